@@ -1,0 +1,151 @@
+"""YAML and JSON as people save them, with line numbers and bounded cost."""
+
+import codecs
+import json
+import os
+import re
+import stat
+from typing import Any
+
+import yaml
+
+# A chart that renders CRDs reaches a few MiB; nothing that we read nests past 30 levels.
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 100
+MAX_NODES = 1_000_000  # counted with aliases expanded
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class DocumentError(Exception):
+    """A file that cannot be understood. The message names the file, the line and the cause."""
+
+
+class Table(dict[str, Any]):
+    """A mapping that knows where its keys stand."""
+
+    def __init__(self, line: int = 1) -> None:
+        super().__init__()
+        self.line = line
+        self.lines: dict[str, int] = {}
+        self.repeated: list[tuple[str, int]] = []
+
+
+def read_text(path: str) -> str:
+    try:
+        if stat.S_ISDIR(os.stat(path).st_mode):
+            raise DocumentError(f"{path} is a folder, not a file")
+        with open(path, "rb") as file:
+            return decode(file.read(MAX_BYTES + 1), path)
+    except OSError as failure:
+        raise DocumentError(f"{path} cannot be read: {failure.strerror}") from None
+
+
+def decode(raw: bytes, name: str) -> str:
+    if len(raw) > MAX_BYTES:
+        raise DocumentError(f"{name} is larger than the limit of {MAX_BYTES >> 20} MiB")
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    else:
+        encoding = "utf-8-sig"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")  # what Windows editors call ANSI
+    if "\0" in text:
+        raise DocumentError(f"{name} is not a text file")
+    return re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
+
+
+def parse(text: str, name: str) -> list[Any]:
+    """The documents in `text`. Scalars stay text, so that 0.10 and 8.9 keep their spelling."""
+    text = _with_plain_spaces(text)
+    try:
+        _check_depth(text, name)
+        builder = _Builder(name)
+        return [builder.build(node, 0) for node in yaml.compose_all(text, Loader=_Loader)]
+    except yaml.MarkedYAMLError as failure:
+        # Its own text quotes the line, which may hold a secret.
+        line = failure.problem_mark.line + 1 if failure.problem_mark else 1
+        raise DocumentError(f"{name}:{line}: not valid YAML or JSON: {failure.problem}") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise DocumentError(f"{name} holds control characters, so it is not YAML or JSON") from None
+
+
+def _with_plain_spaces(text: str) -> str:
+    """YAML forbids tabs as indentation, and web pages paste no-break spaces there."""
+    text = re.sub(r"(?m)^[ \t\xa0]+", lambda m: m[0].replace("\xa0", " ").expandtabs(2), text)
+    return re.sub(r"(?m)^( *(?:- )?[\w.-]+:)\xa0", r"\1 ", text)
+
+
+def _check_depth(text: str, name: str) -> None:
+    """The composer recurses in C, so deep nesting must not reach it."""
+    depth = 0
+    for event in yaml.parse(text, Loader=_Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            raise DocumentError(f"{name} nests deeper than the limit of {MAX_DEPTH} levels")
+
+
+class Scalar(str):
+    """A scalar's text, and whether it stood in quotes."""
+
+    quoted = False
+
+    def typed(self) -> Any:
+        """The number or boolean that it spells, for passing on as JSON."""
+        if self.quoted:
+            return str(self)
+        try:
+            return json.loads(self.lower())
+        except ValueError:
+            return str(self)
+
+
+class _Builder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.nodes = 0
+
+    def build(self, node: yaml.Node, depth: int) -> Any:
+        self.nodes += 1
+        if self.nodes > MAX_NODES or depth > MAX_DEPTH:
+            raise DocumentError(f"{self.name} expands past the limit of {MAX_NODES:,} values")
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, depth + 1) for item in node.value]
+        if isinstance(node, yaml.MappingNode):
+            return self._table(node, depth)
+        if node.tag.endswith(":null"):
+            return None
+        scalar = Scalar(node.value)
+        scalar.quoted = bool(getattr(node, "style", None))
+        return scalar
+
+    def _table(self, node: yaml.MappingNode, depth: int) -> Table:
+        table, merged = Table(node.start_mark.line + 1), []
+        for key_node, value_node in node.value:
+            key, line = key_node.value, key_node.start_mark.line + 1
+            if not isinstance(key, str):
+                raise DocumentError(f"{self.name}:{line}: a key must be plain text")
+            value = self.build(value_node, depth + 1)
+            if key_node.tag.endswith(":merge"):
+                merged += value if isinstance(value, list) else [value]
+                continue
+            if key in table and table[key] != value:
+                table.repeated.append((key, line))
+            table[key], table.lines[key] = value, line
+        for other in (other for other in merged if isinstance(other, Table)):
+            for key in [key for key in other if key not in table]:
+                table[key], table.lines[key] = other[key], other.lines[key]
+        return table
+
+
+def to_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: to_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [to_json(item) for item in value]
+    return value.typed() if isinstance(value, Scalar) else value

@@ -1,0 +1,96 @@
+"""Become the engine, leaving it the process that it would have had alone."""
+
+import contextlib
+import errno
+import os
+import signal
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NoReturn
+
+from entrypoint import report
+from entrypoint.engines.choice import loose_model
+from entrypoint.engines.locating import is_modelcar, is_pending
+from entrypoint.machine import programs
+from entrypoint.plan import Plan, ProgramError, Refusal, info, warning
+from entrypoint.request.request import Request
+
+POLL_SECONDS, PROGRESS_SECONDS = 0.1, 10
+
+
+def original_environment() -> dict[str, str]:
+    """Python sets LC_CTYPE for itself where no locale is set; the engine must not inherit that."""
+    env = dict(os.environ)
+    with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
+        given = [item for item in file.read().split(b"\0") if item.startswith(b"LC_CTYPE=")]
+        env.pop("LC_CTYPE", None)
+        env |= {"LC_CTYPE": os.fsdecode(item.partition(b"=")[2]) for item in given[:1]}
+    return env
+
+
+def wait_for_model(request: Request) -> Request:
+    """Give a modelcar time to link the model in."""
+    waits = is_modelcar(request) and request.settings.mode != "observe"
+    reference = (
+        loose_model(request) if waits and not request.settings.skips("model.pending") else None
+    )
+    started, next_line = time.monotonic(), 0
+    with contextlib.suppress(Refusal, OSError):  # the plan will say why the path is denied
+        while reference and is_pending(request, reference):
+            waited = time.monotonic() - started
+            if waited >= request.settings.wait:
+                break
+            if waited >= next_line:
+                message = f"waiting for the modelcar to link {reference} ({waited:.0f} of {request.settings.wait} s)"
+                report.log([info("model.pending", message)], request.settings.log_format)
+                next_line += PROGRESS_SECONDS
+            time.sleep(POLL_SECONDS)
+    return replace(request, waited=True)
+
+
+def launch(plan: Plan, request: Request) -> NoReturn:
+    env = {name: value for name, value in request.env.items() if name not in plan.env_unset}
+    env |= plan.env_set
+    argv, notes = plan.argv, []
+    path = programs.executable(argv[0], env)
+    for folder in plan.folders:
+        try:
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+        except OSError as failure:
+            message = f"could not create {folder}: {failure.strerror}"
+            notes.append(warning("identity.folder", message, "mount a writable volume at /tmp"))
+    if request.settings.init:
+        if tini := programs.which("tini", env) or programs.which("tini-static", env):
+            # -s reaps orphans where we are not PID 1, as beside a modelcar.
+            path, argv = tini, ("tini", "-s", "--", path, *argv[1:])
+        else:
+            message = (
+                "PREFLIGHT_INIT is set, but tini is not on PATH; a stop during loading may be lost"
+            )
+            notes.append(warning("init.missing", message, "install tini in the image"))
+    notes.append(info("exec", report.command_line(plan)))
+    report.log(notes, request.settings.log_format, plan.secrets)
+    become(path, argv, env)
+
+
+def become(path: str, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    # Python ignores SIGPIPE and SIGXFSZ, and exec would pass that on. nohup's SIGHUP stays.
+    for number in signal.valid_signals() - {signal.SIGHUP}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        os.execve(path, list(argv), {name: value for name, value in env.items() if name})
+    except OSError as failure:
+        hint = (
+            "its interpreter or loader is absent"
+            if failure.errno == errno.ENOENT
+            else failure.strerror
+        )
+        status = 127 if failure.errno == errno.ENOENT else 126
+        raise ProgramError(status, f"{path} cannot be executed: {hint}") from None

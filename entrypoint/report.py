@@ -1,0 +1,116 @@
+"""Everything that the launcher prints. Secrets are masked here, and control characters escaped."""
+
+import contextlib
+import os
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from entrypoint.masking import mask, mask_argv, printable
+from entrypoint.plan import Budget, Finding, Plan
+from entrypoint.units import human
+
+SCHEMA = 1
+TERMINATION_LOG = "/dev/termination-log"
+TERMINATION_LOG_BYTES = 4096  # the kubelet keeps no more
+LONGEST_TEXT = 2000
+BAR_WIDTH = 40
+
+
+def finding_as_json(finding: Finding, secrets: Iterable[str] = ()) -> dict[str, Any]:
+    def safe(text: str) -> str:
+        return printable(mask(text, secrets)[:LONGEST_TEXT])
+
+    fix = finding.fix and safe(finding.fix)
+    return {
+        "code": finding.code,
+        "level": finding.level,
+        "message": safe(finding.message),
+        "fix": fix,
+    }
+
+
+def finding_as_text(finding: Finding, secrets: Iterable[str] = ()) -> str:
+    safe = finding_as_json(finding, secrets)
+    level = {"warning": "WARNING ", "error": "ERROR "}.get(finding.level, "")
+    fix = f". {'Fix' if level else 'Note'}: {safe['fix']}" if safe["fix"] else ""
+    return f"[preflight] {level}{finding.code}: {safe['message']}{fix}"
+
+
+def log(findings: Iterable[Finding], log_format: str, secrets: Iterable[str] = ()) -> None:
+    """Refusals come last, where a pod's log is read from."""
+    ordered = sorted(findings, key=lambda finding: finding.level == "error")
+    if sys.stderr is None:
+        return
+    with contextlib.suppress(OSError):  # a closed log must not stop the start
+        if log_format == "json":
+            import structlog  # a third of a plan's time, so text lines do without it
+
+            processors: list[Any] = [
+                structlog.processors.TimeStamper("iso"),
+                structlog.processors.JSONRenderer(),
+            ]
+            logger = structlog.wrap_logger(structlog.WriteLogger(sys.stderr), processors)
+            for finding in ordered:
+                logger.msg("preflight", **finding_as_json(finding, secrets))
+        else:
+            sys.stderr.writelines(f"{finding_as_text(finding, secrets)}\n" for finding in ordered)
+        sys.stderr.flush()
+
+
+def write_termination_log(findings: Iterable[Finding], secrets: Iterable[str] = ()) -> None:
+    text = "".join(f"{finding_as_text(finding, secrets)}\n" for finding in findings)
+    whole_characters = text.encode()[:TERMINATION_LOG_BYTES].decode(errors="ignore")
+    # Only Kubernetes makes the file, and the log has said the same already.
+    with (
+        contextlib.suppress(OSError),
+        open(os.open(TERMINATION_LOG, os.O_WRONLY | os.O_TRUNC), "wb") as file,
+    ):
+        file.write(whole_characters.encode())
+
+
+def command_line(plan: Plan) -> str:
+    return printable(shlex.join(mask_argv(plan.argv, plan.secrets)))
+
+
+def plan_as_json(plan: Plan) -> dict[str, Any]:
+    keys = ("weights", "kv_cache", "overhead", "context")
+    return {
+        "schema": SCHEMA,
+        "verdict": "refuse" if plan.refused else "launch",
+        "engine": plan.engine,
+        "argv": mask_argv(plan.argv, plan.secrets),
+        "env": {
+            "set": {name: mask(value, plan.secrets) for name, value in plan.env_set.items()},
+            "unset": list(plan.env_unset),
+        },
+        "findings": [finding_as_json(finding, plan.secrets) for finding in plan.findings],
+        "memory": plan.memory and {key: getattr(plan.memory, key) for key in keys},
+    }
+
+
+def plan_as_text(plan: Plan) -> str:
+    lines = [*_budget_table(plan.memory), ""] if plan.memory else []
+    if plan.refused:
+        codes = dict.fromkeys(finding.code for finding in plan.findings if finding.level == "error")
+        return "\n".join([*lines, f"Would refuse: {', '.join(codes)}"])
+    lines.append("Would run:")
+    lines += [f"  unset {name}" for name in plan.env_unset]
+    lines += [f"  export {name}={shlex.quote(value)}" for name, value in plan.env_set.items()]
+    lines.append(f"  {command_line(plan)}")
+    return "\n".join(printable(mask(line, plan.secrets)) for line in lines)
+
+
+def _budget_table(budget: Budget) -> Iterator[str]:
+    rows = {"weights": budget.weights, "KV cache": budget.kv_cache}
+    rows |= {name: size for name, size in budget.overheads.items() if size}
+    scale = max(budget.total, budget.limit or 0, 1)
+    if budget.limit is not None:
+        spare = budget.limit - budget.total
+        rows["headroom" if spare >= 0 else "OVER BY"] = abs(spare)
+    yield f"Memory on {budget.place}, with {budget.context:,} tokens a request:"
+    for name, size in rows.items():
+        bar = {"headroom": ".", "OVER BY": "!"}.get(name, "#") * round(BAR_WIDTH * size / scale)
+        yield f"  {name:<13}{human(size):>11}  {bar}".rstrip()
+    yield f"  {'limit':<13}{'unknown' if budget.limit is None else human(budget.limit):>11}"

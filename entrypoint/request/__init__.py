@@ -1,0 +1,1 @@
+"""What the user asked for: arguments, variables, the model file, manifests."""

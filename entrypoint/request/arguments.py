@@ -1,0 +1,176 @@
+"""An engine's arguments: the words as typed, and what the engine will read in them."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+from entrypoint.plan import Change, DropFlag, Reword, SetEnv, SetFlag, UnsetEnv
+from entrypoint.units import parse_boolean
+
+POSITIONAL = "positional"
+COMMAND_LINE = "the command line"
+
+Unit = Literal["tokens", "count", "cpus", "bytes", "MiB", "GiB", "fraction"]
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str  # the long form that we use for it
+    arity: int | Literal["?", "+"] = 1
+    negated: bool = False
+    unit: Unit | None = None
+    free_text: bool = False  # any value is valid, so none is ever repaired
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str  # a known flag's name, an unknown one's spelling, or POSITIONAL
+    values: tuple[str, ...] = ()
+    flag: Flag | None = None
+    words: tuple[str, ...] = ()  # empty where the engine reads it from elsewhere
+    origin: str = COMMAND_LINE
+    variable: str | None = None
+    key: str | None = None  # the path of a dotted JSON option
+
+    @property
+    def value(self) -> str | None:
+        return self.values[0] if self.values else None
+
+    def __str__(self) -> str:
+        if self.variable:
+            return f"{self.variable}={self.value}"
+        return " ".join(self.words) or f"{' '.join((self.name, *self.values))} ({self.origin})"
+
+    @property
+    def in_file(self) -> bool:
+        """The engine will read it from its config file, whatever we pass."""
+        return not self.words and not self.variable
+
+    def with_value(self, value: str) -> Change:
+        if self.variable:
+            return SetEnv(self.variable, value)
+        if self.in_file:
+            return SetFlag(self.name, value)
+        if self.name == POSITIONAL:
+            return Reword(self.words, (value,))
+        spelling = self.words[0].partition("=")[0]
+        return Reword(self.words, (spelling, value, *self.values[1:]))
+
+    def dropped(self) -> Change:
+        return UnsetEnv(self.variable) if self.variable else Reword(self.words, ())
+
+
+class Grammar(Protocol):
+    strict_numbers: bool  # a number with anything after it stops the engine
+
+    def flag(self, spelling: str) -> Flag | None:
+        """The flag that the engine reads in this spelling."""
+
+    def options(self, words: Sequence[str]) -> Iterator[Option]:
+        """Every word belongs to exactly one option, in order."""
+
+    def integer(self, flag: Flag, value: str) -> int | None:
+        """The number that the engine reads in a value that it reads whole."""
+
+
+@dataclass(frozen=True)
+class Arguments:
+    grammar: Grammar
+    words: tuple[str, ...]
+    background: tuple[Option, ...] = ()  # from variables or a config file; a flag beats them
+
+    @cached_property
+    def typed(self) -> tuple[Option, ...]:
+        return tuple(self.grammar.options(self.words))
+
+    @cached_property
+    def options(self) -> tuple[Option, ...]:
+        return self.background + self.typed
+
+    @cached_property
+    def _last(self) -> dict[str, Option]:
+        return {option.name: option for option in self.options}
+
+    def find(self, *names: str) -> Option | None:
+        """The option in force for the first of `names` that is set."""
+        return next((self._last[name] for name in names if name in self._last), None)
+
+    def has(self, *names: str) -> bool:
+        return self.find(*names) is not None
+
+    def text(self, *names: str) -> str | None:
+        option = self.find(*names)
+        return option.value if option else None
+
+    def integer(self, name: str) -> int | None:
+        option = self.find(name)
+        if option is None or option.flag is None or option.value is None:
+            return None
+        return self.grammar.integer(option.flag, option.value)
+
+    def number(self, name: str) -> float | None:
+        try:
+            number = float(self.text(name) or "")
+        except ValueError:
+            return None
+        return number if math.isfinite(number) and abs(number) < 2**63 else None
+
+    def switch(self, name: str) -> bool | None:
+        option = self.find(name)
+        if option is None or option.flag is None:
+            return None
+        if option.value is not None:
+            on = option.value == "enabled" or bool(parse_boolean(option.value))
+            return on != option.flag.negated
+        return not option.flag.negated
+
+    def mapping(self, name: str) -> dict[str, Any]:
+        """A JSON option. Dotted keys are merged, and replace a whole value."""
+        given = [option for option in self.options if option.name == name]
+        merged: dict[str, Any] = {}
+        for option in given:
+            if option.key:
+                *parents, last = option.key.split(".")
+                target = merged
+                for parent in parents:
+                    if not isinstance(target.get(parent), dict):
+                        target[parent] = {}
+                    target = target[parent]
+                target[last] = _json_or_text(option.value)
+        whole = _json_or_text(given[-1].value) if given and not merged else merged
+        return whole if isinstance(whole, dict) else {}
+
+    def changed(self, change: Change) -> "Arguments":
+        match change:
+            case SetFlag(name):
+                return replace(self, words=self._without(name) + change.words)
+            case DropFlag(name):
+                return replace(self, words=self._without(name))
+            case Reword((), new):
+                return replace(self, words=new + self.words)
+            case Reword(old, new):
+                parts = (new if option.words == old else option.words for option in self.typed)
+                return replace(self, words=tuple(word for part in parts for word in part))
+            case UnsetEnv(name):
+                kept = (option for option in self.background if option.variable != name)
+                return replace(self, background=tuple(kept))
+            case SetEnv(name, value):
+                updated = (
+                    replace(option, values=(value,)) if option.variable == name else option
+                    for option in self.background
+                )
+                return replace(self, background=tuple(updated))
+        return self
+
+    def _without(self, name: str) -> tuple[str, ...]:
+        return tuple(word for option in self.typed if option.name != name for word in option.words)
+
+
+def _json_or_text(text: str | None) -> Any:
+    try:
+        return json.loads(text or "")
+    except (ValueError, RecursionError):
+        return text

@@ -1,0 +1,50 @@
+"""One request to start a server."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from entrypoint.plan import Finding
+from entrypoint.request.invocation import Invocation
+from entrypoint.request.settings import Settings
+
+DEFAULT_MODEL_FOLDERS = ("/mnt/models", "/models")  # KServe's mount, then the images' custom
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One engine setting from the model file."""
+
+    value: str | bool | tuple[str, ...]
+    where: str
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: str = ""
+    name: str | None = None
+    model: str | None = None
+    usecase: str | None = None
+    engine: str | None = None
+    num_gpus: float | None = None
+    num_cpus: float | None = None
+    chat_template_kwargs: str | None = None
+    vllm: Mapping[str, Entry] = field(default_factory=dict)
+    llama: Mapping[str, Entry] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class Mount:
+    """For `check`: the container's files are not here, and one local path may stand in."""
+
+    model: str | None
+
+
+@dataclass(frozen=True)
+class Request:
+    invocation: Invocation
+    env: Mapping[str, str]
+    settings: Settings
+    model_file: ModelFile = field(default_factory=ModelFile)
+    mount: Mount | None = None
+    waited: bool = False  # a launch has already given a modelcar its time

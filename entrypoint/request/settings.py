@@ -1,0 +1,80 @@
+"""The launcher's own PREFLIGHT_ variables."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from entrypoint.plan import UsageError
+from entrypoint.units import MIB, parse_boolean, parse_cpus, parse_size, parse_whole
+
+T = TypeVar("T")
+
+MODES = ("fix", "strict", "observe")
+NAMES = tuple(
+    f"PREFLIGHT_{name}"
+    for name in ["CONFIG", "SKIP", "MODE", "MEMORY", "CPUS", "MIN_CONTEXT", "LOG_FORMAT", "INIT", "WAIT"]
+)
+DEFAULT_WAIT_SECONDS = 600  # as long as LLMInferenceService's startup probe allows
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: str | None = None
+    skip: tuple[str, ...] = ()
+    mode: str = "fix"
+    memory: int | None = None
+    cpus: float | None = None
+    min_context: int | None = None
+    log_format: str = "text"
+    init: bool = False
+    wait: int = DEFAULT_WAIT_SECONDS
+
+    @property
+    def skips_all(self) -> bool:
+        return "all" in self.skip
+
+    def skips(self, code: str) -> bool:
+        if self.skips_all:
+            return not code.startswith("config.")  # the model file is part of what was asked
+        return code.startswith(self.skip)
+
+
+def read_settings(env: Mapping[str, str]) -> Settings:
+    def text(name: str) -> str:
+        return env.get(f"PREFLIGHT_{name}", "").strip().strip("'\"")
+
+    def read(name: str, convert: Callable[[str], T | None], wanted: str) -> T | None:
+        if not text(name):
+            return None
+        value = convert(text(name))
+        if value is None:
+            raise UsageError(f"PREFLIGHT_{name} is {text(name)!r}; set it to {wanted}, or unset it")
+        return value
+
+    def choice(name: str, *choices: str) -> str:
+        known = {choice: choice for choice in choices}
+        return read(name, lambda word: known.get(word.lower()), " or ".join(choices)) or choices[0]
+
+    skip = text("SKIP").lower().replace(",", " ").split()
+    wait = read("WAIT", _count, "a number of seconds")
+    return Settings(
+        config=text("CONFIG") or None,
+        skip=tuple(code.rstrip("*") or "all" for code in skip),
+        mode=choice("MODE", *MODES),
+        # The Downward API gives 0 for a request that is not set.
+        memory=read("MEMORY", _memory, "bytes or a quantity such as 4Gi") or None,
+        cpus=read("CPUS", parse_cpus, "a number such as 2 or 500m") or None,
+        min_context=read("MIN_CONTEXT", _count, "a number of tokens such as 8192"),
+        log_format=choice("LOG_FORMAT", "text", "json"),
+        init=bool(read("INIT", parse_boolean, "1 or 0")),
+        wait=DEFAULT_WAIT_SECONDS if wait is None else wait,
+    )
+
+
+def _count(text: str) -> int | None:
+    return None if text.startswith("-") else parse_whole(text)
+
+
+def _memory(text: str) -> int | None:
+    size = parse_size(text)
+    return None if size and size < MIB else size  # a unit was left out
