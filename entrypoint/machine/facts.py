@@ -1,0 +1,141 @@
+"""What is known about a machine. None is unknown. Field names are the machine file's keys."""
+
+import posixpath
+from dataclasses import dataclass, field
+
+PLATFORMS = ("none", "docker", "podman", "compose", "kubernetes", "kserve", "openshift")
+
+
+@dataclass(frozen=True)
+class Cpu:
+    visible: int | None = None
+    limit: float | None = None  # the CFS quota
+    affinity: str | None = None  # as the kernel lists it: 0-3,8
+    cores: int | None = None  # physical cores among the visible CPUs
+    host: int | None = None
+    numa_nodes: int | None = None
+    flags: tuple[str, ...] | None = None
+    max_threads: int | None = None
+
+
+@dataclass(frozen=True)
+class Memory:
+    limit: int | None = None
+    high: int | None = None  # cgroup v2 throttles above this
+    used: int | None = None  # under the limit, by other processes; page cache is not use
+    cached: int | None = None
+    swap: int | None = None  # what this container may still swap out
+    total: int | None = None
+    available: int | None = None
+    shm: int | None = None
+
+
+@dataclass(frozen=True)
+class Identity:
+    uid: int | None = None
+    named: bool | None = None
+    home: str | None = None  # from passwd
+    passwd_writable: bool | None = None
+    writable: tuple[str, ...] | None = None
+    unwritable: tuple[str, ...] = ()  # exceptions below a writable folder
+    readable: tuple[str, ...] = ()  # caches that already hold something
+
+    def can_write(self, path: str) -> bool | None:
+        """The nearest listed folder at or above `path` decides."""
+        if self.writable is None:
+            return None
+        path = posixpath.normpath(path)
+        while path not in self.writable:
+            if path in self.unwritable or path == posixpath.dirname(path):
+                return False
+            path = posixpath.dirname(path)
+        return True
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str | None = None
+    capability: str | None = None
+    total: int | None = None  # as CUDA reports it
+    free: int | None = None
+    uuid: str | None = None
+    mig: bool = False
+    unified: bool = False
+
+    @property
+    def sm(self) -> int | None:
+        """8.9 as 89."""
+        major, _, minor = (self.capability or "").partition(".")
+        return int(major) * 10 + int(minor or 0) if major else None
+
+    @property
+    def room(self) -> int | None:
+        return self.total if self.free is None else self.free
+
+
+@dataclass(frozen=True)
+class Compilers:
+    c: bool | None = None
+    cxx: bool | None = None
+
+
+@dataclass(frozen=True)
+class CudaLibraries:
+    driver_cuda: str | None = None  # the newest CUDA that the driver runs
+    compat: str | None = None  # the version of a forward-compatibility libcuda that loads first
+    compat_folder: str | None = None
+    home_exists: bool | None = None  # CUDA_HOME, where it is set
+
+
+@dataclass(frozen=True)
+class FlashInfer:
+    version: str | None = None
+    jit_cache: bool | None = None
+    jit_cache_version: str | None = None
+    cubin: bool | None = None
+    cubin_version: str | None = None
+    cubin_writable: bool | None = None
+    toolchain: bool | None = None
+
+
+@dataclass(frozen=True)
+class Vllm:
+    version: str | None = None
+    device: str | None = None
+    cuda: str | None = None  # the runtime that it was built for
+    kernels: tuple[str, ...] | None = None  # sm_80, sm_90a, compute_90 (PTX)
+    torch_kernels: tuple[str, ...] | None = None
+    flashinfer: FlashInfer | None = None
+    plugins: tuple[str, ...] | None = None
+    traits: tuple[str, ...] | None = None  # behaviours seen in its source
+    flags: tuple[str, ...] | None = None
+    variables: tuple[str, ...] | None = None
+    architectures: tuple[str, ...] | None = None
+    configs: tuple[str, ...] | None = None  # the model types whose config class it brings
+
+
+@dataclass(frozen=True)
+class LlamaServer:
+    device: str | None = None
+    devices: tuple[Gpu, ...] | None = None  # as it lists them, named CUDA0 or Vulkan1
+    blas: bool | None = None
+    flags: tuple[str, ...] | None = None  # one synopsis each, from its --help
+
+
+@dataclass(frozen=True)
+class Machine:
+    platform: str | None = None
+    identity: Identity = field(default_factory=Identity)
+    cpu: Cpu = field(default_factory=Cpu)
+    memory: Memory = field(default_factory=Memory)
+    gpus: tuple[Gpu, ...] | None = ()  # all that NVML shows; None where it would not say
+    driver: str | None = None
+    cuda: CudaLibraries = field(default_factory=CudaLibraries)
+    tcmalloc: str | None = None
+    compilers: Compilers = field(default_factory=Compilers)
+    vllm: Vllm | None = None
+    llama_server: LlamaServer | None = None
+
+    @property
+    def in_container(self) -> bool:
+        return self.platform not in (None, "none")

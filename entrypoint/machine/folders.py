@@ -1,0 +1,41 @@
+"""The folders that vLLM and its libraries write to, and the variables that move them."""
+
+import posixpath
+from collections.abc import Mapping
+
+TEMPORARY = ("/tmp", "/var/tmp", "/usr/tmp")  # in the order that Python's tempfile tries
+LAST_RESORT = "/dev/shm"
+
+# Variable, and the default below HOME.
+HOME_CACHES = {
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_CONFIG_HOME": ".config",
+    "TRITON_CACHE_DIR": ".triton/cache",
+    "CUDA_CACHE_PATH": ".nv/ComputeCache",
+}
+# Variable, and the default below the cache home.
+NESTED_CACHES = {"VLLM_CACHE_ROOT": "vllm", "HF_HOME": "huggingface"}
+# Caches that only hold compiled code, so that moving one loses nothing but time.
+COMPILE_CACHES = (
+    *("VLLM_CACHE_ROOT", "VLLM_CONFIG_ROOT", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"),
+    *("FLASHINFER_WORKSPACE_BASE", "NUMBA_CACHE_DIR", "OUTLINES_CACHE_DIR", "CUDA_CACHE_PATH"),
+)
+
+
+def home_of(env: Mapping[str, str], passwd_home: str | None) -> str:
+    return env.get("HOME") or passwd_home or "/"
+
+
+def cache_folders(env: Mapping[str, str], home: str) -> dict[str, str]:
+    """Where each cache is now, by the variable that would move it."""
+    folders = {name: env.get(name) or posixpath.join(home, at) for name, at in HOME_CACHES.items()}
+    for name, at in NESTED_CACHES.items():
+        folders[name] = env.get(name) or posixpath.join(folders["XDG_CACHE_HOME"], at)
+    explicit_hub = env.get("HF_HUB_CACHE") or env.get("HUGGINGFACE_HUB_CACHE")
+    folders["HF_HUB_CACHE"] = explicit_hub or posixpath.join(folders["HF_HOME"], "hub")
+    return folders | {name: env[name] for name in COMPILE_CACHES if env.get(name)}
+
+
+def flashinfer_workspace(base: str) -> str:
+    """FlashInfer ignores XDG_CACHE_HOME."""
+    return posixpath.join(base, ".cache/flashinfer")

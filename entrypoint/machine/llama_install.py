@@ -1,0 +1,78 @@
+"""What the installed llama-server says of itself. Its version number says nothing."""
+
+import glob
+import os
+import re
+from collections.abc import Mapping
+
+from entrypoint.deadline import output_of
+from entrypoint.machine.facts import Gpu, LlamaServer
+from entrypoint.units import MIB
+
+PROBE_SECONDS = 5  # a CUDA build initialises every GPU even for --help
+BACKENDS = {"cuda": "cuda", "hip": "rocm", "sycl": "sycl"}  # Vulkan ships in CPU builds too
+
+_DEVICE = re.compile(r"(?m)^\s+(\S+): .*\((\d+) MiB, (\d+) MiB free\)")
+
+
+def read_llama_server(program: str, env: Mapping[str, str]) -> LlamaServer:
+    # A malformed LLAMA_ARG_ variable fails --help too.
+    clean = {name: value for name, value in env.items() if not name.startswith("LLAMA_")}
+    usage = output_of([program, "--help"], clean, PROBE_SECONDS)
+    flags = parse_help(usage)
+    if not any("--ctx-size" in synopsis for synopsis in flags):
+        last = usage.strip().rpartition("\n")[2][:200]
+        raise ValueError(f"its --help lists no --ctx-size{f' ({last})' if last else ''}")
+    listing = output_of([program, "--list-devices"], clean, PROBE_SECONDS)
+    devices = parse_devices(listing)
+    return LlamaServer(_backend(program, listing, devices), devices, "BLAS:" in listing, flags)
+
+
+def parse_help(usage: str) -> tuple[str, ...]:
+    """One synopsis a flag: `-c --ctx-size | N | LLAMA_ARG_CTX_SIZE | 4096`.
+
+    The fields are the spellings, the values, the variable and the default. A removed flag has
+    `removed` and its successor in place of a default.
+    """
+    synopses = []
+    for entry in re.findall(r"(?m)^-{1,2}\w.*(?:\n .*)*", usage):
+        first, _, rest = entry.partition("\n")
+        # The synopsis ends at the first wide gap that follows no comma.
+        padded = re.match(r"(?:-[\w.-]+,\s+)*\S+(?: \S+)*", first)
+        head = padded[0] if padded else first
+        text = " ".join((first[len(head) :] + " " + rest).split())
+        names = re.match(r"(?:-[\w.-]+,\s+)*-[\w.-]+", head)
+        assert names is not None
+        values = re.sub(r"<[^>]*>", lambda m: m[0].replace(" ", "-"), head[names.end() :].strip())
+        variable = re.search(r"\(env: (\w+)\)", text)
+        default = re.search(r"\(default: '?([\w-]+)", text)
+        successor = re.search(r"has been removed(?:\. use (--[\w-]+)(?=\s|$))?", text)
+        last = f"removed {successor[1] or ''}" if successor else default[1] if default else ""
+        fields = (
+            names[0].replace(",", " "),
+            values.replace("|", ","),
+            variable[1] if variable else "",
+            last,
+        )
+        synopses.append(" | ".join(" ".join(field.split()) for field in fields).strip())
+    return tuple(synopses)
+
+
+def parse_devices(listing: str) -> tuple[Gpu, ...] | None:
+    if "Available devices" not in listing:
+        return None
+    return tuple(
+        Gpu(name, total=int(total) * MIB, free=int(free) * MIB)
+        for name, total, free in _DEVICE.findall(listing)
+        if int(total)  # BLAS is listed with none
+    )
+
+
+def _backend(program: str, listing: str, devices: tuple[Gpu, ...] | None) -> str:
+    if devices:
+        return (devices[0].name or "").rstrip("0123456789").lower()
+    folder = glob.escape(os.path.dirname(os.path.realpath(program)))
+    for library, backend in BACKENDS.items():
+        if any(glob.glob(f"{folder}/{at}/libggml-{library}.so*") for at in (".", "../lib")):
+            return backend
+    return "cuda" if "ggml_cuda_init" in listing else "cpu"

@@ -1,0 +1,33 @@
+"""Apply CUDA_VISIBLE_DEVICES, which NVML ignores."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from entrypoint.machine.facts import Gpu
+
+
+def visible_indices(gpus: Sequence[Gpu], env: Mapping[str, str]) -> list[int]:
+    """As CUDA reads it: in order, up to the first invalid item; a duplicate hides them all."""
+    selection = env.get("CUDA_VISIBLE_DEVICES")
+    chosen = list(range(len(gpus))) if selection is None else []
+    for item in selection.split(",") if selection else []:
+        index = _index(item.strip(), gpus, len(chosen))
+        if index is None:
+            break
+        if index in chosen:
+            return []
+        chosen.append(index)
+    slices = [index for index in chosen if gpus[index].mig]
+    return slices[:1] or chosen  # a process gets one MIG slice, and then nothing else
+
+
+def _index(item: str, gpus: Sequence[Gpu], position: int) -> int | None:
+    if item.startswith(("GPU-", "MIG-")):
+        if not any(gpu.uuid for gpu in gpus):  # a machine file that lists no UUIDs
+            return position if position < len(gpus) else None
+        matches = [n for n, gpu in enumerate(gpus) if (gpu.uuid or "").startswith(item)]
+        if not matches:  # a slice may also be named through its parent's UUID
+            matches = [n for n, gpu in enumerate(gpus) if gpu.mig][:1]
+        return matches[0] if len(matches) == 1 else None
+    number = re.match(r"\+?\d{1,6}", item)
+    return int(number[0]) if number and int(number[0]) < len(gpus) else None
