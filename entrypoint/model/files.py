@@ -1,0 +1,141 @@
+"""A model's files, here or on the hub, and what is commonly wrong with one."""
+
+import os
+import stat
+from dataclasses import dataclass
+from typing import BinaryIO, Protocol
+
+from entrypoint.plan import Refusal
+
+MAX_FOLDER_ENTRIES = 100_000
+DOWNLOAD_AGAIN = "download the file again"
+
+
+class Files(Protocol):
+    @property
+    def remote(self) -> bool: ...
+
+    def names(self) -> list[str]: ...
+
+    def path(self, name: str) -> str:
+        """How to name the file to the user."""
+
+    def size(self, name: str) -> int | None:
+        """None where the file is absent."""
+
+    def open(self, name: str) -> BinaryIO: ...
+
+
+@dataclass(frozen=True)
+class Folder:
+    folder: str
+    remote: bool = False
+
+    def names(self) -> list[str]:
+        return [entry.name for entry in entries(self.folder or ".")]
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def size(self, name: str) -> int | None:
+        found = status(self.path(name))
+        return None if found is None else found.st_size
+
+    def open(self, name: str) -> BinaryIO:
+        path = self.path(name)
+        found = status(path)
+        if found is None:
+            raise missing(path)
+        if not stat.S_ISREG(found.st_mode):  # opening a pipe would hang
+            raise Refusal("model.corrupt", f"{path} is not a regular file", "name the model's file")
+        try:
+            return open(path, "rb")
+        except PermissionError:
+            raise unreadable(path) from None
+
+
+def status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except PermissionError:
+        raise unreadable(path) from None
+    except ValueError:  # a NUL in the name
+        return None
+    except OSError as failure:
+        if isinstance(failure, FileNotFoundError | NotADirectoryError) or not os.path.lexists(path):
+            return None
+        if os.path.islink(path):  # a loop
+            return None
+        raise
+
+
+def entries(folder: str) -> list["os.DirEntry[str]"]:
+    try:
+        with os.scandir(folder) as listing:
+            found = [
+                entry for _, entry in zip(range(MAX_FOLDER_ENTRIES + 1), listing, strict=False)
+            ]
+    except PermissionError:
+        raise unreadable(folder) from None
+    if len(found) > MAX_FOLDER_ENTRIES:
+        raise past_limit(folder, f"more than {MAX_FOLDER_ENTRIES:,} entries")
+    return sorted(found, key=lambda entry: entry.name)
+
+
+def missing(path: str) -> Refusal:
+    if os.path.islink(path):
+        message = f"{path} is a link to {os.readlink(path)}, which does not exist here"
+        fix = "mount the link's target too; of a hub cache, mount the folder that holds `blobs`"
+        return Refusal("model.missing", message, fix)
+    fix = "mount the model, and give its path inside the container rather than on the host"
+    return Refusal("model.missing", f"{path} does not exist", fix)
+
+
+def unreadable(path: str) -> Refusal:
+    uid = os.geteuid() if hasattr(os, "geteuid") else "this user"
+    fix = "run `chmod -R a+rX` on the model, or run as its owner"
+    if any(link.startswith("/proc/") for link in _links_above(path)):
+        fix = "it links into the modelcar's process: give both containers the same `runAsUser`"
+    return Refusal("model.unreadable", f"{path} cannot be read by UID {uid}", fix)
+
+
+def _links_above(path: str) -> list[str]:
+    parts = os.path.abspath(path).split(os.sep)
+    above = (os.sep.join(parts[:depth]) for depth in range(2, len(parts) + 1))
+    return [os.readlink(step) for step in above if os.path.islink(step)]
+
+
+def past_limit(path: str, what: str) -> Refusal:
+    fix = f"{DOWNLOAD_AGAIN}; if it is sound, set `PREFLIGHT_SKIP=model.limit`"
+    return Refusal("model.limit", f"{path} has {what}, which no real model has", fix)
+
+
+def truncated(path: str, size: int, needed: int | None = None) -> Refusal:
+    short = "ends inside its header" if needed is None else f"its header describes {needed:,}"
+    message = f"{path} is truncated: it has {size:,} bytes, and {short}"
+    return Refusal(
+        "model.truncated", message, f"{DOWNLOAD_AGAIN}, and check that the disk has room"
+    )
+
+
+def corrupt(path: str, cause: str) -> Refusal:
+    return Refusal("model.corrupt", f"{path} {cause}", DOWNLOAD_AGAIN)
+
+
+def reject_impostor(path: str, head: bytes) -> None:
+    """Refuse what a failed download leaves in place of a file."""
+    text = head.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if not head:
+        raise Refusal("model.empty", f"{path} is empty", DOWNLOAD_AGAIN)
+    if text.startswith(b"version https://git-lfs"):
+        fix = "run `git lfs pull` in its repository, or download it with `hf download`"
+        raise Refusal("model.lfs-pointer", f"{path} is a Git LFS pointer, not the file itself", fix)
+    pages = (b"<!doctype", b"<html", b"<?xml", b"<head", b'{"error"', b"entry not found")
+    if text.startswith((*pages, b"access to model", b"invalid username", b"repository not found")):
+        fix = f"{DOWNLOAD_AGAIN} from its /resolve/ URL, with a token if the model is gated"
+        raise Refusal("model.error-page", f"{path} is a saved web or error page, not a model", fix)
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,122 @@
+"""A hub model's files: from the local cache, else from the hub itself, weights excepted."""
+
+import glob
+import io
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from entrypoint.model.facts import Unsized
+from entrypoint.model.files import Files, Folder, listed
+from entrypoint.model.finding import HubId, cached_snapshot, main_ggufs, selects
+from entrypoint.units import parse_boolean
+
+DEFAULT_QUANT = "Q4_K_M"  # llama-server's, from its --help
+READ_AHEAD = 1 << 16
+
+
+@dataclass(frozen=True)
+class Hub:
+    """How the engine would reach the hub."""
+
+    cache: str
+    endpoint: str | None = None
+    token: str | None = None
+    offline: bool = False
+
+
+def is_offline(env: Mapping[str, str]) -> bool:
+    return any(
+        parse_boolean(env.get(name, "")) for name in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
+    )
+
+
+def cached_files(hub_id: HubId, hub: Hub) -> Folder | None:
+    folder = os.path.join(hub.cache, f"models--{hub_id.repo.replace('/', '--')}")
+    snapshot = cached_snapshot(folder, hub_id.revision or "main")
+    return Folder(snapshot) if snapshot else None
+
+
+def gguf_names(files: Files) -> list[str]:
+    if not isinstance(files, Folder):
+        return files.names()
+    return glob.glob("**/*.gguf", root_dir=files.folder, recursive=True)
+
+
+def choose_gguf(hub_id: HubId, names: list[str]) -> str:
+    models = main_ggufs(names)
+    chosen = [name for name in models if selects(hub_id.selector or DEFAULT_QUANT, name)]
+    chosen = chosen or ([] if hub_id.selector else models)
+    if not chosen:
+        has = f"; it has {listed(models, 10)}" if models else ""
+        raise Unsized(f"{hub_id.repo} has no {hub_id.selector or 'GGUF'} file{has}")
+    return chosen[0]
+
+
+class RemoteFiles:
+    remote = True
+
+    def __init__(self, hub_id: HubId, hub: Hub) -> None:
+        if hub.offline:
+            raise Unsized(f"{hub_id.repo} is not whole in {hub.cache}, and the hub is set offline")
+        from huggingface_hub import HfApi
+
+        self.hub_id, self.hub = hub_id, hub
+        api = HfApi(endpoint=hub.endpoint, token=hub.token)
+        tree = api.list_repo_tree(hub_id.repo, revision=hub_id.revision, recursive=True)
+        self.sizes: dict[str, int] = {
+            item.path: item.size for item in tree if hasattr(item, "size")
+        }
+
+    def names(self) -> list[str]:
+        return sorted(self.sizes)
+
+    def path(self, name: str) -> str:
+        return f"{self.hub_id.repo}/{name}"
+
+    def size(self, name: str) -> int | None:
+        return self.sizes.get(name)
+
+    def open(self, name: str) -> BinaryIO:
+        return io.BufferedReader(_Ranges(self, name), READ_AHEAD)
+
+    def fetch(self, name: str, start: int, end: int) -> Iterator[bytes]:
+        from huggingface_hub import get_session, hf_hub_url
+        from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+        url = hf_hub_url(
+            self.hub_id.repo, name, revision=self.hub_id.revision, endpoint=self.hub.endpoint
+        )
+        headers = build_hf_headers(token=self.hub.token) | {"Range": f"bytes={start}-{end - 1}"}
+        with get_session().stream("GET", url, headers=headers, follow_redirects=True) as response:
+            if response.status_code not in (200, 206):
+                raise Unsized(f"the hub answered {response.status_code} for {self.path(name)}")
+            # A mirror may ignore the range; the stream is dropped as soon as we have our part.
+            at = start if response.status_code == 206 else 0
+            for chunk in response.iter_bytes():
+                yield chunk[max(0, start - at) : end - at]
+                if (at := at + len(chunk)) >= end:
+                    return
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, files: RemoteFiles, name: str) -> None:
+        self.files, self.name, self.at = files, name, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self.at = offset + (0, self.at, self.files.sizes[self.name])[whence]
+        return self.at
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self.at + len(buffer), self.files.sizes[self.name])
+        data = b"".join(self.files.fetch(self.name, self.at, end)) if end > self.at else b""
+        buffer[: len(data)] = data
+        self.at += len(data)
+        return len(data)

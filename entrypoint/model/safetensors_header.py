@@ -1,0 +1,62 @@
+"""Read a safetensors header, and say what is wrong with a bad one."""
+
+import json
+import struct
+from typing import Any, BinaryIO
+
+from entrypoint.model.files import corrupt, past_limit, reject_impostor, truncated
+
+MAX_HEADER_BYTES = 100_000_000  # the format's own limit
+
+Tensors = dict[str, tuple[str, int]]  # name: (dtype, bytes)
+
+
+def read_tensors(file: BinaryIO, size: int, path: str) -> Tensors:
+    head = file.read(64)
+    if head[8:9] != b"{":
+        reject_impostor(path, head)
+        if size <= 8:
+            raise truncated(path, size)
+        if not head[8:].lstrip().startswith(b"{"):
+            raise corrupt(path, "is not a safetensors file")
+    (length,) = struct.unpack_from("<Q", head)
+    if length > MAX_HEADER_BYTES:
+        reject_impostor(path, head)
+        raise past_limit(path, f"a header of {length:,} bytes")
+    if 8 + length > size:
+        raise truncated(path, size)
+    file.seek(8)
+    try:
+        tensors, end = _tensors(json.loads(file.read(length)))
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        raise corrupt(path, "has a damaged safetensors header") from None
+    if 8 + length + end > size:
+        raise truncated(path, size, 8 + length + end)
+    return tensors
+
+
+def _tensors(header: dict[str, Any]) -> tuple[Tensors, int]:
+    tensors, last = {}, 0
+    for name, entry in header.items():
+        if name == "__metadata__":
+            continue
+        start, end = entry["data_offsets"]
+        if not (isinstance(start, int) and isinstance(end, int) and 0 <= start <= end < 2**63):
+            raise ValueError(name)
+        tensors[name] = (str(entry["dtype"]), end - start)
+        last = max(last, end)
+    return tensors, last
+
+
+def validate(path: str) -> None:
+    """The library that the engine uses has the last word on offsets, shapes and stray bytes."""
+    import safetensors
+
+    try:
+        with safetensors.safe_open(path, "numpy"):
+            return
+    except safetensors.SafetensorError as problem:
+        if "unknown variant" not in str(problem):  # a dtype that only the engine's copy knows
+            raise corrupt(path, f"is not valid safetensors: {problem}") from None
+    except (OSError, MemoryError):  # it maps the file, which some file systems do not allow
+        return
