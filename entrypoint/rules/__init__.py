@@ -1,0 +1,1 @@
+"""What holds for every engine. A rule is pure: a draft in, findings out."""

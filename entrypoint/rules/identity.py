@@ -1,0 +1,124 @@
+"""A usable USER, HOME, TMPDIR and caches, for a nameless UID or a read-only root."""
+
+import posixpath
+from collections.abc import Iterator
+
+from entrypoint.machine import folders
+from entrypoint.plan import Change, Finding, MakeFolder, SetEnv, change, error, info, warning
+from entrypoint.rules import fixes
+from entrypoint.rules.draft import AnyDraft
+
+USER_VARIABLES = ("LOGNAME", "USER", "LNAME", "USERNAME")  # what getpass.getuser() tries
+STAND_IN_USER = "vllm"
+
+
+def _home(draft: AnyDraft) -> str:
+    return folders.home_of(draft.env, draft.machine.identity.home)
+
+
+def _can_write(draft: AnyDraft, path: str) -> bool | None:
+    return draft.machine.identity.can_write(path)
+
+
+def _scratch(draft: AnyDraft) -> str | None:
+    """A writable folder, on disk if there is one."""
+    identity = draft.machine.identity
+    usual = [draft.env.get("TMPDIR"), *folders.TEMPORARY, _home(draft)]
+    others = sorted(identity.writable or (), key=lambda path: path.startswith(folders.LAST_RESORT))
+    return next((path for path in usual + others if path and identity.can_write(path)), None)
+
+
+def provide_tmpdir(draft: AnyDraft) -> Iterator[Finding]:
+    tried = [draft.env.get("TMPDIR"), *folders.TEMPORARY]
+    if any(path and _can_write(draft, path) is not False for path in tried):
+        return
+    fix = fixes.writable_volume(draft.machine, "/tmp")
+    if scratch := _scratch(draft):
+        message = f"TMPDIR={scratch}: no temporary folder is writable"
+        yield change(
+            "identity.tmpdir", message, SetEnv("TMPDIR", scratch), MakeFolder(scratch), fix=fix
+        )
+    else:
+        # Python also tries the working directory, and TEMP and TMP.
+        yield error(
+            "identity.tmpdir", "no folder is writable, and vLLM needs one", fix, certain=False
+        )
+
+
+def provide_user(draft: AnyDraft) -> Iterator[Finding]:
+    identity = draft.machine.identity
+    if identity.named is False and not any(map(draft.env.get, USER_VARIABLES)):
+        message = (
+            f"USER={STAND_IN_USER}: UID {identity.uid} has no passwd entry, and torch looks one up"
+        )
+        yield change("identity.user", message, SetEnv("USER", STAND_IN_USER))
+
+
+def provide_home(draft: AnyDraft) -> Iterator[Finding]:
+    identity, home, scratch = draft.machine.identity, _home(draft), _scratch(draft)
+    # With neither HOME nor a passwd entry, Python leaves `~` as it is.
+    homeless = identity.named is False and not draft.env.get("HOME")
+    unknown = identity.named and not identity.home and not draft.env.get("HOME")
+    if scratch is None or unknown or (_can_write(draft, home) and not homeless):
+        return
+    new_home = posixpath.join(
+        scratch, f"home-{identity.uid}" if identity.uid is not None else "home"
+    )
+    changes: list[Change] = [SetEnv("HOME", new_home), MakeFolder(new_home)]
+    kept = dict(_caches_to_keep(draft, home, new_home))
+    changes += [SetEnv(name, path) for name, path in kept.items()]
+    keeping = "".join(f"; {name}={path} stays in use" for name, path in kept.items())
+    cause = "it is unset" if homeless else f"{home} is not writable"
+    yield change("identity.home", f"HOME={new_home}: {cause}{keeping}", *changes)
+
+
+def _caches_to_keep(draft: AnyDraft, home: str, new_home: str) -> Iterator[tuple[str, str]]:
+    """Mounted caches below the old HOME, which a new one would abandon."""
+    before = folders.cache_folders(draft.env, home)
+    env = dict(draft.env)
+    for name, path in before.items():
+        holds_models = name == "HF_HUB_CACHE" and path in draft.machine.identity.readable
+        moves = folders.cache_folders(env, new_home)[name] != path
+        if moves and (holds_models or _can_write(draft, path)):
+            env[name] = path
+            yield name, path
+    if "FLASHINFER_WORKSPACE_BASE" not in env and _can_write(
+        draft, folders.flashinfer_workspace(home)
+    ):
+        yield "FLASHINFER_WORKSPACE_BASE", home
+
+
+def redirect_caches(draft: AnyDraft) -> Iterator[Finding]:
+    """A mount that root owns, or a variable that points at the read-only image."""
+    scratch, home = _scratch(draft), _home(draft)
+    if scratch is None or not _can_write(draft, home):
+        return
+    env, moved = dict(draft.env), {}
+    for name in [*folders.cache_folders(env, home), "FLASHINFER_WORKSPACE_BASE"]:
+        path = folders.cache_folders(env, home).get(name, home)
+        written = folders.flashinfer_workspace(path) if name.startswith("FLASHINFER") else path
+        holds_models = name.startswith("HF_") and path in draft.machine.identity.readable
+        if name != "XDG_CACHE_HOME" and not holds_models and _can_write(draft, written) is False:
+            env[name] = posixpath.join(scratch, f"cache-{draft.machine.identity.uid}", name.lower())
+            moved[name] = written
+    if moved:
+        changes = [
+            step for name in moved for step in (SetEnv(name, env[name]), MakeFolder(env[name]))
+        ]
+        message = f"{', '.join(sorted(set(moved.values())))} cannot be written; moved {', '.join(moved)} below {scratch}"
+        fix = "make the mount writable for this UID (in a pod, with fsGroup), so that it survives restarts"
+        yield warning("identity.cache", message, fix, *changes)
+
+
+def describe_identity(draft: AnyDraft) -> Iterator[Finding]:
+    identity = draft.machine.identity
+    if identity.named is False:
+        passwd = {True: "writable, and left alone", False: "read-only", None: "left alone"}
+        user = next(filter(None, map(draft.env.get, USER_VARIABLES)), "unset")
+        message = (
+            f"UID {identity.uid} has no name and /etc/passwd is {passwd[identity.passwd_writable]}"
+        )
+        yield info("identity", f"{message}; HOME={_home(draft)} USER={user}")
+
+
+IDENTITY_RULES = (provide_tmpdir, provide_user, provide_home, redirect_caches, describe_identity)

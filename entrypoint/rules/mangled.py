@@ -1,0 +1,136 @@
+"""Arguments as manifests mangle them. Only what the engine would reject or misread is touched."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from entrypoint.plan import Finding, Reword, change, error, info
+from entrypoint.request.arguments import POSITIONAL, Grammar, Option
+from entrypoint.request.splitting import split_words, unquote
+from entrypoint.rules.draft import AnyDraft
+from entrypoint.units import parse_boolean
+
+_VARIABLE = re.compile(r"\$\(([A-Za-z_]\w*)\)|\$\{([A-Za-z_]\w*)\}|^\$([A-Z_][A-Z0-9_]+)$")
+
+
+def report_repeated_command(draft: AnyDraft) -> Iterator[Finding]:
+    if draft.request.invocation.mended:
+        command = " ".join(draft.program)
+        yield info(
+            "args.command",
+            f"`{command}` was repeated or joined to its arguments; read as one start",
+        )
+
+
+def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
+    """Kubernetes leaves $(NAME) unless the container's own `env` defines it; Docker leaves $NAME."""
+
+    def name(match: re.Match[str]) -> str:
+        return match[1] or match[2] or match[3]
+
+    for option in draft.args.typed:
+        uses = [match for word in option.words for match in _VARIABLE.finditer(word)]
+        if not uses or any("{{" in word or "{%" in word for word in option.words):
+            continue
+        vital = option.name in (POSITIONAL, "--model") or bool(option.flag and option.flag.unit)
+        if vital and all(name(use) in draft.env for use in uses):
+            words = tuple(_VARIABLE.sub(lambda m: draft.env[name(m)], w) for w in option.words)
+            message = f"expanded {uses[0][0]} from the environment, as nothing else had"
+            yield change("args.variable", message, Reword(option.words, words))
+            continue
+        message = f"{uses[0][0]} was never expanded, so the engine would get it as written"
+        fix = f"define {name(uses[0])} in the container's own env and write $({name(uses[0])}), or write the value"
+        # With `check`, it may come from a Secret or a ConfigMap that we cannot see.
+        yield error("args.variable", message, fix, certain=vital and draft.request.mount is None)
+
+
+def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
+    for option in draft.args.typed:
+        words = _separated(option, draft.args.grammar)
+        if words == option.words:
+            continue
+        if words:
+            shown = next((word for word in words if word.startswith("-")), words[0]).partition("=")[
+                0
+            ]
+            message = (
+                f"split or tidied the list item with {shown}; each word needs an item of its own"
+            )
+        else:
+            message = "dropped an empty argument"
+        yield change("args.joined", message, Reword(option.words, words))
+
+
+def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
+    if option.flag is None:
+        first = unquote(option.words[0])
+        first = re.sub("^-?[\u2013\u2014]-?", "--", first)  # as word processors "correct" it
+        if not first or first == "\\":
+            return option.words[1:]
+        head, *rest = first.split(maxsplit=1)
+        flag = grammar.flag(head.partition("=")[0]) if head.startswith("-") else None
+        if flag is not None:
+            one_value = rest and flag.arity in (1, "?") and "=" not in head
+            if one_value and not _holds_flag(rest[0], grammar):
+                return (head, unquote(rest[0]), *option.words[1:])
+            return (*split_words(first), *option.words[1:])
+        if rest and re.fullmatch(r"--[\w.-]+", head):  # a flag of a newer engine
+            return (*split_words(first), *option.words[1:])
+    last = option.words[-1]
+    is_text = option.flag.free_text if option.flag else option.name != POSITIONAL
+    if not is_text and _holds_flag(last, grammar):
+        return (*option.words[:-1], *split_words(last))
+    return option.words
+
+
+def _holds_flag(text: str, grammar: Grammar) -> bool:
+    later = split_words(text)[1:] if "{{" not in text and "{%" not in text else []
+    return any(word.startswith("-") and grammar.flag(word.partition("=")[0]) for word in later)
+
+
+def drop_switch_values(draft: AnyDraft) -> Iterator[Finding]:
+    """`--flag=true` and `--flag false`, which neither engine takes."""
+    typed = draft.args.typed
+    for option, following in zip(typed, [*typed[1:], None], strict=False):
+        if option.flag is None or option.flag.arity != 0:
+            continue
+        spelling, _, value = option.words[0].partition("=")
+        stray = []
+        if not value and following and following.name == POSITIONAL:
+            value, stray = following.words[0], [following.dropped()]
+        on = parse_boolean(unquote(value))
+        if on is None:
+            continue
+        opposite = option.name if option.flag.negated else f"--no-{option.name[2:]}"
+        words = (spelling,) if on else (opposite,) if draft.args.grammar.flag(opposite) else ()
+        message = f"{spelling} takes no value; {value} is now `{' '.join(words) or 'left out'}`"
+        yield change("args.switch", message, Reword(option.words, words), *stray)
+
+
+def strip_quotes(draft: AnyDraft) -> Iterator[Finding]:
+    for option in draft.args.options:
+        is_ours_to_judge = option.name == POSITIONAL or (option.flag and not option.flag.free_text)
+        if option.value is None or not is_ours_to_judge or option.key or option.in_file:
+            continue
+        bare = unquote(option.value)
+        if bare and bare != option.value and not (bare == option.value.strip() and _is_json(bare)):
+            message = (
+                f"removed the quotes or spaces around the value of {option.variable or option.name}"
+            )
+            yield change("args.quotes", message, option.with_value(bare))
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except (ValueError, RecursionError):
+        return False
+
+
+SHAPE_REPAIRS = (
+    report_repeated_command,
+    expand_variables,
+    split_joined_items,
+    drop_switch_values,
+    strip_quotes,
+)

@@ -1,0 +1,81 @@
+"""Numbers spelt as Kubernetes or people spell them, where the engine wants another form."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from entrypoint.plan import Finding, SetEnv, UnsetEnv, change, error
+from entrypoint.request.arguments import Grammar, Option, Unit
+from entrypoint.request.splitting import unquote
+from entrypoint.rules.draft import AnyDraft
+from entrypoint.units import GIB, MIB, parse_cpus, parse_size, parse_whole, split_quantity
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+EXAMPLES = {"tokens": "8192", "fraction": "0.9", "bytes": "1073741824", "MiB": "1024"}
+
+
+def respell(text: str, unit: Unit) -> str | None:
+    """What `text` means in `unit`, where that is certain."""
+    if unit == "fraction":
+        percent = split_quantity(text.removesuffix("%")) if text.endswith("%") else None
+        return str(percent[0] / 100) if percent and not percent[1] else None
+    if unit == "cpus":
+        cpus = parse_cpus(text)
+        return None if cpus is None else str(max(1, int(cpus)))
+    quantity = split_quantity(text)
+    if unit in ("tokens", "count") or (quantity and not quantity[1]):
+        whole = parse_whole(text)
+        return None if whole is None else str(whole)
+    size = parse_size(text, binary=True)
+    if size is None:
+        return None
+    if unit == "GiB":
+        return f"{(Decimal(size) / GIB).normalize():f}"
+    return str(size // MIB if unit == "MiB" else size)
+
+
+def spell_numbers(draft: AnyDraft) -> Iterator[Finding]:
+    for option in draft.args.options:
+        unit = option.flag.unit if option.flag else None
+        if unit is None or option.value is None or _is_read_whole(option, draft.args.grammar):
+            continue
+        number = respell(option.value, unit)
+        if number is not None and option.in_file:
+            yield error(
+                "args.invalid",
+                f"{option} is not a number that the engine reads",
+                f"write {number} there",
+            )
+        elif number is not None:
+            message = f"{option} is now {number}: the engine would reject or misread that spelling"
+            yield change("args.number", message, option.with_value(number))
+        elif "$" not in option.value:  # args.variable has said it
+            example = f"{option.variable}=" if option.variable else f"{option.name} "
+            fix = f"give a plain number, as in `{example}{EXAMPLES.get(unit, '4')}`"
+            # llama-server reads the leading digits and carries on.
+            certain = not option.value[:1].isdigit() or draft.args.grammar.strict_numbers
+            yield error("args.invalid", f"{option} is not a number", fix, certain=certain)
+
+
+def _is_read_whole(option: Option, grammar: Grammar) -> bool:
+    assert option.flag is not None
+    value = option.value or ""
+    if option.flag.unit not in ("GiB", "fraction"):
+        return grammar.integer(option.flag, value) is not None
+    try:
+        float(value)
+    except ValueError:
+        return value == "None"
+    return True
+
+
+def spell_thread_counts(draft: AnyDraft) -> Iterator[Finding]:
+    """A CPU limit copied into these, such as 1500m, makes OpenMP use every CPU of the host."""
+    for name in THREAD_VARIABLES:
+        value = draft.env.get(name)
+        if value is None or all(part.strip().isdecimal() for part in value.split(",")):
+            continue
+        if count := respell(unquote(value), "cpus"):
+            message = f"{name}={value} is now {count}: it must be a whole number"
+            yield change("env.number", message, SetEnv(name, count))
+        else:
+            yield change("env.number", f"unset {name}={value}: it is not a number", UnsetEnv(name))
