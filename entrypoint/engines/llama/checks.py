@@ -1,0 +1,127 @@
+"""Judge the start as it now stands."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from entrypoint.engines.llama.context import lean, with_margin
+from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.layout import CELL_STEP, Layout, layout_of
+from entrypoint.engines.llama.memory import Footprint, footprint
+from entrypoint.engines.llama.modes import needs_whole_input
+from entrypoint.engines.llama.placement import unmodelled_placement
+from entrypoint.plan import Budget, Finding, error, info, warning
+from entrypoint.rules import fixes
+from entrypoint.rules.context import check_chat_template
+from entrypoint.rules.resources import memory_room
+from entrypoint.units import MIB, human, largest
+
+DEFAULT_MODELS_MAX = 4
+LEAST_PROCESS = 8 * MIB  # an idle server with a small vocabulary holds 9
+
+
+def budget(draft: LlamaDraft) -> Budget | None:
+    if draft.model is None:
+        return None
+    layout = layout_of(draft, draft.model)
+    held = footprint(layout, memory_room(draft).budget)
+    fullest = max(held.gpus, key=lambda gpu: gpu.total / (gpu.limit or 1), default=held.host)
+    if needs_whole_input(draft):
+        return replace(fullest, context=min(layout.context, layout.micro_batch))
+    return fullest
+
+
+def describe_model(draft: LlamaDraft) -> Iterator[Finding]:
+    if model := draft.model:
+        shape = f"{model.architecture}, {len(model.layers)} layers, {model.context:,} tokens"
+        yield info("model", f"{model.name}: {shape}, {human(model.weights)}")
+
+
+def check_template(draft: LlamaDraft) -> Iterator[Finding]:
+    return check_chat_template(draft, "--chat-template-file", "--chat-template", "--embeddings")
+
+
+def check_context(draft: LlamaDraft) -> Iterator[Finding]:
+    model = draft.model
+    if model is None or draft.args.has("--rope-scaling", "--rope-scale", "--rope-freq-scale"):
+        return
+    layout = layout_of(draft, model)
+    # Slots that share one pool can use more than one context between them.
+    useful = model.context * layout.slots
+    if draft.args.has("--ctx-size") and layout.pool > useful and model.has_cache:
+        message = f"{draft.args.find('--ctx-size')} is more than {layout.slots} slot(s) can use"
+        message += f": the model was trained on {model.context:,} tokens"
+        yield warning("context.beyond-model", message, f"pass `--ctx-size {useful}`")
+
+
+def check_memory(draft: LlamaDraft) -> Iterator[Finding]:
+    if draft.model is None or unmodelled_placement(draft):
+        return
+    layout = layout_of(draft, draft.model)
+    held = footprint(layout, memory_room(draft).budget)
+    for place in (*held.gpus, held.host):
+        yield info("memory", str(place))
+    for gpu in held.gpus:
+        yield from _check_gpu(draft, layout, gpu)
+    yield from _check_host(draft, layout, held)
+
+
+def _smaller_context(draft: LlamaDraft, layout: Layout) -> str:
+    small, room = lean(draft, layout), memory_room(draft).budget
+    pool = largest(layout.pool, CELL_STEP, lambda n: footprint(replace(small, pool=n), room).fits())
+    return f"pass `--ctx-size {pool}`, or " if 0 < pool < layout.pool else ""
+
+
+def _check_gpu(draft: LlamaDraft, layout: Layout, gpu: Budget) -> Iterator[Finding]:
+    if gpu.limit is None or gpu.total <= gpu.limit:
+        return
+    model = layout.model
+    size = next(device.total for device in layout.placement.devices if device.name == gpu.place)
+    companions = model.draft or model.projector_weights or model.adapter_weights
+    certain = gpu.weights + gpu.kv_cache > (size or gpu.limit) and model.exact and not companions
+    # Other backends can spill into host memory.
+    certain = certain and gpu.place.startswith(("CUDA", "ROCm"))
+    message = f"{gpu.place} would need {human(gpu.total)}, and has {human(gpu.limit)} free"
+    fix = f"{_smaller_context(draft, layout)}leave out --n-gpu-layers, so that what fits is chosen"
+    yield error("memory.gpu", message, fix, certain=certain)
+
+
+def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[Finding]:
+    host, room, args = held.host, memory_room(draft), draft.args
+    if room.budget is None:
+        return
+    more = fixes.more_memory(
+        draft.machine, with_margin(footprint(lean(draft, layout), None).host.total)
+    )
+    fix = _smaller_context(draft, layout) + more
+    mapped = args.switch("--mmap") is not False
+    resident = host.kv_cache + (0 if mapped else host.weights)
+    if room.overflows(resident + LEAST_PROCESS):
+        what = "the KV cache needs" if mapped else "without mmap, the weights and the KV cache need"
+        message = f"{what} {human(resident)} for {layout.pool:,} tokens, and the limit is {human(room.ceiling or 0)}"
+        yield error("memory.kv-cache", message, fix, certain=layout.model.exact)
+    elif host.weights > room.budget:
+        message = f"{human(host.weights)} of weights exceed {human(room.budget)} of memory"
+        yield warning("memory.weights", f"{message}: it will run, but reread them from disk", more)
+    elif layout.cache_bytes is None and room.limited:
+        message = "--cache-ram -1 lets the prompt cache grow until the container is killed"
+        yield warning("memory.tight", message, "leave out --cache-ram, so that it is sized")
+    elif host.total > room.budget:
+        caches = host.overheads["prompt cache"] + host.overheads["checkpoints"]
+        if host.total - caches <= room.budget:
+            fix = f"leave out --cache-ram and --ctx-checkpoints, so that they are sized, or {more}"
+        message = f"under load this may need {human(host.total)} of {human(room.budget)}"
+        yield warning("memory.tight", f"{message}, and then crawl or be killed", fix)
+
+
+def check_router(draft: LlamaDraft) -> Iterator[Finding]:
+    room = memory_room(draft).budget
+    if not draft.routed or room is None:
+        return
+    most = draft.args.integer("--models-max")
+    most = DEFAULT_MODELS_MAX if most is None else most or len(draft.routed)
+    layouts = [layout_of(draft, model) for model in draft.routed]
+    needs = sorted((footprint(layout, None).host.total for layout in layouts), reverse=True)[:most]
+    if sum(needs) > room:
+        message = f"{len(needs)} routed model(s) and their caches can grow to {human(sum(needs))} of {human(room)}"
+        fix = "pass `--models-max 1`, and set ctx-size and cache-ram in each preset"
+        yield warning("memory.router", message, fix)

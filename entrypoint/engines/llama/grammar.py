@@ -1,0 +1,134 @@
+"""llama-server's arguments, as the installed build's --help describes them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from entrypoint.machine.facts import Machine
+from entrypoint.model.facts import Gguf
+from entrypoint.request.arguments import POSITIONAL, Arguments, Flag, Option, Unit
+from entrypoint.request.request import Request
+from entrypoint.rules.draft import Draft
+
+LlamaDraft = Draft[Gguf]
+
+NEWEST_KNOWN = Path(__file__).with_name("flags.txt")
+# Of a flag's several long names, the one that the rules use.
+PREFERRED = (
+    *("--n-gpu-layers", "--embeddings", "--reranking", "--ctx-checkpoints", "--model-draft"),
+    *("--cache-type-k-draft", "--cache-type-v-draft", "--hf-repo-draft", "--draft-max"),
+)
+UNITS: Mapping[str, Unit] = {
+    **dict.fromkeys(
+        ("--ctx-size", "--batch-size", "--ubatch-size", "--predict", "--fit-ctx"), "tokens"
+    ),
+    **dict.fromkeys(
+        ("--parallel", "--port", "--n-gpu-layers", "--n-cpu-moe", "--main-gpu"), "count"
+    ),
+    **dict.fromkeys(
+        ("--ctx-checkpoints", "--swa-checkpoints", "--models-max", "--timeout"), "count"
+    ),
+    **dict.fromkeys(("--threads", "--threads-batch", "--threads-http"), "cpus"),
+    "--cache-ram": "MiB",
+}
+FREE_TEXT = ("STRING", "KEY", "TOKEN", "PROMPT", "MESSAGE", "GRAMMAR", "JINJA_TEMPLATE", "SEQUENCE")
+LAYER_WORDS = {"auto": -1, "all": -2}
+FLASH_WORDS = ("on", "off", "auto", "enabled", "disabled", "true", "false", "1", "0", "-1")
+
+
+@dataclass(frozen=True)
+class Synopsis:
+    flag: Flag
+    values: str
+    variable: str
+    default: str
+
+
+class LlamaGrammar:
+    strict_numbers = False
+
+    def __init__(self, synopses: Sequence[str]) -> None:
+        self.flags: dict[str, Flag] = {}
+        self.synopses: dict[str, Synopsis] = {}
+        for line in synopses:
+            spellings, values, variable, default = [*map(str.strip, line.split("|")), "", "", ""][
+                :4
+            ]
+            self._add(spellings.split(), values, variable, default)
+
+    def _add(self, spellings: list[str], values: str, variable: str, default: str) -> None:
+        longs = [spelling for spelling in spellings if spelling.startswith("--")] or spellings
+        if not longs:
+            return
+        name = next((spelling for spelling in longs if spelling in PREFERRED), longs[0])
+        # Older builds list --no-x apart from --x, or alone.
+        all_negated = name.startswith("--no-") and not values
+        name = f"--{name[5:]}" if all_negated else name
+        # Whether -fa takes a value changed; either form is read, and repaired if need be.
+        arity: int | Literal["?"] = "?" if name == "--flash-attn" else len(values.split())
+        is_json = name == "--chat-template-kwargs"
+        flag = Flag(name, arity, all_negated, UNITS.get(name), values in FREE_TEXT and not is_json)
+        for spelling in spellings:
+            negated = not values and bool(re.match(r"--no-|-no|-n(kvo|r|dio)$", spelling))
+            self.flags[spelling] = replace(flag, negated=negated or all_negated)
+        self.synopses[longs[0] if all_negated else name] = Synopsis(flag, values, variable, default)
+
+    def default(self, name: str) -> str:
+        return self.synopses[name].default if name in self.synopses else ""
+
+    def flag(self, spelling: str) -> Flag | None:
+        return self.flags.get(spelling.replace("_", "-") if spelling.startswith("--") else spelling)
+
+    def options(self, words: Sequence[str]) -> Iterator[Option]:
+        at = 0
+        while at < len(words):
+            word = words[at]
+            spelling, equals, inline = word.partition("=")
+            flag = self.flag(spelling) if word.startswith("-") else None
+            following = words[at + 1 : at + 2]
+            if flag is None and not word.startswith("-"):
+                yield Option(POSITIONAL, (word,), words=(word,))
+                count = 0
+            else:
+                if flag is None:
+                    count = int(
+                        bool(following) and not following[0].startswith("-") and " " not in word
+                    )
+                elif isinstance(flag.arity, int):
+                    count = 0 if equals else flag.arity
+                else:
+                    count = int(not equals and bool(following) and following[0] in FLASH_WORDS)
+                taken = tuple(words[at : at + 1 + count])
+                values = (inline,) if equals else taken[1:]
+                yield Option(flag.name if flag else spelling, values, flag, taken)
+            at += 1 + count
+
+    def integer(self, flag: Flag, value: str) -> int | None:
+        if flag.name == "--n-gpu-layers" and value in LAYER_WORDS:
+            return LAYER_WORDS[value]
+        return int(value) if re.fullmatch(r"\s*[+-]?[0-9]{1,10}\s*", value) else None
+
+    def variables(self, env: Mapping[str, str]) -> Iterator[Option]:
+        for synopsis in self.synopses.values():
+            flag, name = synopsis.flag, synopsis.variable
+            if name and name in env:
+                yield Option(flag.name, (env[name],), flag, origin=name, variable=name)
+            negative = name.replace("LLAMA_ARG_", "LLAMA_ARG_NO_", 1)
+            has_twin = f"--no-{flag.name[2:]}" in self.flags and not flag.negated
+            if has_twin and negative != name and negative in env:  # its presence is enough
+                yield Option(flag.name, ("1",), replace(flag, negated=True), (), negative, negative)
+
+
+def grammar_of(draft: LlamaDraft) -> LlamaGrammar:
+    assert isinstance(draft.args.grammar, LlamaGrammar)
+    return draft.args.grammar
+
+
+def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> LlamaDraft:
+    install = machine.llama_server
+    synopses = (install and install.flags) or NEWEST_KNOWN.read_text().splitlines()[1:]
+    grammar = LlamaGrammar(synopses)
+    args = Arguments(grammar, request.invocation.words, tuple(grammar.variables(request.env)))
+    return Draft(request, machine, program, args, request.env)

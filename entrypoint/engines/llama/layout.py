@@ -1,0 +1,145 @@
+"""How llama-server will lay out a model, given the draft's flags."""
+
+from dataclasses import dataclass
+
+from entrypoint.engines.llama.build import Build, build_of
+from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.placement import Placement, placement_of
+from entrypoint.model.facts import Gguf, Layer
+from entrypoint.model.gguf_types import BY_NAME
+from entrypoint.units import MIB, ceil_div, round_up
+
+AUTOMATIC_SLOTS = 4
+DEFAULT_BATCH, DEFAULT_UBATCH = 2048, 512
+CELL_STEP, OLD_CELL_STEP = 256, 32  # the second without flash attention, on builds before `auto`
+STATE_BYTES = 4  # recurrent state is always float32
+
+
+def cache_block(name: str | None) -> tuple[int, int]:
+    """Elements and bytes in one block of a KV cache type."""
+    return BY_NAME.get(name or "f16", BY_NAME["f16"])
+
+
+def uses_flash(draft: LlamaDraft) -> bool:
+    option = draft.args.find("--flash-attn")
+    if option is None:
+        return build_of(draft).flash_by_default
+    return option.value not in ("off", "disabled", "false", "0")
+
+
+@dataclass(frozen=True)
+class Layout:
+    model: Gguf
+    build: Build
+    placement: Placement
+    pool: int  # --ctx-size: the tokens of all slots together
+    slots: int
+    unified: bool
+    batch: int
+    ubatch: int
+    key_block: tuple[int, int]
+    value_block: tuple[int, int]
+    flash: bool
+    swa_full: bool
+    embeddings: bool
+    blas: bool
+    checkpoints: int
+    cache_bytes: int | None  # None is no cap
+
+    @property
+    def streams(self) -> int:
+        return 1 if self.unified else self.slots
+
+    @property
+    def cells(self) -> int:
+        """In each stream."""
+        if self.build.flash_by_default:
+            return round_up(max(1, round_up(self.pool, CELL_STEP) // self.streams), CELL_STEP)
+        return round_up(ceil_div(self.pool, self.streams), self._step)
+
+    @property
+    def _step(self) -> int:
+        return CELL_STEP if self.flash or self.build.flash_by_default else OLD_CELL_STEP
+
+    @property
+    def micro_batch(self) -> int:
+        return min(self.ubatch, self.batch, self.pool if self.model.causal else self.ubatch)
+
+    @property
+    def context(self) -> int:
+        """The tokens that one request may use."""
+        if self.build.automatic_slots:
+            return min(self.cells, self.model.context)
+        return self.cells * self.streams // self.slots
+
+    def layer_cells(self, layer: Layer) -> int:
+        if layer.window is None or self.swa_full:
+            return self.cells
+        sharing = self.slots if self.unified else 1
+        return min(self.cells, round_up(layer.window * sharing + self.micro_batch, self._step))
+
+    def cell_bytes(self, layer: Layer) -> int:
+        keys, values = layer.kv_heads * layer.key_dim, layer.kv_heads * layer.value_dim
+        if layer.latent and not self.build.latent_values:
+            values = 0
+        pairs = ((keys, self.key_block), (values, self.value_block))
+        return sum(elements * size // block for elements, (block, size) in pairs)
+
+    def kv_bytes(self, layer: Layer) -> int:
+        state = (layer.conv_state + layer.ssm_state) * STATE_BYTES * self.slots
+        return self.cell_bytes(layer) * self.layer_cells(layer) * self.streams + state
+
+    def _one_sequence(self, layer: Layer) -> int:
+        state = (layer.conv_state + layer.ssm_state) * STATE_BYTES
+        return self.cell_bytes(layer) * min(self.layer_cells(layer), self.context) + state
+
+    @property
+    def checkpoint_bytes(self) -> int:
+        """One checkpoint holds what cannot be rolled back: windows and recurrent state."""
+        layers = self.model.layers
+        return sum(
+            self._one_sequence(layer)
+            for layer in layers
+            if layer.recurrent or (layer.window and not self.swa_full)
+        )
+
+    @property
+    def saved_slot_bytes(self) -> int:
+        """A full slot as the prompt cache saves it, with its checkpoints."""
+        return (
+            sum(map(self._one_sequence, self.model.layers))
+            + self.checkpoints * self.checkpoint_bytes
+        )
+
+
+def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
+    args, build = draft.args, build_of(draft)
+
+    def number(name: str | None, default: int) -> int:
+        value = args.integer(name or "")
+        return default if value is None else value
+
+    slots = number("--parallel", -1)
+    automatic = slots < 0 and build.automatic_slots
+    batch = max(0, number("--batch-size", 0)) or DEFAULT_BATCH
+    cache_mib = number("--cache-ram", build.default_cache_mib)
+    install = draft.machine.llama_server
+    pools = args.switch("--embeddings") or args.switch("--reranking")
+    return Layout(
+        model=model,
+        build=build,
+        placement=placement_of(draft, model),
+        pool=max(0, number("--ctx-size", build.default_context)) or model.context,
+        slots=AUTOMATIC_SLOTS if automatic else max(1, slots),
+        unified=automatic or bool(args.switch("--kv-unified")),
+        batch=batch,
+        ubatch=max(0, number("--ubatch-size", DEFAULT_UBATCH)) or batch,
+        key_block=cache_block(args.text("--cache-type-k")),
+        value_block=cache_block(args.text("--cache-type-v")),
+        flash=uses_flash(draft),
+        swa_full=bool(args.switch("--swa-full")),
+        embeddings=bool(pools),
+        blas=bool(install and install.blas),
+        checkpoints=max(0, number(build.checkpoint_flag, build.default_checkpoints)),
+        cache_bytes=None if cache_mib < 0 else cache_mib * MIB,
+    )

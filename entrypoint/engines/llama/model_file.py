@@ -1,0 +1,97 @@
+"""The model file's keys as llama-server flags."""
+
+from collections.abc import Iterator
+
+from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.placement import ALL_LAYERS
+from entrypoint.plan import Finding, Reword, SetFlag, change, error
+from entrypoint.request.arguments import Arguments
+from entrypoint.request.splitting import split_words
+from entrypoint.rules.model_file import apply_flags
+
+PLAIN = {
+    "parallel": "--parallel",
+    "n_batch": "--batch-size",
+    "threads": "--threads",
+    "mmproj": "--mmproj",
+    "cache_reuse": "--cache-reuse",
+    "cache_ram_mib": "--cache-ram",
+}
+MODES = {"embed": "--embeddings", "rerank": "--reranking"}
+# Setting one of these sets the other.
+TWINS = {
+    "--chat-template": "--chat-template-file",
+    "--chat-template-file": "--chat-template",
+    "--embeddings": "--reranking",
+    "--reranking": "--embeddings",
+    "--no-context-shift": "--context-shift",
+}
+
+
+def add_extra_args(draft: LlamaDraft) -> Iterator[Finding]:
+    entry = draft.request.model_file.llama.get("extra_args")
+    if entry is None or not isinstance(entry.value, tuple):
+        return
+    items = (split_words(item) if item.startswith("-") else [item] for item in entry.value)
+    extra = Arguments(draft.args.grammar, tuple(word for item in items for word in item))
+    unset = [option for option in extra.typed if not draft.args.has(option.name)]
+    if unset:
+        message = f"{', '.join(option.name for option in unset)} from {entry.where}"
+        words = tuple(word for option in unset for word in option.words)
+        yield change("config.applied", message, Reword((), words))
+
+
+def apply_model_file(draft: LlamaDraft) -> Iterator[Finding]:
+    file = draft.request.model_file
+    if file.num_gpus and file.num_gpus < 1 and file.engine:
+        message = f"{file.path}: llama-server cannot be held to {file.num_gpus:g} of a GPU"
+        yield error("config.conflict", message, "set `num_gpus: 1`, or `num_gpus: 0`")
+    flags = [
+        (flag, where)
+        for flag, where in _flags(draft)
+        if not draft.args.has(TWINS.get(flag.name, ""))
+    ]
+    yield from apply_flags(draft, flags)
+
+
+def _flags(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
+    file, entries = draft.request.model_file, draft.request.model_file.llama
+    if file.name:
+        yield SetFlag("--alias", file.name), file.path
+    if file.usecase in MODES:
+        yield SetFlag(MODES[file.usecase]), file.path
+    if file.chat_template_kwargs:
+        yield SetFlag("--chat-template-kwargs", file.chat_template_kwargs), file.path
+    for key in (key for key in PLAIN if key in entries):
+        yield SetFlag(PLAIN[key], str(entries[key].value)), entries[key].where
+    if template := entries.get("chat_template"):
+        is_file = "{" not in str(template.value) and any(c in str(template.value) for c in "/.")
+        yield SetFlag("--chat-template" + "-file" * is_file, str(template.value)), template.where
+    if shift := entries.get("context_shift"):
+        name = "--context-shift" if shift.value else "--no-context-shift"
+        if draft.args.grammar.flag(name):  # each build lists the one that is not its default
+            yield SetFlag(name), shift.where
+    yield from _context(draft)
+    yield from _layers(draft)
+
+
+def _context(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
+    """n_ctx is for each slot, and a model file has one slot unless it says otherwise."""
+    entries = draft.request.model_file.llama
+    if "n_ctx" not in entries or draft.args.has("--ctx-size"):
+        return
+    in_file = int(str(entries["parallel"].value)) if "parallel" in entries else 1
+    slots = draft.args.integer("--parallel") or in_file
+    per_slot = entries["n_ctx"]
+    yield SetFlag("--ctx-size", int(str(per_slot.value)) * max(1, slots)), per_slot.where
+    if "parallel" not in entries:
+        yield SetFlag("--parallel", 1), per_slot.where
+
+
+def _layers(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
+    file = draft.request.model_file
+    layers = file.llama.get("n_gpu_layers")
+    if file.num_gpus == 0:
+        yield SetFlag("--n-gpu-layers", 0), file.path
+    elif layers and (count := int(str(layers.value))) != -1:  # -1 asks for what fits
+        yield SetFlag("--n-gpu-layers", count if count >= 0 else ALL_LAYERS), layers.where

@@ -1,0 +1,44 @@
+"""Embedding and reranking models get the mode and the pooling that they need."""
+
+from collections.abc import Iterator
+
+from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.plan import Finding, SetFlag, change, warning
+
+
+def choose_mode(draft: LlamaDraft) -> Iterator[Finding]:
+    model, args = draft.model, draft.args
+    if model is None:
+        return
+    if args.switch("--reranking") and model.task != "rerank":
+        message = "--reranking on a model with no ranking head gives meaningless scores"
+        yield warning("mode.not-a-reranker", message, "serve a reranker, or pass `--embeddings`")
+    if args.has("--embeddings", "--reranking") or draft.request.model_file.usecase == "generate":
+        return
+    if model.task == "rerank" and args.text("--pooling") in (None, "rank"):
+        yield change(
+            "mode.rerank", "--reranking: the model has a ranking head", SetFlag("--reranking")
+        )
+    elif model.task != "generate":
+        message = "--embeddings: this is an embedding model, and would answer 501 without"
+        yield change("mode.embed", message, SetFlag("--embeddings"))
+
+
+def choose_pooling(draft: LlamaDraft) -> Iterator[Finding]:
+    model, args = draft.model, draft.args
+    if model is None or model.pooling not in (None, "none") or not args.switch("--embeddings"):
+        return
+    if not args.has("--pooling") and not args.switch("--reranking"):
+        flag = SetFlag("--pooling", "last" if model.causal else "mean")
+        message = f"{flag}: the model names no pooling, and /v1/embeddings needs one"
+        fix = "if the model's card names another, pass that; `--pooling none` gives one vector a token"
+        yield change("mode.pooling", message, flag, fix=fix)
+
+
+def needs_whole_input(draft: LlamaDraft) -> bool:
+    """Only a decoder that pools its last token can take an input in several micro-batches."""
+    model, args = draft.model, draft.args
+    if model is None or not (args.switch("--embeddings") or args.switch("--reranking")):
+        return False
+    pooling = "rank" if args.switch("--reranking") else args.text("--pooling") or model.pooling
+    return not (model.causal and pooling == "last")

@@ -1,0 +1,211 @@
+"""Find and read the models that this start will load. These steps touch files."""
+
+import configparser
+import contextlib
+import glob
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from entrypoint.engines import locating
+from entrypoint.engines.llama.build import has_preset_model, is_router
+from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.model import gguf_model
+from entrypoint.model.facts import Gguf, Unsized
+from entrypoint.model.files import Files, Folder
+from entrypoint.model.finding import Elsewhere, HubId, Local, locate, models_in, parse_hub_id
+from entrypoint.model.hub import Hub, choose_gguf, gguf_names
+from entrypoint.model.reading import read_from_hub, read_local
+from entrypoint.plan import DropFlag, Finding, Refusal, SetFlag, change, info
+from entrypoint.request.arguments import POSITIONAL
+from entrypoint.rules.draft import Learned
+
+DOWNLOADS = ("--hf-repo", "--model-url", "--docker-repo")  # beside these, -m is only a target
+ROUTER_FLAGS = ("--models-dir", "--models-preset")
+MAX_ROUTED = 16  # read within the second
+
+
+def find_model(draft: LlamaDraft) -> Iterator[Finding]:
+    args, request = draft.args, draft.request
+    option = args.find("--model", POSITIONAL)
+    if (
+        args.has(*DOWNLOADS)
+        or has_preset_model(draft)
+        or (option is None and args.has(*ROUTER_FLAGS))
+    ):
+        return
+    reference = option.value if option else locating.default_model(request)
+    if not reference:
+        if _has_cached_models(draft):
+            yield info("router", "no model was given, so llama-server routes among its cached ones")
+            return
+        raise locating.no_model("--model")
+    if option is None or option.name == POSITIONAL:
+        code = "config.applied" if option is None and request.model_file.model else "model.found"
+        cleanup = [option.dropped()] if option else []
+        yield change(code, f"--model {reference}", *cleanup, SetFlag("--model", reference))
+    if request.mount or locating.is_pending(request, reference):
+        return
+    found = locate(reference, "gguf")
+    if found != Local(reference, "gguf"):
+        flags = _flags_for(draft, found)
+        variable = [option.dropped() for option in args.background if option.name == "--model"]
+        message = f"{' '.join(map(str, flags))} is what {reference} means"
+        yield change("model.found", message, DropFlag("--model"), *variable, *flags)
+
+
+def _flags_for(draft: LlamaDraft, found: Local | HubId | Elsewhere) -> list[SetFlag]:
+    if isinstance(found, Elsewhere):
+        if not found.url.startswith("http"):
+            message = f"llama-server cannot read {found.url}"
+            raise Refusal("model.format", message, "download it first, and pass `--model PATH`")
+        return [SetFlag("--model-url", found.url)]
+    if isinstance(found, Local):
+        _require_gguf(found)
+        return [SetFlag("--model", found.path)]
+    if found.revision:
+        return [_at_revision(draft, found)]
+    if "/" not in found.repo:
+        raise Refusal("model.missing", f"{found.repo} does not exist", "pass `--model PATH`")
+    if found.selector and found.selector.endswith(".gguf") and "*" not in found.selector:
+        return [SetFlag("--hf-repo", found.repo), SetFlag("--hf-file", found.selector)]
+    quant = (found.selector or "").removesuffix(".gguf").strip("*.-")
+    return [SetFlag("--hf-repo", f"{found.repo}:{quant}" if quant else found.repo)]
+
+
+def _at_revision(draft: LlamaDraft, hub_id: HubId) -> SetFlag:
+    """--hf-repo takes no revision, so name the file itself."""
+    hub = _hub(draft)
+
+    def flag(files: Files) -> SetFlag:
+        name = choose_gguf(hub_id, gguf_names(files))
+        if not files.remote:
+            return SetFlag("--model", files.path(name))
+        endpoint = (hub.endpoint or "https://huggingface.co").rstrip("/")
+        return SetFlag("--model-url", f"{endpoint}/{hub_id.repo}/resolve/{hub_id.revision}/{name}")
+
+    return read_from_hub(hub_id, hub, flag)
+
+
+def _require_gguf(found: Local) -> None:
+    if found.format != "gguf":
+        message = f"{found.path} is a Hugging Face checkpoint, and llama-server reads only GGUF"
+        fix = "serve it with the vLLM image, or convert it with llama.cpp's convert_hf_to_gguf.py"
+        raise Refusal("model.format", message, fix)
+
+
+def _hub(draft: LlamaDraft) -> Hub:
+    args, env = draft.args, draft.env
+    hub = locating.hub_of(
+        draft, env.get("LLAMA_CACHE"), args.text("--hf-token"), bool(args.switch("--offline"))
+    )
+    return replace(hub, endpoint=env.get("MODEL_ENDPOINT") or hub.endpoint)
+
+
+def _has_cached_models(draft: LlamaDraft) -> bool:
+    cache = glob.escape(_hub(draft).cache)
+    patterns = ("models--*/snapshots/*/*.gguf", "*.gguf", "../../llama.cpp/*.gguf")
+    cached = any(glob.glob(os.path.normpath(f"{cache}/{pattern}")) for pattern in patterns)
+    return cached and draft.args.grammar.flag("--models-dir") is not None
+
+
+def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
+    args, request = draft.args, draft.request
+    if is_router(draft):
+        if not request.mount and args.has(*ROUTER_FLAGS):
+            yield Learned(routed=read_local(lambda: tuple(_routed_models(draft))))
+        return
+    reference = (
+        args.text("--hf-repo", "--model-url", "--docker-repo", "--model") or "the preset's model"
+    )
+    if reasons := list(locating.unavailable(request, reference)):
+        yield from reasons
+    elif request.mount:
+        found = locate(request.mount.model or "", "gguf")
+        if not isinstance(found, Local):
+            raise Unsized(f"{request.mount.model} is not a local path")
+        _require_gguf(found)
+        yield Learned(_read(draft, found.path))
+    elif args.has("--hf-repo") and (hub_id := parse_hub_id(reference)):
+        hub_id = replace(hub_id, selector=args.text("--hf-file") or hub_id.selector)
+        model = read_from_hub(hub_id, _hub(draft), lambda files: _from_hub(draft, hub_id, files))
+        yield Learned(read_local(lambda: _with_companions(draft, model)))
+    elif args.has(*DOWNLOADS) or has_preset_model(draft):
+        yield info("model.remote", f"llama-server fetches {reference} itself, so it is not sized")
+    elif os.path.exists(reference) and not os.path.isdir(reference):  # else find_model has spoken
+        yield Learned(read_local(lambda: _with_companions(draft, _read(draft, reference))))
+
+
+def _folder_and_name(path: str) -> tuple[Folder, str]:
+    folder, name = os.path.split(path)
+    return Folder(folder), name
+
+
+def _read(draft: LlamaDraft, path: str) -> Gguf:
+    return _describe(draft, *_folder_and_name(path))
+
+
+def _describe(draft: LlamaDraft, files: Files, name: str) -> Gguf:
+    overrides: dict[str, Any] = {}
+    for option in draft.args.options:
+        if option.name == "--override-kv":
+            pairs = re.findall(r"([\w.-]+)=int:(\d{1,10})", option.value or "")
+            overrides |= {key: int(value) for key, value in pairs}
+    return gguf_model.describe(gguf_model.read_splits(files, name), files.path(name), overrides)
+
+
+def _from_hub(draft: LlamaDraft, hub_id: HubId, files: Files) -> Gguf:
+    names = gguf_names(files)
+    model = _describe(draft, files, choose_gguf(hub_id, names))
+    declined = draft.args.switch("--mmproj-auto") is False or draft.args.has("--mmproj")
+    projectors = [files.size(name) or 0 for name in names if "mmproj" in name and not declined]
+    return replace(model, projector_weights=min(projectors, default=0))
+
+
+def _with_companions(draft: LlamaDraft, model: Gguf) -> Gguf:
+    args = draft.args
+
+    def weights(path: str) -> int:
+        return gguf_model.weight_bytes(gguf_model.read_splits(*_folder_and_name(path)))
+
+    declined = args.switch("--mmproj-auto") is False or args.has("--mmproj-url")
+    if (projector := args.text("--mmproj")) and not declined:
+        model = replace(model, projector_weights=weights(projector))
+    if (path := args.text("--model-draft")) and not args.has("--hf-repo-draft"):
+        with contextlib.suppress(Unsized):
+            model = replace(model, draft=_read(draft, path))
+    adapters = [option.value or "" for option in args.options if option.name == "--lora"]
+    paths = [path for value in adapters for path in value.split(",") if os.path.isfile(path)]
+    return replace(model, adapter_weights=sum(map(os.path.getsize, paths)))
+
+
+def _routed_models(draft: LlamaDraft) -> Iterator[Gguf]:
+    """Each with the context that its preset gives it. A bad one only fails when it is asked for."""
+    folder, contexts = draft.args.text("--models-dir"), {}
+    presets = configparser.ConfigParser(default_section="*", interpolation=None, strict=False)
+    with (
+        contextlib.suppress(OSError, configparser.Error, UnicodeError),
+        open(draft.args.text("--models-preset") or "") as file,
+    ):
+        presets.read_string(f"[*]\n{file.read()}")
+    if folder and os.path.isdir(folder):
+        with contextlib.suppress(Refusal):
+            for found in models_in(folder, "gguf"):
+                name = os.path.relpath(found.path, folder).split(os.sep)[0].removesuffix(".gguf")
+                contexts[found.path] = presets[name if name in presets else "*"]
+    for preset in presets.values():
+        if path := preset.get("model") or preset.get("m"):
+            contexts[path] = preset
+    for path, preset in list(contexts.items())[:MAX_ROUTED]:
+        context = (
+            preset.get("c") or preset.get("ctx-size") or preset.get("llama_arg_ctx_size") or ""
+        )
+        with contextlib.suppress(Refusal, Unsized):
+            model = _read(draft, path)
+            yield (
+                replace(model, context=int(context) or model.context)
+                if context.isdecimal()
+                else model
+            )

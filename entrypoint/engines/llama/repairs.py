@@ -1,0 +1,112 @@
+"""Flags and variables that stop this build of llama-server, and whose intent is clear."""
+
+from collections.abc import Iterator
+
+from entrypoint.engines.llama.build import build_of
+from entrypoint.engines.llama.grammar import LAYER_WORDS, LlamaDraft, grammar_of
+from entrypoint.engines.llama.layout import cache_block, uses_flash
+from entrypoint.engines.llama.placement import ALL_LAYERS
+from entrypoint.plan import Change, Finding, Reword, SetFlag, UnsetEnv, change, error
+from entrypoint.request.arguments import Option
+
+# KServe's and vLLM's names for what every runtime passes.
+FOREIGN = {
+    "--model-dir": "--model",
+    "--model-name": "--alias",
+    "--served-model-name": "--alias",
+    "--max-model-len": "--ctx-size",
+}
+# An older build lacks these, and what they tune.
+NEWER = ("--fit", "-fit", "--fit-target", "-fitt", "--fit-ctx", "-fitc", "--cache-ram", "-cram")
+CHECKPOINT_NAMES = ("--ctx-checkpoints", "-ctxcp")
+
+
+def drop_empty_variables(draft: LlamaDraft) -> Iterator[Finding]:
+    for option in draft.args.background:
+        flag = option.flag
+        takes_text = flag is not None and flag.unit is None and flag.arity == 1
+        stands_in_for_model = option.name in (
+            "--model",
+            "--hf-repo",
+            "--model-url",
+            "--docker-repo",
+        )
+        if not (option.value or "").strip() and (
+            not takes_text or stands_in_for_model or "type" in option.name
+        ):
+            message = (
+                f"unset {option.variable}: it is empty, which stops llama-server or means nothing"
+            )
+            yield change("env.empty", message, option.dropped())
+
+
+def split_inline_values(draft: LlamaDraft) -> Iterator[Finding]:
+    for option in draft.args.typed:
+        spelling, equals, value = option.words[0].partition("=")
+        if option.flag and option.flag.arity != 0 and equals:
+            message = f"split {spelling} from its value: llama-server does not take `=`"
+            yield change("args.equals", message, Reword(option.words, (spelling, value)))
+
+
+def translate_foreign_flags(draft: LlamaDraft) -> Iterator[Finding]:
+    for option in draft.args.typed:
+        name = FOREIGN.get(option.name.replace("_", "-"))
+        if option.flag is None and name and option.value:
+            words = () if draft.args.has(name) else (name, option.value)
+            message = f"{option.name} is {name} in llama-server"
+            yield change("args.translated", message, Reword(option.words, words))
+
+
+def follow_flag_changes(draft: LlamaDraft) -> Iterator[Finding]:
+    for option in draft.args.options:
+        replacement = _replacement(draft, option)
+        if replacement is None:
+            continue
+        changes: list[Change] = [Reword(option.words, replacement)]
+        if option.variable:
+            changes = [UnsetEnv(option.variable)]
+            if replacement and draft.args.find(replacement[0]) in (None, option):
+                changes.append(SetFlag(replacement[0], replacement[1:]))
+        outcome = (
+            f"is `{' '.join(replacement)}` on this build"
+            if replacement
+            else "is dropped: this build has no use for it"
+        )
+        yield change("args.removed", f"{option} {outcome}", *changes)
+
+
+def _replacement(draft: LlamaDraft, option: Option) -> tuple[str, ...] | None:
+    build, default = build_of(draft), grammar_of(draft).default(option.name)
+    if default.startswith("removed"):
+        successor = default.split()[1:]
+        return (*successor, *option.values) if successor else None
+    if option.flag is None:
+        if option.name in CHECKPOINT_NAMES and build.checkpoint_flag:
+            return (build.checkpoint_flag, *option.values)
+        return () if option.name in NEWER else None
+    if (
+        option.name == "--flash-attn"
+        and option.words
+        and bool(option.values) != build.flash_by_default
+    ):
+        if build.flash_by_default:
+            return (option.words[0], "on")
+        return (option.words[0],) if option.value in ("on", "enabled", "true", "1") else ()
+    if (
+        option.name == "--n-gpu-layers"
+        and option.value in LAYER_WORDS
+        and not build.output_layer_first
+    ):
+        return (option.name, str(ALL_LAYERS)) if option.value == "all" else ()
+    return None
+
+
+def check_cache_types(draft: LlamaDraft) -> Iterator[Finding]:
+    values = draft.args.find("--cache-type-v")
+    if values is None or cache_block(values.value)[0] == 1 or uses_flash(draft):
+        return
+    if draft.args.has("--flash-attn"):
+        message = f"{values} needs flash attention, which is turned off"
+        yield error("args.conflict", message, "pass `--flash-attn on`, or `--cache-type-v f16`")
+    else:
+        yield change("args.conflict", f"--flash-attn: {values} needs it", SetFlag("--flash-attn"))

@@ -1,0 +1,47 @@
+"""Threads, and where the server listens."""
+
+from collections.abc import Iterator
+
+from entrypoint.engines.llama.build import is_router
+from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.plan import Finding, SetFlag, change, warning
+from entrypoint.rules import container
+from entrypoint.rules.resources import compute_threads, cpus_are_capped, usable_cpus
+
+
+def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
+    args, usable = draft.args, usable_cpus(draft)
+    slots, given = args.integer("--parallel") or 1, args.integer("--threads")
+    if args.has("--threads", "--cpu-mask", "--cpu-range"):
+        if given and usable and given > usable + 1:
+            message = f"{args.find('--threads')} on {usable} usable CPU(s) makes every token wait"
+            yield warning("threads.too-many", message, f"pass `--threads {usable}`")
+        elif given and usable and 0 < given < min(slots, usable):
+            message = (
+                f"{args.find('--threads')} serves {slots} slots, though {usable} CPUs are usable"
+            )
+            yield warning("threads.too-few", message, f"pass `--threads {usable}`")
+        return
+    threads = compute_threads(draft, at_least=slots)
+    if threads is None or not cpus_are_capped(draft):
+        return
+    cause = "llama-server counts the host's cores, not this container's"
+    if not is_router(draft):
+        yield change(
+            "threads.sized", f"--threads {threads}: {cause}", SetFlag("--threads", threads)
+        )
+    elif args.has("--models-dir", "--models-preset") and threads < (draft.machine.cpu.host or 0):
+        yield warning(
+            "threads.too-many", cause, f"pass `--threads {threads}`, or set it in each preset"
+        )
+
+
+def follow_kserve(draft: LlamaDraft) -> Iterator[Finding]:
+    findings = container.follow_kserve(draft, "--alias")
+    return (f for f in findings if f.code != "kserve.name" or not is_router(draft))
+
+
+def listen_widely(draft: LlamaDraft) -> Iterator[Finding]:
+    if draft.machine.in_container and not draft.args.has("--host"):
+        message = "--host 0.0.0.0: nothing outside the container reaches the default, 127.0.0.1"
+        yield change("listen.host", message, SetFlag("--host", "0.0.0.0"))
