@@ -1,0 +1,71 @@
+"""Choose a dtype that this CPU computes quickly."""
+
+from collections.abc import Iterator
+
+from entrypoint.engines.vllm import derived
+from entrypoint.engines.vllm.cpu import memory
+from entrypoint.engines.vllm.cpu.sizing import room_for_kv
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.plan import Finding, SetFlag, change, warning
+
+# x86-64's names, then aarch64's.
+NATIVE = {
+    "bfloat16": {"avx512_bf16", "amx_bf16", "bf16"},
+    "float16": {"avx512_fp16", "amx_fp16", "asimdhp"},
+}
+
+
+def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
+    model, flags, given = draft.model, draft.machine.cpu.flags, derived.given_dtype(draft)
+    dtype = derived.dtype_of(draft, model) if model else given
+    is_quantised = bool(model and model.quantization) or draft.args.has("--quantization")
+    if (
+        dtype not in NATIVE
+        or is_quantised
+        or (given == "bfloat16")
+        or NATIVE[dtype] & set(flags or ())
+    ):
+        return
+    if flags is None or topology_of(draft).must_agree:
+        if given == "float16" or (flags is not None and dtype == "float16"):
+            message = "float16 crawls or stalls on a CPU without native support for it, as most are"
+            fix = "pass `--dtype bfloat16`, or float32 on CPUs without avx512_bf16, the same on every pod"
+            yield warning("dtype.cpu-float16", message, fix)
+        return
+    has_bfloat16 = bool(NATIVE["bfloat16"] & set(flags))
+    flag = SetFlag(
+        "--dtype", "float32" if not has_bfloat16 and _float32_fits(draft) else "bfloat16"
+    )
+    if dtype == "float16":
+        message = (
+            f"{flag} in place of float16, which this CPU lacks, and on which it crawls or stalls"
+        )
+        yield change("dtype.cpu-float16", message, flag)
+    elif flag.value == "float32":
+        message = (
+            f"{flag}: this CPU has no bfloat16, prompts are 5x faster so, and it all still fits"
+        )
+        yield change("dtype.cpu-float32", message, flag)
+
+
+def _float32_fits(draft: VllmDraft) -> bool:
+    """It doubles weights and cache, and must cost the user no context and no cache they sized."""
+    model = draft.model
+    if (
+        model is None
+        or model.recurrent
+        or not model.exact
+        or draft.args.has("--speculative-config")
+    ):
+        return False
+    if memory.kv_is_given(draft) and (
+        derived.given_dtype(draft) is None or draft.args.has("--num-gpu-blocks-override")
+    ):
+        return False
+    wide = draft.changed(SetFlag("--dtype", "float32"))
+    length = derived.given_length(draft) or derived.default_length(draft, model)
+    cache = memory.cache_at(wide, model, length)
+    need, room = cache.bytes_for(length), room_for_kv(wide, model, length)
+    given = memory.kv_bytes(wide, model, cache) if memory.kv_is_given(draft) else need
+    return room is not None and given is not None and need <= given <= room

@@ -1,0 +1,131 @@
+"""What vLLM holds in host memory when it computes on the CPU."""
+
+from entrypoint.engines.vllm import derived
+from entrypoint.engines.vllm.cpu.layout import is_eager
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.kv import Cache, cache_of
+from entrypoint.engines.vllm.processes import has_worker_processes
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.variables import KV_SPACE
+from entrypoint.engines.vllm.versions import release_of
+from entrypoint.model.facts import Checkpoint
+from entrypoint.plan import Budget
+from entrypoint.rules.resources import memory_room
+from entrypoint.rules.tcmalloc import preloaded_allocator
+from entrypoint.units import GIB, MIB
+
+# Anonymous memory of 0.32's processes, measured with SmolLM2 and all-MiniLM.
+API_SERVER = 540 * MIB
+ENGINE_CORE = 415 * MIB
+DECODER_WORKER, ENCODER_WORKER = 560 * MIB, 430 * MIB
+COMPILER = 150 * MIB
+GLIBC_SLACK = 150 * MIB  # what tcmalloc saves under four long prompts
+MAPPED_CODE = 160 * MIB  # reclaimable, but the server crawls without it
+# Less than any start was seen to hold: 950 on 0.32, and 480 in 0.9.1's single process.
+LEAST, LEAST_IN_OLD_VERSIONS = 900 * MIB, 400 * MIB
+COLD_LIBRARIES = 800 * MIB  # page cache that a cold import fills
+LOAD_SLACK_SHARE = 20  # of the weights, for copies made while loading
+LOGIT_COPIES = 6
+DEFAULT_SEQUENCES = 128
+OLD_DEFAULT_KV = 4 * GIB
+SIZES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override", "--gpu-memory-utilization")
+
+
+def kv_is_given(draft: VllmDraft) -> bool:
+    """Before 0.20, the CPU backend reads neither a fraction nor a byte count."""
+    flags = SIZES_KV if release_of(draft).has("cpu-kv-bytes") else ("--num-gpu-blocks-override",)
+    return KV_SPACE in draft.env or draft.args.has(*flags)
+
+
+def weights(draft: VllmDraft, model: Checkpoint) -> int:
+    topology = topology_of(draft)
+    return (
+        model.weights_at(derived.element_bytes(draft, model)) * topology.workers // topology.shards
+    )
+
+
+def least_needed(draft: VllmDraft, model: Checkpoint, kv: int) -> int:
+    """A floor that holds whatever our estimates miss."""
+    processes = LEAST if release_of(draft).has("cpu-kv-bytes") else LEAST_IN_OLD_VERSIONS
+    share = 0 if draft.args.has("--quantization") else 1 - model.optional_share
+    return int(weights(draft, model) * share) + kv + processes
+
+
+def overheads(draft: VllmDraft, model: Checkpoint, length: int, sequences: int) -> dict[str, int]:
+    topology, element = topology_of(draft), derived.element_bytes(draft, model)
+    cores = max(1, topology.workers // topology.shards) if has_worker_processes(draft) else 0
+    supervisors = (topology.api_servers > 1) + (topology.dp > 1)
+    worker = DECODER_WORKER if model.causal else ENCODER_WORKER
+    worker += (0 if is_eager(draft) else COMPILER) + (
+        0 if preloaded_allocator(draft) else GLIBC_SLACK
+    )
+    tokens = derived.batched_tokens(draft, model, length)
+    activations = tokens * element * (5 * model.feed_forward + 12 * model.hidden)
+    logits = 0 if derived.is_pooling(draft, model) else sequences * model.vocab * 4 * LOGIT_COPIES
+    repacked_head = model.vocab * model.hidden * element if model.causal else 0
+    return {
+        "processes": max(1, topology.api_servers) * API_SERVER
+        + (cores + supervisors) * ENGINE_CORE
+        + topology.workers * worker
+        + MAPPED_CODE,
+        "loading": repacked_head + weights(draft, model) // LOAD_SLACK_SHARE,
+        "compute": topology.workers * activations + logits,
+    }
+
+
+def cache_at(draft: VllmDraft, model: Checkpoint, length: int) -> Cache:
+    return cache_of(draft, model, derived.batched_tokens(draft, model, length))
+
+
+def sequences_of(draft: VllmDraft) -> int:
+    return max(1, draft.args.integer("--max-num-seqs") or DEFAULT_SEQUENCES)
+
+
+def visible_memory(draft: VllmDraft) -> int | None:
+    """What vLLM takes its fraction of."""
+    memory = draft.machine.memory
+    sees_limit = release_of(draft).has("cpu-sees-cgroup")
+    return min(filter(None, (memory.total, memory.limit if sees_limit else None)), default=None)
+
+
+def stated_kv(draft: VllmDraft) -> int | None:
+    """The byte count that vLLM is given. The variable beats the flag."""
+    space, has_flag = draft.env.get(KV_SPACE, "").strip(), release_of(draft).has("cpu-kv-bytes")
+    if space.isdecimal():
+        return int(space[:9]) * GIB or (0 if has_flag else OLD_DEFAULT_KV)
+    return draft.args.integer("--kv-cache-memory-bytes") if has_flag else None
+
+
+def kv_bytes(draft: VllmDraft, model: Checkpoint, cache: Cache) -> int | None:
+    """Each worker's cache, as the draft now sets it."""
+    release, total = release_of(draft), visible_memory(draft)
+    if not model.has_cache:
+        return 0
+    if blocks := draft.args.integer("--num-gpu-blocks-override"):
+        return max(0, blocks) * cache.block_bytes
+    size = stated_kv(draft)
+    if size is None and not release.has("cpu-kv-bytes"):
+        size = (total and total // 2) if release.has("cpu-kv-half-of-host") else OLD_DEFAULT_KV
+    elif size is None and total:
+        fraction = draft.args.number("--gpu-memory-utilization") or 0.92
+        own = weights(draft, model) // topology_of(draft).workers + DECODER_WORKER + MAPPED_CODE
+        size = int(fraction * total) - own
+    return None if size is None else max(0, size) // cache.block_bytes * cache.block_bytes
+
+
+def budget(draft: VllmDraft) -> Budget | None:
+    model = draft.model
+    if model is None:
+        return None
+    length = derived.given_length(draft) or derived.default_length(draft, model)
+    cache = cache_at(draft, model, length)
+    kv = kv_bytes(draft, model, cache)
+    if kv is None:
+        return None
+    if draft.args.has("--max-model-len") and derived.given_length(draft) is None:
+        length = cache.longest(kv, length)
+    costs = overheads(draft, model, length, sequences_of(draft))
+    room = memory_room(draft).budget
+    return Budget(
+        "host", weights(draft, model), kv * topology_of(draft).workers, costs, length, room
+    )

@@ -1,0 +1,142 @@
+"""Predict the KV cache that vLLM will get on its fullest GPU."""
+
+from dataclasses import dataclass
+
+from entrypoint.engines.vllm import derived
+from entrypoint.engines.vllm.gpu.devices import used_gpus
+from entrypoint.engines.vllm.gpu.overhead import batch_of, overheads
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.kv import Cache, cache_of
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.versions import release_of
+from entrypoint.model.facts import Checkpoint
+from entrypoint.plan import Budget
+from entrypoint.units import GIB, MIB, ceil_div, largest
+
+MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/sizing.md
+UNSIZED_SHARE = 10  # of the GPU, added to the margin
+CUDA_CONTEXT = 512 * MIB  # gone before vLLM looks at free memory
+SIZES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override")
+NOT_SIZED = (
+    *(
+        "--enable-lora",
+        "--speculative-config",
+        "--speculative-model",
+        "--spec-model",
+        "--spec-method",
+    ),
+    *("--cpu-offload-gb", "--offload-group-size", "--model-loader-extra-config", "--worker-cls"),
+)
+QUANTISED_ON_LOAD = {"fp8": 1, "bitsandbytes": 0.55}  # bytes for each weight of a layer
+
+
+@dataclass(frozen=True)
+class Estimate:
+    total: int
+    allowed: int  # vLLM's fraction of it
+    weights: int
+    overheads: dict[str, int]
+    kv: int  # may be negative
+    margin: int
+    cache: Cache
+
+    def holds(self, length: int, margin: int = 0) -> bool:
+        return self.cache.bytes_for(length) <= self.kv - margin
+
+
+def unsized_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
+    """What moves memory in a way that we do not follow."""
+    args = draft.args
+    for name in NOT_SIZED:
+        if args.has(name) and args.switch(name) is not False and args.number(name) != 0:
+            return name
+    if args.text("--quantization") not in (None, "None") and model.quantization is None:
+        return "--quantization"
+    if not model.file_bytes:
+        return "--load-format"
+    return "--enable-expert-parallel" if model.moe and topology_of(draft).dp > 1 else None
+
+
+def is_extensible(draft: VllmDraft) -> bool:
+    """From 0.34, vLLM measures what is left after warm-up, and takes it all."""
+    turned_off = draft.args.switch("--enable-extensible-kv-cache") is False
+    return (
+        release_of(draft).has("extensible-kv") and not draft.args.has(*SIZES_KV) and not turned_off
+    )
+
+
+def fraction_of(draft: VllmDraft) -> float:
+    given = draft.args.number("--gpu-memory-utilization")
+    if given and 0 < given <= 1:
+        return given
+    return 1.0 if is_extensible(draft) else 0.92 if release_of(draft).has("fraction-0.92") else 0.9
+
+
+def weights_on_one_gpu(draft: VllmDraft, model: Checkpoint) -> int:
+    topology, element = topology_of(draft), derived.element_bytes(draft, model)
+    whole = model.weights_at(element)
+    embedding = min(whole // 2, model.vocab * model.hidden * element)
+    per_weight = QUANTISED_ON_LOAD.get(draft.args.text("--quantization") or "")
+    if per_weight and model.quantization is None:
+        whole = 2 * embedding + int((whole - 2 * embedding) * per_weight / element)
+    if topology.pp > 1:  # the first and the last stage each hold an embedding
+        layers = len(model.layers)
+        whole = embedding + (whole - 2 * embedding) * ceil_div(layers, topology.pp) // layers
+    # Data-parallel ranks share out a model's experts.
+    spread = topology.tp * (topology.dp if model.moe else 1)
+    return max(0, whole // spread - int((draft.args.number("--cpu-offload-gb") or 0) * GIB))
+
+
+def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | None:
+    gpus = used_gpus(draft)
+    total = min((gpu.total or 0 for gpu in gpus), default=0)
+    if not total or topology_of(draft).ray:
+        return None
+    allowed = int(total * fraction_of(draft))
+    if is_extensible(draft):
+        allowed = min(allowed, min(gpu.room or total for gpu in gpus) - CUDA_CONTEXT)
+    weights, costs = weights_on_one_gpu(draft, model), overheads(draft, model, length)
+    cache = cache_of(draft, model, batch_of(draft, model, length).tokens)
+    kv = allowed - weights - sum(costs.values())
+    margin = MARGIN + (total // UNSIZED_SHARE if unsized_feature(draft, model) else 0)
+    if blocks := draft.args.integer("--num-gpu-blocks-override"):
+        kv, margin = blocks * cache.block_bytes, 0
+    elif size := draft.args.integer("--kv-cache-memory-bytes"):
+        kv, margin = size, 0
+    return Estimate(total, allowed, weights, costs, kv, margin, cache)
+
+
+def longest_context(draft: VllmDraft, model: Checkpoint, most: int, safely: bool) -> int:
+    """Without chunked prefill, a shorter context also lowers the activation peak."""
+
+    def fits(length: int) -> bool:
+        found = estimate(draft, model, length)
+        # On a small card the margin could be the whole cache; then keep half of it back.
+        return found is None or found.holds(
+            length, min(found.margin, max(0, found.kv) // 2) * safely
+        )
+
+    return largest(most, 256, fits)
+
+
+def length_of(draft: VllmDraft, model: Checkpoint) -> int:
+    full = derived.default_length(draft, model)
+    if length := derived.given_length(draft):
+        return length
+    return (
+        longest_context(draft, model, full, safely=False) or full
+        if draft.args.has("--max-model-len")
+        else full
+    )
+
+
+def budget(draft: VllmDraft) -> Budget | None:
+    model = draft.model
+    if model is None:
+        return None
+    length = length_of(draft, model)
+    found = estimate(draft, model, length)
+    if found is None:
+        return None
+    kv = max(0, found.kv) if model.has_cache else 0
+    return Budget("GPU", found.weights, kv, found.overheads, length, found.total)

@@ -1,0 +1,109 @@
+"""GPU memory that vLLM takes beyond the weights, before it sizes the KV cache."""
+
+from dataclasses import dataclass
+
+from entrypoint.engines.vllm import derived
+from entrypoint.engines.vllm.gpu.attention import samples_with_flashinfer
+from entrypoint.engines.vllm.gpu.devices import least_sm, used_gpus
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.versions import release_of
+from entrypoint.model.facts import Checkpoint
+from entrypoint.units import GIB, MIB, ceil_div
+
+# Float32 copies of the logits that are alive at once, counted from what each sampler does.
+FLASHINFER_COPIES = 1.5  # the 16-bit logits, and their float32 form
+TRITON_COPIES = 3.5  # and the probabilities, and the noise that they are divided by
+SORTING_COPIES = 9.5  # and sorted values, int64 indices, the sort's scratch, a running sum
+HOPPER = 90
+LARGEST_GRAPH = 512  # batch sizes are captured up to twice the sequences, and no further
+LARGE_GPU, LARGER_GPU = 70 * GIB, 160 * GIB
+
+
+@dataclass(frozen=True)
+class Constants:
+    """Fitted by scripts/fit_gpu_memory.py to real start-up logs."""
+
+    forward: float = 1.0  # copies of one layer's activations
+    compile: float = 1.0  # copies of the embedding table, which a cold torch.compile autotunes on
+    runtime_mib: float = 100  # cuBLAS and the like, outside torch's allocator
+    nccl_mib: float = 100
+    nvlink_mib: float = 1000  # NCCL's further buffers on Hopper and later
+    graph_layer_mib: float = 10  # for each layer, with every batch size captured
+    encoder_mib: float = 1000  # a vision or audio encoder's profile run
+
+
+FITTED = Constants()
+
+
+@dataclass(frozen=True)
+class Batch:
+    tokens: int
+    sequences: int
+
+
+def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
+    """The server's defaults grow with the card, except on an A100."""
+    gpu = next(iter(used_gpus(draft)), None)
+    total = (
+        gpu.total or 0 if gpu and not gpu.unified and "a100" not in (gpu.name or "").lower() else 0
+    )
+    is_large = total >= LARGE_GPU and release_of(draft).has("v1")
+    tokens = (
+        16384
+        if total >= LARGER_GPU and release_of(draft).has("null-block")
+        else 8192
+        if is_large
+        else 2048
+    )
+    tokens = derived.batched_tokens(draft, model, length, tokens)
+    sequences = draft.args.integer("--max-num-seqs") or (1024 if is_large else 256)
+    return Batch(tokens, max(1, min(sequences, tokens)))
+
+
+def _sampler_copies(draft: VllmDraft) -> float:
+    if samples_with_flashinfer(draft):
+        return FLASHINFER_COPIES
+    return SORTING_COPIES if release_of(draft).has("sorting-sampler") else TRITON_COPIES
+
+
+def _is_eager(draft: VllmDraft) -> bool:
+    return (
+        bool(draft.args.switch("--enforce-eager")) or draft.args.text("--optimization-level") == "0"
+    )
+
+
+def overheads(
+    draft: VllmDraft, model: Checkpoint, length: int, fitted: Constants = FITTED, cold: bool = True
+) -> dict[str, int]:
+    """For one GPU. A fresh container's compile cache is always cold."""
+    release, topology, batch = release_of(draft), topology_of(draft), batch_of(draft, model, length)
+    element = derived.element_bytes(draft, model)
+    # Gate, up and their product; the residual, its norm, and attention's input and output.
+    forward = batch.tokens * element * (3 * model.feed_forward // topology.tp + 4 * model.hidden)
+    sampler = 0 if derived.is_pooling(draft, model) else batch.sequences * model.vocab * 4
+    compiles = (
+        cold and release.has("v1") and not _is_eager(draft) and not release.has("extensible-kv")
+    )
+    embedding = model.vocab * model.hidden * element // topology.tp if compiles else 0
+    has_encoder = model.multimodal and not draft.args.has(
+        "--language-model-only", "--skip-mm-profiling"
+    )
+    # These are the peaks of separate phases, so only the highest counts.
+    activations = max(
+        fitted.forward * forward + (fitted.encoder_mib * MIB if has_encoder else 0),
+        _sampler_copies(draft) * sampler,
+        fitted.compile * embedding,
+    )
+    nccl = fitted.nccl_mib + (
+        fitted.nvlink_mib if (least_sm(draft) or 0) in range(HOPPER, 120) else 0
+    )
+    captured = min(2 * batch.sequences, LARGEST_GRAPH) / LARGEST_GRAPH
+    graphs = fitted.graph_layer_mib * ceil_div(len(model.layers), topology.pp) * captured**0.5
+    return {
+        "activations": int(activations),
+        "non-torch": int((fitted.runtime_mib + (nccl if topology.tp > 1 else 0)) * MIB),
+        "CUDA graphs": int(graphs * MIB)
+        if release.has("graphs-in-budget") and not _is_eager(draft)
+        else 0,
+    }

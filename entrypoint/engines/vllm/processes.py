@@ -1,0 +1,93 @@
+"""What vLLM's processes need of the container: threads and shared memory."""
+
+from collections.abc import Iterator
+
+from entrypoint.engines.vllm.derived import on_cpu
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.versions import release_of
+from entrypoint.plan import Finding, SetEnv, change, error, info, warning
+from entrypoint.rules import fixes
+from entrypoint.rules.resources import cpu_quota, usable_cpus
+from entrypoint.units import GIB, MIB, human
+
+MULTIPROCESSING = "VLLM_ENABLE_V1_MULTIPROCESSING"
+RING_BYTES = 240 * MIB  # the larger of two rings, each of which vLLM checks against free space
+DOCKER_SHM = 64 * MIB  # on which NCCL fails
+COMFORTABLE_SHM = GIB
+THREAD_POOLS = 4  # OpenMP, BLAS, the tokenizer's and torch's inter-op, each as wide as the host
+STRUCTURED_OUTPUT = ("--structured-outputs-config", "--guided-decoding-backend")
+
+
+def share_threads(draft: VllmDraft, cpus: int, reserved: int) -> Iterator[Finding]:
+    topology = topology_of(draft)
+    world = f"world={topology.shards * topology.dp} (tp={topology.tp} pp={topology.pp} dp={topology.dp})"
+    yield info(
+        "threads.inputs",
+        f"cpu_limit={cpus} {world} api_servers={topology.api_servers} reserved={reserved}",
+    )
+    each, given = max(1, (cpus - reserved) // topology.workers), draft.env.get("OMP_NUM_THREADS")
+    if given is None:
+        total = f"{each * topology.workers} in total"
+        formula = f"({cpus} - {reserved}) // {topology.workers}, at least 1"
+        message = f"OMP_NUM_THREADS={each} for each worker, {total}: {formula}"
+        yield change("threads.sized", message, SetEnv("OMP_NUM_THREADS", str(each)))
+    elif given.isdecimal() and int(given[:9]) * topology.workers > max(cpus + 1, topology.workers):
+        message = (
+            f"OMP_NUM_THREADS={given} for {topology.workers} worker(s) oversubscribes {cpus} CPU(s)"
+        )
+        yield warning("threads.too-many", message, f"set `OMP_NUM_THREADS={each}`")
+    else:
+        yield info("threads.sized", f"OMP_NUM_THREADS={given} is kept")
+
+
+def has_worker_processes(draft: VllmDraft) -> bool:
+    topology = topology_of(draft)
+    if topology.workers > 1 or (topology.shards > 1 and not topology.ray):
+        return True
+    if draft.args.text("--distributed-executor-backend") == "mp":
+        return True
+    separate = on_cpu(draft) and release_of(draft).has("cpu-worker-process")
+    return separate and draft.env.get(MULTIPROCESSING, "1") == "1"
+
+
+def lacks_shm(draft: VllmDraft) -> bool:
+    shm = draft.machine.memory.shm
+    return shm is not None and shm < RING_BYTES
+
+
+def check_shm(draft: VllmDraft) -> Iterator[Finding]:
+    shm, topology = draft.machine.memory.shm, topology_of(draft)
+    if shm is None or not lacks_shm(draft) or not has_worker_processes(draft):
+        return
+    uses_nccl = not on_cpu(draft) and topology.shards > 1 and topology.workers > 1
+    nccl_fails = uses_nccl and shm <= DOCKER_SHM and draft.env.get("NCCL_SHM_DISABLE") != "1"
+    uses_rings = topology.shards > 1 or on_cpu(draft) or topology.dp == 1
+    certain = not topology.ray and (
+        nccl_fails or (uses_rings and release_of(draft).has("checks-shm"))
+    )
+    message = f"/dev/shm has {human(shm)} free, and {topology.workers} worker process(es) need {human(RING_BYTES)} or more"
+    yield error(
+        "shm.small", message, fixes.more_shm(draft.machine, COMFORTABLE_SHM), certain=certain
+    )
+
+
+def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
+    cpu, topology, usable = draft.machine.cpu, topology_of(draft), usable_cpus(draft)
+    if cpu.visible is None:
+        return
+    expected = THREAD_POOLS * cpu.visible * (topology.workers + topology.api_servers)
+    if cpu.max_threads and cpu.max_threads < expected:
+        message = (
+            f"this container may have {cpu.max_threads} threads, and vLLM may start {expected}"
+        )
+        fix = f"raise the limit (--pids-limit, the kubelet's podPidsLimit, ulimit -u) to {2 * expected}"
+        yield warning("threads.capped", message, fix)
+    is_narrow = cpu_quota(draft) and usable and cpu.visible > 4 * usable
+    if is_narrow and draft.args.has(*STRUCTURED_OUTPUT) and "PYTHON_CPU_COUNT" not in draft.env:
+        message = f"grammars compile in a pool sized for the host's {cpu.visible} CPUs, which stalls decoding"
+        yield warning(
+            "threads.grammar-pool",
+            message,
+            f"on Python 3.13 or later, set `PYTHON_CPU_COUNT={usable}`",
+        )

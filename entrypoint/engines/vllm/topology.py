@@ -1,0 +1,77 @@
+"""How this start is spread over processes, GPUs and machines."""
+
+from dataclasses import dataclass
+
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.model.facts import Checkpoint
+
+SPREADS = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
+JOINS_OTHERS = (
+    *(
+        "--headless",
+        "--data-parallel-address",
+        "--data-parallel-rank",
+        "--data-parallel-start-rank",
+    ),
+    *("--data-parallel-external-lb", "--data-parallel-hybrid-lb"),
+)
+
+
+@dataclass(frozen=True)
+class Topology:
+    tp: int
+    pp: int
+    dp: int
+    workers: int  # on this machine
+    api_servers: int
+    several_nodes: bool
+    ray: bool
+    kv_connector: bool
+
+    @property
+    def shards(self) -> int:
+        return self.tp * self.pp
+
+    @property
+    def must_agree(self) -> bool:
+        """Other pods need the same dtype, backend and context, and may see other facts."""
+        return self.several_nodes or self.ray or self.kv_connector
+
+
+def topology_of(draft: VllmDraft) -> Topology:
+    args = draft.args
+
+    def size(name: str, default: int = 1) -> int:
+        return max(1, args.integer(name) or default)
+
+    tp, pp, dp = map(size, SPREADS)
+    nodes, local_dp = size("--nnodes"), size("--data-parallel-size-local", dp)
+    if args.has("--data-parallel-rank", "--data-parallel-external-lb"):
+        local_dp = 1
+    shards = tp * pp * size("--prefill-context-parallel-size")
+    backends = (args.text("--distributed-executor-backend"), args.text("--data-parallel-backend"))
+    in_cluster = any(name in draft.env for name in ("RAY_ADDRESS", "RAY_NODE_COUNT"))
+    return Topology(
+        tp=tp,
+        pp=pp,
+        dp=dp,
+        workers=max(1, shards * dp // nodes) if nodes > 1 else shards * local_dp,
+        api_servers=0 if args.has("--headless") else size("--api-server-count", local_dp),
+        several_nodes=nodes > 1 or local_dp < dp or args.has(*JOINS_OTHERS),
+        ray="ray" in backends or args.has("--worker-use-ray") or (in_cluster and not backends[0]),
+        kv_connector=args.has("--kv-transfer-config"),
+    )
+
+
+def can_split(model: Checkpoint, tp: int) -> bool:
+    """KV heads divide among the ranks, or are replicated evenly."""
+    kv_heads = {layer.kv_heads for layer in model.layers if layer.kv_heads}
+    return model.heads % tp == 0 and all(n % tp == 0 or tp % n == 0 for n in kv_heads)
+
+
+def split_over(model: Checkpoint | None, gpus: int) -> tuple[int, int]:
+    """The widest valid tensor parallelism, and pipeline stages for the rest."""
+    tp = max(
+        n for n in range(1, gpus + 1) if gpus % n == 0 and (model is None or can_split(model, n))
+    )
+    return tp, gpus // tp
