@@ -1,0 +1,205 @@
+"""Dispatch."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from entrypoint import __version__, launch, report
+from entrypoint.engines.engine import failed
+from entrypoint.machine import programs
+from entrypoint.machine.facts import Machine
+from entrypoint.machine.source import Described, Probed, Source
+from entrypoint.masking import find_secrets, mask, printable
+from entrypoint.plan import Plan, ProgramError, UsageError, error
+from entrypoint.preflight import as_asked, make_plan, name_engine, read_request
+from entrypoint.request.invocation import LLAMA, VLLM, Invocation, read_invocation
+from entrypoint.request.request import Request
+
+WRONG_CALL, REFUSED = 2, 78  # the second is EX_CONFIG
+
+HELP = """\
+usage: llm-entrypoint ARGS...     check, repair and size the start, then exec the engine
+       llm-entrypoint plan [--json] [--machine FILE] [--] ARGS...
+                                  print what it would do, and change nothing
+       llm-entrypoint check MANIFEST [--json] [--machine FILE] [--model PATH]
+                                  plan a Kubernetes or Compose manifest; - reads standard input
+       llm-entrypoint snapshot    print this machine as a machine file
+       llm-entrypoint health      ask the engine in this container whether it is serving
+
+ARGS are what the engine's own image takes, with or without `vllm serve` or `llama-server`.
+Any other command is run untouched. For an engine's own help: llm-entrypoint llama-server --help
+
+  PREFLIGHT_CONFIG       the model file
+  PREFLIGHT_SKIP         finding codes or prefixes to leave alone, comma-separated, or all
+  PREFLIGHT_MODE         fix (default), strict (warnings refuse too) or observe (change nothing)
+  PREFLIGHT_MEMORY       a cap on the memory to plan for, such as 4Gi
+  PREFLIGHT_CPUS         a cap on the CPUs to plan for, such as 2 or 500m
+  PREFLIGHT_MIN_CONTEXT  refuse rather than choose a shorter context
+  PREFLIGHT_LOG_FORMAT   text (default) or json
+  PREFLIGHT_INIT         1 to exec through tini, so that a stop during loading is not lost
+  PREFLIGHT_WAIT         seconds to wait for a KServe modelcar (default 600)
+
+Exit status: 2 wrong call, 78 refused, 126 or 127 engine not executable or absent, 143 stopped."""
+
+
+def main(argv: Sequence[str]) -> int:
+    env, args = launch.original_environment(), list(argv[1:])
+    if (called_as := os.path.basename(argv[0])) in (VLLM, LLAMA):
+        args.insert(0, called_as)
+    command, rest = (args[0], args[1:]) if args else ("", [])
+    commands = {"plan": _plan, "check": _check, "snapshot": _snapshot, "health": _health}
+    try:
+        if command in ("-h", "--help") or (command in commands and rest in (["-h"], ["--help"])):
+            print(HELP)
+        elif command == "--version":
+            print(f"llm-entrypoint {__version__}")
+        else:
+            return commands[command](rest, env) if command in commands else _start(args, env)
+    except (UsageError, ProgramError) as problem:
+        line = printable(mask(str(problem), find_secrets(args, env)))
+        print(f"llm-entrypoint: {line}", file=sys.stderr)
+        if command not in commands:
+            report.write_termination_log([error("exec", line, "")])
+        return problem.status if isinstance(problem, ProgramError) else WRONG_CALL
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def _is_other_command(invocation: Invocation, source: Source, env: Mapping[str, str]) -> bool:
+    """The first word is a program, unless it can only be a model."""
+    first = invocation.words[0] if invocation.words else "-"
+    if invocation.engine or re.match(r"""[\s'"]*[-$\u2013\u2014]|\s*$""", first):
+        return False
+    if re.search(r"\.(gguf|safetensors|bin|json)\b|:|@", first):
+        return False
+    if (
+        first == VLLM
+        or programs.which(first, env)
+        or re.search(r"(^|/)s?bin/[^/]+$|\.(sh|py)$", first)
+    ):
+        return True
+    # A bare word may be a hub id, such as gpt2, which only vLLM takes.
+    return "/" not in first and not os.path.exists(first) and VLLM not in source.installed()
+
+
+def _untouched(
+    args: Sequence[str], env: Mapping[str, str], source: Source
+) -> tuple[str, ...] | None:
+    """The command to run as it is, where `args` are not a server start."""
+    invocation = read_invocation(args)
+    if _is_other_command(invocation, source, env):
+        return tuple(args)
+    if invocation.only_informs:
+        program = name_engine(read_request(invocation, env), source)[1]
+        return (*program, *invocation.words)
+    return None
+
+
+def _start(args: Sequence[str], env: Mapping[str, str]) -> int:
+    source = Probed(env)
+    if command := _untouched(args, env, source):
+        launch.become(programs.executable(command[0], env), command, env)
+    request = launch.wait_for_model(read_request(read_invocation(args), env))
+    plan = _plan_or_fall_back(request, source)
+    report.log(plan.findings, request.settings.log_format, plan.secrets)
+    if plan.refused:
+        levels = ("error", "warning") if request.settings.mode == "strict" else ("error",)
+        causes = [
+            finding for level in levels for finding in plan.findings if finding.level == level
+        ]
+        report.write_termination_log(causes, plan.secrets)
+        return REFUSED
+    launch.launch(plan, request)
+
+
+def _plan_or_fall_back(request: Request, source: Source) -> Plan:
+    try:
+        return make_plan(request, source)
+    except (UsageError, ProgramError):
+        raise
+    except Exception as failure:  # our own failure never stops a service
+        bare = Request(request.invocation, request.env, replace(request.settings, config=None))
+        return replace(as_asked(bare, source), findings=(failed("preflight", failure),))
+
+
+def _own_options(args: Sequence[str], *with_value: str) -> tuple[dict[str, str], list[str]]:
+    """Our options at the front of `args`, and the rest."""
+    options, rest = {}, list(args)
+    while rest and (name := rest[0].partition("=")[0]) in ("--json", *with_value):
+        _, equals, value = rest.pop(0).partition("=")
+        if name != "--json" and not equals:
+            if not rest:
+                raise UsageError(f"{name} needs a path after it")
+            value = rest.pop(0)
+        options[name] = value
+    return options, rest
+
+
+def _machine_file(path: str) -> Machine:
+    from entrypoint.documents import DocumentError
+    from entrypoint.machine.machine_file import read_machine_file
+
+    try:
+        return read_machine_file(path)
+    except DocumentError as problem:
+        raise UsageError(str(problem)) from None
+
+
+def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
+    options, rest = _own_options(args, "--machine")
+    if rest[:1] == ["--"]:
+        rest = rest[1:]
+    elif late := {"--json", "--machine"} & set(rest):
+        raise UsageError(f"put {late.pop()} right after `plan`, before the engine's arguments")
+    source = (
+        Described(_machine_file(options["--machine"])) if "--machine" in options else Probed(env)
+    )
+    if command := _untouched(rest, env, source):
+        raise UsageError(f"`{command[0]} ...` is not a server start; it would be run untouched")
+    request = read_request(read_invocation(rest), env)
+    plan = _plan_or_fall_back(request, source)
+    report.log(plan.findings, request.settings.log_format, plan.secrets)
+    print(
+        json.dumps(report.plan_as_json(plan)) if "--json" in options else report.plan_as_text(plan)
+    )
+    return REFUSED if plan.refused else 0
+
+
+def _check(args: Sequence[str], env: Mapping[str, str]) -> int:
+    from entrypoint.check import check_manifest, checked_as_json, checked_as_text
+
+    before, rest = _own_options(args, "--machine", "--model")
+    after, extra = _own_options(rest[1:], "--machine", "--model")
+    if not rest or extra or rest[0].startswith("--"):
+        raise UsageError("usage: check MANIFEST [--json] [--machine FILE] [--model PATH]")
+    options = before | after
+    node = _machine_file(options["--machine"]) if "--machine" in options else None
+    results = check_manifest(rest[0], node, options.get("--model"))
+    print(json.dumps(checked_as_json(results)) if "--json" in options else checked_as_text(results))
+    return REFUSED if any(result.plan.refused for result in results) else 0
+
+
+def _snapshot(args: Sequence[str], env: Mapping[str, str]) -> int:
+    from entrypoint.machine.machine_file import dump_machine
+
+    if args:
+        raise UsageError("snapshot takes no arguments")
+    source = Probed(env)
+    commands = {engine: source.command(engine)[0] for engine in source.installed()}
+    machine, findings = source.machine(commands)
+    secrets = find_secrets((), env)
+    report.log(findings, "text", secrets)
+    print(mask(dump_machine(machine), secrets), end="")
+    return 0
+
+
+def _health(args: Sequence[str], env: Mapping[str, str]) -> int:
+    from entrypoint.health import is_serving
+
+    if args:
+        raise UsageError("health takes no arguments")
+    return 0 if is_serving() else 1

@@ -1,0 +1,120 @@
+"""From a request and a machine to a plan: the one path of launches, dry runs and checks."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from entrypoint.engines.choice import choose_engine
+from entrypoint.engines.engine import Engine, failed, run_steps
+from entrypoint.machine.source import Source
+from entrypoint.masking import find_secrets
+from entrypoint.plan import Budget, Finding, Plan, error, info
+from entrypoint.request.invocation import VLLM, Invocation
+from entrypoint.request.request import ModelFile, Request
+from entrypoint.request.settings import read_settings
+from entrypoint.rules.draft import Draft
+
+
+def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
+    settings, model_file = read_settings(env), ModelFile()
+    if settings.config:
+        from entrypoint.request.model_file import read_model_file
+
+        model_file = read_model_file(settings.config)
+    return Request(invocation, env, settings, model_file)
+
+
+def _engine(name: str) -> Engine:
+    if name == VLLM:
+        from entrypoint.engines import vllm
+
+        return vllm.ENGINE
+    from entrypoint.engines import llama
+
+    return llama.ENGINE
+
+
+def name_engine(request: Request, source: Source) -> tuple[str, tuple[str, ...]]:
+    """The engine, and the command that starts it."""
+    invocation = request.invocation
+    name = (
+        invocation.engine or request.model_file.engine or choose_engine(request, source.installed())
+    )
+    return name, invocation.program or source.command(name)
+
+
+def as_asked(request: Request, source: Source) -> Plan:
+    """The user's own start: the arguments untouched, with the model file's values."""
+    if request.settings.config:
+        settings = replace(request.settings, skip=("all",))
+        return replace(
+            _planned(replace(request, settings=settings), source), findings=(), memory=None
+        )
+    name, program = name_engine(request, source)
+    argv = (*program, *request.invocation.words)
+    return Plan(name, argv, (), secrets=find_secrets(argv, request.env))
+
+
+def make_plan(request: Request, source: Source) -> Plan:
+    settings = request.settings
+    if settings.skips_all:
+        note = info("skipped", "PREFLIGHT_SKIP=all: the engine starts as asked")
+        return replace(as_asked(request, source), findings=(note,), refused=False)
+    plan = _planned(request, source)
+    if settings.mode == "observe":
+        note = info("mode.observe", "nothing above is applied: the engine starts as asked")
+        untouched = as_asked(request, source)
+        return replace(
+            untouched,
+            findings=(*plan.findings, note),
+            memory=plan.memory,
+            secrets=plan.secrets,
+            refused=False,
+        )
+    warnings = [finding.code for finding in plan.findings if finding.level == "warning"]
+    if settings.mode == "strict" and warnings:
+        codes = ",".join(dict.fromkeys(warnings))
+        fix = f"follow the warnings' fixes, or set `PREFLIGHT_SKIP={codes}`"
+        refusal = error("mode.strict", f"PREFLIGHT_MODE=strict refuses on warnings: {codes}", fix)
+        return replace(plan, findings=(*plan.findings, refusal), refused=True)
+    return plan
+
+
+def _planned(request: Request, source: Source) -> Plan:
+    name, program = name_engine(request, source)
+    if os.sep not in program[0]:  # `python -m` is deprecated, and `vllm` is absent from 0.4.1
+        program = source.command(name)
+    machine, probe_findings = source.machine({name: program[0]})
+    engine = _engine(name)
+    draft = engine.begin(request, machine, program)
+
+    def report_reading(_: Draft[Any]) -> list[Finding]:
+        return [*request.model_file.findings, *probe_findings]
+
+    draft, findings = run_steps(draft, (report_reading, *engine.steps(draft)))
+    memory: Budget | None = None
+    try:
+        memory = engine.budget(draft)
+    except Exception as failure:  # our own failure never stops a service
+        findings.append(failed("the memory budget", failure))
+    argv = engine.argv(draft)
+    from_files = [
+        word for option in draft.args.background for word in (option.name, *option.values)
+    ]
+    for key, entry in request.model_file.vllm.items():
+        from_files += [
+            f"--{key}",
+            *(entry.value if isinstance(entry.value, tuple) else [str(entry.value)]),
+        ]
+    return Plan(
+        engine=name,
+        argv=argv,
+        findings=tuple(findings),
+        refused=any(finding.level == "error" for finding in findings),
+        env_set={key: value for key, value in draft.env.items() if request.env.get(key) != value},
+        env_unset=tuple(key for key in request.env if key not in draft.env),
+        folders=draft.folders,
+        memory=memory,
+        secrets=find_secrets([*request.invocation.words, "--", *argv, *from_files], request.env),
+    )
