@@ -1,0 +1,44 @@
+"""Three small real models, and full-size sparse ones."""
+
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from lab.convert import convert
+from lab.home import made_once, say
+from lab.layer_kinds import KINDS, make_layer_kind
+from lab.sparse_gguf import make_gguf
+
+CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+def checkpoint(hub_id: str) -> Path:
+    """The model as a Hugging Face folder."""
+
+    def download(folder: Path) -> None:
+        say(f"downloading {hub_id}")
+        snapshot_download(
+            hub_id,
+            local_dir=folder,
+            allow_patterns=["*.json", "*.txt", "model.safetensors"],
+            ignore_patterns=["onnx/*", "openvino/*", "*_results.json", "trainer_state.json"],
+        )
+
+    return made_once(hub_id.split("/")[1], download)
+
+
+def real_gguf(hub_id: str) -> Path:
+    def make(out: Path) -> None:
+        folder = checkpoint(hub_id)
+        say(f"converting {hub_id} to GGUF")
+        convert(folder, out)
+
+    return made_once(f"{hub_id.split('/')[1]}.gguf", make)
+
+
+def sparse_gguf(shape: str) -> Path:
+    """A published shape such as llama-3.1-8b, or a kind of layer such as mamba."""
+    make = make_layer_kind if shape in KINDS else make_gguf
+    return made_once(f"{shape}.gguf", lambda out: make(shape, out))

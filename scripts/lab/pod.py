@@ -1,0 +1,114 @@
+"""A pod without a container runtime: child cgroups, and a mount namespace that shows only them."""
+
+import contextlib
+import os
+import shlex
+import signal
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+MIB, GIB = 2**20, 2**30
+CGROUPS = Path("/sys/fs/cgroup")
+CFS_PERIOD_US = 100_000  # the kernel's default
+
+
+@dataclass(frozen=True)
+class Pod:
+    memory: int
+    cpus: float = 2
+    shm: int = 64 * MIB  # Docker's default
+    uid: int | None = None
+    pid_one: bool = False
+
+
+def why_no_pods() -> str | None:
+    if os.geteuid() != 0:
+        return "needs root, to make cgroups and namespaces"
+    if not all(os.access(CGROUPS / name / "tasks", os.W_OK) for name in ("memory", "cpu")):
+        return "needs writable cgroup v1 memory and cpu controllers"
+    return None
+
+
+def own_cgroup(controller: str) -> Path:
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controller in controllers.split(","):
+            return CGROUPS / controller / path.lstrip("/")
+    raise LookupError(f"this process has no v1 {controller} cgroup")
+
+
+@dataclass(frozen=True)
+class Cgroups:
+    pod: Pod
+    memory: Path
+    cpu: Path
+
+    def command(self, argv: Sequence[str | Path]) -> list[str]:
+        """A command that enters the pod and execs `argv` there."""
+        folders = [shlex.quote(str(folder)) for folder in (self.memory, self.cpu)]
+        steps = [f"echo $$ > {folder}/cgroup.procs" for folder in folders]
+        steps += [
+            f"mount --bind {folders[0]} {CGROUPS}/memory",
+            f"mount --bind {folders[1]} {CGROUPS}/cpu",
+            f"mount -t tmpfs -o size={self.pod.shm},mode=1777 shm /dev/shm",
+            'exec "$@"',
+        ]
+        command = ["unshare", "--mount", "sh", "-ec", "; ".join(steps), "pod"]
+        if self.pod.pid_one:
+            command += ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+        if self.pod.uid is not None:
+            command += ["setpriv", f"--reuid={self.pod.uid}", "--regid=0", "--clear-groups"]
+        return [*command, *map(str, argv)]
+
+    def pids(self) -> list[int]:
+        return [int(pid) for pid in (self.memory / "cgroup.procs").read_text().split()]
+
+    def kill(self) -> None:
+        while pids := self.pids():
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            time.sleep(0.02)
+
+    def oom_kills(self) -> int:
+        return self._counter("memory.oom_control", "oom_kill")
+
+    def anonymous(self) -> int:
+        """Bytes that the kernel cannot reclaim."""
+        return self._counter("memory.stat", "total_rss") + self._counter(
+            "memory.stat", "total_shmem"
+        )
+
+    def peak(self) -> int:
+        """The most that was charged at once, page cache included."""
+        return int((self.memory / "memory.max_usage_in_bytes").read_text())
+
+    def _counter(self, file: str, key: str) -> int:
+        return int(dict(map(str.split, (self.memory / file).read_text().splitlines()))[key])
+
+
+@contextlib.contextmanager
+def limited(pod: Pod) -> Iterator[Cgroups]:
+    name = f"llm-entrypoint-{uuid.uuid4().hex[:8]}"
+    cgroups = Cgroups(pod, own_cgroup("memory") / name, own_cgroup("cpu") / name)
+    with contextlib.ExitStack() as cleanup:
+        for folder in (cgroups.memory, cgroups.cpu):
+            folder.mkdir()
+            cleanup.callback(folder.rmdir)
+        cleanup.callback(cgroups.kill)
+        (cgroups.memory / "memory.limit_in_bytes").write_text(str(pod.memory))
+        (cgroups.memory / "memory.swappiness").write_text("0")
+        (cgroups.cpu / "cpu.cfs_quota_us").write_text(str(int(pod.cpus * CFS_PERIOD_US)))
+        yield cgroups
+
+
+def evict(paths: Iterable[Path]) -> None:
+    """Drop files from the page cache. Warm pages are charged elsewhere, and hide an OOM kill."""
+    os.sync()
+    for path in paths:
+        for file in filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]):
+            with file.open("rb") as handle:
+                os.posix_fadvise(handle.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -1,0 +1,78 @@
+import compileall
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import entrypoint
+from lab.pod import why_no_pods
+
+OPTIONAL = ("slow", "vllm", "vllm_old", "containers", "wheels")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    for marker in OPTIONAL:
+        parser.addoption(
+            f"--{marker.replace('_', '-')}", action="store_true", help=f"add {marker} tests"
+        )
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        return all(
+            config.getoption(mark.name) for mark in item.iter_markers() if mark.name in OPTIONAL
+        )
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session")
+def require():
+    """Skip for a reason, except in CI, where nothing may go untested."""
+
+    def check(obstacle):
+        if obstacle:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(obstacle)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def pods(require):
+    require(why_no_pods())
+
+
+@pytest.fixture
+def public_folder():
+    """A folder that any UID can enter, as pytest's own are private."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.fixture
+def public_launcher(pods, require, public_folder):
+    """A copy of the launcher that any UID can run, wherever the checkout lies."""
+    python = Path(sys.executable)
+    closed = [p for p in (*python.parents, *python.resolve().parents) if not p.stat().st_mode & 1]
+    require(closed and f"needs a Python that other users can run, and {closed[0]} is private")
+    shutil.copytree(Path(entrypoint.__file__).parent, public_folder / "entrypoint")
+    compileall.compile_dir(public_folder, quiet=1)
+    script = public_folder / "llm-entrypoint"
+    script.write_text(f"#!{python}\nfrom entrypoint.__main__ import main\nmain()\n")
+    script.chmod(0o755)
+    return script

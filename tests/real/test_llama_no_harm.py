@@ -1,0 +1,103 @@
+"""Starts that work with the bare llama-server, and must work through the launcher."""
+
+import pytest
+
+from lab import traffic
+from lab.models import CHAT, EMBEDDER, real_gguf, sparse_gguf
+from lab.pod import GIB, MIB, Pod
+from support.files import serving_folder
+from support.llama import launched, slot_context
+
+pytestmark = pytest.mark.usefixtures("pods")
+
+# Eight small layers with a 1024-token window: real cache behaviour, in seconds.
+SMALL = "gemma2"
+
+
+def processed(server, prompt):
+    return traffic.complete(server, prompt)["timings"]["prompt_n"]
+
+
+def test_the_users_context_is_not_divided_among_slots():
+    with launched("-m", sparse_gguf(SMALL), "-c", 8192, pod=Pod(GIB)) as server:
+        assert processed(server, traffic.tokens(3000)) == 3000
+
+
+def test_concurrent_requests_do_not_share_a_pool_that_we_shortened():
+    with launched("-m", sparse_gguf(SMALL), pod=Pod(200 * MIB)) as server:
+        assert 900 < slot_context(server) < 4 * 900
+        counts = traffic.together(
+            lambda seed: processed(server, traffic.tokens(900, seed)), range(4)
+        )
+        assert counts == [900] * 4
+
+
+def test_embeddings_keep_their_micro_batch_in_a_tight_pod():
+    with launched("-m", real_gguf(CHAT), "--embeddings", pod=Pod(640 * MIB)) as server:
+        assert len(traffic.embed(server, [traffic.tokens(400)])[0]) == 576
+
+
+def test_a_router_keeps_its_presets(tmp_path):
+    presets = tmp_path / "presets.ini"
+    presets.write_text(f"[small]\nmodel = {sparse_gguf(SMALL)}\nc = 1536\n")
+    with launched("--models-preset", presets, pod=Pod(GIB, cpus=1), HOME=str(tmp_path)) as server:
+        server.call(
+            "/v1/completions", {"model": "small", "prompt": "a", "max_tokens": 1, "temperature": 0}
+        )
+        assert server.call("/props?model=small")["default_generation_settings"]["n_ctx"] == 1536
+        assert "memory.router" in server.log
+
+
+def test_a_router_keeps_routing_over_its_folder(tmp_path):
+    (tmp_path / "chat.gguf").symlink_to(real_gguf(CHAT))
+    with launched("--models-dir", tmp_path, pod=Pod(2 * GIB), HOME=str(tmp_path)) as server:
+        assert traffic.served_name(server) == "chat"
+        assert "Paris" in traffic.chat(server)
+
+
+def test_a_tight_pod_keeps_a_checkpoint_for_the_next_turn():
+    with launched("-m", sparse_gguf(SMALL), "-c", 4096, "-np", 1, pod=Pod(190 * MIB)) as server:
+        assert "--ctx-checkpoints 1" in server.log
+        first = traffic.tokens(2000)
+        processed(server, first)
+        assert processed(server, first[:-2] + traffic.tokens(30, seed=1)) < 100
+
+
+def test_a_return_to_an_earlier_conversation_is_cached():
+    with launched("-m", real_gguf(CHAT), "-np", 1, pod=Pod(1200 * MIB)) as server:
+        earlier = traffic.tokens(200)
+        processed(server, earlier)
+        processed(server, traffic.tokens(200, seed=1))
+        assert processed(server, earlier + traffic.tokens(20, seed=2)) < 30
+
+
+def test_an_absent_model_may_be_a_downloads_target(tmp_path):
+    model = real_gguf(EMBEDDER)
+    with serving_folder(model.parent) as url:
+        args = ("-m", tmp_path / "absent.gguf", "-mu", f"{url}/{model.name}", "--embeddings")
+        with launched(*args, pod=Pod(GIB), HOME=str(tmp_path)) as server:
+            assert "Paris" in traffic.nearest_passage(server)
+
+
+@pytest.mark.parametrize(
+    ("shape", "memory", "flags"),
+    [
+        ("llama-3.2-1b", 600, []),
+        ("qwen3-0.6b", 640, ["-c", 1024]),
+        ("gemma-3-1b", 1100, ["-c", 4096]),
+    ],
+)
+def test_what_looks_too_large_still_serves(shape, memory, flags):
+    model = sparse_gguf(shape)
+    with launched("-m", model, *flags, pod=Pod(memory * MIB), cold=model) as server:
+        assert processed(server, traffic.tokens(64)) == 64
+        assert server.cgroups.oom_kills() == 0
+
+
+@pytest.mark.slow
+def test_a_users_own_context_and_cache_stand():
+    model = sparse_gguf("llama-3.1-8b")
+    with launched("-m", model, "-c", 16384, "-cram", 256, pod=Pod(8 * GIB), cold=model) as server:
+        assert processed(server, traffic.tokens(1)) == 1
+        assert slot_context(server) == 16384
+        assert "--cache-ram" not in server.log.partition("exec:")[2].partition("\n")[0]

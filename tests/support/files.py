@@ -1,0 +1,36 @@
+"""Model folders, and a loopback server for them."""
+
+import contextlib
+import functools
+import http.server
+import json
+import threading
+
+from lab.sparse_checkpoint import make_checkpoint
+
+GIB = 2**30
+
+
+@contextlib.contextmanager
+def serving_http(handler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def serving_folder(folder):
+    return serving_http(functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder))
+
+
+def checkpoint(folder, config, gib, shards=3):
+    make_checkpoint(config, folder, int(gib * GIB), shards)
+    return folder
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    return folder

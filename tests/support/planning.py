@@ -1,0 +1,111 @@
+"""Plan on a described machine, in this process or through the command."""
+
+import json
+import subprocess
+from dataclasses import dataclass
+
+from entrypoint import report
+from entrypoint.documents import parse
+from entrypoint.machine.machine_file import parse_machine
+from entrypoint.machine.source import Described
+from entrypoint.plan import Plan
+from entrypoint.preflight import make_plan, read_request
+from entrypoint.request.invocation import read_invocation
+from lab.server import LAUNCHER, SYSTEM_PATH
+
+AVX2 = ["avx", "avx2"]
+BF16 = [*AVX2, "avx512f", "avx512_bf16"]
+
+
+@dataclass
+class Planned:
+    plan: Plan
+
+    def __getattr__(self, name):
+        return getattr(self.plan, name)
+
+    def value(self, flag):
+        """The word after the flag's last use, or None where it is absent."""
+        places = [n for n, word in enumerate(self.argv) if word == flag]
+        return self.argv[places[-1] + 1] if places else None
+
+    def codes(self, *levels):
+        return [f.code for f in self.findings if not levels or f.level in levels]
+
+    def said(self, code):
+        found = [report.finding_as_text(f, self.secrets) for f in self.findings if f.code == code]
+        assert found, f"no {code} among {self.codes()}"
+        return "\n".join(found)
+
+    def refusal(self, code):
+        assert self.codes("error") == [code], self.findings
+        return self.said(code)
+
+    def env_after(self, env):
+        return {k: v for k, v in env.items() if k not in self.env_unset} | dict(self.env_set)
+
+
+def machine_of(description):
+    text = description if isinstance(description, str) else json.dumps(description)
+    return parse_machine(parse(text, "machine")[0], "machine")
+
+
+def plan(machine, *args, **env):
+    request = read_request(
+        read_invocation([str(arg) for arg in args]), {k: str(v) for k, v in env.items()}
+    )
+    result = Planned(make_plan(request, Described(machine_of(machine))))
+    assert "rule.failed" not in result.codes(), result.said("rule.failed")
+    return result
+
+
+def llama_pod(memory="8Gi", cpus=2, **more):
+    return {
+        "platform": "kubernetes",
+        "cpu": {"visible": 32, "limit": cpus},
+        "memory": {"limit": memory},
+        "llama_server": {"device": "cpu"},
+        **more,
+    }
+
+
+def vllm_pod(memory="4Gi", cpus=2, version="0.32.0", flags=BF16, shm="64Mi", **more):
+    return {
+        "platform": "kubernetes",
+        "cpu": {"visible": 32, "limit": cpus, "flags": flags},
+        "memory": {"limit": memory, "shm": shm},
+        "vllm": {"version": version, "device": "cpu"},
+        **more,
+    }
+
+
+def gpu(total="22.03Gi", capability="8.9", free=None, **more):
+    return {"name": "NVIDIA L4", "capability": capability, "total": total, "free": free, **more}
+
+
+def gpu_node(*gpus, version="0.27.1", driver="580.65.06", memory="64Gi", shm="8Gi", **vllm):
+    return {
+        "platform": "kubernetes",
+        "cpu": {"visible": 32, "limit": 8},
+        "memory": {"limit": memory, "shm": shm},
+        "gpus": list(gpus),
+        "driver": driver,
+        "vllm": {"version": version, "device": "cuda", **vllm},
+    }
+
+
+def run(*args, env=None, launcher=LAUNCHER, **options):
+    return subprocess.run(
+        [launcher, *map(str, args)],
+        env={"PATH": SYSTEM_PATH, **(env or {})},
+        capture_output=True,
+        text=True,
+        timeout=60,
+        **options,
+    )
+
+
+def plan_json(*args, env=None):
+    result = run("plan", "--json", *args, env=env)
+    assert result.returncode in (0, 78), result.stderr
+    return json.loads(result.stdout)
