@@ -106,14 +106,12 @@ def _start(args: Sequence[str], env: Mapping[str, str]) -> int:
     request = launch.wait_for_model(read_request(read_invocation(args), env))
     plan = _plan_or_fall_back(request, source)
     report.log(plan.findings, request.settings.log_format, plan.secrets)
-    if plan.refused:
-        levels = ("error", "warning") if request.settings.mode == "strict" else ("error",)
-        causes = [
-            finding for level in levels for finding in plan.findings if finding.level == level
-        ]
-        report.write_termination_log(causes, plan.secrets)
-        return REFUSED
-    launch.launch(plan, request)
+    if not plan.refused:
+        launch.launch(plan, request)
+    levels = ("error", "warning") if request.settings.mode == "strict" else ("error",)
+    causes = [finding for level in levels for finding in plan.findings if finding.level == level]
+    report.write_termination_log(causes, plan.secrets)
+    return REFUSED
 
 
 def _plan_or_fall_back(request: Request, source: Source) -> Plan:
@@ -170,7 +168,8 @@ def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def _check(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.check import check_manifest, checked_as_json, checked_as_text
+    from entrypoint.check import check_manifest
+    from entrypoint.check.output import checked_as_json, checked_as_text
 
     before, rest = _own_options(args, "--machine", "--model")
     after, extra = _own_options(rest[1:], "--machine", "--model")

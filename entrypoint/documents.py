@@ -91,9 +91,10 @@ def _check_depth(text: str, name: str) -> None:
 
 
 class Scalar(str):
-    """A scalar's text, and whether it stood in quotes."""
+    """A scalar's text, its line, and whether it stood in quotes."""
 
     quoted = False
+    line = 1
 
     def typed(self) -> Any:
         """The number or boolean that it spells, for passing on as JSON."""
@@ -122,6 +123,7 @@ class _Builder:
             return None
         scalar = Scalar(node.value)
         scalar.quoted = bool(getattr(node, "style", None))
+        scalar.line = node.start_mark.line + 1
         return scalar
 
     def _table(self, node: yaml.MappingNode, depth: int) -> Table:

@@ -26,7 +26,8 @@ def original_environment() -> dict[str, str]:
     with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
         given = [item for item in file.read().split(b"\0") if item.startswith(b"LC_CTYPE=")]
         env.pop("LC_CTYPE", None)
-        env |= {"LC_CTYPE": os.fsdecode(item.partition(b"=")[2]) for item in given[:1]}
+        if given:
+            env["LC_CTYPE"] = os.fsdecode(given[0].partition(b"=")[2])
     return env
 
 

@@ -117,6 +117,7 @@ class Budget:
     overheads: Mapping[str, int]
     context: int
     limit: int | None
+    host: int | None = None  # what the host holds besides, where the place is a GPU
 
     @property
     def overhead(self) -> int:
@@ -144,3 +145,4 @@ class Plan:
     folders: tuple[str, ...] = ()
     memory: Budget | None = None
     secrets: frozenset[str] = frozenset()
+    port: int | None = None

@@ -25,7 +25,7 @@ def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
     return Request(invocation, env, settings, model_file)
 
 
-def _engine(name: str) -> Engine:
+def engine_of(name: str) -> Engine:
     if name == VLLM:
         from entrypoint.engines import vllm
 
@@ -86,7 +86,7 @@ def _planned(request: Request, source: Source) -> Plan:
     if os.sep not in program[0]:  # `python -m` is deprecated, and `vllm` is absent from 0.4.1
         program = source.command(name)
     machine, probe_findings = source.machine({name: program[0]})
-    engine = _engine(name)
+    engine = engine_of(name)
     draft = engine.begin(request, machine, program)
 
     def report_reading(_: Draft[Any]) -> list[Finding]:
@@ -116,5 +116,6 @@ def _planned(request: Request, source: Source) -> Plan:
         env_unset=tuple(key for key in request.env if key not in draft.env),
         folders=draft.folders,
         memory=memory,
+        port=engine.port(draft.args),
         secrets=find_secrets([*request.invocation.words, "--", *argv, *from_files], request.env),
     )

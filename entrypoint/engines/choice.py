@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from itertools import pairwise
 
 from entrypoint.engines.locating import default_model
 from entrypoint.model.finding import Elsewhere, locate
@@ -31,7 +32,7 @@ def _loose_words(request: Request) -> list[str]:
 
 def loose_model(request: Request) -> str | None:
     words = _loose_words(request)
-    named = [value for flag, value in zip(words, words[1:], strict=False) if flag in MODEL_FLAGS]
+    named = [value for flag, value in pairwise(words) if flag in MODEL_FLAGS]
     if named:
         return unquote(named[-1])
     if words and not words[0].startswith("-"):

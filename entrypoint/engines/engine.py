@@ -7,6 +7,7 @@ from typing import Any
 from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Unsized
 from entrypoint.plan import Budget, Finding, Refusal, info, warning
+from entrypoint.request.arguments import Arguments
 from entrypoint.request.request import Request
 from entrypoint.rules.draft import Draft, Learned
 
@@ -20,6 +21,14 @@ class Engine:
     steps: Callable[[Draft[Any]], Sequence[Step]]
     argv: Callable[[Draft[Any]], tuple[str, ...]]
     budget: Callable[[Draft[Any]], Budget | None]
+    default_port: int
+    read_settings: Sequence[Step] = ()  # from the engine's own config file
+
+    def port(self, args: Arguments) -> int | None:
+        """None where it listens on a Unix socket, or not at all."""
+        if args.has("--uds", "--headless") or (args.text("--host") or "").endswith(".sock"):
+            return None
+        return args.integer("--port") or self.default_port
 
 
 def run_steps(draft: Draft[Any], steps: Iterable[Step]) -> tuple[Draft[Any], list[Finding]]:

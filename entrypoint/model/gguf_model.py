@@ -17,8 +17,14 @@ MAX_LAYERS = 4096  # llama.cpp itself stops at 512
 POOLING = {0: "none", 1: "mean", 2: "cls", 3: "last", 4: "rank"}
 # llama.cpp knows these from the architecture's name: every Nth layer has full attention.
 WINDOW_PERIODS = {
-    "gemma2": 2, "gemma3": 6, "gemma3n": 5, "cohere2": 4, "gpt-oss": 2,
-    "olmo2": 4, "exaone4": 4, "llama4": 4,
+    "gemma2": 2,
+    "gemma3": 6,
+    "gemma3n": 5,
+    "cohere2": 4,
+    "gpt-oss": 2,
+    "olmo2": 4,
+    "exaone4": 4,
+    "llama4": 4,
 }
 DEFAULT_WINDOWS = {"gemma2": 4096, "llama4": 8192}
 IGNORES_WINDOW = ("llama", "phi3", "qwen2", "qwen3", "starcoder2")

@@ -31,8 +31,12 @@ def read_model_file(path: str) -> ModelFile:
     try:
         return parse_model_file(read_document(path), path)
     except DocumentError as problem:
-        fix = "correct the model file, or point `PREFLIGHT_CONFIG` at another"
-        return ModelFile(path, findings=(error("config.invalid", str(problem), fix),))
+        return invalid_model_file(path, problem)
+
+
+def invalid_model_file(path: str, problem: DocumentError) -> ModelFile:
+    fix = "correct the model file, or point `PREFLIGHT_CONFIG` at another"
+    return ModelFile(path, findings=(error("config.invalid", str(problem), fix),))
 
 
 def parse_model_file(document: Any, path: str) -> ModelFile:

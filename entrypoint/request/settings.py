@@ -12,7 +12,17 @@ T = TypeVar("T")
 MODES = ("fix", "strict", "observe")
 NAMES = tuple(
     f"PREFLIGHT_{name}"
-    for name in ["CONFIG", "SKIP", "MODE", "MEMORY", "CPUS", "MIN_CONTEXT", "LOG_FORMAT", "INIT", "WAIT"]
+    for name in [
+        "CONFIG",
+        "SKIP",
+        "MODE",
+        "MEMORY",
+        "CPUS",
+        "MIN_CONTEXT",
+        "LOG_FORMAT",
+        "INIT",
+        "WAIT",
+    ]
 )
 DEFAULT_WAIT_SECONDS = 600  # as long as LLMInferenceService's startup probe allows
 

@@ -29,6 +29,12 @@ def more_memory(machine: Machine, size: int) -> str:
     return f"give it {quantity(size)} of memory"
 
 
+def reserve_memory(platform: str, size: int) -> str:
+    if platform == "compose":
+        return f"set `mem_reservation: {_docker_size(size)}`"
+    return f"set `resources: {{requests: {{memory: {quantity(size)}}}}}`"
+
+
 def more_shm(machine: Machine, size: int) -> str:
     volume = f"`emptyDir: {{medium: Memory, sizeLimit: {quantity(size)}}}`"
     if machine.platform in KUBERNETES:

@@ -60,4 +60,5 @@ ENGINE = Engine(
     steps=lambda draft: STEPS,
     argv=lambda draft: (*draft.program, *draft.args.words),
     budget=checks.budget,
+    default_port=8080,
 )

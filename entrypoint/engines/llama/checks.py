@@ -25,6 +25,7 @@ def budget(draft: LlamaDraft) -> Budget | None:
     layout = layout_of(draft, draft.model)
     held = footprint(layout, memory_room(draft).budget)
     fullest = max(held.gpus, key=lambda gpu: gpu.total / (gpu.limit or 1), default=held.host)
+    fullest = replace(fullest, host=held.host.total)
     if needs_whole_input(draft):
         return replace(fullest, context=min(layout.context, layout.micro_batch))
     return fullest

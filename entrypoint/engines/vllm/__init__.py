@@ -19,7 +19,7 @@ from entrypoint.engines.vllm.cpu import dtype as cpu_dtype
 from entrypoint.engines.vllm.cpu import layout as cpu_layout
 from entrypoint.engines.vllm.cpu import memory as cpu_memory
 from entrypoint.engines.vllm.cpu import sizing as cpu_sizing
-from entrypoint.engines.vllm.gpu import attention, devices, kernels, precision
+from entrypoint.engines.vllm.gpu import attention, devices, host, kernels, precision
 from entrypoint.engines.vllm.gpu import checks as gpu_checks
 from entrypoint.engines.vllm.gpu import memory as gpu_memory
 from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
@@ -90,7 +90,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
         gpu_sizing.choose_context,
         gpu_checks.check_memory,
         gpu_checks.check_fraction,
-        gpu_checks.check_host_memory,
+        host.check_host_memory,
         processes.check_shm,
     ),
 }
@@ -105,6 +105,7 @@ LAST: Sequence[Step] = (
     processes.check_thread_pools,
     container.check_listen_address,
 )
+BUDGETS = {"cpu": cpu_memory.budget, "cuda": gpu_memory.budget}
 
 
 def _steps(draft: VllmDraft) -> Sequence[Step]:
@@ -112,14 +113,15 @@ def _steps(draft: VllmDraft) -> Sequence[Step]:
 
 
 def _budget(draft: VllmDraft) -> Budget | None:
-    device = release_of(draft).install.device
-    return (
-        cpu_memory.budget(draft)
-        if device == "cpu"
-        else gpu_memory.budget(draft)
-        if device == "cuda"
-        else None
-    )
+    budget = BUDGETS.get(release_of(draft).install.device or "")
+    return budget(draft) if budget else None
 
 
-ENGINE = Engine(grammar.begin, _steps, grammar.argv, _budget)
+ENGINE = Engine(
+    grammar.begin,
+    _steps,
+    grammar.argv,
+    _budget,
+    default_port=8000,
+    read_settings=[config_file.read_config],
+)

@@ -13,13 +13,8 @@ from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, error, info
-from entrypoint.rules import fixes
-from entrypoint.rules.resources import memory_room
-from entrypoint.units import GIB, human, split_quantity
+from entrypoint.units import GIB, human
 
-HOST_PER_PROCESS = 2 * GIB  # torch with CUDA's libraries; an allowance, not measured
-LMCACHE_DEFAULT_GB = 5.0  # its max_local_cpu_size
-V0_SWAP_GIB = 4  # pinned for each GPU, before V1
 RISKY_FRACTION = 0.95  # every out-of-memory start in the logs used this or more
 
 
@@ -134,50 +129,3 @@ def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
             f"CUDA graphs take about 1 GiB beyond {FRACTION} {given:g}",
             "if warm-up runs out of memory, lower it",
         )
-
-
-def check_host_memory(draft: VllmDraft) -> Iterator[Finding]:
-    args, topology, room = draft.args, topology_of(draft), memory_room(draft)
-    if room.budget is None or topology.ray:
-        return
-    is_v0 = not release_of(draft).has("v1")
-    swap = (
-        (V0_SWAP_GIB if args.number("--swap-space") is None else args.number("--swap-space"))
-        if is_v0
-        else 0
-    )
-    pinned = {
-        "KV offload": (args.number("--kv-offloading-size") or 0)
-        * max(1, topology.workers // topology.shards),
-        "LMCache, which is for each rank,": _lmcache_gb(draft) * topology.workers,
-    }
-    other = {
-        "CPU offload": (args.number("--cpu-offload-gb") or 0) * topology.workers,
-        "swap space": (swap or 0) * topology.workers,
-    }
-    claims = {name: int(gib * GIB) for name, gib in (pinned | other).items() if gib > 0}
-    need = sum(claims.values()) + (topology.workers + topology.api_servers) * HOST_PER_PROCESS
-    if claims and need > room.budget:
-        terms = ", ".join(f"{name} {human(size)}" for name, size in claims.items())
-        message = f"{terms} and vLLM's processes need about {human(need)} of the host's {human(room.budget)}"
-        certain = (
-            room.overflows(int(sum(pinned.values()) * GIB))
-            and "LMCACHE_CONFIG_FILE" not in draft.env
-        )
-        yield error(
-            "memory.host",
-            message,
-            f"offload less, or {fixes.more_memory(draft.machine, need)}",
-            certain=certain and not topology.several_nodes,
-        )
-
-
-def _lmcache_gb(draft: VllmDraft) -> float:
-    connector = str(draft.args.mapping("--kv-transfer-config"))
-    if (
-        "LMCacheConnector" not in connector
-        or draft.env.get("LMCACHE_LOCAL_CPU", "").lower() == "false"
-    ):
-        return 0
-    size = split_quantity(draft.env.get("LMCACHE_MAX_LOCAL_CPU_SIZE", ""))
-    return float(size[0]) if size else LMCACHE_DEFAULT_GB

@@ -13,8 +13,18 @@ OWN, FAMILY, PTX, NONE = range(4)
 JETSON_ORIN = 87  # needs cubins of its own
 # The first Linux driver branch for each CUDA release, from NVIDIA's release notes.
 FIRST_DRIVERS = {
-    (11, 0): 450, (12, 0): 525, (12, 1): 530, (12, 2): 535, (12, 3): 545, (12, 4): 550,
-    (12, 5): 555, (12, 6): 560, (12, 8): 570, (12, 9): 575, (13, 0): 580, (13, 1): 590,
+    (11, 0): 450,
+    (12, 0): 525,
+    (12, 1): 530,
+    (12, 2): 535,
+    (12, 3): 545,
+    (12, 4): 550,
+    (12, 5): 555,
+    (12, 6): 560,
+    (12, 8): 570,
+    (12, 9): 575,
+    (13, 0): 580,
+    (13, 1): 590,
 }
 COMPATIBILITY = "VLLM_ENABLE_CUDA_COMPATIBILITY"
 CONSUMER_CARDS = re.compile("GeForce|TITAN", re.I)  # forward compatibility refuses them
@@ -87,7 +97,7 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
     runtime = (
         parse_version(release.install.cuda or "") or (13 if release.has("cuda-13") else 12, 0)
     )[:2]
-    supported = max(
+    supported: tuple[int, ...] = max(
         (cuda for cuda, first in FIRST_DRIVERS.items() if first <= branch), default=(10, 0)
     )
     supported = (parse_version(machine.cuda.driver_cuda or "") or supported)[:2]

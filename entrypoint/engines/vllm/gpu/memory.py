@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from entrypoint.engines.vllm import derived
 from entrypoint.engines.vllm.gpu.devices import used_gpus
+from entrypoint.engines.vllm.gpu.host import host_need
 from entrypoint.engines.vllm.gpu.overhead import batch_of, overheads
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.kv import Cache, cache_of
@@ -139,4 +140,4 @@ def budget(draft: VllmDraft) -> Budget | None:
     if found is None:
         return None
     kv = max(0, found.kv) if model.has_cache else 0
-    return Budget("GPU", found.weights, kv, found.overheads, length, found.total)
+    return Budget("GPU", found.weights, kv, found.overheads, length, found.total, host_need(draft))
