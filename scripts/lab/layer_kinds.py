@@ -102,6 +102,8 @@ def make_layer_kind(architecture: str, out: Path) -> None:
     def tensors() -> Iterator[Tensor]:
         yield "token_embd.weight", (EMBD, VOCAB), "F32"
         yield "output_norm.weight", (EMBD,), "F32"
+        if architecture == "deepseek2":  # older builds do not tie it to the embedding
+            yield "output.weight", (EMBD, VOCAB), "F32"
         for layer in range(LAYERS):
             for name, dims in ({"attn_norm.weight": (EMBD,)} | parts_of(layer)).items():
                 yield f"blk.{layer}.{name}", dims, "F32"

@@ -1,5 +1,6 @@
 """Three small real models, and full-size sparse ones."""
 
+import os
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -12,6 +13,12 @@ from lab.sparse_gguf import make_gguf
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+def hub_access() -> dict[str, str]:
+    """How this machine reaches the hub, for an engine that is given a bare environment."""
+    wanted = ("HF_ENDPOINT", "HF_HUB_DISABLE_XET", "SSL_CERT_FILE", "_CA_BUNDLE", "_PROXY")
+    return {name: value for name, value in os.environ.items() if name.upper().endswith(wanted)}
 
 
 def checkpoint(hub_id: str) -> Path:

@@ -9,6 +9,7 @@ import threading
 from lab.sparse_checkpoint import make_checkpoint
 
 GIB = 2**30
+LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"
 
 
 @contextlib.contextmanager

@@ -1,0 +1,16 @@
+"""The situations that the launcher was first written for."""
+
+from pathlib import Path
+
+import yaml
+
+CASES = Path(__file__).parents[1] / "cases"
+EMBEDDING_FLAGS = ("--device", "cpu", "--task", "embedding")
+
+
+def small_cpu_pod(model):
+    """The args and the env of an InferenceService written from advice for several versions."""
+    manifest = yaml.safe_load((CASES / "small-cpu-pod.yaml").read_text())
+    (container,) = manifest["spec"]["predictor"]["containers"]
+    args = [arg.replace("/models/model", str(model)) for arg in container["args"]]
+    return args, {item["name"]: item["value"] for item in container["env"]}

@@ -1,0 +1,32 @@
+"""Start the real vLLM through the launcher, cold."""
+
+from lab import traffic
+from lab.pod import GIB, Pod
+from lab.server import LAUNCHER, serving
+from lab.vllm import CURRENT, vllm_env, vllm_prefix
+
+OPENSHIFT_UID = 1000770000
+KSERVE_DEFAULT = Pod(2 * GIB, cpus=1)
+
+
+def launched(*args, pod, cold=(), version=CURRENT, launcher=LAUNCHER, **env):
+    evicted = [*cold, vllm_prefix(version)]
+    return serving([launcher, *map(str, args)], vllm_env(version, **env), pod, cold=evicted)
+
+
+def context_of(server):
+    return server.call("/v1/models")["data"][0]["max_model_len"]
+
+
+def survives_long_prompts(server, length):
+    def complete(seed):
+        return traffic.complete(server, traffic.tokens(length, seed), 4)["usage"]["prompt_tokens"]
+
+    return traffic.together(complete, range(4)) == [length] * 4 and not server.cgroups.oom_kills()
+
+
+def survives_long_inputs(server, length):
+    vectors = traffic.together(
+        lambda n: traffic.embed(server, [traffic.tokens(length, n)]), range(4)
+    )
+    return len(vectors) == 4 and not server.cgroups.oom_kills()
