@@ -23,10 +23,12 @@ class Edit:
 
 
 def edits_for(finding: Finding, container: Container) -> list[Edit]:
-    """What the launcher would do itself, else the first way out that the fix offers."""
+    """The repair that the launcher would make itself, else the fix's first way out."""
     place = _Place(container)
     if finding.changes and finding.level == "change":
-        return list(place.for_changes(finding))
+        edits = list(place.for_changes(finding))
+        # What is only added follows from the pod's facts, and is better chosen at each start.
+        return [] if all(edit.action.endswith("add") for edit in edits) else edits
     if not finding.fix:
         return []
     typed = (place.for_snippet(text, finding) for text in re.findall(r"`([^`]+)`", finding.fix))

@@ -108,6 +108,7 @@ def _one_in(folder: str, wanted: Format | None, selector: str | None) -> Local:
 def models_in(folder: str, wanted: Format | None) -> Iterator[Local]:
     """The models at the shallowest depth that has any on each branch."""
     pending, searched = [(folder, 0)], 0
+    checkpoints: tuple[str, ...] = ()
     while pending and searched < MAX_FOLDERS:
         (path, depth), searched = pending.pop(0), searched + 1
         if depth and not os.access(path, os.R_OK | os.X_OK):
@@ -121,9 +122,11 @@ def models_in(folder: str, wanted: Format | None) -> Iterator[Local]:
         has_weights = any(name.endswith(WEIGHT_SUFFIXES) for name in names)
         is_checkpoint = any(name in CONFIGS for name in names) and (has_weights or not ggufs)
         if is_checkpoint and not (wanted == "gguf" and ggufs):
-            yield Local(path, "checkpoint")
+            if not path.startswith(checkpoints):  # sentence-transformers nests configs
+                yield Local(path, "checkpoint")
             if wanted != "gguf":
                 continue
+            checkpoints += (os.path.join(path, ""),)
         yield from (Local(os.path.join(path, name), "gguf") for name in ggufs)
         if depth < MAX_DEPTH:
             folders = (e for e in children if os.path.isdir(e.path) and e.name not in NOT_SEARCHED)

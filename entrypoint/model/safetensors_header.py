@@ -1,6 +1,7 @@
 """Read a safetensors header, and say what is wrong with a bad one."""
 
 import json
+import os
 import struct
 from typing import Any, BinaryIO
 
@@ -50,6 +51,9 @@ def _tensors(header: dict[str, Any]) -> tuple[Tensors, int]:
 
 def validate(path: str) -> None:
     """The library that the engine uses has the last word on offsets, shapes and stray bytes."""
+    # It imports numpy, which would start a thread for each of the host's CPUs. We are a probe's
+    # child here, so the engine does not inherit this.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     import safetensors
 
     try:

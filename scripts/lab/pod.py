@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import signal
+import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -82,9 +83,22 @@ class Cgroups:
             "memory.stat", "total_shmem"
         )
 
-    def peak(self) -> int:
-        """The most that was charged at once, page cache included."""
-        return int((self.memory / "memory.max_usage_in_bytes").read_text())
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[list[int]]:
+        """Samples of `anonymous`. The kernel's own peak counts page cache too."""
+        samples, done = [self.anonymous()], threading.Event()
+
+        def sample() -> None:
+            while not done.wait(0.1):
+                samples.append(self.anonymous())
+
+        watcher = threading.Thread(target=sample)
+        watcher.start()
+        try:
+            yield samples
+        finally:
+            done.set()
+            watcher.join()
 
     def _counter(self, file: str, key: str) -> int:
         return int(dict(map(str.split, (self.memory / file).read_text().splitlines()))[key])

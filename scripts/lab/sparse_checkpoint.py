@@ -54,11 +54,14 @@ def write_shard(path: Path, tensors: list[Tensor]) -> int:
 
 
 def make_checkpoint(config: dict[str, Any], out: Path, total_bytes: int, shards: int = 3) -> None:
+    write_checkpoint(config, out, tensor_table(config, total_bytes), shards)
+
+
+def write_checkpoint(config: dict[str, Any], out: Path, table: list[Tensor], shards: int) -> None:
     out.mkdir(parents=True, exist_ok=True)
     (out / "config.json").write_text(json.dumps(config, indent=1))
     (out / "tokenizer.json").write_text("{}")
     (out / "tokenizer_config.json").write_text(json.dumps({"chat_template": "{{ messages }}"}))
-    table = tensor_table(config, total_bytes)
     weight_map: dict[str, str] = {}
     size = 0
     for index in range(shards):
@@ -68,3 +71,21 @@ def make_checkpoint(config: dict[str, Any], out: Path, total_bytes: int, shards:
         weight_map |= {tensor[0]: name for tensor in part}
     listing = {"metadata": {"total_size": size}, "weight_map": weight_map}
     (out / "model.safetensors.index.json").write_text(json.dumps(listing, indent=1))
+
+
+def make_many_shards(out: Path, shards: int) -> Path:
+    """A large MoE as they are published: 5 GB and 750 tensors in each shard."""
+    config = {
+        "model_type": "qwen3_moe",
+        "architectures": ["Qwen3MoeForCausalLM"],
+        "hidden_size": 4096,
+        "num_hidden_layers": 64,
+        "num_attention_heads": 64,
+        "num_key_value_heads": 8,
+        "max_position_embeddings": 32768,
+    }
+    names = (
+        f"model.layers.{n % 64}.mlp.experts.{n // 64}.up_proj.weight" for n in range(750 * shards)
+    )
+    write_checkpoint(config, out, [(name, "BF16", 814, 4096) for name in names], shards)
+    return out

@@ -24,12 +24,13 @@ def test_the_users_context_is_not_divided_among_slots():
 
 
 def test_concurrent_requests_do_not_share_a_pool_that_we_shortened():
-    with launched("-m", sparse_gguf(SMALL), pod=Pod(200 * MIB)) as server:
-        assert 900 < slot_context(server) < 4 * 900
+    with launched("-m", sparse_gguf(SMALL), pod=Pod(150 * MIB)) as server:
+        length = slot_context(server) // 2
         counts = traffic.together(
-            lambda seed: processed(server, traffic.tokens(900, seed)), range(4)
+            lambda seed: processed(server, traffic.tokens(length, seed)), range(4)
         )
-        assert counts == [900] * 4
+        assert counts == [length] * 4
+        assert "context.sized" in server.log
 
 
 def test_embeddings_keep_their_micro_batch_in_a_tight_pod():
@@ -56,7 +57,7 @@ def test_a_router_keeps_routing_over_its_folder(tmp_path):
 
 
 def test_a_tight_pod_keeps_a_checkpoint_for_the_next_turn():
-    with launched("-m", sparse_gguf(SMALL), "-c", 4096, "-np", 1, pod=Pod(190 * MIB)) as server:
+    with launched("-m", sparse_gguf(SMALL), "-c", 4096, "-np", 1, pod=Pod(165 * MIB)) as server:
         assert "--ctx-checkpoints 1" in server.log
         first = traffic.tokens(2000)
         processed(server, first)

@@ -7,7 +7,8 @@ import pytest
 from lab import traffic
 from lab.models import CHAT, EMBEDDER, RERANKER, checkpoint, hub_access
 from lab.pod import GIB, Pod
-from lab.vllm import CURRENT, OLD
+from lab.server import LAUNCHER, free_port, running
+from lab.vllm import CURRENT, OLD, vllm_env
 from support.cases import EMBEDDING_FLAGS, small_cpu_pod
 from support.vllm import (
     KSERVE_DEFAULT,
@@ -80,6 +81,21 @@ def test_a_decoder_embeds(start):
     with start(model, "--model", model, *EMBEDDING_FLAGS) as server:
         assert len(traffic.embed(server, [traffic.QUESTION])[0]) == 576
         assert survives_long_inputs(server, LONG)
+
+
+@pytest.mark.vllm
+@pytest.mark.slow
+def test_two_launchers_serve_as_two_nodes(pods):
+    model, pod = checkpoint(CHAT), Pod(4 * GIB, cpus=1, shm=GIB)
+    shared = [model, "--pipeline-parallel-size", "2", "--nnodes", "2", "--max-model-len", "1024"]
+    shared += ["--master-addr", "127.0.0.1", "--master-port", str(free_port())]
+    worker = [LAUNCHER, *shared, "--node-rank", "1", "--headless"]
+    with (
+        running(worker, vllm_env(), 0, pod, deadline=600) as second,
+        launched(*shared, "--node-rank", 0, pod=pod) as first,
+    ):
+        assert "Paris" in traffic.chat(first)
+        assert all("this pod runs 1 of 2 workers" in node.log for node in (first, second))
 
 
 @pytest.mark.vllm

@@ -6,9 +6,7 @@ import http.server
 import json
 import threading
 
-from lab.sparse_checkpoint import make_checkpoint
 
-GIB = 2**30
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"
 
 
@@ -24,11 +22,6 @@ def serving_http(handler):
 
 def serving_folder(folder):
     return serving_http(functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder))
-
-
-def checkpoint(folder, config, gib, shards=3):
-    make_checkpoint(config, folder, int(gib * GIB), shards)
-    return folder
 
 
 def edit_config(folder, **changes):

@@ -11,7 +11,8 @@ KSERVE_DEFAULT = Pod(2 * GIB, cpus=1)
 
 def launched(*args, pod, cold=(), version=CURRENT, launcher=LAUNCHER, **env):
     evicted = [*cold, vllm_prefix(version)]
-    return serving([launcher, *map(str, args)], vllm_env(version, **env), pod, cold=evicted)
+    argv = [launcher, *map(str, args)]
+    return serving(argv, vllm_env(version, **env), pod, cold=evicted, deadline=600)
 
 
 def context_of(server):

@@ -39,7 +39,7 @@ def with_context(draft: LlamaDraft, layout: Layout, tokens: int) -> Layout:
     return replace(layout, pool=tokens * streams)
 
 
-def choose_context(draft: LlamaDraft) -> Iterator[Finding]:
+def choose_context(draft: LlamaDraft, cap: int | None = None) -> Iterator[Finding]:
     model, room = draft.model, memory_room(draft)
     if model is None or draft.args.has("--ctx-size") or unmodelled_placement(draft):
         return
@@ -55,7 +55,7 @@ def choose_context(draft: LlamaDraft) -> Iterator[Finding]:
         yield from check_minimum(draft, default.context, model.context, "pass `--ctx-size`")
         return
     most = model.context if may_grow else default.context
-    chosen = _best(draft, default, most, room.budget)
+    chosen = _best(draft, default, min(most, cap or most), room.budget)
     flags = [SetFlag("--ctx-size", chosen.pool)]
     if chosen.slots != default.slots:
         flags.append(SetFlag("--parallel", chosen.slots))

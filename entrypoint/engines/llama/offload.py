@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from entrypoint.engines.llama.context import lean, with_context
+from entrypoint.engines.llama.context import choose_context, lean, with_context
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.layout import Layout, layout_of
 from entrypoint.engines.llama.memory import GPU_MARGIN, footprint
@@ -61,6 +61,16 @@ def place_layers(draft: LlamaDraft) -> Iterator[Finding]:
         where = f"{min(chosen.offloaded, everything)} of {everything} layers on {names}"
         experts = f"; experts of {chosen.host_experts} on the host" if chosen.host_experts else ""
         yield change("offload.sized", f"{' '.join(map(str, flags))}: {where}{experts}", *flags)
+    if (
+        chosen.offloaded < default.placement.offloaded
+        or chosen.host_experts > default.placement.host_experts
+    ):
+        # Less than a layer's room is left over; using it would give a smaller GPU more context.
+        yield from choose_context(draft.changed(*flags), _kept_context(draft))
+
+
+def _kept_context(draft: LlamaDraft) -> int:
+    return max(KEPT_CONTEXT, draft.request.settings.min_context or 0)
 
 
 def _flags(draft: LlamaDraft, default: Placement, chosen: Placement) -> Iterator[SetFlag]:
@@ -79,13 +89,12 @@ def _first_that_fits(draft: LlamaDraft, default: Layout, may_drop_layers: bool) 
     args, model, start = draft.args, default.model, default.placement
     full = kept = default
     if not args.has("--ctx-size"):
-        goal = max(KEPT_CONTEXT, draft.request.settings.min_context or 0)
         full = (
             with_context(draft, default, model.context)
             if default.context < model.context
             else default
         )
-        kept = with_context(draft, default, min(model.context, goal))
+        kept = with_context(draft, default, min(model.context, _kept_context(draft)))
     device_sets = _device_sets(draft, start.devices)
     start = replace(start, devices=device_sets[-1])
     trials = [(full, replace(start, devices=devices)) for devices in device_sets] + [(kept, start)]

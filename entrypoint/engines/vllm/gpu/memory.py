@@ -49,7 +49,8 @@ def unsized_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
     """What moves memory in a way that we do not follow."""
     args = draft.args
     for name in NOT_SIZED:
-        if args.has(name) and args.switch(name) is not False and args.number(name) != 0:
+        option = args.find(name)
+        if option and not (option.flag and option.flag.negated) and args.number(name) != 0:
             return name
     if args.text("--quantization") not in (None, "None") and model.quantization is None:
         return "--quantization"

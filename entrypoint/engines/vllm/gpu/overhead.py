@@ -15,7 +15,7 @@ from entrypoint.units import GIB, MIB, ceil_div
 FLASHINFER_COPIES = 1.5  # the 16-bit logits, and their float32 form
 TRITON_COPIES = 3.5  # and the probabilities, and the noise that they are divided by
 SORTING_COPIES = 9.5  # and sorted values, int64 indices, the sort's scratch, a running sum
-HOPPER = 90
+NVLINK_CARDS = range(90, 120)
 LARGEST_GRAPH = 512  # batch sizes are captured up to twice the sequences, and no further
 LARGE_GPU, LARGER_GPU = 70 * GIB, 160 * GIB
 
@@ -24,16 +24,24 @@ LARGE_GPU, LARGER_GPU = 70 * GIB, 160 * GIB
 class Constants:
     """Fitted by scripts/fit_gpu_memory.py to real start-up logs."""
 
-    forward: float = 1.0  # copies of one layer's activations
-    compile: float = 1.0  # copies of the embedding table, which a cold torch.compile autotunes on
-    runtime_mib: float = 100  # cuBLAS and the like, outside torch's allocator
-    nccl_mib: float = 100
-    nvlink_mib: float = 1000  # NCCL's further buffers on Hopper and later
-    graph_layer_mib: float = 10  # for each layer, with every batch size captured
-    encoder_mib: float = 1000  # a vision or audio encoder's profile run
+    forward: float  # copies of one layer's activations
+    compile: float  # copies of the embedding table, which a cold torch.compile autotunes on
+    experts: float  # copies of the routed tokens, in a workspace that fused MoE kernels keep
+    runtime_mib: float  # cuBLAS, NCCL and the like, outside torch's allocator
+    nvlink_mib: float  # NCCL's further buffers on Hopper and Blackwell's datacentre cards
+    graph_layer_mib: float  # for each layer, with every batch size captured
+    encoder_mib: float  # a vision or audio encoder's profile run
 
 
-FITTED = Constants()
+FITTED = Constants(
+    forward=1.07,
+    compile=0.9,
+    experts=0.83,
+    runtime_mib=241,
+    nvlink_mib=1956,
+    graph_layer_mib=23.4,
+    encoder_mib=387,
+)
 
 
 @dataclass(frozen=True)
@@ -95,15 +103,18 @@ def overheads(
         _sampler_copies(draft) * sampler,
         fitted.compile * embedding,
     )
-    nccl = fitted.nccl_mib + (
-        fitted.nvlink_mib if (least_sm(draft) or 0) in range(HOPPER, 120) else 0
-    )
-    captured = min(2 * batch.sequences, LARGEST_GRAPH) / LARGEST_GRAPH
-    graphs = fitted.graph_layer_mib * ceil_div(len(model.layers), topology.pp) * captured**0.5
+    activations += fitted.experts * forward if model.moe else 0
+    has_nvlink = topology.tp > 1 and (least_sm(draft) or 0) in NVLINK_CARDS
+    counts_graphs = release.has("graphs-in-budget") and not _is_eager(draft)
     return {
         "activations": int(activations),
-        "non-torch": int((fitted.runtime_mib + (nccl if topology.tp > 1 else 0)) * MIB),
-        "CUDA graphs": int(graphs * MIB)
-        if release.has("graphs-in-budget") and not _is_eager(draft)
-        else 0,
+        "non-torch": int((fitted.runtime_mib + has_nvlink * fitted.nvlink_mib) * MIB),
+        "CUDA graphs": graph_bytes(draft, model, length, fitted) if counts_graphs else 0,
     }
+
+
+def graph_bytes(draft: VllmDraft, model: Checkpoint, length: int, fitted: Constants) -> int:
+    """Batch sizes are captured more sparsely as they grow, hence the root."""
+    captured = min(2 * batch_of(draft, model, length).sequences, LARGEST_GRAPH) / LARGEST_GRAPH
+    layers = ceil_div(len(model.layers), topology_of(draft).pp)
+    return int(fitted.graph_layer_mib * MIB * layers * captured**0.5)

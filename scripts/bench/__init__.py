@@ -1,0 +1,1 @@
+"""Benchmarks. Every target is a ratio measured within one run."""

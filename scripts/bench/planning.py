@@ -1,0 +1,70 @@
+"""The launcher's own time and memory."""
+
+import compileall
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import entrypoint
+from lab.llama import llama_prefix
+from lab.models import sparse_gguf
+from lab.pod import MIB
+from lab.server import LAUNCHER, engine_env
+from lab.sparse_checkpoint import make_many_shards
+
+# A child's peak starts at its parent's, so a small interpreter stands between it and us.
+_MEASURE = """
+import os, resource, sys, time
+started = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(status, time.perf_counter() - started, usage.ru_maxrss)
+"""
+NODE = {"gpus": [{"capability": "9.0", "total": "140Gi"}] * 8, "vllm": {"device": "cuda"}}
+
+
+def cost(argv: Sequence[str | Path], env: Mapping[str, str]) -> tuple[float, float]:
+    """Seconds, and the peak MiB of the largest process."""
+    command = [sys.executable, "-S", "-c", _MEASURE, *argv]
+    status, seconds, kib = subprocess.check_output(command, env=env).split()
+    if int(status):
+        raise RuntimeError(f"{argv} failed")
+    return float(seconds), int(kib) * 1024 / MIB
+
+
+def compile_launcher() -> None:
+    """As pip and the images do; an editable install may have no bytecode."""
+    compileall.compile_dir(Path(entrypoint.__file__).parent, quiet=1)
+
+
+def _medians(
+    commands: Sequence[Sequence[str | Path]], env: Mapping[str, str], rounds: int
+) -> list[tuple[float, ...]]:
+    runs = [[cost(argv, env) for argv in commands] for _ in range(rounds)]
+    return [
+        tuple(map(statistics.median, zip(*each, strict=True))) for each in zip(*runs, strict=True)
+    ]
+
+
+def report(rounds: int) -> Iterator[str]:
+    model, env = sparse_gguf("llama-3.1-8b"), engine_env(llama_prefix())
+    opens = [sys.executable, "-c", "import gguf, sys; gguf.GGUFReader(sys.argv[1])", model]
+    ours, theirs = _medians([[LAUNCHER, "plan", "-m", model], opens], env, rounds)
+    yield (
+        f"A plan of the 8B GGUF: {ours[0]:.3f} s and {ours[1]:.0f} MiB. gguf.GGUFReader: "
+        f"{theirs[0]:.1f} s and {theirs[1]:.0f} MiB. {theirs[0] / ours[0]:.0f}x faster."
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        node = Path(scratch, "node.json")
+        node.write_text(json.dumps(NODE))
+        folders = [make_many_shards(Path(scratch, str(count)), count) for count in (20, 200)]
+        commands = [[LAUNCHER, "plan", "--machine", node, folder] for folder in folders]
+        small, large = _medians(commands, env, rounds)
+    yield (
+        f"A plan of 200 shards and 150,000 tensors: {large[0]:.2f} s and {large[1]:.0f} MiB. "
+        f"Of 20 shards: {small[0]:.2f} s. {large[0] / small[0]:.1f}x."
+    )

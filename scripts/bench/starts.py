@@ -1,0 +1,102 @@
+"""Real engines in real limits: bare, tuned by hand, and launched."""
+
+import json
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from bench.planning import cost
+from bench.pods import VARIANTS, Trial
+from lab import traffic
+from lab.home import say
+from lab.pod import MIB, limited
+from lab.server import Server, ServerFailed, serving
+
+DECODED_TOKENS = 48
+GIVE_UP_AFTER = 2  # a start that failed this often, and never served, is not tried again
+
+
+@dataclass
+class Run:
+    healthy: float | None = None
+    speed: float | None = None
+    survived: bool = False
+    anonymous: float | None = None  # MiB, once traffic has filled the caches
+
+
+def _exercise(server: Server, trial: Trial, run: Run) -> None:
+    traffic.complete(server, traffic.tokens(1), 4)
+    started = time.monotonic()
+    answer = traffic.complete(server, traffic.tokens(1, 1), DECODED_TOKENS, ignore_eos=True)
+    run.speed = answer["usage"]["completion_tokens"] / (time.monotonic() - started)
+    for first in range(0, trial.prompts, 4):
+        seeds = range(first, min(first + 4, trial.prompts))
+        traffic.together(lambda n: traffic.complete(server, traffic.tokens(300, n + 2)), seeds)
+    run.survived = not server.cgroups.oom_kills()
+
+
+def _start(trial: Trial, variant: str) -> Run:
+    run = Run()
+    try:
+        with serving(*trial.start(variant), trial.pod, cold=trial.files, deadline=240) as server:
+            run.healthy = time.monotonic() - server.started
+            with server.cgroups.watching() as peaks:
+                _exercise(server, trial, run)
+            run.anonymous = max(peaks) / MIB
+    except (ServerFailed, OSError):
+        say(f"{trial}: {variant} failed")
+    return run
+
+
+def _plan(trial: Trial) -> tuple[float, float, float]:
+    """In the pod: the launcher's seconds and MiB, and the anonymous MiB that it plans for."""
+    (launcher, *args), env = trial.start("launched")
+    with limited(trial.pod) as cgroups:
+        command = cgroups.command([launcher, "plan", "--json", *args])
+        done = subprocess.run(command, env=env, capture_output=True, check=True)
+        seconds, mib = cost(["/usr/bin/env", *command], env)
+    memory = json.loads(done.stdout)["memory"]
+    weights = memory["weights"] if trial.engine == "vllm" else 0  # llama-server maps them
+    return seconds, mib, (weights + memory["kv_cache"] + memory["overhead"]) / MIB
+
+
+def _figure(values: Sequence[float | None], spread: bool = True) -> str:
+    known = [value for value in values if value is not None]
+    if not known:
+        return "-"
+    median = statistics.median(known)
+    return f"{median:.1f} ±{(max(known) - min(known)) / 2:.1f}" if spread else f"{median:.0f}"
+
+
+def _measure(trial: Trial, rounds: int) -> Iterator[str]:
+    runs: dict[str, list[Run]] = {variant: [] for variant in VARIANTS}
+    plans = []
+    for number in range(rounds):
+        turn = number % len(VARIANTS)  # so that none always follows the same other
+        for variant in VARIANTS[turn:] + VARIANTS[:turn]:
+            if len(runs[variant]) < GIVE_UP_AFTER or any(run.healthy for run in runs[variant]):
+                runs[variant].append(_start(trial, variant))
+        plans.append(_plan(trial))
+    seconds, mib, planned = map(statistics.median, zip(*plans, strict=True))
+    for variant, each in runs.items():
+        is_ours = variant == "launched"
+        cells = (
+            str(trial) if variant == VARIANTS[0] else "",
+            variant,
+            f"{sum(run.speed is not None for run in each)}/{len(each)}",
+            f"{sum(run.survived for run in each)}/{len(each)}",
+            _figure([run.healthy for run in each]),
+            _figure([run.speed for run in each]),
+            _figure([run.anonymous for run in each], False) + f" of {planned:.0f}" * is_ours,
+            f"{seconds:.2f} s, {mib:.0f} MiB" * is_ours,
+        )
+        yield f"| {' | '.join(cells)} |"
+
+
+def report(trials: Sequence[Trial], rounds: int) -> Iterator[str]:
+    yield "| Pod | Start | Serves | Survives | Healthy, s | Tokens/s | Peak MiB | Launcher |"
+    yield "|---" * 8 + "|"
+    for trial in trials:
+        yield from _measure(trial, rounds)

@@ -1,0 +1,10 @@
+"""The ways in which editors save the same text."""
+
+SAVED_AS = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "ansi": lambda text: f"# caf\xe9\n{text}".encode("cp1252"),
+    "markers": lambda text: f"---\n{text}\n---\n".encode(),
+}
