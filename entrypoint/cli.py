@@ -1,5 +1,6 @@
 """Dispatch."""
 
+import io
 import json
 import os
 import re
@@ -46,6 +47,8 @@ Exit status: 2 wrong call, 78 refused, 126 or 127 engine not executable or absen
 
 
 def main(argv: Sequence[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may be ASCII
+        sys.stdout.reconfigure(errors="backslashreplace")
     env, args = launch.original_environment(), list(argv[1:])
     if (called_as := os.path.basename(argv[0])) in (VLLM, LLAMA):
         args.insert(0, called_as)

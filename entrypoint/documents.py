@@ -61,7 +61,7 @@ def decode(raw: bytes, name: str) -> str:
 
 def parse(text: str, name: str) -> list[Any]:
     """The documents in `text`. Scalars stay text, so that 0.10 and 8.9 keep their spelling."""
-    text = _with_plain_spaces(text)
+    text = _with_plain_spaces(re.sub(r"(?m)^```\w*$", "", text))  # a fence, pasted from a page
     try:
         _check_depth(text, name)
         builder = _Builder(name)

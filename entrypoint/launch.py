@@ -44,7 +44,10 @@ def wait_for_model(request: Request) -> Request:
             if waited >= request.settings.wait:
                 break
             if waited >= next_line:
-                message = f"waiting for the modelcar to link {reference} ({waited:.0f} of {request.settings.wait} s)"
+                message = (
+                    f"waiting for the modelcar to link {reference} ({waited:.0f} of"
+                    f" {request.settings.wait} s)"
+                )
                 report.log([info("model.pending", message)], request.settings.log_format)
                 next_line += PROGRESS_SECONDS
             time.sleep(POLL_SECONDS)
@@ -76,6 +79,13 @@ def launch(plan: Plan, request: Request) -> NoReturn:
     become(path, argv, env)
 
 
+def _encoded(word: str) -> bytes:
+    try:
+        return os.fsencode(word)
+    except UnicodeEncodeError:  # from the model file, under an ASCII locale
+        return word.encode()
+
+
 def become(path: str, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with contextlib.suppress(OSError):
@@ -86,7 +96,9 @@ def become(path: str, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
             signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     try:
-        os.execve(path, list(argv), {name: value for name, value in env.items() if name})
+        os.execve(
+            path, list(map(_encoded, argv)), {name: value for name, value in env.items() if name}
+        )
     except OSError as failure:
         hint = (
             "its interpreter or loader is absent"

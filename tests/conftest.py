@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 import entrypoint
 from lab.pod import why_no_pods
@@ -18,6 +18,7 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a plan takes minutes
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

@@ -101,6 +101,13 @@ def test_log_lines_can_be_json(args, env):
     assert [json.loads(line)["code"] for line in lines][-1] == "exec"
 
 
+def test_an_ascii_locale_does_not_stop_other_letters(args, env, tmp_path):
+    (tmp_path / "model.yaml").write_text("name: caf\xe9", "utf-8")
+    env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PREFLIGHT_CONFIG": str(tmp_path / "model.yaml")}
+    assert "caf\xe9" in recorded(run(*args, env=env), "arg")
+    assert run("plan", *args, env=env).returncode == 0
+
+
 def test_text_cannot_forge_a_line(env):
     result = run("-m", "/x\n[preflight] forged \x1b[2J.gguf", env=env)
     assert "\n[preflight] forged" not in result.stderr

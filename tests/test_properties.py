@@ -80,6 +80,7 @@ def test_more_memory_never_gives_less_context(start, mib, factor):
     assume(not less.refused and less.value("--dtype") == more.value("--dtype"))
     assert not more.refused
     assume("memory.kv-cache" not in less.codes() and "memory.weights" not in less.codes())
+    assume(less.memory.place == more.memory.place)  # a GPU too small for one layer is not used
     assert more.memory.context >= less.memory.context
 
 

@@ -34,11 +34,15 @@ def _plan_as_json(result: Checked) -> dict[str, Any]:
             if edit.action
         ]
         if edits:
-            pasted = "; ".join(f"{node.file}:{edit.line}: {edit}".strip(": ") for edit in edits)
-            shown["fix"] = mask(
-                " at ".join(filter(None, (shown["fix"], pasted))), result.plan.secrets
-            )
+            shown["fix"] = printable(mask(_fix(finding, edits, node.file), result.plan.secrets))
     return plan | {"container": result.container.title, "file": node.file, "line": node.line}
+
+
+def _fix(finding: Finding, edits: Sequence[Edit], file: str) -> str:
+    if finding.fix and all((edit.yaml or "") in finding.fix for edit in edits):
+        return f"{file}:{edits[0].line}: {finding.fix}"
+    steps = "; ".join(f"{file}:{edit.line}: {edit}" for edit in edits)
+    return f"{steps} ({finding.fix})" if finding.fix else steps
 
 
 def checked_as_text(results: Sequence[Checked]) -> str:

@@ -1,4 +1,4 @@
-"""Choose the engine. The arguments can only be read loosely here, as the grammar is the engine's."""
+"""Choose the engine. The arguments are only read loosely here, as the grammar is the engine's."""
 
 import contextlib
 from collections.abc import Sequence

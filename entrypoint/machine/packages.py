@@ -39,7 +39,7 @@ class Site:
 def site_of(program: str, env: Mapping[str, str]) -> Site:
     """Where `program`, an interpreter or a console script, imports from."""
     folders = [folder for folder in env.get("PYTHONPATH", "").split(":") if folder]
-    python = _interpreter(program, env)
+    python = interpreter_of(program, env)
     for path in filter(None, (python, os.path.realpath(program))):
         prefix = glob.escape(os.path.dirname(os.path.dirname(path)))
         folders += sorted(glob.glob(f"{prefix}/lib/python3*/*-packages"))
@@ -52,7 +52,7 @@ def site_of(program: str, env: Mapping[str, str]) -> Site:
     return Site(tuple(dict.fromkeys(filter(None, beside + search_path))))
 
 
-def _interpreter(program: str, env: Mapping[str, str]) -> str | None:
+def interpreter_of(program: str, env: Mapping[str, str]) -> str | None:
     if re.fullmatch(r"python[\d.]*", os.path.basename(program)):
         return program
     # Past 127 bytes, pip names the interpreter on the second line, under #!/bin/sh.

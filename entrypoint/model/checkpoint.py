@@ -74,8 +74,8 @@ def _merged(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str
             and isinstance(config.get(key), dict)
         )
         merged[key] = _merged(config[key], value) if nests else value
-    if "rope_scaling" in overrides:
-        merged.pop("rope_parameters", None)
+    if "rope_scaling" in overrides and isinstance(own := merged.pop("rope_parameters", None), dict):
+        merged.setdefault("rope_theta", own.get("rope_theta"))
     return merged
 
 
@@ -163,6 +163,7 @@ def _describe(files: Files, config: Config, measured: weight_files.Weights | Non
         ssm_float32="float32"
         in (config.text.get("mamba_ssm_dtype"), config.text.get("mamba_ssm_cache_dtype")),
         pooling=pooling,
+        rope=config.rope(),
         bare_tensor_names=weights.bare_names,
     )
 

@@ -1,5 +1,6 @@
 """One description of a model's layers and weights, whichever format it came in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -89,6 +90,7 @@ class Checkpoint(Model):
     multimodal: bool = False
     ssm_float32: bool = False
     pooling: str | None = None
+    rope: Mapping[str, object] | None = None  # all its parameters, where one set is stated
     bare_tensor_names: bool = False  # no `model.` prefix
 
     def weights_at(self, element_bytes: int) -> int:

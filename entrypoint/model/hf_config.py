@@ -212,10 +212,20 @@ class Config:
         taps = number("mamba_d_conv", "conv_kernel", default=4) - 1
         return taps * (inner + 2 * number("mamba_n_groups", "n_groups") * state), inner * state
 
+    def _scaling(self) -> dict[str, Any]:
+        rope = self.text.get("rope_parameters") or self.text.get("rope_scaling")
+        return rope if isinstance(rope, dict) else {}
+
+    def rope(self) -> dict[str, Any] | None:
+        scaling = self._scaling()
+        theta = self.top.get("rope_theta") or scaling.get("rope_theta")
+        if not theta or any(key in self.top for key in (*NESTED, "rope_local_base_freq")):
+            return None
+        return {"rope_type": scaling.get("type", "default"), **scaling, "rope_theta": theta}
+
     def lengths(self) -> Lengths:
         stated = [length for key in POSITION_KEYS if (length := self.number(key))]
-        rope = self.text.get("rope_parameters") or self.text.get("rope_scaling")
-        rope = rope if isinstance(rope, dict) else {}
+        rope = self._scaling()
         scaling = Config(rope, self.path)
         factor = rope.get("factor")
         per_layer_rope = any(isinstance(value, dict) for value in rope.values())

@@ -56,7 +56,10 @@ def drop_service_links(draft: AnyDraft) -> Iterator[Finding]:
     elif "VLLM_PORT" in harmful:
         harmful += [name for name in links if re.match(r"VLLM_(SERVICE_|PORT_\d)", name)]
     if harmful:
-        message = f"unset {', '.join(harmful)}: Kubernetes set it for a Service, and the engine would crash on it"
+        message = (
+            f"unset {', '.join(harmful)}: Kubernetes set it for a Service, and the engine would"
+            " crash on it"
+        )
         fix = "set `enableServiceLinks: false` on the pod, or rename the Service"
         yield change("env.service-link", message, *map(UnsetEnv, harmful), fix=fix)
 

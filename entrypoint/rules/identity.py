@@ -105,8 +105,14 @@ def redirect_caches(draft: AnyDraft) -> Iterator[Finding]:
         changes = [
             step for name in moved for step in (SetEnv(name, env[name]), MakeFolder(env[name]))
         ]
-        message = f"{', '.join(sorted(set(moved.values())))} cannot be written; moved {', '.join(moved)} below {scratch}"
-        fix = "make the mount writable for this UID (in a pod, with fsGroup), so that it survives restarts"
+        message = (
+            f"{', '.join(sorted(set(moved.values())))} cannot be written; moved {', '.join(moved)}"
+            f" below {scratch}"
+        )
+        fix = (
+            "make the mount writable for this UID (in a pod, with fsGroup), so that it survives"
+            " restarts"
+        )
         yield warning("identity.cache", message, fix, *changes)
 
 

@@ -23,7 +23,7 @@ def report_repeated_command(draft: AnyDraft) -> Iterator[Finding]:
 
 
 def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
-    """Kubernetes leaves $(NAME) unless the container's own `env` defines it; Docker leaves $NAME."""
+    """Kubernetes leaves $(NAME) unless the container's `env` defines it; Docker leaves $NAME."""
 
     def name(match: re.Match[str]) -> str:
         return match[1] or match[2] or match[3]
@@ -39,7 +39,10 @@ def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
             yield change("args.variable", message, Reword(option.words, words))
             continue
         message = f"{uses[0][0]} was never expanded, so the engine would get it as written"
-        fix = f"define {name(uses[0])} in the container's own env and write $({name(uses[0])}), or write the value"
+        fix = (
+            f"define {name(uses[0])} in the container's own env and write $({name(uses[0])}), or"
+            " write the value"
+        )
         # With `check`, it may come from a Secret or a ConfigMap that we cannot see.
         yield error("args.variable", message, fix, certain=vital and draft.request.mount is None)
 

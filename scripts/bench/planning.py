@@ -18,10 +18,11 @@ from lab.sparse_checkpoint import make_many_shards
 
 # A child's peak starts at its parent's, so a small interpreter stands between it and us.
 _MEASURE = """
-import os, resource, sys, time
+import os, sys, time
 started = time.perf_counter()
 quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_WRONLY, 0) for fd in (1, 2)]
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
 print(status, time.perf_counter() - started, usage.ru_maxrss)
 """
 NODE = {"gpus": [{"capability": "9.0", "total": "140Gi"}] * 8, "vllm": {"device": "cuda"}}

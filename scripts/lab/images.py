@@ -55,18 +55,18 @@ def cli(*args: str | Path) -> str:
     return done.stdout
 
 
-def cgroup_parent() -> str | None:
-    """podman's containers stay below our own memory cgroup."""
+def cgroup_parent(job: str = "run") -> str | None:
+    """podman's containers stay below our own memory cgroup. A build needs a parent of its own."""
     if tool() != "podman" or not (CGROUPS / "memory").is_dir():
         return None
-    return f"/{own_cgroup('memory').relative_to(CGROUPS / 'memory') / 'llm-entrypoint'}"
+    return f"/{own_cgroup('memory').relative_to(CGROUPS / 'memory')}/llm-entrypoint-{job}"
 
 
 def build(tag: str, dockerfile: Path, context: Path, *options: str, **arguments: str) -> str:
     say(f"building {tag}")
     options += tuple(f"--build-arg={name}={value}" for name, value in arguments.items())
     options += ("--format=docker",) if tool() == "podman" else ()
-    options += (f"--cgroup-parent={parent}",) if (parent := cgroup_parent()) else ()
+    options += (f"--cgroup-parent={parent}",) if (parent := cgroup_parent("build")) else ()
     if bundle := os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile:
         options += (f"--secret=id=ca,src={bundle}",)
     image = f"localhost/llm-entrypoint-test/{tag}"
@@ -128,3 +128,12 @@ def docker_api() -> Iterator[None]:
                 yield
             finally:
                 service.kill()
+    _remove_cgroups()
+
+
+def _remove_cgroups() -> None:
+    parent = cgroup_parent()
+    for pattern in (f"*{parent}/*/", f"*{parent}") if parent else ():
+        for folder in CGROUPS.glob(pattern):
+            with contextlib.suppress(OSError):  # a file, or still in use by another run
+                folder.rmdir()

@@ -27,7 +27,9 @@ _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class ServerFailed(Exception):
-    pass
+    def __init__(self, cause: str, log: str) -> None:
+        super().__init__(f"{cause}\n{log[-8000:]}")
+        self.log = log
 
 
 def free_port() -> int:
@@ -77,7 +79,7 @@ class Server:
         """Seconds from the start. The deadline kills the process, which ends the wait."""
         while not is_healthy(self.port):
             if self.process.poll() is not None:
-                raise ServerFailed(f"exit status {self.process.returncode}\n{self.log[-8000:]}")
+                raise ServerFailed(f"exit status {self.process.returncode}", self.log)
             time.sleep(0.1)
         return time.monotonic() - self.started
 
@@ -85,7 +87,7 @@ class Server:
         """The JSON of a request that must succeed."""
         status, answer = request(self.port, path, body)
         if status != 200:
-            raise ServerFailed(f"{path} answered {status}: {answer}\n{self.log[-3000:]}")
+            raise ServerFailed(f"{path} answered {status}: {answer}", self.log)
         return answer
 
 

@@ -69,7 +69,7 @@ def test_an_upgrade_can_be_rehearsed(tmp_path):
     (plan,) = check(SMALL_POD.read_text(), *node, "--model", model())
     assert "--swap-space=0.5" not in plan["argv"]
     assert "4.00 GiB" in codes(plan)["machine"]["message"]
-    assert re.search(r"requests: \{memory: \d+Mi", codes(plan)["manifest.memory"]["fix"])
+    assert re.search(r"requests: \{memory: \d+[MG]i", codes(plan)["manifest.memory"]["fix"])
 
 
 def test_a_cuda_image_without_a_gpu_is_refused():

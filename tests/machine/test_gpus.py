@@ -1,25 +1,36 @@
 """The real nvidia-ml-py, against a C stand-in for the driver's library."""
 
+import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import lab
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.visibility import visible_indices
 from entrypoint.units import GIB
+from lab.gpu_logs import Startup
+from support.models import model
 from support.planning import machine_of, run
+from support.trees import program, tree
 
 
 @pytest.fixture(scope="module")
-def snapshot(tmp_path_factory, require):
+def nvml(tmp_path_factory, require):
     require(not shutil.which("cc") and "needs a C compiler")
     folder, source = tmp_path_factory.mktemp("nvml"), Path(__file__).with_name("nvml_stand_in.c")
     subprocess.run(
         ["cc", "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", source], check=True
     )
-    return lambda case: run("snapshot", env={"LD_LIBRARY_PATH": str(folder), "NVML_CASE": case})
+    return lambda case: {"LD_LIBRARY_PATH": str(folder), "NVML_CASE": case}
+
+
+@pytest.fixture
+def snapshot(nvml):
+    return lambda case: run("snapshot", env=nvml(case))
 
 
 def test_cards_of_two_kinds(snapshot):
@@ -73,3 +84,28 @@ def test_cuda_visible_devices(value, indices):
     assert (
         visible_indices(gpus, {} if value is None else {"CUDA_VISIBLE_DEVICES": value}) == indices
     )
+
+
+def test_gpu_check_prints_a_row_that_the_data_takes(nvml, tmp_path):
+    """With stand-ins for the GPU, torch and vLLM's server: this proves only the script's flow."""
+    card = "types.SimpleNamespace(name='Card 1', major=8, minor=9, total_memory=23 * 2**30)"
+    cuda = f"types.SimpleNamespace(device_count=lambda: 1, get_device_properties=lambda _: {card})"
+    site = {
+        "vllm/__init__.py": "",
+        "vllm-0.27.1+cu130.dist-info/METADATA": "",
+        "torch/__init__.py": f"import types\ncuda = {cuda}\n",
+    }
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    tree(next(tmp_path.glob("lib/*/site-packages")), site)
+    lines = "Model loading took 0.25 GiB\\nAvailable KV cache memory: 7.50 GiB\\nout of memory"
+    program(tmp_path / "bin/vllm", f"#!{tmp_path}/bin/python\nraise SystemExit('{lines}')\n")
+    scripts = Path(lab.__file__).parents[1]
+    env = nvml("one") | {
+        "PATH": f"{tmp_path}/bin",
+        "PYTHONPATH": str(scripts),
+        "LLM_ENTRYPOINT_LAB": str(tmp_path),
+    }
+    result = run("-m", "lab.gpu_check", model(), launcher=sys.executable, env=env)
+    assert result.stdout.count(f"Card 1, 8.9, {23 * GIB} bytes") == 2, result.stderr
+    row = Startup(**json.loads(result.stdout.splitlines()[-1]))
+    assert (row.weights_gib, row.kv_gib, row.outcome, row.total_gib) == (0.25, 7.5, "oom", 23)

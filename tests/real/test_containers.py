@@ -127,6 +127,7 @@ def test_the_cuda_image_keeps_its_user_and_refuses_without_a_gpu():
         assert "--gpus all" in container.logs().decode()
 
 
+@pytest.mark.slow
 def test_the_build_fails_without_its_engine():
     with pytest.raises(RuntimeError, match="llm-entrypoint snapshot"):
         images.build(
@@ -146,6 +147,7 @@ def test_the_launcher_adds_at_most_150_mb():
     assert added <= 150e6
 
 
+@pytest.mark.slow
 def test_the_manuals_lines_add_the_launcher_to_another_image(tmp_path):
     (lines,) = re.findall(
         r"(?s)```dockerfile\n(.*?)```", (images.ROOT / "docs/deploying.md").read_text()

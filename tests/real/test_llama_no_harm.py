@@ -57,7 +57,7 @@ def test_a_router_keeps_routing_over_its_folder(tmp_path):
 
 
 def test_a_tight_pod_keeps_a_checkpoint_for_the_next_turn():
-    with launched("-m", sparse_gguf(SMALL), "-c", 4096, "-np", 1, pod=Pod(165 * MIB)) as server:
+    with launched("-m", sparse_gguf(SMALL), "-c", 4096, "-np", 1, pod=Pod(152 * MIB)) as server:
         assert "--ctx-checkpoints 1" in server.log
         first = traffic.tokens(2000)
         processed(server, first)

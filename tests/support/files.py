@@ -6,7 +6,6 @@ import http.server
 import json
 import threading
 
-
 LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 269060552\n"
 
 

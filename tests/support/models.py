@@ -17,6 +17,7 @@ SMOL = {
     "num_key_value_heads": 3,
     "vocab_size": 49152,
     "max_position_embeddings": 8192,
+    "rope_theta": 100000,
     "torch_dtype": "bfloat16",
 }
 # A hub id, and the GiB of its weights.

@@ -88,8 +88,16 @@ def test_text_and_json_arrive_byte_for_byte(words):
 
 
 def test_flags_that_became_json_keys_join_the_users_json():
-    flags = after(["--hf-overrides", '{"a": 1}', "--rope-theta", "5e5"])
-    assert json.loads(flags[flags.index("--hf-overrides") + 1]) == {"a": 1, "rope_theta": 5e5}
+    flags = after(["--speculative-config", '{"a": 1}', "--num-speculative-tokens", "5"])
+    assert json.loads(flags[1]) == {"a": 1, "num_speculative_tokens": 5}
+
+
+def test_translated_rope_scaling_keeps_the_models_base():
+    flags = after(["--rope-scaling", '{"type": "linear", "factor": 2}'])
+    rope = {"rope_type": "linear", "type": "linear", "factor": 2, "rope_theta": 100000}
+    assert (flags[0], json.loads(flags[1])) == ("--hf-overrides", {"rope_scaling": rope})
+    assert json.loads(after("--rope-theta 5e5")[1])["rope_scaling"]["rope_theta"] == 5e5
+    assert plan(ROOMY, "s3://a/b", "--rope-theta", "5e5").refusal("args.removed")
 
 
 def test_newer_flags_are_translated_for_an_older_vllm():

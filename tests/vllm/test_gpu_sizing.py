@@ -1,10 +1,11 @@
 import re
+import shlex
 from dataclasses import astuple
 
 import pytest
 
-from entrypoint.engines.vllm import grammar
 import fit_gpu_memory
+from entrypoint.engines.vllm import grammar
 from entrypoint.engines.vllm.gpu.overhead import FITTED
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.machine.source import Described
@@ -19,11 +20,11 @@ from support.models import model, write
 from support.planning import gpu, gpu_node, machine_of, plan
 
 L4 = (CASES / "l4-openshift.yaml").read_text()
-L4_FLAGS = (
+L4_FLAGS = shlex.split(
     "--port 8080 --max-model-len 8192 --gpu-memory-utilization 0.9 --kv-cache-dtype fp8 "
     "--max-num-batched-tokens 2048 --max-num-seqs 8 --enable-prefix-caching "
     "--enable-chunked-prefill --async-scheduling"
-).split()
+)
 H100 = gpu("79.18Gi", "9.0", name="NVIDIA H100")
 
 

@@ -98,7 +98,10 @@ def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[
     resident = host.kv_cache + (0 if mapped else host.weights)
     if room.overflows(resident + LEAST_PROCESS):
         what = "the KV cache needs" if mapped else "without mmap, the weights and the KV cache need"
-        message = f"{what} {human(resident)} for {layout.pool:,} tokens, and the limit is {human(room.ceiling or 0)}"
+        message = (
+            f"{what} {human(resident)} for {layout.pool:,} tokens, and the limit is"
+            f" {human(room.ceiling or 0)}"
+        )
         yield error("memory.kv-cache", message, fix, certain=layout.model.exact)
     elif host.weights > room.budget:
         message = f"{human(host.weights)} of weights exceed {human(room.budget)} of memory"
@@ -123,6 +126,9 @@ def check_router(draft: LlamaDraft) -> Iterator[Finding]:
     layouts = [layout_of(draft, model) for model in draft.routed]
     needs = sorted((footprint(layout, None).host.total for layout in layouts), reverse=True)[:most]
     if sum(needs) > room:
-        message = f"{len(needs)} routed model(s) and their caches can grow to {human(sum(needs))} of {human(room)}"
+        message = (
+            f"{len(needs)} routed model(s) and their caches can grow to {human(sum(needs))} of"
+            f" {human(room)}"
+        )
         fix = "pass `--models-max 1`, and set ctx-size and cache-ram in each preset"
         yield warning("memory.router", message, fix)

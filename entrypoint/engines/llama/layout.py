@@ -73,6 +73,8 @@ class Layout:
         return self.cells * self.streams // self.slots
 
     def layer_cells(self, layer: Layer) -> int:
+        if self.model.recurrent and not self.build.flash_by_default:
+            return round_up(self.pool, self._step)  # 6191 gives a hybrid's every stream the pool
         if layer.window is None or self.swa_full:
             return self.cells
         sharing = self.slots if self.unified else 1

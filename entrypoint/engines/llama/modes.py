@@ -31,7 +31,10 @@ def choose_pooling(draft: LlamaDraft) -> Iterator[Finding]:
     if not args.has("--pooling") and not args.switch("--reranking"):
         flag = SetFlag("--pooling", "last" if model.causal else "mean")
         message = f"{flag}: the model names no pooling, and /v1/embeddings needs one"
-        fix = "if the model's card names another, pass that; `--pooling none` gives one vector a token"
+        fix = (
+            "if the model's card names another, pass that; `--pooling none` gives one vector a"
+            " token"
+        )
         yield change("mode.pooling", message, flag, fix=fix)
 
 

@@ -28,7 +28,7 @@ class Placement:
 
     @cached_property
     def homes(self) -> tuple[int, ...]:
-        """The device of each block and then of the output layer. Shares divide layers, not bytes."""
+        """The device of each block, then of the output layer. Shares divide layers, not bytes."""
         count = min(self.offloaded, self.blocks + 1) if self.devices else 0
         first = max(0, self.blocks + self.output_first - self.offloaded)
         shares = self.shares if any(self.shares) else [device.room or 1 for device in self.devices]

@@ -11,6 +11,7 @@ from entrypoint.engines.vllm import (
     processes,
     reading,
     removed,
+    rope,
     values,
     variables,
 )
@@ -53,6 +54,7 @@ FIRST: Sequence[Step] = (
     reading.settle_model,
     notes.follow_kserve,
     reading.read_model,
+    rope.translate_rope,
     notes.describe_model,
     notes.describe_cluster,
     attention.translate_backend_variable,

@@ -44,7 +44,10 @@ def check_model(draft: VllmDraft) -> Iterator[Finding]:
     if model is None:
         return
     if model.bare_tensor_names and model.causal and not release.has("bare-tensor-names"):
-        message = f"the checkpoint's tensor names lack the `model.` prefix, and {release} may fail to load it"
+        message = (
+            f"the checkpoint's tensor names lack the `model.` prefix, and {release} may fail to"
+            " load it"
+        )
         yield warning("model.tensor-names", message, "upgrade to vLLM 0.6.5 or later")
     if not derived.is_pooling(draft, model) and model.exact:
         yield from check_chat_template(
@@ -72,7 +75,8 @@ def describe_cluster(draft: VllmDraft) -> Iterator[Finding]:
         share = f"this pod runs {topology.workers} of {topology.shards * topology.dp} workers"
         yield info(
             "parallel.nodes",
-            f"{share}; dtype, backend and context must agree with other pods, so none is chosen here",
+            f"{share}; dtype, backend and context must agree with other pods, so none is chosen"
+            " here",
         )
 
 

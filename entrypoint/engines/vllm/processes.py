@@ -21,7 +21,10 @@ STRUCTURED_OUTPUT = ("--structured-outputs-config", "--guided-decoding-backend")
 
 def share_threads(draft: VllmDraft, cpus: int, reserved: int) -> Iterator[Finding]:
     topology = topology_of(draft)
-    world = f"world={topology.shards * topology.dp} (tp={topology.tp} pp={topology.pp} dp={topology.dp})"
+    world = (
+        f"world={topology.shards * topology.dp} (tp={topology.tp} pp={topology.pp}"
+        f" dp={topology.dp})"
+    )
     yield info(
         "threads.inputs",
         f"cpu_limit={cpus} {world} api_servers={topology.api_servers} reserved={reserved}",
@@ -66,7 +69,10 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
     certain = not topology.ray and (
         nccl_fails or (uses_rings and release_of(draft).has("checks-shm"))
     )
-    message = f"/dev/shm has {human(shm)} free, and {topology.workers} worker process(es) need {human(RING_BYTES)} or more"
+    message = (
+        f"/dev/shm has {human(shm)} free, and {topology.workers} worker process(es) need"
+        f" {human(RING_BYTES)} or more"
+    )
     yield error(
         "shm.small", message, fixes.more_shm(draft.machine, COMFORTABLE_SHM), certain=certain
     )
@@ -81,11 +87,17 @@ def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
         message = (
             f"this container may have {cpu.max_threads} threads, and vLLM may start {expected}"
         )
-        fix = f"raise the limit (--pids-limit, the kubelet's podPidsLimit, ulimit -u) to {2 * expected}"
+        fix = (
+            "raise the limit (--pids-limit, the kubelet's podPidsLimit, ulimit -u) to"
+            f" {2 * expected}"
+        )
         yield warning("threads.capped", message, fix)
     is_narrow = cpu_quota(draft) and usable and cpu.visible > 4 * usable
     if is_narrow and draft.args.has(*STRUCTURED_OUTPUT) and "PYTHON_CPU_COUNT" not in draft.env:
-        message = f"grammars compile in a pool sized for the host's {cpu.visible} CPUs, which stalls decoding"
+        message = (
+            f"grammars compile in a pool sized for the host's {cpu.visible} CPUs, which stalls"
+            " decoding"
+        )
         yield warning(
             "threads.grammar-pool",
             message,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.engines import locating
+from entrypoint.engines.vllm import rope
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.checkpoint import Loading, read_checkpoint
@@ -151,10 +152,5 @@ def _loading(draft: VllmDraft) -> Loading:
         remote_code=bool(args.switch("--trust-remote-code")),
         builtin=release.install.architectures,
         own_configs=release.install.configs or (),
-        overrides=args.mapping("--hf-overrides") | _rope_flags(draft),
+        overrides=args.mapping("--hf-overrides") | rope.overrides_of(draft),
     )
-
-
-def _rope_flags(draft: VllmDraft) -> dict[str, object]:
-    scaling = draft.args.mapping("--rope-scaling")
-    return {"rope_scaling": scaling} if scaling else {}

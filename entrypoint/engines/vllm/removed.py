@@ -50,8 +50,6 @@ REPLACED = {
 # These became a key of a JSON flag.
 FOLDED = {
     "--guided-decoding-backend": ("--structured-outputs-config", "backend"),
-    "--rope-scaling": ("--hf-overrides", "rope_scaling"),
-    "--rope-theta": ("--hf-overrides", "rope_theta"),
     "--speculative-model": ("--speculative-config", "model"),
     "--num-speculative-tokens": ("--speculative-config", "num_speculative_tokens"),
     "--ngram-prompt-lookup-max": ("--speculative-config", "prompt_lookup_max"),

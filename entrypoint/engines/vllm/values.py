@@ -117,7 +117,10 @@ def check_length(draft: VllmDraft) -> Iterator[Finding]:
     is_waived = parse_boolean(draft.env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN", ""))
     if given and given > max(allowed, model.lengths.model_max_length or 0) and not is_waived:
         message = f"{draft.args.find('--max-model-len')} is beyond the model's {allowed:,} tokens"
-        fix = f"pass `--max-model-len {allowed}`, or risk nonsense with `VLLM_ALLOW_LONG_MAX_MODEL_LEN=1`"
+        fix = (
+            f"pass `--max-model-len {allowed}`, or risk nonsense with"
+            " `VLLM_ALLOW_LONG_MAX_MODEL_LEN=1`"
+        )
         # Versions differ on rope scaling and on sentence-transformers' own limit.
         stated = model.lengths.positions or 0
         disputed = model.lengths.rope_factor != 1 and given <= stated * model.lengths.rope_factor
@@ -128,7 +131,10 @@ def check_length(draft: VllmDraft) -> Iterator[Finding]:
     length = given or derived.default_length(draft, model)
     tokens = draft.args.integer("--max-num-batched-tokens")
     if tokens and tokens < length and not derived.chunks_prefill(draft, model, length):
-        message = f"without chunked prefill, --max-num-batched-tokens {tokens} must hold the context of {length:,}"
+        message = (
+            f"without chunked prefill, --max-num-batched-tokens {tokens} must hold the context of"
+            f" {length:,}"
+        )
         fix = f"pass `--max-num-batched-tokens {length}`, or `--max-model-len {tokens}`"
         yield error(
             "args.conflict",
@@ -142,7 +148,10 @@ def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     model, topology = draft.model, topology_of(draft)
     if model and model.heads and not can_split(model, topology.tp):
         tp, pp = split_over(model, min(topology.shards, 1024))
-        message = f"--tensor-parallel-size {topology.tp} does not divide the model's {model.heads} attention heads"
+        message = (
+            f"--tensor-parallel-size {topology.tp} does not divide the model's {model.heads}"
+            " attention heads"
+        )
         message += " and its KV heads" if model.heads % topology.tp == 0 else ""
         fix = f"pass `--tensor-parallel-size {tp} --pipeline-parallel-size {pp}`"
         yield error("parallel.invalid", message, fix, certain=model.exact)

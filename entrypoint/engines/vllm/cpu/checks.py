@@ -44,7 +44,10 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
         if stated > room.budget - taken - page_cache(draft, model) and release_of(draft).has(
             "cpu-sees-cgroup"
         ):
-            message = f"vLLM counts page cache as used, and on a cold start may refuse {human(stated)} of KV cache"
+            message = (
+                f"vLLM counts page cache as used, and on a cold start may refuse {human(stated)} of"
+                " KV cache"
+            )
             yield warning(
                 "memory.page-cache", message, f"leave out {KV_SPACE} and --kv-cache-memory-bytes"
             )
@@ -58,7 +61,10 @@ def check_kv_holds_context(draft: VllmDraft) -> Iterator[Finding]:
     cache = cache_of(draft, model, derived.batched_tokens(draft, model, length), by_window=True)
     have, need = held.kv_cache // topology_of(draft).workers, cache.bytes_for(length)
     if have < need:
-        message = f"the KV cache of {human(have)} holds {cache.longest(have, length):,} tokens, not the context of {length:,}"
+        message = (
+            f"the KV cache of {human(have)} holds {cache.longest(have, length):,} tokens, not the"
+            f" context of {length:,}"
+        )
         by_fraction = memory.stated_kv(draft) is None and not draft.args.has(
             "--num-gpu-blocks-override"
         )
@@ -81,7 +87,10 @@ def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
         release_of(draft).has("cpu-sees-cgroup")
         and (1 - fraction) * total < memory.LEAST + memory.COLD_LIBRARIES
     ):
-        message = f"on CPU, --gpu-memory-utilization {fraction:g} asks for more of {human(total)} than vLLM's own processes leave"
+        message = (
+            f"on CPU, --gpu-memory-utilization {fraction:g} asks for more of {human(total)} than"
+            " vLLM's own processes leave"
+        )
         certain = (1 - fraction) * total < memory.LEAST_IN_OLD_VERSIONS * 2
         yield error(
             "memory.fraction",
@@ -101,7 +110,10 @@ def check_numa(draft: VllmDraft) -> Iterator[Finding]:
         return
     share = (held.weights + held.kv_cache) // topology_of(draft).workers
     if share > total // nodes:
-        message = f"each worker is bound to one NUMA node of {human(total // nodes)}, and needs {human(share)}"
+        message = (
+            f"each worker is bound to one NUMA node of {human(total // nodes)}, and needs"
+            f" {human(share)}"
+        )
         yield warning(
             "memory.numa", message, f"pass `--tensor-parallel-size {nodes}`, or a smaller KV cache"
         )

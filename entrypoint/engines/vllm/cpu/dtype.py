@@ -30,7 +30,10 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     if flags is None or topology_of(draft).must_agree:
         if given == "float16" or (flags is not None and dtype == "float16"):
             message = "float16 crawls or stalls on a CPU without native support for it, as most are"
-            fix = "pass `--dtype bfloat16`, or float32 on CPUs without avx512_bf16, the same on every pod"
+            fix = (
+                "pass `--dtype bfloat16`, or float32 on CPUs without avx512_bf16, the same on"
+                " every pod"
+            )
             yield warning("dtype.cpu-float16", message, fix)
         return
     has_bfloat16 = bool(NATIVE["bfloat16"] & set(flags))

@@ -57,7 +57,10 @@ def _against_binding(draft: VllmDraft, given: str | None) -> str | None:
     if given not in (None, "auto") and (fault := _fault_in_list(draft, given or "")):
         return fault
     if quota is not None and (cpu.visible is None or quota < cpu.visible):
-        return f"binding ignores the quota of {quota:g} CPU(s), and pins threads to CPUs that others share"
+        return (
+            f"binding ignores the quota of {quota:g} CPU(s), and pins threads to CPUs that others"
+            " share"
+        )
     if (
         lacks_shm(draft)
         and topology.shards * topology.dp == 1
@@ -162,6 +165,12 @@ def check_instructions(draft: VllmDraft) -> Iterator[Finding]:
     needs_512 = release.install.device == "cpu" and not release.has("cpu-avx2-image")
     wanted = "avx512f" if needs_512 else "avx2" if release.install.device == "cpu" else "avx"
     if wanted not in flags and not (wanted == "avx" and "avx2" in flags):
-        message = f"this CPU shows no {wanted}, without which official images of {release} may die of an illegal instruction"
-        fix = "in a VM, set the hypervisor's CPU model to host; else use a newer image or another node"
+        message = (
+            f"this CPU shows no {wanted}, without which official images of {release} may die of an"
+            " illegal instruction"
+        )
+        fix = (
+            "in a VM, set the hypervisor's CPU model to host; else use a newer image or another"
+            " node"
+        )
         yield warning("cpu.instructions", message, fix)

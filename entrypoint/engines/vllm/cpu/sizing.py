@@ -200,5 +200,8 @@ def _for_unknown_model(draft: VllmDraft, size: int) -> Finding:
     is_free = not draft.args.has("--max-model-len") and not topology_of(draft).must_agree
     if is_free and release.has("auto-length"):
         settings.append(SetFlag("--max-model-len", "auto"))
-    message = "the model is not sized, so its KV cache gets an eighth of the limit, and vLLM fits the context to it"
+    message = (
+        "the model is not sized, so its KV cache gets an eighth of the limit, and vLLM fits the"
+        " context to it"
+    )
     return change("kv.sized", message, *settings)

@@ -110,7 +110,10 @@ def check_flashinfer(draft: VllmDraft) -> Iterator[Finding]:
         return
     ways = ([f"`{_triton(draft)}`"] if attends else []) + ([f"`{SAMPLER}=0`"] if samples else [])
     uses = " and ".join(use for use, on in (("attention", attends), ("sampling", samples)) if on)
-    message = f"flashinfer-jit-cache is absent, so FlashInfer compiles its {uses} kernels at every cold start: a minute or two of silence"
+    message = (
+        f"flashinfer-jit-cache is absent, so FlashInfer compiles its {uses} kernels at every cold"
+        " start: a minute or two of silence"
+    )
     yield warning(
         "flashinfer.no-cache", message, f"{install}, or avoid FlashInfer with {' and '.join(ways)}"
     )
@@ -161,7 +164,10 @@ def _check_packages(draft: VllmDraft, flashinfer: FlashInfer) -> Iterator[Findin
             and not draft.env.get(NO_VERSION_CHECK)
         ):
             raises = (0, 5, 2) <= (parse_version(version) or ()) < TOLERATES_MISMATCH
-            message = f"{name} is {theirs} and FlashInfer is {version}, so it {'fails at import' if raises else 'may be ignored'}"
+            message = (
+                f"{name} is {theirs} and FlashInfer is {version}, so it"
+                f" {'fails at import' if raises else 'may be ignored'}"
+            )
             certain = raises and "FLASHINFER" in (chosen_backend(draft) or "")
             yield error(
                 "flashinfer.versions",

@@ -30,7 +30,8 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
     if feature := memory.unsized_feature(draft, model):
         yield info(
             "memory.unsized",
-            f"{feature} is not sized, so the margin is {human(found.margin)} and no size is refused",
+            f"{feature} is not sized, so the margin is {human(found.margin)} and no size is"
+            " refused",
         )
     certain = (
         not feature
@@ -53,7 +54,10 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
             certain=certain,
         )
     elif is_stated and found.weights + found.kv > found.total:
-        message = f"{human(found.weights)} of weights and {human(found.kv)} of KV cache exceed the GPU's {human(found.total)}"
+        message = (
+            f"{human(found.weights)} of weights and {human(found.kv)} of KV cache exceed the GPU's"
+            f" {human(found.total)}"
+        )
         yield error(
             "memory.kv-cache",
             message,
@@ -84,22 +88,37 @@ def _check_context(
     fitting = memory.longest_context(draft, model, length, safely=True)
     fix = MORE_ROOM
     if fitting and not is_auto:
-        fix = f"pass `--max-model-len {'auto' if release_of(draft).has('auto-length') else fitting}`, or {fix}"
+        fix = (
+            f"pass `--max-model-len {'auto' if release_of(draft).has('auto-length') else fitting}`,"
+            f" or {fix}"
+        )
     verdict = "cannot" if certain else "will probably not" if not found.holds(needed) else "may not"
-    message = f"{needed:,} tokens need {human(found.cache.bytes_for(needed))} of KV cache, which {verdict} fit: about {human(max(0, found.kv))} is left"
+    message = (
+        f"{needed:,} tokens need {human(found.cache.bytes_for(needed))} of KV cache, which"
+        f" {verdict} fit: about {human(max(0, found.kv))} is left"
+    )
     yield error("memory.kv-cache", message, fix, certain=certain)
 
 
 def _arithmetic(draft: VllmDraft, model: Checkpoint, found: memory.Estimate, length: int) -> str:
     costs = ", ".join(f"{name} {human(size)}" for name, size in found.overheads.items() if size)
     allowed = f"{human(found.allowed)} ({memory.fraction_of(draft):g} of {human(found.total)})"
-    line = f"GPU: {allowed} - weights {human(found.weights)} - overhead {human(sum(found.overheads.values()))} ({costs})"
+    line = (
+        f"GPU: {allowed} - weights {human(found.weights)} - overhead"
+        f" {human(sum(found.overheads.values()))} ({costs})"
+    )
     if not model.has_cache:
         return f"{line}; the model has no KV cache"
     blocks = max(0, found.kv) // found.cache.block_bytes
     line += f"{'; ' if draft.args.has(*memory.SIZES_KV) else ' = '}KV cache {human(found.kv)}"
-    tokens = f"{found.cache.tokens(blocks, length):,} tokens, {found.cache.concurrency(blocks, length):.2f} requests of {length:,}"
-    return f"{line}; at {human(found.cache.token_bytes)} ({found.cache.token_bytes:,} bytes) a token, {tokens}"
+    tokens = (
+        f"{found.cache.tokens(blocks, length):,} tokens,"
+        f" {found.cache.concurrency(blocks, length):.2f} requests of {length:,}"
+    )
+    return (
+        f"{line}; at {human(found.cache.token_bytes)} ({found.cache.token_bytes:,} bytes) a token,"
+        f" {tokens}"
+    )
 
 
 def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
@@ -108,7 +127,10 @@ def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
         return
     for gpu in used_gpus(draft):
         if gpu.total and gpu.free is not None and gpu.free < given * gpu.total:
-            message = f"{FRACTION} {given:g} asks for {human(int(given * gpu.total))}, and only {human(gpu.free)} is free"
+            message = (
+                f"{FRACTION} {given:g} asks for {human(int(given * gpu.total))}, and only"
+                f" {human(gpu.free)} is free"
+            )
             fitting = max(1, (gpu.free - memory.CUDA_CONTEXT) * 100 // gpu.total) / 100
             checked = release_of(draft).has("free-memory-check") and not memory.is_extensible(draft)
             certain = checked and not gpu.unified and not has_mixed_order(draft)

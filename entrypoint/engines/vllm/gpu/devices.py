@@ -23,9 +23,11 @@ def visible_gpus(draft: VllmDraft) -> list[Gpu]:
     visible = [gpus[index] for index in visible_indices(gpus, draft.env)]
     # A GPU with no memory of its own has the host's.
     return [
-        replace(gpu, total=gpu.total or memory.total, free=gpu.free or memory.available)
-        if gpu.unified
-        else gpu
+        (
+            replace(gpu, total=gpu.total or memory.total, free=gpu.free or memory.available)
+            if gpu.unified
+            else gpu
+        )
         for gpu in visible
     ]
 
@@ -50,7 +52,10 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
     ):
         return
     if count == 0 and machine.gpus:
-        message = f"{VISIBLE}={draft.env.get(VISIBLE)} hides all {len(machine.gpus)} GPU(s) of this container"
+        message = (
+            f"{VISIBLE}={draft.env.get(VISIBLE)} hides all {len(machine.gpus)} GPU(s) of this"
+            " container"
+        )
         yield error(
             "gpu.none",
             message,
@@ -128,17 +133,27 @@ def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
         free = "" if gpu.free is None else f", {human(gpu.free)} free"
         yield info(
             "gpu",
-            f"GPU {index}: {gpu.name or 'unnamed'}, compute capability {gpu.capability or 'unknown'}, {size}{free}",
+            f"GPU {index}: {gpu.name or 'unnamed'}, compute capability"
+            f" {gpu.capability or 'unknown'}, {size}{free}",
         )
     kinds = {(gpu.name, gpu.capability) for gpu in draft.machine.gpus or ()}
     if len(kinds) > 1 and draft.env.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
-        message = "the GPUs differ, and CUDA may number them otherwise than vLLM and we do; the smallest in use sets the budget"
+        message = (
+            "the GPUs differ, and CUDA may number them otherwise than vLLM and we do; the smallest"
+            " in use sets the budget"
+        )
         yield warning("gpu.mixed", message, "set `CUDA_DEVICE_ORDER=PCI_BUS_ID`")
     if any(gpu.mig for gpu in gpus) and not draft.args.has("--max-num-batched-tokens"):
-        message = "on a MIG slice vLLM may fail to read its memory, and then takes its smallest batch sizes"
+        message = (
+            "on a MIG slice vLLM may fail to read its memory, and then takes its smallest batch"
+            " sizes"
+        )
         yield warning("gpu.mig", message, "on a large slice, pass `--max-num-batched-tokens 8192`")
     if any(gpu.unified for gpu in gpus):
-        message = f"this GPU shares the host's memory ({human(memory_room(draft).budget or 0)} to use), and vLLM counts page cache as taken"
+        message = (
+            f"this GPU shares the host's memory ({human(memory_room(draft).budget or 0)} to use),"
+            " and vLLM counts page cache as taken"
+        )
         yield warning(
             "gpu.unified",
             message,

@@ -71,7 +71,10 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
                 certain=sm != JETSON_ORIN and not has_mixed_order(draft),
             )
         elif kind == PTX:
-            message = f"kernel coverage: sm_{sm} has only PTX ({target}), which the driver compiles slowly, or not at all; {has}"
+            message = (
+                f"kernel coverage: sm_{sm} has only PTX ({target}), which the driver compiles"
+                f" slowly, or not at all; {has}"
+            )
             yield warning("gpu.kernels", message, fix)
         else:
             how = (
@@ -113,7 +116,11 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
             for f in draft.env.get("LD_LIBRARY_PATH", "").split(":")
             if f != machine.cuda.compat_folder
         ]
-        message = f"dropped {machine.cuda.compat_folder} from LD_LIBRARY_PATH: its libcuda {machine.cuda.compat} would hide driver {machine.driver}'s, and fail with error 803 or 804"
+        message = (
+            f"dropped {machine.cuda.compat_folder} from LD_LIBRARY_PATH: its libcuda"
+            f" {machine.cuda.compat} would hide driver {machine.driver}'s, and fail with error 803"
+            " or 804"
+        )
         if ":".join(folders) != draft.env.get("LD_LIBRARY_PATH", ""):
             yield change(
                 "gpu.compat-library", message, SetEnv("LD_LIBRARY_PATH", ":".join(folders))
@@ -121,11 +128,17 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
         compat = None
     if supported >= runtime:
         return
-    message = f"driver {machine.driver} runs CUDA {supported[0]}.{supported[1]}, and this build needs {runtime[0]}.{runtime[1]}"
+    message = (
+        f"driver {machine.driver} runs CUDA {supported[0]}.{supported[1]}, and this build needs"
+        f" {runtime[0]}.{runtime[1]}"
+    )
     needed = FIRST_DRIVERS.get(
         (runtime[0], 0) if supported[0] < runtime[0] else (runtime[0], runtime[1])
     )
-    fix = f"update the driver{f' to {needed} or later' if needed else ''}, or use an image built for CUDA {supported[0]}"
+    fix = (
+        f"update the driver{f' to {needed} or later' if needed else ''}, or use an image built for"
+        f" CUDA {supported[0]}"
+    )
     forward = not is_consumer and (
         compat is not None or parse_boolean(draft.env.get(COMPATIBILITY, ""))
     )
@@ -145,7 +158,10 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
 
 def check_toolchain(draft: VllmDraft) -> Iterator[Finding]:
     if draft.machine.cuda.home_exists is False:
-        message = f"CUDA_HOME={draft.env.get('CUDA_HOME')} is not a folder, so compiling kernels will fail"
+        message = (
+            f"CUDA_HOME={draft.env.get('CUDA_HOME')} is not a folder, so compiling kernels will"
+            " fail"
+        )
         yield warning("gpu.toolchain", message, "set `CUDA_HOME=/usr/local/cuda`, or unset it")
     if draft.machine.compilers.c is False and used_gpus(draft):
         message = "there is no C compiler, which Triton needs to launch its kernels"

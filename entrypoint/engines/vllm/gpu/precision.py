@@ -58,7 +58,10 @@ def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
     least, certain = _least_capability(method, model is None or model.weight_only, release)
     fix = "use a newer GPU, or an unquantised checkpoint"
     if sm < least:
-        message = f"{method} weights need compute capability {least / 10} in {release}, and this GPU has {sm / 10}"
+        message = (
+            f"{method} weights need compute capability {least / 10} in {release}, and this GPU has"
+            f" {sm / 10}"
+        )
         yield error(
             "gpu.quantization", message, fix, certain=certain and not has_mixed_order(draft)
         )
@@ -69,7 +72,10 @@ def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
             fix,
         )
     if has_fp8_cache(draft) and sm < ADA:
-        message = f"an fp8 KV cache on compute capability {sm / 10} works with FlashInfer at most; Triton needs 8.9"
+        message = (
+            f"an fp8 KV cache on compute capability {sm / 10} works with FlashInfer at most; Triton"
+            " needs 8.9"
+        )
         yield warning("gpu.kv-dtype", message, "if the start fails, pass `--kv-cache-dtype auto`")
 
 

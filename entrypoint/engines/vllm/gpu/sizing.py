@@ -73,7 +73,10 @@ def choose_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     plain = [n for n in usable if split_over(model, n)[1] == 1]
     gpus = next(filter(holds, plain + usable), usable[-1])
     if flags := _split_flags(model, gpus):
-        message = f"{' '.join(map(str, flags))}: one GPU cannot hold {human(model.weights)} of weights and {length:,} tokens"
+        message = (
+            f"{' '.join(map(str, flags))}: one GPU cannot hold {human(model.weights)} of weights"
+            f" and {length:,} tokens"
+        )
         yield change("parallel.sized", message, *flags)
 
 
@@ -98,7 +101,10 @@ def choose_fraction(draft: VllmDraft) -> Iterator[Finding]:
         is_shared or (is_short and not memory.is_extensible(draft))
     ):
         fullest = gpus[shares.index(min(shares))]
-        message = f"{FRACTION} {fraction}: only {human(fullest.free or 0)} of {human(fullest.total or 0)} is free"
+        message = (
+            f"{FRACTION} {fraction}: only {human(fullest.free or 0)} of {human(fullest.total or 0)}"
+            " is free"
+        )
         yield change("memory.fraction", message, SetFlag(FRACTION, fraction))
 
 
@@ -143,7 +149,10 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     yield from check_minimum(draft, length, full, MORE_ROOM)
     if draft.args.has("--max-model-len") or not (length or has_auto):
         return
-    reason = f"the model's {full:,} tokens need {human(found.cache.bytes_for(full))} of KV cache, and about {human(max(0, found.kv))} would be left"
+    reason = (
+        f"the model's {full:,} tokens need {human(found.cache.bytes_for(full))} of KV cache, and"
+        f" about {human(max(0, found.kv))} would be left"
+    )
     if topology_of(draft).must_agree:
         safe = memory.longest_context(draft, model, full, safely=True)
         yield warning("context.sized", reason, f"pass `--max-model-len {safe}` on every pod")

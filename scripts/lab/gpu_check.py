@@ -1,0 +1,110 @@
+"""Compare the launcher's GPU facts with CUDA's, and its estimate with a real start of vLLM.
+
+Needs `vllm` on PATH. Arguments go to vLLM; without any, it serves a small model from the hub.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+from entrypoint.documents import parse
+from entrypoint.machine import programs
+from entrypoint.machine.facts import Gpu, Machine
+from entrypoint.machine.machine_file import parse_machine
+from entrypoint.machine.packages import interpreter_of
+from entrypoint.machine.visibility import visible_indices
+from entrypoint.masking import find_secrets, mask_argv
+from entrypoint.units import GIB, human
+from lab import traffic
+from lab.home import say
+from lab.models import CHAT
+from lab.server import LAUNCHER, ServerFailed, serving
+from lab.vllm import LOOPBACK_ONLY
+
+ASK_CUDA = """
+import json, torch
+cards = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+print(json.dumps([[card.name, f"{card.major}.{card.minor}", card.total_memory] for card in cards]))
+"""
+LOGGED = {
+    "weights_gib": r"(?:Model loading|Loading model weights) took ([\d.]+) Gi?B",
+    "kv_gib": r"(?:Available KV cache memory:|reserved for KV Cache is) (-?[\d.]+) ?GiB",
+}
+START_SECONDS = 1800
+
+
+def logged_sizes(log: str) -> dict[str, float | None]:
+    found = {key: re.search(pattern, log) for key, pattern in LOGGED.items()}
+    return {key: match and float(match[1]) for key, match in found.items()}
+
+
+def row(
+    machine: Machine, gpus: list[Gpu], argv: list[str], log: str, outcome: str
+) -> dict[str, Any]:
+    """A line of gpu_startups.jsonl."""
+    return {
+        "source": "scripts/gpu-check",
+        "group": f"gpu-check {gpus[0].name}",
+        "vllm": machine.vllm.version,
+        "gpu": gpus[0].name,
+        "gpus": len(gpus),
+        "total_gib": round((gpus[0].total or machine.memory.total) / GIB, 2),
+        "capability": gpus[0].capability,
+        "model": argv[2],
+        "args": mask_argv(argv[3:], find_secrets(argv, os.environ)),
+        "compile_cache": "cold",
+        **logged_sizes(log),
+        "outcome": outcome,
+        "parts_gib": {},
+    }
+
+
+def _output(argv: list[str], env: dict[str, str]) -> str:
+    return subprocess.run(argv, env=env, stdout=subprocess.PIPE, text=True, timeout=300).stdout
+
+
+def _start(args: list[str], env: dict[str, str]) -> tuple[str, str]:
+    say("starting vLLM with a cold compile cache; this takes minutes")
+    with tempfile.TemporaryDirectory() as cache:
+        cold = dict.fromkeys(("VLLM_CACHE_ROOT", "TORCHINDUCTOR_CACHE_DIR"), cache)
+        try:
+            with serving([LAUNCHER, *args], env | cold, deadline=START_SECONDS) as server:
+                traffic.complete(server, traffic.QUESTION)
+                return server.log, "served"
+        except ServerFailed as failure:
+            print(failure, file=sys.stderr)
+            return failure.log, "oom" if "out of memory" in failure.log else "failed"
+
+
+def main(args: list[str]) -> None:
+    env = LOOPBACK_ONLY | {"HF_HUB_OFFLINE": "0"} | dict(os.environ)
+    del env["PYTHONPATH"]
+    machine = parse_machine(parse(_output([LAUNCHER, "snapshot"], env), "snapshot")[0], "snapshot")
+    gpus = [machine.gpus[index] for index in visible_indices(machine.gpus or (), env)]
+    if not gpus or machine.vllm is None:
+        sys.exit("this needs an NVIDIA GPU that NVML shows, and a CUDA build of `vllm` on PATH")
+    python = interpreter_of(programs.executable("vllm", env), env)
+    cards = json.loads(_output([python, "-c", ASK_CUDA], env).strip().rpartition("\n")[2] or "[]")
+    print(f"NVML shows {len(gpus)} GPU(s), and CUDA {len(cards)}")
+    for gpu, (name, capability, total) in zip(gpus, cards, strict=False):
+        print(f"ours: {gpu.name}, {gpu.capability}, {gpu.total} bytes")
+        print(f"CUDA: {name}, {capability}, {total} bytes")
+    plan = json.loads(_output([LAUNCHER, "plan", "--json", *args], env) or "{}")
+    if plan.get("verdict") != "launch" or not plan["memory"]:
+        sys.exit("the plan above is refused or not sized, so there is nothing to compare")
+    log, outcome = _start(args, env)
+    for key, ours in (("weights_gib", "weights"), ("kv_gib", "kv_cache")):
+        print(f"{ours}: planned {human(plan['memory'][ours])}, logged {logged_sizes(log)[key]} GiB")
+    print("\nFor scripts/lab/data/gpu_startups.jsonl (model_shapes.jsonl needs the model too):")
+    print(json.dumps(row(machine, gpus, plan["argv"], log, outcome)))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] in (["-h"], ["--help"]):
+        print(__doc__)
+    else:
+        main(sys.argv[1:] or [CHAT])
