@@ -1,5 +1,6 @@
 """The process's first steps."""
 
+import gc
 import signal
 import sys
 
@@ -12,9 +13,12 @@ def _stop(number: int, _frame: object) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
     signal.signal(signal.SIGINT, _stop)
+    gc.disable()  # this process is short-lived, and collecting would take a tenth of its time
     from entrypoint import cli  # after the handlers, so that a stop during imports is not lost
 
-    sys.exit(cli.main(sys.argv))
+    status = cli.main(sys.argv)
+    gc.freeze()  # nor at exit
+    sys.exit(status)
 
 
 if __name__ == "__main__":

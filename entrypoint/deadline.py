@@ -7,10 +7,11 @@ import select
 import signal
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NoReturn, TypeVar, cast
 
 T = TypeVar("T")
+Output = Callable[[], str]
 
 # A child stuck in a driver or on a dead mount cannot be reaped; the start goes on without it.
 REAP_SECONDS = 0.5
@@ -33,7 +34,8 @@ def within(seconds: float, probe: Callable[[], T]) -> T:
         with open(pipe, "wb") as parent:
             parent.write(outcome)
 
-    sent = _collect(seconds, send_outcome)
+    with _child(seconds, send_outcome) as collect:
+        sent = collect()
     if not sent:
         raise ChildProcessError("the probe crashed")
     succeeded, result = pickle.loads(sent)
@@ -42,8 +44,9 @@ def within(seconds: float, probe: Callable[[], T]) -> T:
     return cast(T, result)
 
 
-def output_of(argv: Sequence[str], env: Mapping[str, str], seconds: float) -> str:
-    """What a program writes to both streams, or TimeoutError."""
+@contextlib.contextmanager
+def running(argv: Sequence[str], env: Mapping[str, str], seconds: float) -> Iterator[Output]:
+    """Start a program. The function given waits for all that it writes, or raises TimeoutError."""
 
     def become_program(pipe: int) -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -51,7 +54,8 @@ def output_of(argv: Sequence[str], env: Mapping[str, str], seconds: float) -> st
         os.dup2(pipe, 2)
         os.execve(argv[0], list(argv), env)
 
-    return _collect(seconds, become_program).decode(errors="replace")
+    with _child(seconds, become_program) as collect:
+        yield lambda: collect().decode(errors="replace")
 
 
 def _pickled_failure(failure: Exception) -> bytes:
@@ -62,25 +66,30 @@ def _pickled_failure(failure: Exception) -> bytes:
     return pickle.dumps((False, RuntimeError(f"{type(failure).__name__}: {failure}")))
 
 
-def _collect(seconds: float, work: Callable[[int], None]) -> bytes:
+@contextlib.contextmanager
+def _child(seconds: float, work: Callable[[int], None]) -> Iterator[Callable[[], bytes]]:
     reader, writer = os.pipe()
     pid = os.fork()
     if pid == 0:
         _be_child(work, writer)
     try:
         os.close(writer)
-        end, received = time.monotonic() + seconds, bytearray()
-        while len(received) < MAX_OUTPUT:
-            remaining = end - time.monotonic()
-            if remaining <= 0 or not select.select([reader], [], [], remaining)[0]:
-                raise TimeoutError(f"no answer in {seconds:g} s")
-            if not (chunk := os.read(reader, 1 << 16)):
-                break
-            received += chunk
-        return bytes(received)
+        yield lambda: _read_all(reader, seconds)
     finally:
         os.close(reader)
         _end(pid)
+
+
+def _read_all(reader: int, seconds: float) -> bytes:
+    end, received = time.monotonic() + seconds, bytearray()
+    while len(received) < MAX_OUTPUT:
+        remaining = end - time.monotonic()
+        if remaining <= 0 or not select.select([reader], [], [], remaining)[0]:
+            raise TimeoutError(f"no answer in {seconds:g} s")
+        if not (chunk := os.read(reader, 1 << 16)):
+            break
+        received += chunk
+    return bytes(received)
 
 
 def _be_child(work: Callable[[int], None], pipe: int) -> NoReturn:

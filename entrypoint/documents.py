@@ -61,6 +61,7 @@ def decode(raw: bytes, name: str) -> str:
 
 def parse(text: str, name: str) -> list[Any]:
     """The documents in `text`. Scalars stay text, so that 0.10 and 8.9 keep their spelling."""
+    hint = "; indent with spaces, not tabs" if re.search(r"(?m)^ *\t", text) else ""
     text = _with_plain_spaces(re.sub(r"(?m)^```\w*$", "", text))  # a fence, pasted from a page
     try:
         _check_depth(text, name)
@@ -69,7 +70,8 @@ def parse(text: str, name: str) -> list[Any]:
     except yaml.MarkedYAMLError as failure:
         # Its own text quotes the line, which may hold a secret.
         line = failure.problem_mark.line + 1 if failure.problem_mark else 1
-        raise DocumentError(f"{name}:{line}: not valid YAML or JSON: {failure.problem}") from None
+        cause = f"not valid YAML or JSON: {failure.problem}{hint}"
+        raise DocumentError(f"{name}:{line}: {cause}") from None
     except (yaml.YAMLError, UnicodeError):
         raise DocumentError(f"{name} holds control characters, so it is not YAML or JSON") from None
 

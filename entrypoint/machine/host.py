@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import shutil
 import sys
 from collections.abc import Collection
 from pathlib import Path
@@ -43,7 +42,7 @@ def read_memory(limits: Limits) -> Memory:
         swap=swap if limits.swap is None else min(swap, limits.swap),
         total=host.total or None,
         available=host.available or None,
-        shm=shutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else None,
+        shm=psutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else None,
     )
 
 

@@ -1,11 +1,12 @@
 """What the installed llama-server says of itself. Its version number says nothing."""
 
+import contextlib
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 
-from entrypoint.deadline import output_of
+from entrypoint.deadline import running
 from entrypoint.machine.facts import Gpu, LlamaServer
 from entrypoint.units import MIB
 
@@ -15,15 +16,23 @@ BACKENDS = {"cuda": "cuda", "hip": "rocm", "sycl": "sycl"}  # Vulkan ships in CP
 _DEVICE = re.compile(r"(?m)^\s+(\S+): .*\((\d+) MiB, (\d+) MiB free\)")
 
 
-def read_llama_server(program: str, env: Mapping[str, str]) -> LlamaServer:
+@contextlib.contextmanager
+def asking(program: str, env: Mapping[str, str]) -> Iterator[Callable[[], LlamaServer]]:
+    """The server answers while the caller reads other facts."""
     # A malformed LLAMA_ARG_ variable fails --help too.
     clean = {name: value for name, value in env.items() if not name.startswith("LLAMA_")}
-    usage = output_of([program, "--help"], clean, PROBE_SECONDS)
+    with (
+        running([program, "--help"], clean, PROBE_SECONDS) as usage,
+        running([program, "--list-devices"], clean, PROBE_SECONDS) as listing,
+    ):
+        yield lambda: _install(program, usage(), listing())
+
+
+def _install(program: str, usage: str, listing: str) -> LlamaServer:
     flags = parse_help(usage)
     if not any("--ctx-size" in synopsis for synopsis in flags):
         last = usage.strip().rpartition("\n")[2][:200]
         raise ValueError(f"its --help lists no --ctx-size{f' ({last})' if last else ''}")
-    listing = output_of([program, "--list-devices"], clean, PROBE_SECONDS)
     devices = parse_devices(listing)
     return LlamaServer(_backend(program, listing, devices), devices, "BLAS:" in listing, flags)
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from entrypoint.deadline import output_of
+from entrypoint.deadline import running
 from entrypoint.machine.programs import script_head, which
 
 INTERPRETER_SECONDS = 5
@@ -46,7 +46,8 @@ def site_of(program: str, env: Mapping[str, str]) -> Site:
     site = Site(tuple(dict.fromkeys(folders)))
     if site.package("vllm") or python is None:
         return site
-    answer = output_of([python, "-c", _WHERE], env, INTERPRETER_SECONDS)
+    with running([python, "-c", _WHERE], env, INTERPRETER_SECONDS) as output:
+        answer = output()
     origin, search_path = json.loads(answer.strip().rpartition("\n")[2])
     beside = [os.path.dirname(os.path.dirname(origin))] if origin else []
     return Site(tuple(dict.fromkeys(filter(None, beside + search_path))))

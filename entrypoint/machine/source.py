@@ -72,22 +72,9 @@ class Probed:
             return None
 
     def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
-        from entrypoint.machine import host
-
         paths = {e: programs.executable(name, self.env) for e, name in programs_by_engine.items()}
         probes = _Probes(self.env)
-        limits = probes.attempt("cgroups", cgroups.read_limits, cgroups.Limits())
-        machine = Machine(
-            platform=probes.attempt(
-                "the platform", lambda: platforms.read_platform(self.env), None
-            ),
-            cpu=probes.attempt("the CPUs", lambda: host.read_cpu(limits), Cpu()),
-            memory=probes.attempt(
-                "memory", lambda: host.read_memory(limits), Memory(limits.memory)
-            ),
-        )
-        if LLAMA in paths:
-            machine = probes.with_llama(machine, paths[LLAMA])
+        machine = probes.with_llama(paths[LLAMA]) if LLAMA in paths else probes.host()
         if VLLM in paths or not paths:
             machine = probes.with_surroundings(machine)
         if VLLM in paths:
@@ -102,6 +89,8 @@ class _Probes:
     def __init__(self, env: Mapping[str, str]) -> None:
         self.env = env
         self.findings: list[Finding] = []
+        # Before any child of ours holds memory under them.
+        self.limits = self.attempt("cgroups", cgroups.read_limits, cgroups.Limits())
 
     def attempt(self, what: str, probe: Callable[[], T], unknown: T) -> T:
         try:
@@ -112,11 +101,22 @@ class _Probes:
             self.findings.append(warning("probe.failed", message, fix))
             return unknown
 
-    def with_llama(self, machine: Machine, path: str) -> Machine:
-        from entrypoint.machine.llama_install import read_llama_server
+    def host(self) -> Machine:
+        from entrypoint.machine import host
 
-        install = self.attempt(path, lambda: read_llama_server(path, self.env), LlamaServer())
-        return replace(machine, llama_server=install)
+        limits = self.limits
+        return Machine(
+            platform=self.attempt("the platform", lambda: platforms.read_platform(self.env), None),
+            cpu=self.attempt("the CPUs", lambda: host.read_cpu(limits), Cpu()),
+            memory=self.attempt("memory", lambda: host.read_memory(limits), Memory(limits.memory)),
+        )
+
+    def with_llama(self, path: str) -> Machine:
+        from entrypoint.machine.llama_install import asking
+
+        with asking(path, self.env) as answer:
+            machine = self.host()
+            return replace(machine, llama_server=self.attempt(path, answer, LlamaServer()))
 
     def with_surroundings(self, machine: Machine) -> Machine:
         from entrypoint.machine.identity import read_identity

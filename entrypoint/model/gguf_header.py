@@ -1,6 +1,8 @@
 """Walk a GGUF header. Tokenizer arrays are skipped, and tensor data is never read."""
 
+import itertools
 import math
+import operator
 import struct
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -162,16 +164,16 @@ class _Walk:
         if self.strings > MAX_STRINGS:
             raise past_limit(self.path, f"more than {MAX_STRINGS:,} strings in its header")
         length_at = struct.Struct("=Q").unpack_from
-        remaining = iter(range(count))
-        for _ in remaining:
+        while count:
             self.skip(self.unpack("Q")[0])  # refills the buffer
             buffer, offset = self.buffer, self.at - self.buffer_start
-            last = len(buffer) - 8
-            if offset <= last:
+            remaining = itertools.repeat(None, count - 1)
+            try:
                 for _ in remaining:
                     offset += 8 + length_at(buffer, offset)[0]
-                    if offset > last:
-                        break
+                count = 0
+            except (struct.error, OverflowError):  # the buffer has ended
+                count = operator.length_hint(remaining) + 1
             self.skip(offset + self.buffer_start - self.at)
 
     def tensor(self) -> tuple[str, tuple[int, ...], int, int]:

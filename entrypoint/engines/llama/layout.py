@@ -1,6 +1,7 @@
 """How llama-server will lay out a model, given the draft's flags."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from entrypoint.engines.llama.build import Build, build_of
 from entrypoint.engines.llama.grammar import LlamaDraft
@@ -50,7 +51,7 @@ class Layout:
     def streams(self) -> int:
         return 1 if self.unified else self.slots
 
-    @property
+    @cached_property
     def cells(self) -> int:
         """In each stream."""
         if self.build.flash_by_default:
@@ -61,11 +62,11 @@ class Layout:
     def _step(self) -> int:
         return CELL_STEP if self.flash or self.build.flash_by_default else OLD_CELL_STEP
 
-    @property
+    @cached_property
     def micro_batch(self) -> int:
         return min(self.ubatch, self.batch, self.pool if self.model.causal else self.ubatch)
 
-    @property
+    @cached_property
     def context(self) -> int:
         """The tokens that one request may use."""
         if self.build.automatic_slots:
@@ -73,7 +74,7 @@ class Layout:
         return self.cells * self.streams // self.slots
 
     def layer_cells(self, layer: Layer) -> int:
-        if self.model.recurrent and not self.build.flash_by_default:
+        if not self.build.flash_by_default and self.model.recurrent:
             return round_up(self.pool, self._step)  # 6191 gives a hybrid's every stream the pool
         if layer.window is None or self.swa_full:
             return self.cells
@@ -84,8 +85,8 @@ class Layout:
         keys, values = layer.kv_heads * layer.key_dim, layer.kv_heads * layer.value_dim
         if layer.latent and not self.build.latent_values:
             values = 0
-        pairs = ((keys, self.key_block), (values, self.value_block))
-        return sum(elements * size // block for elements, (block, size) in pairs)
+        (key_block, key_size), (value_block, value_size) = self.key_block, self.value_block
+        return keys * key_size // key_block + values * value_size // value_block
 
     def kv_bytes(self, layer: Layer) -> int:
         state = (layer.conv_state + layer.ssm_state) * STATE_BYTES * self.slots
@@ -95,7 +96,7 @@ class Layout:
         state = (layer.conv_state + layer.ssm_state) * STATE_BYTES
         return self.cell_bytes(layer) * min(self.layer_cells(layer), self.context) + state
 
-    @property
+    @cached_property
     def checkpoint_bytes(self) -> int:
         """One checkpoint holds what cannot be rolled back: windows and recurrent state."""
         layers = self.model.layers

@@ -1,6 +1,5 @@
 """Find and read the models that this start will load. These steps touch files."""
 
-import configparser
 import contextlib
 import glob
 import os
@@ -15,7 +14,7 @@ from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.model import gguf_model
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Files, Folder
-from entrypoint.model.finding import Elsewhere, HubId, Local, locate, models_in, parse_hub_id
+from entrypoint.model.finding import Elsewhere, HubId, Local, locate, parse_hub_id
 from entrypoint.model.hub import Hub, choose_gguf, gguf_names
 from entrypoint.model.reading import read_from_hub, read_local
 from entrypoint.plan import DropFlag, Finding, Refusal, SetFlag, change, info
@@ -24,7 +23,6 @@ from entrypoint.rules.draft import Learned
 
 DOWNLOADS = ("--hf-repo", "--model-url", "--docker-repo")  # beside these, -m is only a target
 ROUTER_FLAGS = ("--models-dir", "--models-preset")
-MAX_ROUTED = 16  # read within the second
 
 
 def find_model(draft: LlamaDraft) -> Iterator[Finding]:
@@ -115,7 +113,10 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
     args, request = draft.args, draft.request
     if is_router(draft):
         if not request.mount and args.has(*ROUTER_FLAGS):
-            yield Learned(routed=read_local(lambda: tuple(_routed_models(draft))))
+            from entrypoint.engines.llama.router import routed_models
+
+            routed = routed_models(draft, lambda path: _read(draft, path))
+            yield Learned(routed=read_local(lambda: tuple(routed)))
         return
     reference = (
         args.text("--hf-repo", "--model-url", "--docker-repo", "--model") or "the preset's model"
@@ -179,33 +180,3 @@ def _with_companions(draft: LlamaDraft, model: Gguf) -> Gguf:
     adapters = [option.value or "" for option in args.options if option.name == "--lora"]
     paths = [path for value in adapters for path in value.split(",") if os.path.isfile(path)]
     return replace(model, adapter_weights=sum(map(os.path.getsize, paths)))
-
-
-def _routed_models(draft: LlamaDraft) -> Iterator[Gguf]:
-    """Each with the context that its preset gives it. A bad one only fails when it is asked for."""
-    folder, contexts = draft.args.text("--models-dir"), {}
-    presets = configparser.ConfigParser(default_section="*", interpolation=None, strict=False)
-    with (
-        contextlib.suppress(OSError, configparser.Error, UnicodeError),
-        open(draft.args.text("--models-preset") or "") as file,
-    ):
-        presets.read_string(f"[*]\n{file.read()}")
-    if folder and os.path.isdir(folder):
-        with contextlib.suppress(Refusal):
-            for found in models_in(folder, "gguf"):
-                name = os.path.relpath(found.path, folder).split(os.sep)[0].removesuffix(".gguf")
-                contexts[found.path] = presets[name if name in presets else "*"]
-    for preset in presets.values():
-        if path := preset.get("model") or preset.get("m"):
-            contexts[path] = preset
-    for path, preset in list(contexts.items())[:MAX_ROUTED]:
-        context = (
-            preset.get("c") or preset.get("ctx-size") or preset.get("llama_arg_ctx_size") or ""
-        )
-        with contextlib.suppress(Refusal, Unsized):
-            model = _read(draft, path)
-            yield (
-                replace(model, context=int(context) or model.context)
-                if context.isdecimal()
-                else model
-            )

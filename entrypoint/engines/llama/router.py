@@ -1,0 +1,44 @@
+"""The models that a router may load. This touches files."""
+
+import configparser
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.model.facts import Gguf, Unsized
+from entrypoint.model.finding import models_in
+from entrypoint.plan import Refusal
+
+MAX_ROUTED = 16  # read within the second
+
+
+def routed_models(draft: LlamaDraft, read: Callable[[str], Gguf]) -> Iterator[Gguf]:
+    """Each with the context that its preset gives it. A bad one only fails when it is asked for."""
+    folder, contexts = draft.args.text("--models-dir"), {}
+    presets = configparser.ConfigParser(default_section="*", interpolation=None, strict=False)
+    with (
+        contextlib.suppress(OSError, configparser.Error, UnicodeError),
+        open(draft.args.text("--models-preset") or "") as file,
+    ):
+        presets.read_string(f"[*]\n{file.read()}")
+    if folder and os.path.isdir(folder):
+        with contextlib.suppress(Refusal):
+            for found in models_in(folder, "gguf"):
+                name = os.path.relpath(found.path, folder).split(os.sep)[0].removesuffix(".gguf")
+                contexts[found.path] = presets[name if name in presets else "*"]
+    for preset in presets.values():
+        if path := preset.get("model") or preset.get("m"):
+            contexts[path] = preset
+    for path, preset in list(contexts.items())[:MAX_ROUTED]:
+        context = (
+            preset.get("c") or preset.get("ctx-size") or preset.get("llama_arg_ctx_size") or ""
+        )
+        with contextlib.suppress(Refusal, Unsized):
+            model = read(path)
+            yield (
+                replace(model, context=int(context) or model.context)
+                if context.isdecimal()
+                else model
+            )
