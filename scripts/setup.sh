@@ -13,12 +13,14 @@ python=$venv/bin/python
 
 make_venv() {
     for candidate in ${PYTHON:-$candidates}; do
-        if "$candidate" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
-            "$candidate" -m venv "$venv"
+        if "$candidate" -c 'import venv, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null; then
+            "$candidate" -m venv --without-pip "$venv"
+            "$python" -m ensurepip --default-pip > /dev/null 2>&1 ||
+                "$python" -I "$root/scripts/lab/bootstrap_pip.py"
             return
         fi
     done
-    echo "This needs Python 3.10 or later with venv (on Debian: apt install python3-venv)." >&2
+    echo "This needs Python 3.10 or later; name one with PYTHON=." >&2
     return 1
 }
 

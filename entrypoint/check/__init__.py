@@ -1,5 +1,6 @@
 """Plan a manifest's LLM containers before they are deployed, by the rules of a real start."""
 
+import os
 from dataclasses import dataclass, replace
 
 from entrypoint.check import findings
@@ -27,6 +28,8 @@ class Checked:
 
 
 def check_manifest(path: str, node: Machine | None, model: str | None) -> list[Checked]:
+    if model and not os.path.exists(model):
+        raise UsageError(f"{model} does not exist; --model takes a local copy of the model")
     try:
         starts = [start for start in map(start_of, read_containers(path)) if start]
     except DocumentError as problem:

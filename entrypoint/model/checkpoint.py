@@ -1,40 +1,24 @@
-"""Describe a Hugging Face checkpoint, and check the files that this start will read."""
+"""Describe a Hugging Face checkpoint, as this start will load it."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from entrypoint.model import weights as weight_files
 from entrypoint.model.facts import Checkpoint, Layer, Lengths, Task, Unsized
-from entrypoint.model.files import Files, missing, reject_impostor
+from entrypoint.model.files import Files, missing
 from entrypoint.model.hf_config import Config
 from entrypoint.model.json_files import read_json
-from entrypoint.plan import Finding, Refusal, error
+from entrypoint.model.loading import Loading, check_files
+from entrypoint.plan import Finding, Refusal
 
 DTYPE_NAMES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
-TOKENIZER_FILES = re.compile(
-    r"tokenizer\.json|tekken\.json|vocab\.\w+|.*\.(model|tiktoken|spm)(\.v\w+)?"
-)
 ENCODERS = re.compile(r"bert|electra|mpnet|^new$|^gte|^clip|^siglip")
 RERANKERS = ("ForSequenceClassification", "ForRanking")
 POOLERS = ("Model", "Classification", "ForMaskedLM", "ForRewardModeling", "ForTextEncoding")
 GENERATORS = ("ChatModel", "LMHeadModel", "ChatGLMModel")
-
-
-@dataclass(frozen=True)
-class Loading:
-    """The options that decide which files a start reads."""
-
-    load_format: str = "auto"
-    prefers_consolidated: bool = True
-    ignored: tuple[str, ...] = ()
-    own_tokenizer: bool = True  # read from the model's folder
-    remote_code: bool = False
-    builtin: tuple[str, ...] | None = None  # the architectures that the engine has
-    own_configs: tuple[str, ...] = ()  # the model types whose config class it brings
-    overrides: Mapping[str, Any] = field(default_factory=dict)
 
 
 def read_checkpoint(files: Files, loading: Loading) -> tuple[Checkpoint | None, list[Finding]]:
@@ -46,9 +30,7 @@ def read_checkpoint(files: Files, loading: Loading) -> tuple[Checkpoint | None, 
         fix = "download config.json beside the weights"
         raise Refusal("model.no-config", f"{files.path('')} has no config.json", fix)
     config = Config(_merged(top, loading.overrides), files.path(name))
-    findings = [*_check_identity(config, name), *_check_code(files, config, loading)]
-    if loading.own_tokenizer:
-        findings += _check_tokenizer(files, loading)
+    findings = list(check_files(files, config, loading))
     if loading.load_format in weight_files.PATTERNS:
         chosen = weight_files.select(
             files, loading.load_format, loading.prefers_consolidated, loading.ignored
@@ -118,7 +100,7 @@ def _estimated(config: Config) -> weight_files.Weights:
 
 def _describe(files: Files, config: Config, measured: weight_files.Weights | None) -> Checkpoint:
     weights = measured or _estimated(config)
-    architecture = _architecture(config)
+    architecture = config.architecture
     causal = not ENCODERS.search(config.model_type) and config.top.get("is_causal") is not False
     causal = causal and config.text.get("use_bidirectional_attention") is not True
     pooling = _sentence_pooling(files)
@@ -168,11 +150,6 @@ def _describe(files: Files, config: Config, measured: weight_files.Weights | Non
     )
 
 
-def _architecture(config: Config) -> str:
-    names = config.top.get("architectures")
-    return str(names[0]) if isinstance(names, list) and names else config.model_type
-
-
 def _task(architecture: str, pooling: str | None, causal: bool) -> Task:
     if architecture.endswith(RERANKERS):
         return "rerank"
@@ -205,57 +182,3 @@ def _lengths(files: Files, config: Config, tokenizer: Mapping[str, Any]) -> Leng
         sentence=sentence.number("max_seq_length") or None,
         tokenizer=(Config(tokenizer, "").number("model_max_length") or None) if absolute else None,
     )
-
-
-def _check_identity(config: Config, name: str) -> Iterator[Finding]:
-    if name == "config.json" and not (config.top.get("model_type") or config.top.get("auto_map")):
-        message = f"{config.path} has no model_type, so transformers may not recognise it"
-        yield error("model.config-invalid", message, "download it again", certain=False)
-
-
-def _check_tokenizer(files: Files, loading: Loading) -> Iterator[Finding]:
-    found = [name for name in files.names() if TOKENIZER_FILES.fullmatch(name)]
-    settings = read_json(files, "tokenizer_config.json") or {}
-    if "tokenizer.json" in found and "tekken.json" not in found and not files.remote:
-        _check_ends(files, "tokenizer.json")
-    custom = settings.get("auto_map") or "ByT5" in str(settings.get("tokenizer_class"))
-    if not found and not custom:
-        message = f"{files.path('')} has no tokenizer files, such as tokenizer.json"
-        fix = "download them into that folder, or pass `--tokenizer PATH`"
-        yield error("model.no-tokenizer", message, fix, certain=not loading.remote_code)
-
-
-def _check_ends(files: Files, name: str) -> None:
-    """Parsing a tokenizer takes too long; a failed download shows at either end."""
-    with files.open(name) as file:
-        reject_impostor(files.path(name), file.read(64))
-        file.seek(max(0, (files.size(name) or 0) - 256))
-        if (tail := file.read().rstrip()) and not tail.endswith(b"}"):
-            raise Refusal(
-                "model.truncated", f"{files.path(name)} is truncated", "download it again"
-            )
-
-
-def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
-    classes = config.top.get("auto_map")
-    if not isinstance(classes, dict):
-        return
-    builtin = None if loading.builtin is None else _architecture(config) in loading.builtin
-    if not loading.remote_code:
-        if builtin is False:
-            message = f"{config.path} needs its own code, and vLLM has no {_architecture(config)}"
-            fix = "if you trust the model's code, pass `--trust-remote-code`"
-            yield error("model.remote-code", message, fix, certain=False)
-        return
-    modules = {
-        f"{target.partition('.')[0]}.py": role == "AutoConfig"
-        for role, target in sorted(classes.items(), key=lambda item: item[0] == "AutoConfig")
-        if isinstance(target, str) and "--" not in target  # `repo--module` lives elsewhere
-    }
-    for module, is_config in modules.items():
-        if files.size(module) is None and (is_config or not builtin):
-            message = f"{files.path(module)} is absent, and config.json's auto_map names it"
-            certain = is_config and config.model_type not in loading.own_configs
-            yield error(
-                "model.remote-code", message, "download the model's .py files too", certain=certain
-            )

@@ -119,6 +119,11 @@ class Config:
         return value
 
     @property
+    def architecture(self) -> str:
+        names = self.top.get("architectures")
+        return str(names[0]) if isinstance(names, list) and names else self.model_type
+
+    @property
     def feed_forward(self) -> int:
         dense = max(self.get("width"), self.number("intermediate_size_mlp"))
         expert = self.number("moe_intermediate_size", default=self.get("width"))

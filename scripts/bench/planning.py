@@ -6,15 +6,18 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import entrypoint
+from entrypoint.machine.fatbin import read_kernels
 from lab.llama import llama_prefix
 from lab.models import sparse_gguf
-from lab.pod import MIB
+from lab.pod import MIB, evict
 from lab.server import LAUNCHER, engine_env
 from lab.sparse_checkpoint import make_many_shards
+from lab.vllm import official_wheel
 
 # A child's peak starts at its parent's, so a small interpreter stands between it and us.
 _MEASURE = """
@@ -25,6 +28,7 @@ child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet
 _, status, usage = os.wait4(child, 0)
 print(status, time.perf_counter() - started, usage.ru_maxrss)
 """
+NEWEST_WHEEL = "0.35.0"
 NODE = {"gpus": [{"capability": "9.0", "total": "140Gi"}] * 8, "vllm": {"device": "cuda"}}
 
 
@@ -51,6 +55,18 @@ def _medians(
     ]
 
 
+def _kernels() -> str:
+    (library,) = official_wheel(NEWEST_WHEEL).glob("vllm/_C_stable*.so")
+    evict([library])
+    started = time.perf_counter()
+    with library.open("rb") as file:
+        targets = read_kernels(file).targets
+    return (
+        f"Kernel coverage of vLLM {NEWEST_WHEEL} ({library.stat().st_size // MIB} MiB, "
+        f"{len(targets)} targets), cold: {time.perf_counter() - started:.3f} s."
+    )
+
+
 def report(rounds: int) -> Iterator[str]:
     model, env = sparse_gguf("llama-3.1-8b"), engine_env(llama_prefix())
     opens = [sys.executable, "-c", "import gguf, sys; gguf.GGUFReader(sys.argv[1])", model]
@@ -69,3 +85,4 @@ def report(rounds: int) -> Iterator[str]:
         f"A plan of 200 shards and 150,000 tensors: {large[0]:.2f} s and {large[1]:.0f} MiB. "
         f"Of 20 shards: {small[0]:.2f} s. {large[0] / small[0]:.1f}x."
     )
+    yield _kernels()

@@ -9,8 +9,9 @@ from entrypoint.engines.vllm import grammar
 from entrypoint.engines.vllm.gpu.overhead import FITTED
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.machine.source import Described
-from entrypoint.model.checkpoint import Loading, read_checkpoint
+from entrypoint.model.checkpoint import read_checkpoint
 from entrypoint.model.files import Folder
+from entrypoint.model.loading import Loading
 from entrypoint.preflight import make_plan, read_request
 from entrypoint.request.invocation import read_invocation
 from entrypoint.units import GIB
@@ -220,8 +221,9 @@ def test_offload_is_checked_against_the_hosts_memory():
     assert plan(node, model("llama-8b"), "--kv-offloading-size", 20).refusal("memory.host")
 
 
-def test_a_model_that_states_no_length_gets_vllms_default(tmp_path):
+def test_a_model_that_states_no_length_is_left_to_vllm(tmp_path):
     folder = write(tmp_path, model_type="other", max_position_embeddings=None)
+    assert plan(gpu_node(gpu()), folder).value("--max-model-len") == "auto"
     planned = plan(gpu_node(gpu()), folder, "--max-model-len", 8192)
     assert "context.beyond-model" in planned.codes("warning")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from entrypoint.engines.llama.build import build_of, is_router
-from entrypoint.engines.llama.context import lean
+from entrypoint.engines.llama.context import lean, with_margin
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.layout import layout_of
 from entrypoint.engines.llama.memory import footprint
@@ -29,10 +29,10 @@ def limit_checkpoints(draft: LlamaDraft) -> Iterator[Finding]:
     base = lean(draft, default)
     if default.cache_bytes and not draft.args.has("--cache-ram"):
         cached = replace(base, cache_bytes=MIB)
-        base = cached if (footprint(cached, budget).spare() or 0) >= 0 else base
+        base = cached if footprint(cached, budget).fits_host() else base
 
     def fits(count: int) -> bool:
-        return (footprint(replace(base, checkpoints=count), budget).spare() or 0) >= 0
+        return footprint(replace(base, checkpoints=count), budget).fits_host()
 
     count = max(1, largest(default.checkpoints, 1, fits))
     if count < default.checkpoints:
@@ -53,14 +53,12 @@ def limit_prompt_cache(draft: LlamaDraft) -> Iterator[Finding]:
         layout = layout_of(draft, draft.model)
 
         def fits(mib: int) -> bool:
-            return (
-                footprint(replace(layout, cache_bytes=mib * MIB), room.budget).spare() or 0
-            ) >= 0
+            return footprint(replace(layout, cache_bytes=mib * MIB), room.budget).fits_host()
 
         size = largest(default, CACHE_STEP_MIB, fits) if layout.saved_slot_bytes else default
         if size == 0:
             need = footprint(replace(layout, cache_bytes=MIB), None).host.total
-            more = fixes.more_memory(draft.machine, need + need // 10)
+            more = fixes.more_memory(draft.machine, with_margin(need))
             fix = f"to keep earlier conversations cached, pass a smaller --ctx-size, or {more}"
     if size < default:
         message = f"--cache-ram {size}: the default lets the prompt cache grow to {default} MiB"

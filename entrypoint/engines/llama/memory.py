@@ -25,13 +25,12 @@ class Footprint:
     def fits_gpus(self) -> bool:
         return all(gpu.limit is None or gpu.total + GPU_MARGIN <= gpu.limit for gpu in self.gpus)
 
-    def spare(self) -> int | None:
-        """Host memory that nothing has a claim on."""
+    def fits_host(self) -> bool:
         limit = self.host.limit
-        return None if limit is None else limit - host_margin(limit) - self.host.total
+        return limit is None or self.host.total + host_margin(limit) <= limit
 
     def fits(self) -> bool:
-        return self.fits_gpus() and (self.spare() or 0) >= 0
+        return self.fits_gpus() and self.fits_host()
 
 
 def host_margin(budget: int) -> int:

@@ -188,6 +188,11 @@ def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> VllmD
     return Draft(request, machine, program, args, request.env)
 
 
+def model_option(draft: VllmDraft) -> Option | None:
+    named = [option for option in draft.args.options if option.name in ("--model", POSITIONAL)]
+    return named[-1] if named else None
+
+
 def argv(draft: VllmDraft) -> tuple[str, ...]:
     """`vllm serve` wants the model first and bare; the module wants it after --model."""
     named = [option for option in draft.args.typed if option.name in ("--model", POSITIONAL)]

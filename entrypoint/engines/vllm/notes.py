@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.engines.vllm import derived
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.reading import model_option
+from entrypoint.engines.vllm.grammar import VllmDraft, model_option
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.versions import NEWEST, OLDEST, release_of
 from entrypoint.plan import Finding, info, warning

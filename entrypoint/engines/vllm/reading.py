@@ -4,22 +4,18 @@ from collections.abc import Iterator
 
 from entrypoint.engines import locating
 from entrypoint.engines.vllm import rope
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import VllmDraft, model_option
 from entrypoint.engines.vllm.versions import release_of
-from entrypoint.model.checkpoint import Loading, read_checkpoint
+from entrypoint.model.checkpoint import read_checkpoint
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder
 from entrypoint.model.finding import Elsewhere, HubId, Local, locate
+from entrypoint.model.loading import Loading
 from entrypoint.model.reading import read_from_hub, read_local
 from entrypoint.plan import Change, DropFlag, Finding, Refusal, Reword, SetFlag, change, error, info
-from entrypoint.request.arguments import POSITIONAL, Option
+from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
 from entrypoint.units import parse_boolean
-
-
-def model_option(draft: VllmDraft) -> Option | None:
-    named = [option for option in draft.args.options if option.name in ("--model", POSITIONAL)]
-    return named[-1] if named else None
 
 
 def settle_model(draft: VllmDraft) -> Iterator[Finding]:

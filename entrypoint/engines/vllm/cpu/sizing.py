@@ -13,14 +13,16 @@ from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, SetEnv, SetFlag, change, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_minimum
-from entrypoint.rules.resources import memory_room
+from entrypoint.rules.resources import compute_threads, memory_room
 from entrypoint.units import GIB, MIB, ceil_div, human, largest
 
 FEWEST_SEQUENCES = 8
 SHORTEST_CONTEXT = 1024  # chosen even where our estimate, which runs high, leaves no room
 MARGIN_SHARE = 50  # of the budget, for page tables and sockets
-# The cache is resident from the start, so take what traffic can use rather than all that fits.
-FULL_CONTEXTS, TOKENS_PER_SEQUENCE = 4, 512
+# Each GiB of cache is resident from the start and adds 2 s to it, so take what these CPUs can
+# use rather than all that fits.
+SEQUENCES_PER_THREAD, TOKENS_PER_SEQUENCE = 16, 512
+FEWEST_CONTEXTS, MOST_CONTEXTS = 2, 4  # full ones, and between these one for each thread
 UNSIZED_SHARE = 8  # of the budget, for the cache of a model that we cannot read
 
 
@@ -93,6 +95,11 @@ def _length(draft: VllmDraft, model: Checkpoint) -> int:
     return max(memory.cache_at(draft, model, full).longest(room, full), min(full, SHORTEST_CONTEXT))
 
 
+def _useful_sequences(draft: VllmDraft) -> int:
+    threads = compute_threads(draft) or memory.DEFAULT_SEQUENCES
+    return min(memory.DEFAULT_SEQUENCES, SEQUENCES_PER_THREAD * threads)
+
+
 def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     if model is None or draft.args.has("--max-num-seqs") or topology_of(draft).must_agree:
@@ -111,15 +118,14 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
         )
         return room is None or ((given or 0) if is_given else need) <= room
 
-    sequences = max(FEWEST_SEQUENCES, largest(memory.DEFAULT_SEQUENCES, FEWEST_SEQUENCES, fits))
+    sequences = max(FEWEST_SEQUENCES, largest(_useful_sequences(draft), FEWEST_SEQUENCES, fits))
     if sequences < memory.DEFAULT_SEQUENCES and not derived.is_pooling(draft, model):
         flag = SetFlag(
             "--max-num-seqs",
             min(sequences, draft.args.integer("--max-num-batched-tokens") or sequences),
         )
-        yield change(
-            "sequences.sized", f"{flag}: memory holds logits and cache for no more at once", flag
-        )
+        message = f"{flag}: what this memory and these CPUs serve at once; more requests queue"
+        yield change("sequences.sized", message, flag)
 
 
 def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
@@ -136,9 +142,11 @@ def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
     cache = memory.cache_at(draft, model, length)
     least = cache.bytes_for(length)
     available = max(least, room_for_kv(draft, model, length, sequences) or 0)
+    contexts = min(max(FEWEST_CONTEXTS, compute_threads(draft) or MOST_CONTEXTS), MOST_CONTEXTS)
+    busy = sequences if draft.args.has("--max-num-seqs") else _useful_sequences(draft)
     useful = max(
-        cache.bytes_for(length, min(sequences, FULL_CONTEXTS)),
-        cache.bytes_for(min(length, 2 * TOKENS_PER_SEQUENCE), sequences),
+        cache.bytes_for(length, min(sequences, contexts)),
+        cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), busy),
     )
     if not room.limited and not release_of(draft).has("cpu-kv-bytes"):
         useful = max(least, min(useful, memory.OLD_DEFAULT_KV))

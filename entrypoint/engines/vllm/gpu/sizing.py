@@ -137,12 +137,17 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     if model is None or not model.has_cache or derived.given_length(draft):
         return
+    has_auto = release_of(draft).has("auto-length")
+    if model.lengths.positions is None and has_auto and not topology_of(draft).must_agree:
+        if not draft.args.has("--max-model-len"):
+            message = "--max-model-len auto: config.json states no length, so vLLM fits its own"
+            yield change("context.sized", message, SetFlag("--max-model-len", "auto"))
+        return
     full = derived.default_length(draft, model)
     found = memory.estimate(draft, model, full)
     if found is None or found.holds(full, found.margin):
         yield from check_minimum(draft, full, full, MORE_ROOM)
         return
-    has_auto = release_of(draft).has("auto-length")
     if not has_auto and found.holds(full):
         return  # it may well start as it is; the check warns
     length = memory.longest_context(draft, model, full, safely=not has_auto)
