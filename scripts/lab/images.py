@@ -137,3 +137,8 @@ def _remove_cgroups() -> None:
         for folder in CGROUPS.glob(pattern):
             with contextlib.suppress(OSError):  # a file, or still in use by another run
                 folder.rmdir()
+
+
+if __name__ == "__main__":
+    for built in (image("vllm"), image("llama-server"), image("vllm", "cuda")):
+        print(built)

@@ -13,6 +13,15 @@ from support.llama import launched, llama_env, logged_mib, slot_context
 from support.measured import KV_TABLE
 from support.planning import plan_json
 
+MORE_PLACEMENTS = [
+    *[("qwen3-0.6b", 1, f"-ngl {layers}") for layers in (1, 16, 28, 29, 999)],
+    ("qwen3-0.6b", 2, "-ngl 99 -ts 3,1"),
+    ("qwen3-0.6b", 2, "-ngl 99"),
+    ("qwen3-0.6b", 2, ""),
+    ("qwen3-0.6b", 1, "-ngl 99 -nkvo"),
+    ("gemma-3-1b", 2, "-ngl 20 -ts 1,2"),
+]
+
 
 def compare(shape, flags, build=CURRENT):
     args = ["-m", sparse_gguf(shape), *flags.split(), "--no-warmup"]
@@ -66,13 +75,9 @@ def test_kv_on_the_oldest_build(shape, flags):
 @pytest.mark.parametrize(
     ("shape", "gpus", "flags"),
     [
-        *[("qwen3-0.6b", 1, f"-ngl {layers}") for layers in (1, 2, 16, 28, 29, 999)],
-        ("qwen3-0.6b", 2, "-ngl 99 -ts 3,1"),
+        ("qwen3-0.6b", 1, "-ngl 2"),
         ("qwen3-0.6b", 2, "-ngl 11 -ts 4,7"),
-        ("qwen3-0.6b", 2, "-ngl 99"),
-        ("qwen3-0.6b", 2, ""),
-        ("qwen3-0.6b", 1, "-ngl 99 -nkvo"),
-        ("gemma-3-1b", 2, "-ngl 20 -ts 1,2"),
+        *(pytest.param(*placement, marks=pytest.mark.slow) for placement in MORE_PLACEMENTS),
     ],
 )
 def test_layers_and_kv_land_where_planned(shape, gpus, flags):
