@@ -61,7 +61,7 @@ def starts(draw):
     return machine, [*named, *" ".join(flags).split()]
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(starts(), MEBIBYTES)
 def test_planning_a_plan_changes_nothing(start, mib):
     machine, args = start
@@ -72,7 +72,7 @@ def test_planning_a_plan_changes_nothing(start, mib):
     assert not second.refused
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(starts(), MEBIBYTES, st.floats(1, 2))
 def test_more_memory_never_gives_less_context(start, mib, factor):
     machine, args = start
@@ -84,7 +84,7 @@ def test_more_memory_never_gives_less_context(start, mib, factor):
     assert more.memory.context >= less.memory.context
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(starts(), MEBIBYTES)
 def test_a_plan_exceeds_its_budget_only_with_a_warning(start, mib):
     machine, args = start

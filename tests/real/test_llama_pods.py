@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("pods")
     [
         ("llama-3.2-1b", 2 * GIB, 8192),
         ("qwen3-0.6b", 1536 * MIB, 4096),
-        ("llama-3.1-8b", 8 * GIB, 8192),
+        pytest.param("llama-3.1-8b", 8 * GIB, 8192, marks=pytest.mark.slow),
     ],
 )
 def test_serves_with_no_flag_but_the_model(shape, memory, context):

@@ -56,7 +56,12 @@ class Layout:
         """In each stream."""
         if self.build.flash_by_default:
             return round_up(max(1, round_up(self.pool, CELL_STEP) // self.streams), CELL_STEP)
-        return round_up(ceil_div(self.pool, self.streams), self._step)
+        return round_up(ceil_div(self.pool, self._shares), self._step)
+
+    @property
+    def _shares(self) -> int:
+        """Build 6191 gives each stream of a hybrid the whole pool."""
+        return 1 if self.model.recurrent and not self.build.flash_by_default else self.streams
 
     @property
     def _step(self) -> int:
@@ -71,11 +76,9 @@ class Layout:
         """The tokens that one request may use."""
         if self.build.automatic_slots:
             return min(self.cells, self.model.context)
-        return self.cells * self.streams // self.slots
+        return self.cells * self._shares // self.slots
 
     def layer_cells(self, layer: Layer) -> int:
-        if not self.build.flash_by_default and self.model.recurrent:
-            return round_up(self.pool, self._step)  # 6191 gives a hybrid's every stream the pool
         if layer.window is None or self.swa_full:
             return self.cells
         sharing = self.slots if self.unified else 1
