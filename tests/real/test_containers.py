@@ -53,13 +53,13 @@ def started(image, *args, env=None, volumes=(), **options):
         yield container.get_wrapped_container()
 
 
-def wait_for(container, condition):
+def wait_for(container, condition, interval=0.5):
     deadline = time.monotonic() + 240
     while not condition():
         container.reload()
         assert container.status == "running", container.logs().decode()
         assert time.monotonic() < deadline, container.logs().decode()
-        time.sleep(0.02)
+        time.sleep(interval)
 
 
 def listening(model):
@@ -112,7 +112,7 @@ def test_a_refusal_fills_the_termination_log(engine, public_folder):
 def test_with_an_init_a_stop_during_loading_is_not_lost(engine, model):
     port, args = listening(model())
     with started(images.image(engine), *args, env={"PREFLIGHT_INIT": "1"}) as container:
-        wait_for(container, lambda: b"exec:" in container.logs())
+        wait_for(container, lambda: b"exec:" in container.logs(), interval=0.02)
         assert container.exec_run(["llm-entrypoint", "health"]).exit_code == 1
         assert not is_healthy(port)
         container.stop(timeout=2)  # and then SIGKILL, which would give 137
