@@ -53,7 +53,8 @@ def recorded(result, kind):
 
 def started(args, env):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([LAUNCHER, *map(str, args)], env=env, **pipes)
+    # A cwd keeps Python from posix_spawn, which would leave glibc's own two signals ignored.
+    return subprocess.Popen([LAUNCHER, *map(str, args)], env=env, cwd="/", **pipes)
 
 
 def test_the_engine_takes_over_a_clean_process(args, env):
@@ -62,10 +63,8 @@ def test_the_engine_takes_over_a_clean_process(args, env):
         result = subprocess.CompletedProcess(args, 0, *process.communicate(timeout=60))
     assert recorded(result, "pid") == [str(process.pid)]
     assert sorted(recorded(result, "env")) == sorted(f"{k}={v}" for k, v in env.items())
-    assert [int(mask, 16) & ~1 for mask in recorded(result, "mask")] == [
-        0,
-        0,
-    ]  # nohup's SIGHUP stays
+    # The lowest bit is SIGHUP, which nohup may have set.
+    assert [int(mask, 16) & ~1 for mask in recorded(result, "mask")] == [0, 0]
     assert recorded(result, "fd") == ["0", "1", "2", "3"]  # the last is ls's own
     assert all(line.startswith("[preflight] ") for line in result.stderr.splitlines())
 
