@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from entrypoint.engines.llama.grammar import LlamaDraft, grammar_of
+from entrypoint.engines.llama.grammar import DOWNLOADS, LlamaDraft, grammar_of
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,7 @@ def build_of(draft: LlamaDraft) -> Build:
 
 def is_router(draft: LlamaDraft) -> bool:
     """Then any flag of ours would override every model's preset."""
-    sources = ("--model", "--hf-repo", "--model-url", "--docker-repo")
-    return not draft.args.has(*sources) and not has_preset_model(draft)
+    return not draft.args.has("--model", *DOWNLOADS) and not has_preset_model(draft)
 
 
 def has_preset_model(draft: LlamaDraft) -> bool:

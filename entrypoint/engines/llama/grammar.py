@@ -34,6 +34,8 @@ UNITS: Mapping[str, Unit] = {
     "--cache-ram": "MiB",
 }
 FREE_TEXT = ("STRING", "KEY", "TOKEN", "PROMPT", "MESSAGE", "GRAMMAR", "JINJA_TEMPLATE", "SEQUENCE")
+DOWNLOADS = ("--hf-repo", "--model-url", "--docker-repo")  # beside these, -m is only a target
+ROUTER_FLAGS = ("--models-dir", "--models-preset")
 LAYER_WORDS = {"auto": -1, "all": -2}
 FLASH_WORDS = ("on", "off", "auto", "enabled", "disabled", "true", "false", "1", "0", "-1")
 

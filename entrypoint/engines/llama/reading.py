@@ -10,7 +10,7 @@ from typing import Any
 
 from entrypoint.engines import locating
 from entrypoint.engines.llama.build import has_preset_model, is_router
-from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.grammar import DOWNLOADS, ROUTER_FLAGS, LlamaDraft
 from entrypoint.model import gguf_model
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Files, Folder
@@ -20,9 +20,6 @@ from entrypoint.model.reading import read_from_hub, read_local
 from entrypoint.plan import DropFlag, Finding, Refusal, SetFlag, change, info
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
-
-DOWNLOADS = ("--hf-repo", "--model-url", "--docker-repo")  # beside these, -m is only a target
-ROUTER_FLAGS = ("--models-dir", "--models-preset")
 
 
 def find_model(draft: LlamaDraft) -> Iterator[Finding]:
@@ -118,9 +115,7 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
             routed = routed_models(draft, lambda path: _read(draft, path))
             yield Learned(routed=read_local(lambda: tuple(routed)))
         return
-    reference = (
-        args.text("--hf-repo", "--model-url", "--docker-repo", "--model") or "the preset's model"
-    )
+    reference = args.text(*DOWNLOADS, "--model") or "the preset's model"
     if reasons := list(locating.unavailable(request, reference)):
         yield from reasons
     elif request.mount:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.engines.llama.build import build_of
-from entrypoint.engines.llama.grammar import LAYER_WORDS, LlamaDraft, grammar_of
+from entrypoint.engines.llama.grammar import DOWNLOADS, LAYER_WORDS, LlamaDraft, grammar_of
 from entrypoint.engines.llama.layout import cache_block, uses_flash
 from entrypoint.engines.llama.placement import ALL_LAYERS
 from entrypoint.plan import Change, Finding, Reword, SetFlag, UnsetEnv, change, error
@@ -25,12 +25,7 @@ def drop_empty_variables(draft: LlamaDraft) -> Iterator[Finding]:
     for option in draft.args.background:
         flag = option.flag
         takes_text = flag is not None and flag.unit is None and flag.arity == 1
-        stands_in_for_model = option.name in (
-            "--model",
-            "--hf-repo",
-            "--model-url",
-            "--docker-repo",
-        )
+        stands_in_for_model = option.name in ("--model", *DOWNLOADS)
         if not (option.value or "").strip() and (
             not takes_text or stands_in_for_model or "type" in option.name
         ):

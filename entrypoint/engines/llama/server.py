@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.engines.llama.build import is_router
-from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.grammar import ROUTER_FLAGS, LlamaDraft
 from entrypoint.plan import Finding, SetFlag, change, warning
 from entrypoint.rules import container
 from entrypoint.rules.resources import compute_threads, cpus_are_capped, usable_cpus
@@ -30,7 +30,7 @@ def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
         yield change(
             "threads.sized", f"--threads {threads}: {cause}", SetFlag("--threads", threads)
         )
-    elif args.has("--models-dir", "--models-preset") and threads < (draft.machine.cpu.host or 0):
+    elif args.has(*ROUTER_FLAGS) and threads < (draft.machine.cpu.host or 0):
         yield warning(
             "threads.too-many", cause, f"pass `--threads {threads}`, or set it in each preset"
         )

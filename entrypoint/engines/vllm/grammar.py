@@ -79,6 +79,8 @@ SUFFIXES = {
     "G": 2**30,
     "T": 2**40,
 }
+STATES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override")
+SIZES_KV = (*STATES_KV, "--gpu-memory-utilization")
 AUTO = -1
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft
 from entrypoint.engines.vllm.versions import known_flags, release_of
 from entrypoint.plan import Finding, SetFlag, error, warning
 from entrypoint.request.request import Entry
@@ -12,7 +12,6 @@ from entrypoint.units import parse_boolean, parse_whole
 
 TASKS = {"embed": "embed", "rerank": "score"}
 CHOOSES_TASK = ("--task", "--runner", "--convert")
-SIZES_KV = ("--gpu-memory-utilization", "--kv-cache-memory-bytes", "--num-gpu-blocks-override")
 DEFAULTS = (("--task", "auto"), ("--tensor-parallel-size", "1"), ("--pipeline-parallel-size", "1"))
 # A model file's `false` for these is a default, and no request for a --no- flag.
 OFF_BY_DEFAULT = ("--trust-remote-code", "--enable-log-requests", "--enable-auto-tool-choice")

@@ -2,7 +2,7 @@
 
 from entrypoint.engines.vllm import derived
 from entrypoint.engines.vllm.cpu.layout import is_eager
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft
 from entrypoint.engines.vllm.kv import Cache, cache_of
 from entrypoint.engines.vllm.processes import has_worker_processes
 from entrypoint.engines.vllm.topology import topology_of
@@ -28,7 +28,6 @@ LOAD_SLACK_SHARE = 20  # of the weights, for copies made while loading
 LOGIT_COPIES = 6
 DEFAULT_SEQUENCES = 128
 OLD_DEFAULT_KV = 4 * GIB
-SIZES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override", "--gpu-memory-utilization")
 
 
 def kv_is_given(draft: VllmDraft) -> bool:

@@ -7,7 +7,7 @@ from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import has_mixed_order, used_gpus
 from entrypoint.engines.vllm.gpu.overhead import batch_of
 from entrypoint.engines.vllm.gpu.sizing import FRACTION, MORE_ROOM
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft
 from entrypoint.engines.vllm.kv import cache_of, is_modelled
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.versions import release_of
@@ -39,7 +39,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
         and not any(gpu.unified for gpu in used_gpus(draft))
     )
     least = int(found.weights * (1 - model.optional_share))
-    is_stated = draft.args.has(*memory.SIZES_KV)
+    is_stated = draft.args.has(*STATES_KV)
     if found.weights > (found.total if is_stated else found.allowed):
         room = f"vLLM may use {human(found.allowed)} of {human(found.total)}"
         fix = "use a larger GPU, several with `--tensor-parallel-size`, or a quantised model"
@@ -110,7 +110,7 @@ def _arithmetic(draft: VllmDraft, model: Checkpoint, found: memory.Estimate, len
     if not model.has_cache:
         return f"{line}; the model has no KV cache"
     blocks = max(0, found.kv) // found.cache.block_bytes
-    line += f"{'; ' if draft.args.has(*memory.SIZES_KV) else ' = '}KV cache {human(found.kv)}"
+    line += f"{'; ' if draft.args.has(*STATES_KV) else ' = '}KV cache {human(found.kv)}"
     tokens = (
         f"{found.cache.tokens(blocks, length):,} tokens,"
         f" {found.cache.concurrency(blocks, length):.2f} requests of {length:,}"

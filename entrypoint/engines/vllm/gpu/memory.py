@@ -6,7 +6,7 @@ from entrypoint.engines.vllm import derived
 from entrypoint.engines.vllm.gpu.devices import used_gpus
 from entrypoint.engines.vllm.gpu.host import host_need
 from entrypoint.engines.vllm.gpu.overhead import batch_of, overheads
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft
 from entrypoint.engines.vllm.kv import Cache, cache_of
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.versions import release_of
@@ -17,7 +17,6 @@ from entrypoint.units import GIB, MIB, ceil_div, largest
 MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/sizing.md
 UNSIZED_SHARE = 10  # of the GPU, added to the margin
 CUDA_CONTEXT = 512 * MIB  # gone before vLLM looks at free memory
-SIZES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override")
 NOT_SIZED = (
     *(
         "--enable-lora",
@@ -63,7 +62,7 @@ def is_extensible(draft: VllmDraft) -> bool:
     """From 0.34, vLLM measures what is left after warm-up, and takes it all."""
     turned_off = draft.args.switch("--enable-extensible-kv-cache") is False
     return (
-        release_of(draft).has("extensible-kv") and not draft.args.has(*SIZES_KV) and not turned_off
+        release_of(draft).has("extensible-kv") and not draft.args.has(*STATES_KV) and not turned_off
     )
 
 
