@@ -15,10 +15,10 @@ from scipy.optimize import least_squares
 from entrypoint.engines.vllm import grammar
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.overhead import Constants, graph_bytes, overheads
-from entrypoint.model.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.loading import Loading
 from entrypoint.model.facts import Checkpoint
 from entrypoint.model.files import Folder
-from entrypoint.model.loading import Loading
 from entrypoint.preflight import read_request
 from entrypoint.request.invocation import read_invocation
 from entrypoint.units import GIB

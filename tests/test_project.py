@@ -15,7 +15,7 @@ SOURCE = ROOT / "entrypoint"
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 PACKAGES = ["request", "machine", "model", "rules", "engines", "check"]
 ON_TOP = ["preflight", "report", "launch", "health", "cli"]
-READERS = ["locating", "reading", "router", "config_file"]
+READERS = ["locating", "reading", "router", "config_file", "loader"]
 SYSTEM = ["os", "glob", "subprocess", "psutil", "socket", "time", "shutil", "pynvml"]
 
 
@@ -77,7 +77,7 @@ def test_imports_run_one_way(package):
 
 def test_no_rule_touches_the_system():
     paths = [*(SOURCE / "rules").rglob("*.py"), *(SOURCE / "engines").rglob("*.py")]
-    rules = [path for path in paths if path.stem not in READERS]
+    rules = [path for path in paths if not {path.stem, path.parent.name} & set(READERS)]
     assert [
         (path.name, name) for path in rules for name in imports(path) if name[0] in SYSTEM
     ] == []

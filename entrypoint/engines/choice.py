@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from entrypoint.engines.locating import default_model
-from entrypoint.model.finding import Elsewhere, locate
+from entrypoint.model.search import Elsewhere, locate
 from entrypoint.plan import Refusal
 from entrypoint.request.invocation import LLAMA, VLLM
 from entrypoint.request.request import Request

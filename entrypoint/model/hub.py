@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files, Folder, listed
-from entrypoint.model.finding import HubId, cached_snapshot, main_ggufs, selects
+from entrypoint.model.search import HubId, cached_snapshot, main_ggufs, selects
 from entrypoint.units import parse_boolean
 
 DEFAULT_QUANT = "Q4_K_M"  # llama-server's, from its --help

@@ -6,8 +6,8 @@ from typing import TypeVar
 from entrypoint.deadline import within
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files
-from entrypoint.model.finding import HubId
 from entrypoint.model.hub import Hub, RemoteFiles, cached_files
+from entrypoint.model.search import HubId
 from entrypoint.plan import Refusal
 
 T = TypeVar("T")

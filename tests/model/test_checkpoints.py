@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from entrypoint.model.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.loading import Loading
 from entrypoint.model.files import Folder
-from entrypoint.model.loading import Loading
 from lab.models import CHAT, EMBEDDER, RERANKER, checkpoint
 from lab.sparse_checkpoint import make_many_shards
 from support.files import LFS_POINTER, edit_config

@@ -8,10 +8,10 @@ import fit_gpu_memory
 from entrypoint.engines.vllm import grammar
 from entrypoint.engines.vllm.gpu.overhead import FITTED
 from entrypoint.engines.vllm.kv import cache_of
+from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.loading import Loading
 from entrypoint.machine.source import Described
-from entrypoint.model.checkpoint import read_checkpoint
 from entrypoint.model.files import Folder
-from entrypoint.model.loading import Loading
 from entrypoint.preflight import make_plan, read_request
 from entrypoint.request.invocation import read_invocation
 from entrypoint.units import GIB

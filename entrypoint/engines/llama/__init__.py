@@ -6,12 +6,12 @@ from entrypoint.engines.llama import (
     checks,
     context,
     grammar,
-    model_file,
     modes,
     offload,
     reading,
     repairs,
     server,
+    server_config,
 )
 from entrypoint.rules import container, mangled, numbers
 
@@ -24,8 +24,8 @@ STEPS = (
     *mangled.SHAPE_REPAIRS,
     repairs.split_inline_values,
     repairs.translate_foreign_flags,
-    model_file.add_extra_args,
-    model_file.apply_model_file,
+    server_config.add_extra_args,
+    server_config.apply_model_file,
     repairs.follow_flag_changes,
     numbers.spell_numbers,
     repairs.check_cache_types,

@@ -14,9 +14,9 @@ from entrypoint.engines.llama.grammar import DOWNLOADS, ROUTER_FLAGS, LlamaDraft
 from entrypoint.model import gguf_model
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Files, Folder
-from entrypoint.model.finding import Elsewhere, HubId, Local, locate, parse_hub_id
 from entrypoint.model.hub import Hub, choose_gguf, gguf_names
 from entrypoint.model.reading import read_from_hub, read_local
+from entrypoint.model.search import Elsewhere, HubId, Local, locate, parse_hub_id
 from entrypoint.plan import DropFlag, Finding, Refusal, SetFlag, change, info
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned

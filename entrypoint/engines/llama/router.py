@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.model.facts import Gguf, Unsized
-from entrypoint.model.finding import models_in
+from entrypoint.model.search import models_in
 from entrypoint.plan import Refusal
 
 MAX_ROUTED = 16  # read within the second

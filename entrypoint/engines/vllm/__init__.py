@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from entrypoint.engines.engine import Engine, Step
 from entrypoint.engines.vllm import (
     config_file,
+    engine_kwargs,
     grammar,
-    model_file,
     notes,
     processes,
     reading,
@@ -44,8 +44,8 @@ FIRST: Sequence[Step] = (
     *mangled.SHAPE_REPAIRS,
     removed.translate_foreign_flags,
     config_file.read_config,
-    model_file.check_num_gpus,
-    model_file.apply_model_file,
+    engine_kwargs.check_num_gpus,
+    engine_kwargs.apply_model_file,
     removed.translate_removed_flags,
     removed.translate_newer_values,
     numbers.spell_numbers,

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 
 from entrypoint.engines import locating
-from entrypoint.engines.vllm import rope
 from entrypoint.engines.vllm.grammar import VllmDraft, model_option
+from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.options import loading_of
 from entrypoint.engines.vllm.versions import release_of
-from entrypoint.model.checkpoint import read_checkpoint
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder
-from entrypoint.model.finding import Elsewhere, HubId, Local, locate
-from entrypoint.model.loading import Loading
 from entrypoint.model.reading import read_from_hub, read_local
+from entrypoint.model.search import Elsewhere, HubId, Local, locate
 from entrypoint.plan import Change, DropFlag, Finding, Refusal, Reword, SetFlag, change, error, info
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
@@ -91,7 +90,7 @@ def read_model(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
     if found.format == "gguf" and (isinstance(found, Local) or found.selector):
         yield _gguf(draft, reference)
         return
-    loading = _loading(draft)
+    loading = loading_of(draft)
     if isinstance(found, Local):
         model, findings = read_local(lambda: read_checkpoint(Folder(found.path), loading))
     else:
@@ -133,20 +132,3 @@ def _gguf(draft: VllmDraft, reference: str) -> Finding:
         return info("model.remote", f"{reference} is GGUF, which is not sized for vLLM")
     fix = "serve it with the llama-server image, or install vllm-gguf-plugin"
     raise Refusal("model.format", f"{reference} is GGUF, which {release} does not read", fix)
-
-
-def _loading(draft: VllmDraft) -> Loading:
-    args, release = draft.args, release_of(draft)
-    ignored = args.find("--ignore-patterns")
-    return Loading(
-        load_format=(args.text("--load-format") or "auto").lower(),
-        prefers_consolidated=release.has("prefers-consolidated"),
-        ignored=ignored.values if ignored else (),
-        own_tokenizer=not (
-            args.has("--tokenizer", "--tokens-only") or args.switch("--skip-tokenizer-init")
-        ),
-        remote_code=bool(args.switch("--trust-remote-code")),
-        builtin=release.install.architectures,
-        own_configs=release.install.configs or (),
-        overrides=args.mapping("--hf-overrides") | rope.overrides_of(draft),
-    )

@@ -7,7 +7,7 @@ from entrypoint.engines.llama.placement import ALL_LAYERS
 from entrypoint.plan import Finding, Reword, SetFlag, change, error
 from entrypoint.request.arguments import Arguments
 from entrypoint.request.splitting import split_words
-from entrypoint.rules.model_file import apply_flags
+from entrypoint.rules.file_flags import apply_flags
 
 PLAIN = {
     "parallel": "--parallel",

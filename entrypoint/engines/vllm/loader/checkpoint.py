@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from entrypoint.model import weights as weight_files
+from entrypoint.engines.vllm.loader import weights as weight_files
+from entrypoint.engines.vllm.loader.loading import Loading, check_files
 from entrypoint.model.facts import Checkpoint, Layer, Lengths, Task, Unsized
 from entrypoint.model.files import Files, missing
 from entrypoint.model.hf_config import Config
 from entrypoint.model.json_files import read_json
-from entrypoint.model.loading import Loading, check_files
 from entrypoint.plan import Finding, Refusal
 
 DTYPE_NAMES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}

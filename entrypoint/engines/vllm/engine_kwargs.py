@@ -7,7 +7,7 @@ from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft
 from entrypoint.engines.vllm.versions import known_flags, release_of
 from entrypoint.plan import Finding, SetFlag, error, warning
 from entrypoint.request.request import Entry
-from entrypoint.rules.model_file import apply_flags
+from entrypoint.rules.file_flags import apply_flags
 from entrypoint.units import parse_boolean, parse_whole
 
 TASKS = {"embed": "embed", "rerank": "score"}

@@ -1,0 +1,1 @@
+"""How vLLM loads a checkpoint: which files it reads, and what it builds. This touches files."""
