@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 from entrypoint.machine import folders
 from entrypoint.model.files import entries, status
@@ -9,6 +10,7 @@ from entrypoint.model.hub import Hub, is_offline
 from entrypoint.plan import Finding, Refusal, info, warning
 from entrypoint.request.request import DEFAULT_MODEL_FOLDERS, Request
 from entrypoint.rules.draft import AnyDraft
+from entrypoint.units import parse_boolean
 
 
 def default_model(request: Request) -> str | None:
@@ -54,11 +56,20 @@ def unavailable(request: Request, reference: str) -> Iterator[Finding]:
 
 
 def hub_of(draft: AnyDraft, cache: str | None, token: str | None, offline: bool = False) -> Hub:
+    """The hub as huggingface_hub would reach it in the engine's environment."""
     env = draft.env
     home = folders.home_of(env, draft.machine.identity.home or os.path.expanduser("~"))
-    return Hub(
-        cache=cache or folders.cache_folders(env, home)["HF_HUB_CACHE"],
-        endpoint=env.get("HF_ENDPOINT") or None,
-        token=token or env.get("HF_TOKEN") or None,
+    caches = folders.cache_folders(env, home)
+    hub = Hub(
+        cache=cache or caches["HF_HUB_CACHE"],
+        endpoint=env.get("HF_ENDPOINT", "").rstrip("/") or None,
+        token=token,
         offline=offline or is_offline(env),
     )
+    # With no value, vLLM's --hf-token asks for the stored token outright.
+    is_implicit = not draft.args.has("--hf-token")
+    if token or (is_implicit and parse_boolean(env.get("HF_HUB_DISABLE_IMPLICIT_TOKEN", ""))):
+        return hub
+    in_env = env.get("HF_TOKEN") or env.get("HUGGING_FACE_HUB_TOKEN") or ""
+    stored = env.get("HF_TOKEN_PATH") or os.path.join(caches["HF_HOME"], "token")
+    return replace(hub, token=in_env.strip() or None, token_file=os.path.expanduser(stored))

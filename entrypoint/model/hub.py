@@ -1,8 +1,10 @@
 """A hub model's files: from the local cache, else from the hub itself, weights excepted."""
 
+import contextlib
 import glob
 import io
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -14,6 +16,7 @@ from entrypoint.units import parse_boolean
 
 DEFAULT_QUANT = "Q4_K_M"  # llama-server's, from its --help
 READ_AHEAD = 1 << 16
+LONGEST_TOKEN = 1 << 14  # servers commonly take no longer a header
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Hub:
     endpoint: str | None = None
     token: str | None = None
     offline: bool = False
+    token_file: str | None = None  # read where there is no token
 
 
 def is_offline(env: Mapping[str, str]) -> bool:
@@ -54,16 +58,40 @@ def choose_gguf(hub_id: HubId, names: list[str]) -> str:
     return chosen[0]
 
 
+def token_of(hub: Hub) -> str | None:
+    if hub.token or not hub.token_file:
+        return hub.token
+    with contextlib.suppress(OSError, UnicodeError), open(hub.token_file) as file:
+        return file.read(LONGEST_TOKEN).strip() or None
+    return None
+
+
+def _quieten_library() -> None:
+    """Its log lines quote URLs with their passwords, and its telemetry makes a request.
+
+    We are a probe's child here, so none of this outlasts the reading.
+    """
+    import logging
+
+    logging.disable()
+    warnings.simplefilter("ignore")
+    from huggingface_hub import constants
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+
+
 class RemoteFiles:
     remote = True
 
     def __init__(self, hub_id: HubId, hub: Hub) -> None:
         if hub.offline:
             raise Unsized(f"{hub_id.repo} is not whole in {hub.cache}, and the hub is set offline")
+        _quieten_library()
         from huggingface_hub import HfApi
 
         self.hub_id, self.hub = hub_id, hub
-        api = HfApi(endpoint=hub.endpoint, token=hub.token)
+        self.token = token_of(hub) or False  # given None, the library would look for one itself
+        api = HfApi(endpoint=hub.endpoint, token=self.token)
         tree = api.list_repo_tree(hub_id.repo, revision=hub_id.revision, recursive=True)
         self.sizes: dict[str, int] = {
             item.path: item.size for item in tree if hasattr(item, "size")
@@ -88,7 +116,7 @@ class RemoteFiles:
         url = hf_hub_url(
             self.hub_id.repo, name, revision=self.hub_id.revision, endpoint=self.hub.endpoint
         )
-        headers = build_hf_headers(token=self.hub.token) | {"Range": f"bytes={start}-{end - 1}"}
+        headers = build_hf_headers(token=self.token) | {"Range": f"bytes={start}-{end - 1}"}
         with get_session().stream("GET", url, headers=headers, follow_redirects=True) as response:
             if response.status_code not in (200, 206):
                 raise Unsized(f"the hub answered {response.status_code} for {self.path(name)}")

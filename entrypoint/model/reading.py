@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from entrypoint.deadline import within
+from entrypoint.masking import mask
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files
-from entrypoint.model.hub import Hub, RemoteFiles, cached_files
+from entrypoint.model.hub import Hub, RemoteFiles, cached_files, token_of
 from entrypoint.model.search import HubId
 from entrypoint.plan import Refusal
 
@@ -14,6 +15,7 @@ T = TypeVar("T")
 
 LOCAL_SECONDS = 30  # 200 shards on cold network storage
 HUB_SECONDS = 8
+LONGEST_CAUSE = 160
 
 
 def read_local(read: Callable[[], T]) -> T:
@@ -33,7 +35,12 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[Files], T]) -> T:
             except (Refusal, Unsized):
                 if hub.offline:
                     raise
-        return read(RemoteFiles(hub_id, hub))
+        try:
+            return read(RemoteFiles(hub_id, hub))
+        except (Refusal, Unsized):
+            raise
+        except Exception as failure:  # offline, gated or unknown: the library has many errors
+            raise _not_read(hub_id, _without_secrets(failure, hub)) from None
 
     try:
         return within(HUB_SECONDS, cache_then_hub)
@@ -41,6 +48,19 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[Files], T]) -> T:
         raise
     except Refusal as refusal:
         raise Unsized(refusal.finding.message) from None
-    except Exception as failure:  # offline, gated, slow or unknown: the library has many errors
-        cause = str(failure).strip().partition("\n")[0][:160] or type(failure).__name__
-        raise Unsized(f"{hub_id.repo} could not be read from the hub: {cause}") from None
+    except Exception as failure:  # too slow, or the cache could not be read
+        raise _not_read(hub_id, str(failure)) from None
+
+
+def _not_read(hub_id: HubId, cause: str) -> Unsized:
+    return Unsized(f"{hub_id.repo} could not be read from the hub: {cause}")
+
+
+def _without_secrets(failure: Exception, hub: Hub) -> str:
+    """Masked before it is cut, as half a secret would not be recognised later."""
+    kind = type(failure).__name__
+    if "@" in (hub.endpoint or ""):  # a URL parser's errors quote pieces of the password
+        status = getattr(getattr(failure, "response", None), "status_code", None)
+        return f"it answered {status}" if status else kind
+    text = mask(str(failure), (token_of(hub) or "").split())
+    return text.strip().partition("\n")[0][:LONGEST_CAUSE] or kind

@@ -78,7 +78,7 @@ def _at_revision(draft: LlamaDraft, hub_id: HubId) -> SetFlag:
         name = choose_gguf(hub_id, gguf_names(files))
         if not files.remote:
             return SetFlag("--model", files.path(name))
-        endpoint = (hub.endpoint or "https://huggingface.co").rstrip("/")
+        endpoint = hub.endpoint or "https://huggingface.co"
         return SetFlag("--model-url", f"{endpoint}/{hub_id.repo}/resolve/{hub_id.revision}/{name}")
 
     return read_from_hub(hub_id, hub, flag)
@@ -93,10 +93,13 @@ def _require_gguf(found: Local) -> None:
 
 def _hub(draft: LlamaDraft) -> Hub:
     args, env = draft.args, draft.env
-    hub = locating.hub_of(
-        draft, env.get("LLAMA_CACHE"), args.text("--hf-token"), bool(args.switch("--offline"))
+    hub = locating.hub_of(draft, env.get("LLAMA_CACHE"), None, bool(args.switch("--offline")))
+    return replace(
+        hub,
+        endpoint=env.get("MODEL_ENDPOINT", "").rstrip("/") or hub.endpoint,
+        token=args.text("--hf-token") or env.get("HF_TOKEN") or None,
+        token_file=None,  # llama-server never reads what `hf auth login` stored
     )
-    return replace(hub, endpoint=env.get("MODEL_ENDPOINT") or hub.endpoint)
 
 
 def _has_cached_models(draft: LlamaDraft) -> bool:
