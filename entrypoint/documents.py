@@ -12,9 +12,17 @@ import yaml
 # A chart that renders CRDs reaches a few MiB; nothing that we read nests past 30 levels.
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
-MAX_NODES = 1_000_000  # counted with aliases expanded
+MAX_NODES = 1_000_000  # keys count, and aliases are expanded
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DEPTH_STEPS = {
+    yaml.ScalarEvent: 0,
+    yaml.AliasEvent: 0,
+    yaml.SequenceStartEvent: 1,
+    yaml.MappingStartEvent: 1,
+    yaml.SequenceEndEvent: -1,
+    yaml.MappingEndEvent: -1,
+}
 
 
 class DocumentError(Exception):
@@ -56,15 +64,18 @@ def decode(raw: bytes, name: str) -> str:
         text = raw.decode("cp1252", errors="replace")  # what Windows editors call ANSI
     if "\0" in text:
         raise DocumentError(f"{name} is not a text file")
-    return re.sub(r"\r\n?", "\n", text).rstrip("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 def parse(text: str, name: str) -> list[Any]:
     """The documents in `text`. Scalars stay text, so that 0.10 and 8.9 keep their spelling."""
-    hint = "; indent with spaces, not tabs" if re.search(r"(?m)^ *\t", text) else ""
-    text = _with_plain_spaces(re.sub(r"(?m)^```\w*$", "", text))  # a fence, pasted from a page
+    has_tabs = "\t" in text and re.search(r"(?m)^ *\t", text)
+    hint = "; indent with spaces, not tabs" if has_tabs else ""
+    if "```" in text:  # a fence, pasted from a page
+        text = re.sub(r"(?m)^```\w*$", "", text)
+    text = _with_plain_spaces(text)
     try:
-        _check_depth(text, name)
+        _check_size(text, name)
         builder = _Builder(name)
         return [builder.build(node, 0) for node in yaml.compose_all(text, Loader=_Loader)]
     except yaml.MarkedYAMLError as failure:
@@ -78,18 +89,30 @@ def parse(text: str, name: str) -> list[Any]:
 
 def _with_plain_spaces(text: str) -> str:
     """YAML forbids tabs as indentation, and web pages paste no-break spaces there."""
-    text = re.sub(r"(?m)^[ \t\xa0]+", lambda m: m[0].replace("\xa0", " ").expandtabs(2), text)
-    return re.sub(r"(?m)^( *(?:- )?[\w.-]+:)\xa0", r"\1 ", text)
+    if "\t" not in text and "\xa0" not in text:
+        return text
+    indentation = r"(?m)^ *[\t\xa0][ \t\xa0]*"
+    text = re.sub(indentation, lambda m: m[0].replace("\xa0", " ").expandtabs(2), text)
+    return re.sub(r"(?m)^( *(?:- )?[\w.-]+:)\xa0", r"\1 ", text) if "\xa0" in text else text
 
 
-def _check_depth(text: str, name: str) -> None:
-    """The composer recurses in C, so deep nesting must not reach it."""
-    depth = 0
-    for event in yaml.parse(text, Loader=_Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+def _check_size(text: str, name: str) -> None:
+    """The composer recurses in C and builds the whole tree, so too much must not reach it."""
+    depth = values = 0
+    for event in iter(_Loader(text).get_event, None):
+        step = _DEPTH_STEPS.get(type(event))
+        if step is None:
+            continue
+        depth += step
+        values += step >= 0
         if depth > MAX_DEPTH:
             raise DocumentError(f"{name} nests deeper than the limit of {MAX_DEPTH} levels")
+        if values > MAX_NODES:
+            raise _too_many_values(name)
+
+
+def _too_many_values(name: str) -> DocumentError:
+    return DocumentError(f"{name} expands past the limit of {MAX_NODES:,} values")
 
 
 class Scalar(str):
@@ -116,7 +139,7 @@ class _Builder:
     def build(self, node: yaml.Node, depth: int) -> Any:
         self.nodes += 1
         if self.nodes > MAX_NODES or depth > MAX_DEPTH:
-            raise DocumentError(f"{self.name} expands past the limit of {MAX_NODES:,} values")
+            raise _too_many_values(self.name)
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
         if isinstance(node, yaml.MappingNode):

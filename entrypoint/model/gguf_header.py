@@ -20,6 +20,7 @@ MAX_TENSORS = 262_144
 MAX_STRINGS = 8_000_000
 KEPT_LENGTH = 4096  # longer strings and arrays are measured, not read
 MAX_KEPT_VALUES = 1_000_000
+MAX_KEPT_TEXT = 32 * MIB  # twice MAX_TENSORS names at ggml's longest, 64 bytes
 CHUNK = MIB
 
 STRING, ARRAY = 8, 9
@@ -102,7 +103,7 @@ def _sized(
 class _Walk:
     def __init__(self, file: BinaryIO, size: int, path: str) -> None:
         self.file, self.size, self.path = file, size, path
-        self.at = self.buffer_start = self.strings = self.kept = 0
+        self.at = self.buffer_start = self.strings = self.kept = self.kept_text = 0
         self.buffer = b""
 
     def skip(self, length: int) -> None:
@@ -131,6 +132,9 @@ class _Walk:
         if length > KEPT_LENGTH:
             self.skip(length)
             return Skipped(length)
+        self.kept_text += length
+        if self.kept_text > MAX_KEPT_TEXT:
+            raise past_limit(self.path, f"more than {MAX_KEPT_TEXT // MIB} MiB of names and values")
         return self.take(length).decode(errors="replace")
 
     def name(self) -> str:

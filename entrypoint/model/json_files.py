@@ -9,6 +9,27 @@ from entrypoint.plan import Refusal
 from entrypoint.units import MIB
 
 MAX_BYTES = 128 * MIB  # the index of 150,000 tensors takes 15 MiB
+MAX_PARSED_BYTES = 512 * MIB  # an index of 60 MiB is estimated at half of this
+BYTES_PER_VALUE = 100  # CPython 3.11: a short string or a small dict, and its slot in the parent
+WIDEST_CHARACTER = 4
+
+
+def decode_within_limit(raw: bytes, path: str) -> str:
+    """The text of JSON that is safe to parse: `[],` takes 3 bytes in a file and 64 in memory."""
+    if len(raw) * (BYTES_PER_VALUE + 2 * WIDEST_CHARACTER) > MAX_PARSED_BYTES:
+        values = sum(map(raw.count, (b",", b":", b"[", b"{")))
+        # The characters are held twice: as the text, and as the strings parsed from it.
+        if values * BYTES_PER_VALUE + 2 * len(raw) * _character_width(raw) > MAX_PARSED_BYTES:
+            raise past_limit(path, f"JSON that needs over {MAX_PARSED_BYTES // MIB} MiB to read")
+    return raw.decode()
+
+
+def _character_width(raw: bytes) -> int:
+    """One wide character makes Python store its whole string at that width."""
+    if raw.isascii() and b"\\u" not in raw:
+        return 1
+    past_16_bits = (b"\xf0", b"\xf1", b"\xf2", b"\xf3", b"\xf4", b"\\ud", b"\\uD")
+    return WIDEST_CHARACTER if any(start in raw for start in past_16_bits) else 2
 
 
 def read_json(files: Files, name: str) -> dict[str, Any] | None:
@@ -24,7 +45,9 @@ def read_json(files: Files, name: str) -> dict[str, Any] | None:
         message = f"{path}:1 starts with a byte order mark, which vLLM rejects"
         raise Refusal("model.config-invalid", message, "save it as UTF-8 without a BOM")
     try:
-        document = json.loads(raw.decode())
+        text = decode_within_limit(raw, path)
+        del raw
+        document = json.loads(text)
     except json.JSONDecodeError as problem:
         cause = f"{path}:{problem.lineno} is not valid JSON: {problem.msg}"
     except ValueError:

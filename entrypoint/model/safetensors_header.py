@@ -6,6 +6,7 @@ import struct
 from typing import Any, BinaryIO
 
 from entrypoint.model.files import corrupt, past_limit, reject_impostor, truncated
+from entrypoint.model.json_files import decode_within_limit
 
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 
@@ -28,7 +29,7 @@ def read_tensors(file: BinaryIO, size: int, path: str) -> Tensors:
         raise truncated(path, size)
     file.seek(8)
     try:
-        tensors, end = _tensors(json.loads(file.read(length)))
+        tensors, end = _tensors(json.loads(decode_within_limit(file.read(length), path)))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise corrupt(path, "has a damaged safetensors header") from None
     if 8 + length + end > size:
