@@ -2,12 +2,12 @@
 
 import codecs
 import json
-import os
 import re
-import stat
 from typing import Any
 
 import yaml
+
+from entrypoint import pipes
 
 # A chart that renders CRDs reaches a few MiB; nothing that we read nests past 30 levels.
 MAX_BYTES = 16 * 2**20
@@ -39,12 +39,13 @@ class Table(dict[str, Any]):
         self.repeated: list[tuple[str, int]] = []
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, allow_pipe: bool = True) -> str:
     try:
-        if stat.S_ISDIR(os.stat(path).st_mode):
-            raise DocumentError(f"{path} is a folder, not a file")
-        with open(path, "rb") as file:
-            return decode(file.read(MAX_BYTES + 1), path)
+        if not allow_pipe:
+            pipes.require_file(path)
+        return decode(pipes.read_bytes(path, MAX_BYTES + 1), path)
+    except pipes.NotAFile as problem:
+        raise DocumentError(str(problem)) from None
     except OSError as failure:
         raise DocumentError(f"{path} cannot be read: {failure.strerror}") from None
 

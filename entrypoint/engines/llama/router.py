@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from entrypoint import pipes
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.search import models_in
@@ -14,15 +15,24 @@ from entrypoint.plan import Refusal
 MAX_ROUTED = 16  # read within the second
 
 
+def _preset_text(path: str) -> str:
+    try:
+        pipes.require_file(path)
+    except pipes.NotAFile as problem:
+        if pipes.is_inherited(path):
+            raise Unsized(f"{problem}, so it is left for llama-server to read") from None
+        fix = "name a regular file after --models-preset"
+        raise Refusal("args.config-file", str(problem), fix) from None
+    with open(path) as file:
+        return file.read()
+
+
 def routed_models(draft: LlamaDraft, read: Callable[[str], Gguf]) -> Iterator[Gguf]:
     """Each with the context that its preset gives it. A bad one only fails when it is asked for."""
     folder, contexts = draft.args.text("--models-dir"), {}
     presets = configparser.ConfigParser(default_section="*", interpolation=None, strict=False)
-    with (
-        contextlib.suppress(OSError, configparser.Error, UnicodeError),
-        open(draft.args.text("--models-preset") or "") as file,
-    ):
-        presets.read_string(f"[*]\n{file.read()}")
+    with contextlib.suppress(OSError, configparser.Error, UnicodeError):
+        presets.read_string(f"[*]\n{_preset_text(draft.args.text('--models-preset') or '')}")
     if folder and os.path.isdir(folder):
         with contextlib.suppress(Refusal):
             for found in models_in(folder, "gguf"):

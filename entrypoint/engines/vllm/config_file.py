@@ -76,7 +76,7 @@ def _entries(path: str) -> list[tuple[str, Any, str]]:
         raise Refusal(CODE, f"vLLM rejects the name of {path}", "give it the extension .yaml")
     try:
         # The forgiving reader finds the lines and bounds the cost; then the strict one, as vLLM.
-        tables = documents.parse(documents.read_text(path), path)
+        tables = documents.parse(documents.read_text(path, allow_pipe=False), path)
         with open(path, encoding="utf-8") as file:
             values = yaml.safe_load(file)
     except documents.DocumentError as problem:
