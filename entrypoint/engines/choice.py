@@ -4,8 +4,9 @@ import contextlib
 from collections.abc import Sequence
 from itertools import pairwise
 
-from entrypoint.engines.locating import default_model
-from entrypoint.model.search import Elsewhere, locate
+from entrypoint.engines.locating import default_model, locate
+from entrypoint.model.facts import Unsized
+from entrypoint.model.search import Elsewhere
 from entrypoint.plan import Refusal
 from entrypoint.request.invocation import LLAMA, VLLM
 from entrypoint.request.request import Request
@@ -65,8 +66,8 @@ def _by_format(request: Request) -> str | None:
     if reference is None:
         return None
     try:
-        found = locate(reference)
-    except (Refusal, OSError) as problem:  # the engine's reader will report it
+        found = locate(request, reference)
+    except (Refusal, Unsized, OSError) as problem:  # the engine's reader will report it
         return LLAMA if ".gguf" in f"{reference} {problem}".lower() else None
     if isinstance(found, Elsewhere):
         return LLAMA if found.url.partition("?")[0].endswith(".gguf") else VLLM

@@ -1,16 +1,72 @@
 """The part of finding the model that both engines share. It touches files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar, cast
 
 from entrypoint.machine import folders
+from entrypoint.model import search
+from entrypoint.model.facts import Unsized
 from entrypoint.model.files import entries, status
 from entrypoint.model.hub import Hub, is_offline
+from entrypoint.model.reading import read_local
+from entrypoint.model.search import Elsewhere, Format, HubId, Local
 from entrypoint.plan import Finding, Refusal, info, warning
 from entrypoint.request.request import DEFAULT_MODEL_FOLDERS, Request
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.units import parse_boolean
+
+T = TypeVar("T")
+
+_STALLED = "stalled"
+
+
+def _ask_storage(request: Request, look: Callable[[], T]) -> T:
+    """Under a deadline. Storage that has missed one is not asked again."""
+    if stalled := request.looked_up.get(_STALLED):
+        raise cast(Unsized, stalled)
+    try:
+        return read_local(look)
+    except Unsized as slow:
+        request.looked_up[_STALLED] = slow
+        raise
+    except BlockingIOError:  # no room for a child under the limit on processes
+        return look()
+
+
+def _ask_once(request: Request, question: object, look: Callable[[], T]) -> T:
+    if question not in request.looked_up:
+        try:
+            request.looked_up[question] = _ask_storage(request, look)
+        except Refusal as refusal:
+            request.looked_up[question] = refusal
+    answer = request.looked_up[question]
+    if isinstance(answer, Refusal):
+        raise answer
+    return cast(T, answer)
+
+
+def locate(
+    request: Request, reference: str, wanted: Format | None = None
+) -> Local | HubId | Elsewhere:
+    """The search that chose the engine serves its reader too, unless the format would change it."""
+    earlier = request.looked_up.get((reference, None))
+    if earlier and not _depends_on_format(earlier, wanted):
+        wanted = None
+    return _ask_once(request, (reference, wanted), partial(search.locate, reference, wanted))
+
+
+def _depends_on_format(answer: object, wanted: Format | None) -> bool:
+    if isinstance(answer, Refusal):
+        return answer.finding.code == "model.ambiguous"
+    return isinstance(answer, Local) and answer.format != wanted
+
+
+def is_file(request: Request, path: str) -> bool:
+    """False on storage that has stalled, where asking would hang."""
+    return _STALLED not in request.looked_up and os.path.exists(path) and not os.path.isdir(path)
 
 
 def default_model(request: Request) -> str | None:
@@ -19,9 +75,24 @@ def default_model(request: Request) -> str | None:
         return request.model_file.model
     if request.mount or is_modelcar(request):
         return DEFAULT_MODEL_FOLDERS[0]
-    present = [folder for folder in DEFAULT_MODEL_FOLDERS if os.path.lexists(folder)]
-    filled = (folder for folder in present if os.path.isdir(folder) and entries(folder))
-    return next(filled, present[0] if present else None)
+    empty = []
+    for folder in DEFAULT_MODEL_FOLDERS:
+        try:
+            is_filled = _ask_once(request, folder, partial(_is_filled, folder))
+        except Unsized:  # something is mounted there; `locate` will say that it stalled
+            return folder
+        if is_filled:
+            return folder
+        if is_filled is not None:
+            empty.append(folder)
+    return empty[0] if empty else None
+
+
+def _is_filled(folder: str) -> bool | None:
+    """None where it is absent."""
+    if not os.path.lexists(folder):
+        return None
+    return os.path.isdir(folder) and bool(entries(folder))
 
 
 def no_model(flag: str) -> Refusal:
@@ -35,7 +106,12 @@ def is_modelcar(request: Request) -> bool:
 
 def is_pending(request: Request, reference: str) -> bool:
     """A modelcar links the model in after we start. A denied path raises: waiting cannot help."""
-    return is_modelcar(request) and os.path.isabs(reference) and status(reference) is None
+    if not is_modelcar(request) or not os.path.isabs(reference):
+        return False
+    try:
+        return _ask_storage(request, lambda: status(reference) is None)
+    except Unsized:  # `locate` will say that it stalled
+        return False
 
 
 def unavailable(request: Request, reference: str) -> Iterator[Finding]:

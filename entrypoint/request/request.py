@@ -48,3 +48,5 @@ class Request:
     model_file: ModelFile = field(default_factory=ModelFile)
     mount: Mount | None = None
     waited: bool = False  # a launch has already given a modelcar its time
+    # What storage has answered so far, so that a plan asks each question once.
+    looked_up: dict[object, object] = field(default_factory=dict, compare=False, repr=False)

@@ -16,7 +16,7 @@ from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Files, Folder
 from entrypoint.model.hub import Hub, choose_gguf, gguf_names
 from entrypoint.model.reading import read_from_hub, read_local
-from entrypoint.model.search import Elsewhere, HubId, Local, locate, parse_hub_id
+from entrypoint.model.search import Elsewhere, HubId, Local, parse_hub_id
 from entrypoint.plan import DropFlag, Finding, Refusal, SetFlag, change, info
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
@@ -43,7 +43,7 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         yield change(code, f"--model {reference}", *cleanup, SetFlag("--model", reference))
     if request.mount or locating.is_pending(request, reference):
         return
-    found = locate(reference, "gguf")
+    found = locating.locate(request, reference, "gguf")
     if found != Local(reference, "gguf"):
         flags = _flags_for(draft, found)
         variable = [option.dropped() for option in args.background if option.name == "--model"]
@@ -122,7 +122,7 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
     if reasons := list(locating.unavailable(request, reference)):
         yield from reasons
     elif request.mount:
-        found = locate(request.mount.model or "", "gguf")
+        found = locating.locate(request, request.mount.model or "", "gguf")
         if not isinstance(found, Local):
             raise Unsized(f"{request.mount.model} is not a local path")
         _require_gguf(found)
@@ -133,7 +133,7 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
         yield Learned(read_local(lambda: _with_companions(draft, model)))
     elif args.has(*DOWNLOADS) or has_preset_model(draft):
         yield info("model.remote", f"llama-server fetches {reference} itself, so it is not sized")
-    elif os.path.exists(reference) and not os.path.isdir(reference):  # else find_model has spoken
+    elif locating.is_file(request, reference):  # else find_model has spoken
         yield Learned(read_local(lambda: _with_companions(draft, _read(draft, reference))))
 
 

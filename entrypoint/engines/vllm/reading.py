@@ -10,7 +10,7 @@ from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder
 from entrypoint.model.reading import read_from_hub, read_local
-from entrypoint.model.search import Elsewhere, HubId, Local, locate
+from entrypoint.model.search import Elsewhere, HubId, Local
 from entrypoint.plan import Change, DropFlag, Finding, Refusal, Reword, SetFlag, change, error, info
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
@@ -81,7 +81,8 @@ def read_model(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
     ):
         yield info("model.remote", f"vLLM assembles {reference} itself, so it is not sized")
         return
-    found = locate(request.mount.model or "" if request.mount else reference, "checkpoint")
+    sought = request.mount.model or "" if request.mount else reference
+    found = locating.locate(request, sought, "checkpoint")
     if isinstance(found, Elsewhere):
         yield info("model.remote", f"vLLM fetches {reference} itself, so it is not sized")
         return
