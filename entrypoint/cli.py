@@ -14,6 +14,7 @@ from entrypoint.machine import programs
 from entrypoint.machine.facts import Machine
 from entrypoint.machine.source import Described, Probed, Source
 from entrypoint.masking import find_secrets, mask, printable
+from entrypoint.output import show
 from entrypoint.plan import Plan, ProgramError, UsageError, error
 from entrypoint.preflight import as_asked, make_plan, name_engine, read_request
 from entrypoint.request.invocation import LLAMA, VLLM, Invocation, read_invocation
@@ -56,9 +57,9 @@ def main(argv: Sequence[str]) -> int:
     commands = {"plan": _plan, "check": _check, "snapshot": _snapshot, "health": _health}
     try:
         if command in ("-h", "--help") or (command in commands and rest in (["-h"], ["--help"])):
-            print(HELP)
+            show(HELP)
         elif command == "--version":
-            print(f"llm-entrypoint {__version__}")
+            show(f"llm-entrypoint {__version__}")
         else:
             return commands[command](rest, env) if command in commands else _start(args, env)
     except (UsageError, ProgramError) as problem:
@@ -67,8 +68,6 @@ def main(argv: Sequence[str]) -> int:
         if command not in commands:
             report.write_termination_log([error("exec", line, "")])
         return problem.status if isinstance(problem, ProgramError) else WRONG_CALL
-    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 
@@ -164,7 +163,7 @@ def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
     request = read_request(read_invocation(rest), env)
     plan = _plan_or_fall_back(request, source)
     report.log(plan.findings, request.settings.log_format, plan.secrets)
-    print(
+    show(
         json.dumps(report.plan_as_json(plan)) if "--json" in options else report.plan_as_text(plan)
     )
     return REFUSED if plan.refused else 0
@@ -181,7 +180,7 @@ def _check(args: Sequence[str], env: Mapping[str, str]) -> int:
     options = before | after
     node = _machine_file(options["--machine"]) if "--machine" in options else None
     results = check_manifest(rest[0], node, options.get("--model"))
-    print(json.dumps(checked_as_json(results)) if "--json" in options else checked_as_text(results))
+    show(json.dumps(checked_as_json(results)) if "--json" in options else checked_as_text(results))
     return REFUSED if any(result.plan.refused for result in results) else 0
 
 
@@ -195,7 +194,7 @@ def _snapshot(args: Sequence[str], env: Mapping[str, str]) -> int:
     machine, findings = source.machine(commands)
     secrets = find_secrets((), env)
     report.log(findings, "text", secrets)
-    print(mask(dump_machine(machine), secrets), end="")
+    show(mask(dump_machine(machine), secrets), end="")
     return 0
 
 
