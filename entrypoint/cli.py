@@ -150,13 +150,15 @@ def _machine_file(path: str) -> Machine:
 
 
 def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
+    from entrypoint.machine.serving import Vacated
+
     options, rest = _own_options(args, "--machine")
     if rest[:1] == ["--"]:
         rest = rest[1:]
     elif late := {"--json", "--machine"} & set(rest):
         raise UsageError(f"put {late.pop()} right after `plan`, before the engine's arguments")
     source = (
-        Described(_machine_file(options["--machine"])) if "--machine" in options else Probed(env)
+        Described(_machine_file(options["--machine"])) if "--machine" in options else Vacated(env)
     )
     if command := _untouched(rest, env, source):
         raise UsageError(f"`{command[0]} ...` is not a server start; it would be run untouched")

@@ -1,0 +1,153 @@
+"""The engine that already runs in this container. A dry run plans its replacement."""
+
+import contextlib
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from entrypoint.deadline import within
+from entrypoint.machine.facts import Gpu, Machine, Memory
+from entrypoint.machine.source import NVML_SECONDS, Probed
+from entrypoint.plan import Finding, info
+from entrypoint.request.invocation import Invocation, read_invocation
+from entrypoint.units import human
+
+LEADING_WORDS = 4  # an interpreter, or `tini -s --`, stands before the engine
+
+
+def running_engines() -> Iterator[tuple[psutil.Process, Invocation]]:
+    """The engines among the processes of our own mount namespace, by rising PID."""
+    ours = os.readlink("/proc/self/ns/mnt")
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            invocation = _server_start(process.cmdline())
+            if invocation and os.readlink(f"/proc/{process.pid}/ns/mnt") == ours:
+                yield process, invocation
+
+
+def _server_start(words: list[str]) -> Invocation | None:
+    for skipped in range(min(LEADING_WORDS, len(words))):
+        if words[skipped] == "plan":  # a dry run, such as this one, names an engine too
+            return None
+        invocation = read_invocation(words[skipped:])
+        if invocation.engine:
+            return None if invocation.only_informs else invocation
+    return None
+
+
+class Vacated(Probed):
+    """This machine as it would be once its running engine had stopped."""
+
+    def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
+        machine, findings = super().machine(programs_by_engine)
+        # On a bare host, another server is a neighbour.
+        if machine.in_container or machine.memory.limit is not None:
+            with contextlib.suppress(psutil.Error, OSError):  # no /proc, or it has just exited
+                if engine := _engine_of_our_cgroup():
+                    machine, note = vacate(machine, engine)
+                    findings.append(note)
+        return machine, findings
+
+
+def _engine_of_our_cgroup() -> psutil.Process | None:
+    ours = Path("/proc/self/cgroup").read_bytes()
+    for process, _ in running_engines():
+        if process.pid != os.getpid() and Path(f"/proc/{process.pid}/cgroup").read_bytes() == ours:
+            return process
+    return None
+
+
+def vacate(machine: Machine, engine: psutil.Process) -> tuple[Machine, Finding]:
+    pids = {process.pid for process in (engine, *engine.children(recursive=True))} - {os.getpid()}
+    private, shared = map(sum, zip(*map(_host_use, pids), strict=True))
+    machine = replace(machine, memory=_with_freed(machine.memory, private, shared))
+    message = (
+        f"this plan would replace the running engine (PID {engine.pid}),"
+        f" so its {human(private + shared)} of memory is not counted as used"
+    )
+    if machine.gpus or (machine.llama_server and machine.llama_server.devices):
+        held = _gpu_use(pids)
+        machine = with_gpus_freed(machine, held)
+        if held:
+            message += f", nor its {human(sum(held.values()))} of GPU memory"
+        else:
+            message += "; NVML does not show its GPU memory, so the free amount is unknown"
+    return machine, info("machine", message)
+
+
+def _host_use(pid: int) -> tuple[int, int]:
+    """Anonymous and shared bytes. Mapped model files are page cache, which never counts as used."""
+    # Pss splits the pages that forked workers share; kernels before 5.3 only have Rss by kind.
+    for file, prefix in (("smaps_rollup", "Pss_"), ("status", "Rss")):
+        with contextlib.suppress(OSError):
+            text = Path(f"/proc/{pid}/{file}").read_text(errors="replace")
+            if kib := dict(re.findall(rf"(?m)^{prefix}(Anon|Shmem):\s+(\d+) kB", text)):
+                return int(kib.get("Anon", 0)) * 1024, int(kib.get("Shmem", 0)) * 1024
+    return 0, 0
+
+
+def _with_freed(memory: Memory, private: int, shared: int) -> Memory:
+    shm_size = None if memory.shm is None else psutil.disk_usage("/dev/shm").total
+    return replace(
+        memory,
+        used=None if memory.used is None else max(0, memory.used - private - shared),
+        available=_raised(memory.available, private + shared, memory.total),
+        shm=_raised(memory.shm, shared, shm_size),
+    )
+
+
+def _raised(free: int | None, freed: int | None, total: int | None) -> int | None:
+    if free is None or freed is None:
+        return None
+    return free + freed if total is None else min(free + freed, total)
+
+
+def with_gpus_freed(machine: Machine, held: Mapping[str, int]) -> Machine:
+    """`held` is by UUID. What is free on a GPU that it lacks becomes unknown."""
+
+    def freed(gpu: Gpu, uuid: str | None) -> Gpu:
+        return replace(gpu, free=_raised(gpu.free, held.get(uuid or ""), gpu.total))
+
+    gpus, llama = machine.gpus, machine.llama_server
+    if llama and llama.devices:
+        # It lists no UUIDs, so only a lone card can be matched.
+        uuid = gpus[0].uuid if gpus and len(gpus) == len(llama.devices) == 1 else None
+        llama = replace(llama, devices=tuple(freed(device, uuid) for device in llama.devices))
+    gpus = gpus and tuple(freed(gpu, gpu.uuid) for gpu in gpus)
+    return replace(machine, gpus=gpus, llama_server=llama)
+
+
+def _gpu_use(pids: Collection[int]) -> dict[str, int]:
+    try:
+        return attribute(within(NVML_SECONDS, _gpu_processes), pids)
+    except Exception:  # NVML is absent, hung or unwilling: the amount is unknown
+        return {}
+
+
+def attribute(
+    processes: Mapping[str, Mapping[int, int | None]], pids: Collection[int]
+) -> dict[str, int]:
+    """The bytes that `pids` hold on each GPU where NVML says."""
+    # In a container NVML often gives the host's PIDs, or none; then a zero would prove nothing.
+    if not any(pid in sizes for sizes in processes.values() for pid in pids):
+        return {}
+    ours = {uuid: [sizes.get(pid, 0) for pid in pids] for uuid, sizes in processes.items()}
+    return {uuid: sum(filter(None, sizes)) for uuid, sizes in ours.items() if None not in sizes}
+
+
+def _gpu_processes() -> dict[str, dict[int, int | None]]:
+    """Runs in a probe's child, whose exit shuts NVML down."""
+    import pynvml
+
+    pynvml.nvmlInit()
+    processes = {}
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        with contextlib.suppress(pynvml.NVMLError):
+            card = pynvml.nvmlDeviceGetHandleByIndex(index)
+            running = pynvml.nvmlDeviceGetComputeRunningProcesses(card)
+            processes[pynvml.nvmlDeviceGetUUID(card)] = {p.pid: p.usedGpuMemory for p in running}
+    return processes
