@@ -2,7 +2,6 @@
 
 import contextlib
 import http.client
-import os
 import socket
 import ssl
 
@@ -10,14 +9,14 @@ import psutil
 
 from entrypoint.engines.engine import run_steps
 from entrypoint.machine.facts import Machine
+from entrypoint.machine.serving import running_engines
+from entrypoint.plan import ProgramError
 from entrypoint.preflight import engine_of
 from entrypoint.request.arguments import Arguments
-from entrypoint.request.invocation import read_invocation
 from entrypoint.request.request import Request
 from entrypoint.request.settings import Settings
 
 SECONDS = 4  # within the images' HEALTHCHECK timeout
-LEADING_WORDS = 4  # an interpreter, or `tini -s --`, stands before the engine
 WILDCARDS = {None: "127.0.0.1", "": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -39,15 +38,14 @@ def is_serving() -> bool:
 
 
 def _running_start() -> Request | None:
-    """The oldest engine among the processes of our own mount namespace."""
-    ours = os.readlink("/proc/self/ns/mnt")
-    for process in psutil.process_iter():
+    try:
+        engines = list(running_engines())
+    except OSError as failure:
+        message = f"health finds the engine through /proc, which cannot be read: {failure.strerror}"
+        raise ProgramError(1, message) from None
+    for process, invocation in engines:
         with contextlib.suppress(psutil.Error, OSError):
-            words = process.cmdline()
-            starts = (read_invocation(words[n:]) for n in range(LEADING_WORDS))
-            invocation = next((start for start in starts if start.engine), None)
-            if invocation and os.readlink(f"/proc/{process.pid}/ns/mnt") == ours:
-                return Request(invocation, process.environ(), Settings())
+            return Request(invocation, process.environ(), Settings())
     return None
 
 
