@@ -44,7 +44,7 @@ _LIST = re.compile(r"\[([^\]]*)")
 _BEARER = re.compile(r"\bBearer +([\w.~+/=-]{8,})")
 
 _URL = re.compile(r"""://((?:(?!://)[^\s"])+)""")
-_AUTHORITY = re.compile(r"[^/?#]*")
+_AUTHORITY_END = re.compile(r"[/?#]")
 _HOST_AND_PORT = re.compile(r"(?:\[[\w:.%]*\]|[^:]*)(?P<port>:\d{1,5})?")
 _AT_HOST = re.compile(
     r"@(?:localhost|\[[\w:.%]*\]|[\d.]{7,15}|[\w.-]+\.[a-z]{2,24}|[\w-]+(?=:\d))"
@@ -148,7 +148,7 @@ def _url_logins(text: str) -> Iterator[Span]:
 
 def _login_length(address: str, names_only: bool) -> int:
     """People leave `@` and `/` unescaped in passwords, and a path may end in `@revision`."""
-    authority = _AUTHORITY.findall(address)[0]
+    authority: str = _AUTHORITY_END.split(address, maxsplit=1)[0]
     if "@" not in address or (names_only and ":" not in authority):
         return 0
     at_host = _AT_HOST.search(address)
@@ -164,11 +164,13 @@ def _login_length(address: str, names_only: bool) -> int:
 def mask(text: str, secrets: Iterable[str]) -> str:
     """Blank the known secrets, and whatever stands where a secret does."""
     known = frozenset(secrets)
+    for secret in sorted(known, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_BLANKED:
+            text = text.replace(secret, MASK)
     spans = chain(
         _url_logins(text),
         _named_values(text, in_prose=True),
         (found.span(2) for found in _FLAG_AND_VALUE.finditer(text) if _is_among(found[2], known)),
-        *(_places(text, secret) for secret in known if _SHORTEST_BLANKED <= len(secret)),
     )
     pieces, shown_from = [], 0
     for start, end in sorted(spans):
@@ -180,13 +182,6 @@ def mask(text: str, secrets: Iterable[str]) -> str:
 
 def _is_among(value: str, secrets: frozenset[str]) -> bool:
     return value in secrets or value.rstrip(".,:;)") in secrets
-
-
-def _places(text: str, secret: str) -> Iterator[Span]:
-    end = 0
-    while (start := text.find(secret, end)) >= 0:
-        end = start + len(secret)
-        yield start, end
 
 
 def mask_argv(argv: Sequence[str], secrets: Iterable[str]) -> list[str]:
