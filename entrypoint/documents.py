@@ -93,8 +93,13 @@ def _with_plain_spaces(text: str) -> str:
     if "\t" not in text and "\xa0" not in text:
         return text
     indentation = r"(?m)^ *[\t\xa0][ \t\xa0]*"
-    text = re.sub(indentation, lambda m: m[0].replace("\xa0", " ").expandtabs(2), text)
-    return re.sub(r"(?m)^( *(?:- )?[\w.-]+:)\xa0", r"\1 ", text) if "\xa0" in text else text
+    # Lines past the limit on values are not worth mending.
+    text = re.sub(
+        indentation, lambda m: m[0].replace("\xa0", " ").expandtabs(2), text, count=MAX_NODES
+    )
+    if "\xa0" not in text:
+        return text
+    return re.sub(r"(?m)^( *(?:- )?[\w.-]+:)\xa0", r"\1 ", text, count=MAX_NODES)
 
 
 def _check_size(text: str, name: str) -> None:

@@ -10,7 +10,7 @@ from entrypoint.units import MIB
 
 MAX_BYTES = 128 * MIB  # the index of 150,000 tensors takes 15 MiB
 MAX_PARSED_BYTES = 512 * MIB  # an index of 60 MiB is estimated at half of this
-BYTES_PER_VALUE = 100  # CPython 3.11: a short string or a small dict, and its slot in the parent
+BYTES_PER_VALUE = 120  # measured on CPython 3.11 for the dearest shape, a list of one-key objects
 WIDEST_CHARACTER = 4
 
 
