@@ -1,0 +1,61 @@
+import os
+import time
+
+import pytest
+
+from entrypoint.engines import locating
+from entrypoint.model import reading
+from lab.models import sparse_gguf
+from support.models import write
+from support.planning import gpu, gpu_node, plan
+
+BOTH = gpu_node(gpu()) | {"llama_server": {"device": "cpu"}}
+
+
+@pytest.fixture
+def watch(monkeypatch, tmp_path):
+    """Note calls on paths below a folder. They are made in children, so the notes go to a file."""
+    notes = tmp_path / "notes"
+
+    def start(folder, *names, delay=0):
+        def watched(call):
+            def noting(path, *args, **options):
+                if str(path).startswith(str(folder)):
+                    with notes.open("a") as file:
+                        print(path, file=file)
+                    time.sleep(delay)
+                return call(path, *args, **options)
+
+            return noting
+
+        for name in names:
+            monkeypatch.setattr(os, name, watched(getattr(os, name)))
+        return lambda: notes.read_text().splitlines()
+
+    return start
+
+
+@pytest.mark.parametrize("is_gguf", [False, True])
+def test_a_folder_is_searched_once(tmp_path, watch, is_gguf):
+    (inner := tmp_path / "models/inner").mkdir(parents=True)
+    if is_gguf:
+        (inner / "m.gguf").symlink_to(sparse_gguf("gemma2"))
+    else:
+        write(inner)
+    listed = watch(inner.parent, "scandir")
+    assert plan(BOTH, inner.parent).memory.weights
+    assert listed().count(str(inner.parent)) == 1
+
+
+@pytest.mark.parametrize("env", [{}, {"MODEL_INIT_MODE": "async"}])
+@pytest.mark.parametrize("engine", [[], ["vllm", "serve"], ["llama-server"]])
+@pytest.mark.parametrize("is_named", [False, True])
+def test_stalled_storage_costs_one_warning(tmp_path, monkeypatch, watch, engine, is_named, env):
+    folder = str(tmp_path / "dead")
+    monkeypatch.setattr(reading, "LOCAL_SECONDS", 0.3)
+    monkeypatch.setattr(locating, "DEFAULT_MODEL_FOLDERS", (folder,))
+    asked = watch(folder, "stat", "lstat", "scandir", delay=5)
+    planned = plan(BOTH, *engine, *(["--model", folder] if is_named else []), **env)
+    assert planned.codes("warning", "error") == ["model.unsized"]
+    assert folder in planned.argv
+    assert asked() == [folder]
