@@ -56,7 +56,9 @@ class Vacated(Probed):
 def _engine_of_our_cgroup() -> psutil.Process | None:
     ours = Path("/proc/self/cgroup").read_bytes()
     for process, _ in running_engines():
-        if process.pid != os.getpid() and Path(f"/proc/{process.pid}/cgroup").read_bytes() == ours:
+        # The script that runs this plan may have the engine's name among its arguments.
+        is_caller = process.pid == os.getpid() or process in psutil.Process().parents()
+        if not is_caller and Path(f"/proc/{process.pid}/cgroup").read_bytes() == ours:
             return process
     return None
 
