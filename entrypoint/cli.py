@@ -9,18 +9,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from entrypoint import __version__, launch, report
-from entrypoint.engines.engine import failed
+from entrypoint.engines.recognition import ENGINES, only_informs, read_invocation
+from entrypoint.engines.source import Described, Probed, Source, read_machine_file
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Machine
-from entrypoint.machine.source import Described, Probed, Source
 from entrypoint.masking import find_secrets, mask, printable
 from entrypoint.output import show
-from entrypoint.plan import Plan, ProgramError, UsageError, error
+from entrypoint.plan import (
+    Finding,
+    Plan,
+    PrepareError,
+    ProgramError,
+    UsageError,
+    info,
+    warning,
+)
 from entrypoint.preflight import as_asked, make_plan, name_engine, read_request
-from entrypoint.request.invocation import LLAMA, VLLM, Invocation, read_invocation
+from entrypoint.request.invocation import Invocation
 from entrypoint.request.request import Request
+from entrypoint.request.settings import read_settings
+from entrypoint.rules.running import failed
 
-WRONG_CALL, REFUSED = 2, 78  # the second is EX_CONFIG
+NOT_PREPARED, WRONG_CALL, REFUSED = 1, 2, 78  # the last is EX_CONFIG
 
 HELP = """\
 usage: llm-entrypoint ARGS...     check, repair and size the start, then exec the engine
@@ -30,12 +40,15 @@ usage: llm-entrypoint ARGS...     check, repair and size the start, then exec th
                                   plan a Kubernetes or Compose manifest; - reads standard input
        llm-entrypoint snapshot    print this machine as a machine file
        llm-entrypoint health      ask the engine in this container whether it is serving
+       llm-entrypoint prepare     at image build: ask the engine what it has, for every start to use
+       llm-entrypoint explain CODE
+                                  print a finding's cause, fix and limits
 
 ARGS are what the engine's own image takes, with or without `vllm serve` or `llama-server`.
 Any other command is run untouched. For an engine's own help: llm-entrypoint llama-server --help
 
   PREFLIGHT_CONFIG       the model file
-  PREFLIGHT_SKIP         finding codes or prefixes to leave alone, comma-separated, or all
+  PREFLIGHT_SKIP         finding codes or their first words, to leave alone, comma-separated, or all
   PREFLIGHT_MODE         fix (default), strict (warnings refuse too) or observe (change nothing)
   PREFLIGHT_MEMORY       a cap on the memory to plan for, such as 4Gi
   PREFLIGHT_CPUS         a cap on the CPUs to plan for, such as 2 or 500m
@@ -43,6 +56,7 @@ Any other command is run untouched. For an engine's own help: llm-entrypoint lla
   PREFLIGHT_LOG_FORMAT   text (default) or json
   PREFLIGHT_INIT         1 to exec through tini, so that a stop during loading is not lost
   PREFLIGHT_WAIT         seconds to wait for a KServe modelcar (default 600)
+  PREFLIGHT_RECORDS      the folder where prepare keeps its records
 
 Exit status: 2 wrong call, 78 refused, 126 or 127 engine not executable or absent, 143 stopped."""
 
@@ -51,10 +65,17 @@ def main(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may be ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
     env, args = launch.original_environment(), list(argv[1:])
-    if (called_as := os.path.basename(argv[0])) in (VLLM, LLAMA):
+    if (called_as := os.path.basename(argv[0])) in ENGINES:
         args.insert(0, called_as)
     command, rest = (args[0], args[1:]) if args else ("", [])
-    commands = {"plan": _plan, "check": _check, "snapshot": _snapshot, "health": _health}
+    commands = {
+        "plan": _plan,
+        "check": _check,
+        "snapshot": _snapshot,
+        "health": _health,
+        "prepare": _prepare,
+        "explain": _explain,
+    }
     try:
         if command in ("-h", "--help") or (command in commands and rest in (["-h"], ["--help"])):
             show(HELP)
@@ -66,7 +87,7 @@ def main(argv: Sequence[str]) -> int:
         line = printable(mask(str(problem), find_secrets(args, env)))
         print(f"llm-entrypoint: {line}", file=sys.stderr)
         if command not in commands:
-            report.write_termination_log([error("exec", line, "")])
+            report.write_termination_log([Finding("exec", "error", line)])
         return problem.status if isinstance(problem, ProgramError) else WRONG_CALL
     return 0
 
@@ -79,13 +100,15 @@ def _is_other_command(invocation: Invocation, source: Source, env: Mapping[str, 
     if re.search(r"\.(gguf|safetensors|bin|json)\b|:|@", first):
         return False
     if (
-        first == VLLM
+        first in ENGINES
         or programs.which(first, env)
         or re.search(r"(^|/)s?bin/[^/]+$|\.(sh|py)$", first)
     ):
         return True
-    # A bare word may be a hub id, such as gpt2, which only vLLM takes.
-    return "/" not in first and not os.path.exists(first) and VLLM not in source.installed()
+    if "/" in first or os.path.exists(first):
+        return False
+    # A bare word may be the hub id of a checkpoint, such as gpt2.
+    return all(ENGINES[name].format != "checkpoint" for name in source.installed())
 
 
 def _untouched(
@@ -95,7 +118,7 @@ def _untouched(
     invocation = read_invocation(args)
     if _is_other_command(invocation, source, env):
         return tuple(args)
-    if invocation.only_informs:
+    if only_informs(invocation):
         program = name_engine(read_request(invocation, env), source)[1]
         return (*program, *invocation.words)
     return None
@@ -104,7 +127,8 @@ def _untouched(
 def _start(args: Sequence[str], env: Mapping[str, str]) -> int:
     source = Probed(env)
     if command := _untouched(args, env, source):
-        launch.become(programs.executable(command[0], env), command, env)
+        is_engine = os.path.basename(command[0]) in ENGINES
+        launch.become(programs.executable(command[0], env, is_engine=is_engine), command, env)
     request = launch.wait_for_model(read_request(read_invocation(args), env))
     plan = _plan_or_fall_back(request, source)
     report.log(plan.findings, request.settings.log_format, plan.secrets)
@@ -141,7 +165,6 @@ def _own_options(args: Sequence[str], *with_value: str) -> tuple[dict[str, str],
 
 def _machine_file(path: str) -> Machine:
     from entrypoint.documents import DocumentError
-    from entrypoint.machine.machine_file import read_machine_file
 
     try:
         return read_machine_file(path)
@@ -150,7 +173,7 @@ def _machine_file(path: str) -> Machine:
 
 
 def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.machine.serving import Vacated
+    from entrypoint.engines.serving import Vacated
 
     options, rest = _own_options(args, "--machine")
     if rest[:1] == ["--"]:
@@ -206,3 +229,29 @@ def _health(args: Sequence[str], env: Mapping[str, str]) -> int:
     if args:
         raise UsageError("health takes no arguments")
     return 0 if is_serving() else 1
+
+
+def _prepare(args: Sequence[str], env: Mapping[str, str]) -> int:
+    if args:
+        raise UsageError("prepare takes no arguments")
+    source, status = Probed(env), 0
+    if not source.installed():
+        raise ProgramError(127, f"neither {' nor '.join(ENGINES)} was found on PATH")
+    for name in source.installed():
+        program = programs.executable(source.command(name)[0], env, is_engine=True)
+        try:
+            finding = info("prepare", ENGINES[name].prepare(program, env))
+        except PrepareError as problem:
+            fix = "mend that and run it again; until then, starts rely on a scan of the engine"
+            finding, status = warning("prepare.failed", str(problem), fix), NOT_PREPARED
+        report.log([finding], read_settings(env).log_format, find_secrets((), env))
+    return status
+
+
+def _explain(args: Sequence[str], env: Mapping[str, str]) -> int:
+    from entrypoint.findings.pages import explain
+
+    if len(args) != 1:
+        raise UsageError("usage: explain CODE")
+    show(explain(args[0]))
+    return 0

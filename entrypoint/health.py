@@ -7,14 +7,14 @@ import ssl
 
 import psutil
 
-from entrypoint.engines.engine import run_steps
+from entrypoint.engines.engine import Address
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.engines.serving import running_engines
 from entrypoint.machine.facts import Machine
-from entrypoint.machine.serving import running_engines
 from entrypoint.plan import ProgramError
-from entrypoint.preflight import engine_of
-from entrypoint.request.arguments import Arguments
 from entrypoint.request.request import Request
 from entrypoint.request.settings import Settings
+from entrypoint.rules.running import run_steps
 
 SECONDS = 4  # within the images' HEALTHCHECK timeout
 WILDCARDS = {None: "127.0.0.1", "": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -24,14 +24,14 @@ def is_serving() -> bool:
     request = _running_start()
     if request is None:
         return False
-    engine = engine_of(request.invocation.engine or "")
+    engine = ENGINES[request.invocation.engine or ""].planner()
     draft = engine.begin(request, Machine(), request.invocation.program)
-    args = run_steps(draft, engine.read_settings)[0].args
-    if args.has("--headless"):  # a worker has no HTTP server
+    address = engine.address(run_steps(draft, engine.read_settings)[0].args)
+    if address is None:  # a worker has no HTTP server
         return True
     try:
-        with contextlib.closing(_connect(args, engine.port(args))) as connection:
-            connection.request("GET", f"{args.text('--api-prefix') or ''}/health")
+        with contextlib.closing(_connect(address)) as connection:
+            connection.request("GET", f"{address.prefix}/health")
             return connection.getresponse().status == http.client.OK
     except (OSError, http.client.HTTPException):
         return False
@@ -49,18 +49,17 @@ def _running_start() -> Request | None:
     return None
 
 
-def _connect(args: Arguments, port: int | None) -> http.client.HTTPConnection:
-    host = args.text("--host")
-    if port is None:
+def _connect(address: Address) -> http.client.HTTPConnection:
+    if address.socket:
         connection = http.client.HTTPConnection("localhost", timeout=SECONDS)
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.settimeout(SECONDS)
-        connection.sock.connect(args.text("--uds") or host or "")
+        connection.sock.connect(address.socket)
         return connection
-    address = WILDCARDS.get(host) or str(host)
-    if not args.has("--ssl-certfile", "--ssl-cert-file"):
-        return http.client.HTTPConnection(address, port, timeout=SECONDS)
+    host = WILDCARDS.get(address.host) or str(address.host)
+    if not address.tls:
+        return http.client.HTTPConnection(host, address.port, timeout=SECONDS)
     # The certificate names the service, not loopback, and nothing secret is sent.
     context = ssl.create_default_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return http.client.HTTPSConnection(address, port, timeout=SECONDS, context=context)
+    return http.client.HTTPSConnection(host, address.port, timeout=SECONDS, context=context)

@@ -58,7 +58,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
     env = {name: value for name, value in request.env.items() if name not in plan.env_unset}
     env |= plan.env_set
     argv, notes = plan.argv, []
-    path = programs.executable(argv[0], env)
+    path = programs.executable(argv[0], env, is_engine=True)
     for folder in plan.folders:
         try:
             os.makedirs(folder, mode=0o700, exist_ok=True)

@@ -4,99 +4,84 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from entrypoint.certainty import Known
+from entrypoint.changes import Change, Fix
 from entrypoint.units import human
 
 Level = Literal["info", "change", "warning", "error"]
-
-
-@dataclass(frozen=True)
-class SetFlag:
-    """Pass this flag, in place of any spelling of it. No value makes it a switch."""
-
-    name: str
-    value: str | int | float | tuple[str, ...] = ()
-
-    @property
-    def words(self) -> tuple[str, ...]:
-        return (self.name, *(self.value if isinstance(self.value, tuple) else [str(self.value)]))
-
-    def __str__(self) -> str:
-        return " ".join(self.words)
-
-
-@dataclass(frozen=True)
-class DropFlag:
-    name: str
-
-
-@dataclass(frozen=True)
-class Reword:
-    """Replace the option that was typed as `old`. With no `old`, put `new` first."""
-
-    old: tuple[str, ...]
-    new: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class SetEnv:
-    name: str
-    value: str
-
-    def __str__(self) -> str:
-        return f"{self.name}={self.value}"
-
-
-@dataclass(frozen=True)
-class UnsetEnv:
-    name: str
-
-
-@dataclass(frozen=True)
-class MakeFolder:
-    path: str
-
-
-Change = SetFlag | DropFlag | Reword | SetEnv | UnsetEnv | MakeFolder
+Number = int | float | None
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One preflight line. In `fix`, what the user should type stands in backticks."""
+    """One preflight line. Its code is declared in findings/registry.yaml."""
 
     code: str
     level: Level
     message: str
-    fix: str | None = None
+    fix: Fix | None = None
     changes: tuple[Change, ...] = ()
+    numbers: Mapping[str, Number] = field(default_factory=dict)  # sizes are bytes
+    rests_on: Known | None = None  # what a refusal or an overwrite needs to be so
+    cause: str | None = None  # a repair's message, without what was done about it
 
 
-def info(code: str, message: str, fix: str | None = None) -> Finding:
-    return Finding(code, "info", message, fix)
+def _advice(fix: str | Fix | None) -> Fix | None:
+    return Fix(fix) if isinstance(fix, str) else fix
 
 
-def change(code: str, message: str, *changes: Change, fix: str | None = None) -> Finding:
-    return Finding(code, "change", message, fix, changes)
+def info(code: str, message: str, fix: str | Fix | None = None, **numbers: Number) -> Finding:
+    return Finding(code, "info", message, _advice(fix), (), numbers)
 
 
-def warning(code: str, message: str, fix: str, *changes: Change) -> Finding:
-    return Finding(code, "warning", message, fix, changes)
+def change(
+    code: str, message: str, *changes: Change, fix: str | Fix | None = None, **numbers: Number
+) -> Finding:
+    """Adds what the user left unset."""
+    return Finding(code, "change", message, _advice(fix), changes, numbers)
 
 
-def error(code: str, message: str, fix: str, *, certain: bool = True) -> Finding:
-    """A refusal. What is only likely to fail is a warning."""
-    return Finding(code, "error" if certain else "warning", message, fix)
+def repair(
+    code: str,
+    cause: str,
+    outcome: str,
+    *changes: Change,
+    rests_on: Known,
+    fix: str | Fix | None = None,
+) -> Finding:
+    """Overwrites what the user set."""
+    message = f"{cause}, so {outcome}"
+    return Finding(code, "change", message, _advice(fix), changes, {}, rests_on, cause)
+
+
+def warning(code: str, message: str, fix: str | Fix, **numbers: Number) -> Finding:
+    return Finding(code, "warning", message, _advice(fix), (), numbers)
+
+
+def error(
+    code: str, message: str, fix: str | Fix, *, rests_on: Known, **numbers: Number
+) -> Finding:
+    """Refuses the start."""
+    return Finding(code, "error", message, _advice(fix), (), numbers, rests_on)
 
 
 class Refusal(Exception):
-    """Raised by a reader whose input would certainly stop the engine."""
+    """Raised by a reader that can go no further."""
 
-    def __init__(self, code: str, message: str, fix: str) -> None:
-        super().__init__(code, message, fix)
-        self.finding = error(code, message, fix)
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        return self.finding.message
 
 
 class UsageError(Exception):
     """The launcher itself was called wrongly."""
+
+
+class PrepareError(Exception):
+    """The engine could not be asked, or its answers could not be kept."""
 
 
 class ProgramError(Exception):
@@ -126,6 +111,11 @@ class Budget:
     @property
     def total(self) -> int:
         return self.weights + self.kv_cache + self.overhead
+
+    @property
+    def finding(self) -> Finding:
+        names = ("weights", "kv_cache", "overhead", "context", "limit")
+        return info("memory", str(self), **{name: getattr(self, name) for name in names})
 
     def __str__(self) -> str:
         parts = {"weights": self.weights, "KV cache": self.kv_cache, **self.overheads}

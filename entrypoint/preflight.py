@@ -5,15 +5,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from entrypoint.certainty import fact
+from entrypoint.changes import Fix, SetEnv
 from entrypoint.engines.choice import choose_engine
-from entrypoint.engines.engine import Engine, failed, run_steps
-from entrypoint.machine.source import Source
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.engines.source import Source
 from entrypoint.masking import find_secrets
 from entrypoint.plan import Budget, Finding, Plan, error, info
-from entrypoint.request.invocation import VLLM, Invocation
+from entrypoint.request.invocation import Invocation
 from entrypoint.request.request import ModelFile, Request
 from entrypoint.request.settings import read_settings
 from entrypoint.rules.draft import Draft
+from entrypoint.rules.running import failed, run_steps
 
 
 def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
@@ -21,18 +24,8 @@ def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
     if settings.config:
         from entrypoint.request.model_file import read_model_file
 
-        model_file = read_model_file(settings.config)
+        model_file = read_model_file(settings.config, ENGINES.values())
     return Request(invocation, env, settings, model_file)
-
-
-def engine_of(name: str) -> Engine:
-    if name == VLLM:
-        from entrypoint.engines import vllm
-
-        return vllm.ENGINE
-    from entrypoint.engines import llama
-
-    return llama.ENGINE
 
 
 def name_engine(request: Request, source: Source) -> tuple[str, tuple[str, ...]]:
@@ -75,8 +68,9 @@ def make_plan(request: Request, source: Source) -> Plan:
     warnings = [finding.code for finding in plan.findings if finding.level == "warning"]
     if settings.mode == "strict" and warnings:
         codes = ",".join(dict.fromkeys(warnings))
-        fix = f"follow the warnings' fixes, or set `PREFLIGHT_SKIP={codes}`"
-        refusal = error("mode.strict", f"PREFLIGHT_MODE=strict refuses on warnings: {codes}", fix)
+        fix = Fix("follow the warnings' fixes, or set ", SetEnv("PREFLIGHT_SKIP", codes))
+        message = f"PREFLIGHT_MODE=strict refuses on warnings: {codes}"
+        refusal = error("mode.strict", message, fix, rests_on=fact("the user's own setting"))
         return replace(plan, findings=(*plan.findings, refusal), refused=True)
     return plan
 
@@ -86,7 +80,7 @@ def _planned(request: Request, source: Source) -> Plan:
     if os.sep not in program[0]:  # `python -m` is deprecated, and `vllm` is absent from 0.4.1
         program = source.command(name)
     machine, probe_findings = source.machine({name: program[0]})
-    engine = engine_of(name)
+    engine = ENGINES[name].planner()
     draft = engine.begin(request, machine, program)
 
     def report_reading(_: Draft[Any]) -> list[Finding]:
@@ -102,11 +96,11 @@ def _planned(request: Request, source: Source) -> Plan:
     from_files = [
         word for option in draft.args.background for word in (option.name, *option.values)
     ]
-    for key, entry in request.model_file.vllm.items():
-        from_files += [
-            f"--{key}",
-            *(entry.value if isinstance(entry.value, tuple) else [str(entry.value)]),
-        ]
+    for entries in request.model_file.settings.values():
+        for key, entry in entries.items():
+            values = entry.value if isinstance(entry.value, tuple) else (str(entry.value),)
+            from_files += [f"--{key}", *values]
+    address = engine.address(draft.args)
     return Plan(
         engine=name,
         argv=argv,
@@ -116,6 +110,6 @@ def _planned(request: Request, source: Source) -> Plan:
         env_unset=tuple(key for key in request.env if key not in draft.env),
         folders=draft.folders,
         memory=memory,
-        port=engine.port(draft.args),
+        port=address.port if address else None,
         secrets=find_secrets([*request.invocation.words, "--", *argv, *from_files], request.env),
     )

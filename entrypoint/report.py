@@ -4,12 +4,23 @@ import contextlib
 import os
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
+from entrypoint.changes import (
+    Action,
+    DropFlag,
+    MountEmptyDir,
+    Reword,
+    SetEnv,
+    SetField,
+    SetFlag,
+    UnsetEnv,
+)
 from entrypoint.masking import mask, mask_argv, printable
 from entrypoint.plan import Budget, Finding, Plan
-from entrypoint.units import human
+from entrypoint.units import counted, human
 
 SCHEMA = 1
 TERMINATION_LOG = "/dev/termination-log"
@@ -18,24 +29,51 @@ LONGEST_TEXT = 2000
 BAR_WIDTH = 40
 
 
-def finding_as_json(finding: Finding, secrets: Iterable[str] = ()) -> dict[str, Any]:
-    def safe(text: str) -> str:
-        return printable(mask(text, secrets)[:LONGEST_TEXT])
+def _safe(text: str, secrets: Iterable[str]) -> str:
+    return printable(mask(text, secrets)[:LONGEST_TEXT])
 
-    fix = finding.fix and safe(finding.fix)
+
+def finding_as_json(finding: Finding, secrets: Iterable[str] = ()) -> dict[str, Any]:
+    safe = partial(_safe, secrets=secrets)
+    actions = finding.fix.actions if finding.fix else ()
     return {
         "code": finding.code,
         "level": finding.level,
         "message": safe(finding.message),
-        "fix": fix,
+        "fix": safe(str(finding.fix)) if finding.fix else None,
+        "actions": [_action_as_json(action, safe) for action in actions],
+        "numbers": dict(finding.numbers),
+        "basis": None if finding.rests_on is None else safe(finding.rests_on.basis),
     }
 
 
+def _action_as_json(action: Action, safe: Callable[[str], str]) -> dict[str, Any]:
+    def words(given: Sequence[str]) -> list[str]:
+        return [safe(word) for word in mask_argv(given, ())]
+
+    match action:
+        case SetFlag(name):
+            return {"kind": "set-flag", "name": name, "values": words(action.words)[1:]}
+        case DropFlag(name):
+            return {"kind": "drop-flag", "name": safe(name)}
+        case Reword(old, new):
+            return {"kind": "replace-words", "old": words(old), "new": words(new)}
+        case SetEnv(name, value):
+            return {"kind": "set-env", "name": safe(name), "value": safe(value)}
+        case UnsetEnv(name):
+            return {"kind": "unset-env", "name": safe(name)}
+        case SetField(name, value):
+            return {"kind": "set-field", "name": name, "value": safe(value)}
+        case MountEmptyDir(path, value):
+            return {"kind": "mount-empty-dir", "path": path, "value": value}
+
+
 def finding_as_text(finding: Finding, secrets: Iterable[str] = ()) -> str:
-    safe = finding_as_json(finding, secrets)
     level = {"warning": "WARNING ", "error": "ERROR "}.get(finding.level, "")
-    fix = f". {'Fix' if level else 'Note'}: {safe['fix']}" if safe["fix"] else ""
-    return f"[preflight] {level}{finding.code}: {safe['message']}{fix}"
+    fix = f". {'Fix' if level else 'Note'}: {finding.fix}" if finding.fix else ""
+    return (
+        f"[preflight] {level}{finding.code}: {_safe(finding.message, secrets)}{_safe(fix, secrets)}"
+    )
 
 
 def log(findings: Iterable[Finding], log_format: str, secrets: Iterable[str] = ()) -> None:
@@ -109,7 +147,7 @@ def _budget_table(budget: Budget) -> Iterator[str]:
     if budget.limit is not None:
         spare = budget.limit - budget.total
         rows["headroom" if spare >= 0 else "OVER BY"] = abs(spare)
-    yield f"Memory on {budget.place}, with {budget.context:,} tokens a request:"
+    yield f"Memory on {budget.place}, with {counted(budget.context, 'token')} a request:"
     for name, size in rows.items():
         bar = {"headroom": ".", "OVER BY": "!"}.get(name, "#") * round(BAR_WIDTH * size / scale)
         yield f"  {name:<13}{human(size):>11}  {bar}".rstrip()

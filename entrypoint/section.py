@@ -1,11 +1,12 @@
 """Typed, forgiving access to the keys of a model file or a machine file."""
 
 import difflib
+import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
-from entrypoint.documents import DocumentError, Table, parse, read_text
+from entrypoint.documents import DocumentError, Table, parse, read_text, to_json
 from entrypoint.units import parse_boolean, parse_cpus, parse_size, parse_whole
 
 T = TypeVar("T")
@@ -27,6 +28,11 @@ def suggestion(word: str, known: Collection[str], otherwise: str = "") -> str:
         if close
         else otherwise or f"use one of {', '.join(sorted(known))}"
     )
+
+
+def as_text(value: Any) -> str:
+    """A value as a flag takes it: JSON, where it is a list or a section."""
+    return json.dumps(to_json(value)) if isinstance(value, dict | list) else str(value).strip()
 
 
 class Section:

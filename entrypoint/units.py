@@ -87,6 +87,11 @@ def human(size: int) -> str:
     return f"{size / KIB:.0f} KiB" if abs(size) >= KIB else f"{size} B"
 
 
+def counted(count: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
 def ceil_div(value: int, step: int) -> int:
     return -(-value // step)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import least_squares
 
+from entrypoint.engines.recognition import read_invocation
 from entrypoint.engines.vllm import grammar
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.overhead import Constants, graph_bytes, overheads
@@ -20,7 +21,6 @@ from entrypoint.engines.vllm.loader.loading import Loading
 from entrypoint.model.facts import Checkpoint
 from entrypoint.model.files import Folder
 from entrypoint.preflight import read_request
-from entrypoint.request.invocation import read_invocation
 from entrypoint.units import GIB
 from lab.gpu_logs import Startup, startups
 

@@ -26,16 +26,17 @@ from pathlib import Path
 from entrypoint.check import check_manifest
 from entrypoint.check.output import checked_as_json
 from entrypoint.documents import DocumentError
-from entrypoint.engines.llama.grammar import NEWEST_KNOWN
-from entrypoint.engines.vllm.versions import known_flags
-from entrypoint.machine import fatbin
-from entrypoint.machine.facts import Cpu, Gpu, LlamaServer, Machine, Memory, Vllm
-from entrypoint.machine.source import Described
+from entrypoint.engines.llama.install import NEWEST_KNOWN, LlamaServer
+from entrypoint.engines.recognition import read_invocation
+from entrypoint.engines.source import Described
+from entrypoint.engines.vllm.flags import ever_known
+from entrypoint.engines.vllm.install import fatbin
+from entrypoint.engines.vllm.install.facts import Vllm
+from entrypoint.machine.facts import Cpu, Gpu, Machine, Memory
 from entrypoint.model import gguf_header, gguf_model, safetensors_header
 from entrypoint.model.facts import Unsized
 from entrypoint.plan import Finding, Refusal, UsageError
 from entrypoint.preflight import make_plan, read_request
-from entrypoint.request.invocation import read_invocation
 from entrypoint.units import GIB, MIB
 from lab.gpu_logs import shapes
 from lab.layer_kinds import KINDS
@@ -46,9 +47,42 @@ ROOT = Path(__file__).parents[1]
 CASE_SECONDS, SPARE_ADDRESS_SPACE = 1, 512 * MIB
 EDGES = (0, 1, 255, 4097, 2**20, 2**31 - 1, 2**32 - 1, 2**40, 2**63, 2**64 - 1)
 VALUES = (
-    *("", " ", "0", "-1", "1", "3", "8k", "1Gi", "0.5", "1e400", "nan", "9" * 30, "auto", "true"),
-    *("'", '"a', "{", '{"a": 1}', "[" * 2000, "$(X)", "-", "--", "=", "\n", "²", "٣", "\udcff"),
-    *("q8_0", "fp8", "half", "1,2", "4096", "1000000000", "none", "ray", "a b --port 1"),
+    "",
+    " ",
+    "0",
+    "-1",
+    "1",
+    "3",
+    "8k",
+    "1Gi",
+    "0.5",
+    "1e400",
+    "nan",
+    "9" * 30,
+    "auto",
+    "true",
+    "'",
+    '"a',
+    "{",
+    '{"a": 1}',
+    "[" * 2000,
+    "$(X)",
+    "-",
+    "--",
+    "=",
+    "\n",
+    "²",
+    "٣",
+    "\udcff",
+    "q8_0",
+    "fp8",
+    "half",
+    "1,2",
+    "4096",
+    "1000000000",
+    "none",
+    "ray",
+    "a b --port 1",
 )
 
 Case = Callable[[random.Random], None]
@@ -134,8 +168,10 @@ def _arguments(named: list[str], flags: list[str]) -> Case:
             cpu=Cpu(8, 2),
             memory=Memory(8 * GIB, shm=64 * MIB),
             gpus=(Gpu("L4", "8.9", 22 * GIB),) * 2,
-            vllm=Vllm(version, device),
-            llama_server=LlamaServer(device),
+            installs={
+                "vllm": Vllm(version=version, device=device),
+                "llama_server": LlamaServer(device=device),
+            },
         )
         request = read_request(
             read_invocation(words), {"HF_HUB_OFFLINE": "1", "LLAMA_OFFLINE": "1"}
@@ -147,7 +183,7 @@ def _arguments(named: list[str], flags: list[str]) -> Case:
 
 def vllm_arguments(folder: Path) -> Case:
     make_checkpoint(shapes()["google/gemma-3-4b-it"]["config"], folder, 2 * GIB)
-    return _arguments(["vllm", "serve", str(folder)], list(known_flags()))
+    return _arguments(["vllm", "serve", str(folder)], list(ever_known()))
 
 
 def llama_arguments(_: Path) -> Case:

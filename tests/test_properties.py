@@ -105,7 +105,12 @@ def test_the_users_context_survives_in_every_spelling(tokens, data):
                     "--max-model-len {}",
                     "--max-model-len|99|--max_model_len={}",
                 ),
-                *("-c|{}", "--ctx-size|{}", "--ctx_size|{}", "--ctx-size={}", "-c|99|-c|{}", ""),
+                "-c|{}",
+                "--ctx-size|{}",
+                "--ctx_size|{}",
+                "--ctx-size={}",
+                "-c|99|-c|{}",
+                "",
             ]
         )
     )
@@ -123,8 +128,14 @@ def test_the_users_context_survives_in_every_spelling(tokens, data):
     st.text("abcdefXYZ0123456789", min_size=8, max_size=20).map("sk-{}".format),
     st.sampled_from(
         [
-            *("--api-key|{}", "--api_key={}", "--api-key {}", "--api-key|'{}'", "--hf-token|{}"),
-            *("--port 1 --api-key {}", "--port|1 --api-key {}", "--api-key|other|{}"),
+            "--api-key|{}",
+            "--api_key={}",
+            "--api-key {}",
+            "--api-key|'{}'",
+            "--hf-token|{}",
+            "--port 1 --api-key {}",
+            "--port|1 --api-key {}",
+            "--api-key|other|{}",
             *('--kv-transfer-config|{{"password": "{}"', "--port|$(HF_TOKEN)", "--api-ke|{}"),
         ]
     ),

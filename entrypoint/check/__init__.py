@@ -7,8 +7,8 @@ from entrypoint.check import findings
 from entrypoint.check.machine import machine_of
 from entrypoint.check.start import Start, start_of
 from entrypoint.documents import DocumentError
+from entrypoint.engines.source import Described
 from entrypoint.machine.facts import Machine
-from entrypoint.machine.source import Described
 from entrypoint.masking import find_secrets
 from entrypoint.plan import Plan, UsageError
 from entrypoint.preflight import make_plan

@@ -2,10 +2,21 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from entrypoint.plan import DropFlag, Finding, Reword, SetEnv, SetFlag, UnsetEnv
+from entrypoint.changes import (
+    Action,
+    Change,
+    DropFlag,
+    MountEmptyDir,
+    Reword,
+    SetEnv,
+    SetField,
+    SetFlag,
+    UnsetEnv,
+)
+from entrypoint.plan import Finding
 from entrypoint.request.manifests.container import Container
 from entrypoint.request.manifests.node import Node
 
@@ -26,15 +37,14 @@ def edits_for(finding: Finding, container: Container) -> list[Edit]:
     """The repair that the launcher would make itself, else the fix's first way out."""
     place = _Place(container)
     if finding.changes and finding.level == "change":
-        edits = list(place.for_changes(finding))
+        edits = list(place.edits(finding.changes))
         # What is only added follows from the pod's facts, and is better chosen at each start.
         return [] if all(edit.action.endswith("add") for edit in edits) else edits
-    if not finding.fix:
+    if finding.fix is None:
         return []
-    typed = (place.for_snippet(text, finding) for text in re.findall(r"`([^`]+)`", finding.fix))
     named = (place.find(name) for name in _FLAG_OR_VARIABLE.findall(finding.message))
     line = next((node.line for node in named if node), container.node.line)
-    return next(filter(None, typed), [Edit(line, "")])
+    return list(place.edits(finding.fix.actions)) or [Edit(line, "")]
 
 
 class _Place:
@@ -54,11 +64,11 @@ class _Place:
                 return item
         return None
 
-    def for_changes(self, finding: Finding) -> Iterator[Edit]:
-        for change in finding.changes:
-            match change:
+    def edits(self, actions: Iterable[Action | Change]) -> Iterator[Edit]:
+        for action in actions:
+            match action:
                 case SetFlag():
-                    yield self._flags(change.words)
+                    yield self._flags(action.words)
                 case SetEnv(name, value):
                     yield self._variable(name, value)
                 case Reword(old, new) if new:
@@ -66,24 +76,18 @@ class _Place:
                 case DropFlag(name) | UnsetEnv(name) | Reword((name, *_), _):
                     if found := self.find(name.partition("=")[0]):
                         yield Edit(found.line, f"remove {name.partition('=')[0]}")
-
-    def for_snippet(self, text: str, finding: Finding) -> list[Edit]:
-        key = text.partition(":")[0]
-        if text.startswith("--"):
-            return [self._flags(text.split())]
-        if assignment := re.fullmatch(r"([A-Z][A-Z0-9_]+)=(.*)", text):
-            return [self._variable(*assignment.groups())]
-        if key == "emptyDir":
-            path = "/dev/shm" if "/dev/shm" in (finding.fix or "") else "/tmp"
-            name, line = path.rpartition("/")[2], self.node["volumeMounts"].line
-            return [
-                Edit(line, "to volumeMounts, add", f"- {{name: {name}, mountPath: {path}}}"),
-                Edit(line, "to the pod's volumes, add", f"- {{name: {name}, {text}}}"),
-            ]
-        if not re.fullmatch(r"\w+: .*", text):
-            return []
-        nearest = self.node[key] or self.node["livenessProbe" if "Probe" in key else key]
-        return [Edit(nearest.line, "merge in" if key == "resources" else "set", text)]
+                case MountEmptyDir(path):
+                    name, line = path.rpartition("/")[2], self.node["volumeMounts"].line
+                    mount = f"- {{name: {name}, mountPath: {path}}}"
+                    yield Edit(line, "to volumeMounts, add", mount)
+                    yield Edit(line, "to the pod's volumes, add", f"- {{name: {name}, {action}}}")
+                case SetField(key):
+                    nearest = (
+                        self.node[key] or self.node["livenessProbe" if "Probe" in key else key]
+                    )
+                    yield Edit(
+                        nearest.line, "merge in" if key == "resources" else "set", str(action)
+                    )
 
     def _flags(self, words: Sequence[str], old: str | None = None) -> Edit:
         found = self.find((old or words[0]).partition("=")[0])

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
+from entrypoint.changes import Fix, SetField, SetFlag
 from entrypoint.check.start import Start
+from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
 from entrypoint.plan import Budget, Finding, Plan, info, warning
-from entrypoint.request.invocation import LLAMA
 from entrypoint.request.manifests.container import Container
 from entrypoint.rules import fixes
 from entrypoint.units import MIB, human
 
-# vLLM took up to 107 s to start a small model on a CPU, and 141 s for its engine alone on an L4.
-START_SECONDS = {LLAMA: 20, "cpu": 120, "gpu": 300}
 READ_BYTES_PER_SECOND = 100 * MIB  # a network volume's baseline
 STARTUP_PERIOD, STARTUP_SECONDS = 10, 1800  # what KServe's own vLLM runtime allows
 HEADROOM_SHARE = 16  # more than either engine's sizing keeps back
@@ -22,7 +21,7 @@ def of_command(start: Start) -> Iterator[Finding]:
     if start.bypasses:
         key = "entrypoint" if container.platform == "compose" else "command"
         message = f"{key}: {container.command[0]} bypasses the launcher, so no preflight would run"
-        yield warning("manifest.bypass", message, f"set `{key}: [llm-entrypoint]`")
+        yield warning("manifest.bypass", message, Fix("set ", SetField(key, "[llm-entrypoint]")))
     if start.invocation is None:
         yield info("manifest.not-checked", "no engine is started where it can be seen")
     elif start.unseen:
@@ -31,13 +30,11 @@ def of_command(start: Start) -> Iterator[Finding]:
 
 
 def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:
-    kind = LLAMA if machine.vllm is None else "cpu" if machine.vllm.device == "cpu" else "gpu"
-    needed = (
-        START_SECONDS[kind] + (plan.memory.weights if plan.memory else 0) // READ_BYTES_PER_SECOND
-    )
+    engine = ENGINES[start.engine]
+    reading = (plan.memory.weights if plan.memory else 0) // READ_BYTES_PER_SECOND
+    needed = engine.start_seconds(machine.installs[engine.section]) + reading
     for probe in start.container.probes:
-        # llama-server listens before it loads.
-        if probe.patience is None or (probe.connects_only and kind == LLAMA):
+        if probe.patience is None or (probe.connects_only and engine.listens_while_loading):
             continue
         if probe.patience < needed:
             message = (
@@ -45,11 +42,14 @@ def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:
                 f"and loading can take {needed} s or more"
             )
             tries = max(STARTUP_SECONDS, 2 * needed) // STARTUP_PERIOD
-            fix = (
-                f"set `startupProbe: {{httpGet: {{path: /health, port: {plan.port}}}, "
-                f"periodSeconds: {STARTUP_PERIOD}, failureThreshold: {tries}}}`"
+            patient = (
+                f"{{httpGet: {{path: /health, port: {plan.port}}}, "
+                f"periodSeconds: {STARTUP_PERIOD}, failureThreshold: {tries}}}"
             )
-            yield warning("manifest.liveness", message, fix)
+            fix = Fix("set ", SetField("startupProbe", patient))
+            yield warning(
+                "manifest.liveness", message, fix, seconds=probe.patience, needed_seconds=needed
+            )
 
 
 def of_ports(container: Container, plan: Plan) -> Iterator[Finding]:
@@ -61,8 +61,11 @@ def of_ports(container: Container, plan: Plan) -> Iterator[Finding]:
     for who, port in asked.items():
         if port not in (None, plan.port):
             message = f"{who} port {port}, and the engine listens on {plan.port}"
-            fix = f"pass `--port {port}`" if isinstance(port, int) else f"set `port: {plan.port}`"
-            yield warning("manifest.port", message, fix)
+            if isinstance(port, int):
+                fix = Fix("pass ", SetFlag("--port", port))
+            else:
+                fix = Fix("set ", SetField("port", str(plan.port)))
+            yield warning("manifest.port", message, fix, port=plan.port)
 
 
 def of_memory(container: Container, budget: Budget | None) -> Iterator[Finding]:
@@ -74,6 +77,12 @@ def of_memory(container: Container, budget: Budget | None) -> Iterator[Finding]:
         size = min(size, container.memory)
     message = (
         f"request {fixes.quantity(size)} of memory: with {budget.context:,} tokens a request, "
-        f"this start can hold {human(need)}"
+        f"this start needs {human(need)}"
     )
-    yield info("manifest.memory", message, fixes.reserve_memory(container.platform, size))
+    yield info(
+        "manifest.memory",
+        message,
+        fixes.reserve_memory(container.platform, size),
+        needed=need,
+        request=size,
+    )

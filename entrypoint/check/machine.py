@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from entrypoint.check.start import Start
-from entrypoint.machine.facts import Gpu, LlamaServer, Machine, Vllm
-from entrypoint.request.invocation import VLLM
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.request.manifests.container import Container
 
 DEVICE_NAMES = {
@@ -26,10 +26,9 @@ def machine_of(start: Start, node: Machine) -> Machine:
     memory = replace(node.memory, shm=container.shm or node.memory.shm)
     if container.memory:
         memory = replace(memory, limit=container.memory, high=None, used=None, cached=None)
-    device = _device(container)
-    vllm = node.vllm or Vllm()
-    llama = node.llama_server or LlamaServer()
-    vllm = replace(vllm, version=vllm.version or _version(container), device=vllm.device or device)
+    engine = ENGINES[start.engine]
+    on_node = node.installs.get(engine.section)
+    install = engine.in_image(container.image or "", _device(container), on_node)
     return replace(
         node,
         platform=container.platform,
@@ -37,8 +36,7 @@ def machine_of(start: Start, node: Machine) -> Machine:
         cpu=replace(node.cpu, limit=container.cpus or node.cpu.limit),
         memory=memory,
         gpus=_gpus(container.gpus, node.gpus),
-        vllm=vllm if start.engine == VLLM else None,
-        llama_server=replace(llama, device=llama.device or device, devices=None),
+        installs={engine.section: install},
     )
 
 
@@ -51,13 +49,4 @@ def _gpus(count: int | None, on_node: tuple[Gpu, ...] | None) -> tuple[Gpu, ...]
 def _device(container: Container) -> str:
     image = (container.image or "").lower()
     named = (device for device, sign in DEVICE_NAMES.items() if re.search(sign, image))
-    is_llama_cpu = re.search(r"llama\.cpp:(server|full)(-b\d+)?$", image)
-    has_gpu = container.gpus != 0 and not is_llama_cpu
-    return next(named, container.accelerator or ("cuda" if has_gpu else "cpu"))
-
-
-def _version(container: Container) -> str | None:
-    """A tag such as 1.2, or one of an image that is not named for vLLM, is the image's own."""
-    name, _, tag = (container.image or "").partition("@")[0].rpartition(":")
-    match = re.search(r"(?<![\d.])0\.([4-9]|\d\d)\.\d+(\.post\d+)?", tag)
-    return match[0] if match and "vllm" in name + tag else None
+    return next(named, container.accelerator or ("cpu" if container.gpus == 0 else "cuda"))

@@ -39,7 +39,7 @@ def _plan_as_json(result: Checked) -> dict[str, Any]:
 
 
 def _fix(finding: Finding, edits: Sequence[Edit], file: str) -> str:
-    if finding.fix and all((edit.yaml or "") in finding.fix for edit in edits):
+    if finding.fix and all((edit.yaml or "") in str(finding.fix) for edit in edits):
         return f"{file}:{edits[0].line}: {finding.fix}"
     steps = "; ".join(f"{file}:{edit.line}: {edit}" for edit in edits)
     return f"{steps} ({finding.fix})" if finding.fix else steps

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from entrypoint.documents import DocumentError, parse
-from entrypoint.request.invocation import LLAMA, VLLM, Invocation, read_invocation
+from entrypoint.engines.recognition import ENGINES, read_invocation
+from entrypoint.request.invocation import Invocation
 from entrypoint.request.manifests.container import HIDDEN, Container
 from entrypoint.request.model_file import invalid_model_file, parse_model_file
 from entrypoint.request.request import ModelFile
@@ -15,12 +16,6 @@ from entrypoint.request.splitting import split_words, substitute
 LAUNCHER = "llm-entrypoint"
 SHELLS = ("sh", "bash", "dash", "ash", "zsh")
 WRAPPERS = ("exec", "env", "eval", "nohup", "tini", "dumb-init", "-s", "-g", "--")
-# What shows an engine: in an image's or a format's name, and in the arguments or variables.
-NAMES = {VLLM: r"vllm|huggingface(server|$)", LLAMA: r"(?<!o)llama[._-]?(cpp|server)|gguf"}
-SIGNS = {
-    VLLM: r"--(max.model.len|served.model.name|tensor.parallel.size|gpu.memory.utilization)\b",
-    LLAMA: r"\.gguf\b|\bLLAMA_ARG_|(^| )(-hf|-ngl|--ctx-size|--n-gpu-layers)\b",
-}
 BESIDE_AN_ENGINE = re.compile(r"router|exporter|proxy|operator|sidecar|scheduler|bench|webui")
 _OPERATOR = re.compile(r"&&?|\|\|?|;|\d?[<>].*")
 
@@ -57,7 +52,7 @@ def start_of(container: Container) -> Start | None:
         env,
         model_file,
         # Our images put links of these names first on PATH.
-        bypasses=not is_launcher and words[:1] not in ((VLLM,), (LLAMA,)),
+        bypasses=not is_launcher and not set(words[:1]) & set(ENGINES),
         unseen=(*unseen, *hidden, *filter(None, [container.lacks])),
     )
 
@@ -72,15 +67,17 @@ def _implied_engine(container: Container, is_launcher: bool) -> str | None:
     if BESIDE_AN_ENGINE.search(image.rpartition("/")[2]):
         return None
     settings = " ".join((*container.args, *container.env)) if is_launcher else ""
+    in_names = {name: engine.image_sign for name, engine in ENGINES.items()}
+    in_settings = {name: engine.settings_sign for name, engine in ENGINES.items()}
     evidence = (
-        (NAMES, image),
-        (NAMES, (container.format or "").lower()),
-        (SIGNS, settings),
-        ({VLLM: LAUNCHER}, " ".join((image, *container.command))),
-        ({VLLM: r"\bPREFLIGHT_"}, settings),
+        (in_names, image),
+        (in_names, (container.format or "").lower()),
+        (in_settings, settings),
     )
     shown = (name for signs, text in evidence for name in signs if re.search(signs[name], text))
-    return next(shown, None)
+    is_ours = LAUNCHER in " ".join((image, *container.command))
+    is_ours = is_ours or re.search(r"\bPREFLIGHT_", settings) is not None
+    return next(shown, next(iter(ENGINES)) if is_ours else None)
 
 
 def _program(container: Container) -> tuple[str, ...]:
@@ -137,6 +134,6 @@ def _model_file(container: Container, env: Mapping[str, str]) -> tuple[ModelFile
         return ModelFile(), [f"the model file {path}"] if path else []
     try:
         document = next(iter(parse(container.files[path], path)), None)
-        return parse_model_file(document, path), []
+        return parse_model_file(document, path, ENGINES.values()), []
     except DocumentError as problem:
         return invalid_model_file(path, problem), []

@@ -4,21 +4,16 @@ import contextlib
 from collections.abc import Sequence
 from itertools import pairwise
 
+from entrypoint.engines.engine import Engine
 from entrypoint.engines.locating import default_model, locate
+from entrypoint.engines.recognition import ENGINES
 from entrypoint.model.facts import Unsized
-from entrypoint.model.search import Elsewhere
+from entrypoint.model.search import Elsewhere, Format
 from entrypoint.plan import Refusal
-from entrypoint.request.invocation import LLAMA, VLLM
 from entrypoint.request.request import Request
 from entrypoint.request.splitting import split_words, unquote
 
 MODEL_FLAGS = ("-m", "--model", "--model-dir")
-LLAMA_SOURCES = (
-    *("-hf", "-hfr", "--hf-repo", "-mu", "--model-url", "-dr", "--docker-repo"),
-    *("--models-dir", "--models-preset"),
-)
-LLAMA_FLAGS = ("-m", "-c", "--ctx-size", "-ngl", "-np", *LLAMA_SOURCES)
-LLAMA_VARIABLES = ("HF_REPO", "MODEL_URL", "DOCKER_REPO", "MODELS_DIR", "MODELS_PRESET")
 
 
 def _loose_words(request: Request) -> list[str]:
@@ -38,37 +33,40 @@ def loose_model(request: Request) -> str | None:
         return unquote(named[-1])
     if words and not words[0].startswith("-"):
         return words[0]
-    if _names_llama_source(request, words):
+    if any(_names_source(engine, request, words) for engine in ENGINES.values()):
         return None
+    for engine in ENGINES.values():
+        if in_variable := request.env.get(engine.model_variable or ""):
+            return in_variable
     with contextlib.suppress(Refusal, OSError):
-        return request.env.get("LLAMA_ARG_MODEL") or default_model(request)
+        return default_model(request)
     return None
 
 
-def _names_llama_source(request: Request, words: Sequence[str]) -> bool:
-    in_env = any(request.env.get(f"LLAMA_ARG_{name}") for name in LLAMA_VARIABLES)
-    return in_env or any(word in LLAMA_SOURCES for word in words)
+def _names_source(engine: Engine, request: Request, words: Sequence[str]) -> bool:
+    in_env = any(map(request.env.get, engine.source_variables))
+    return in_env or any(word in engine.source_flags for word in words)
 
 
 def choose_engine(request: Request, installed: Sequence[str]) -> str:
     words = _loose_words(request)
-    speaks_llama = any(word in LLAMA_FLAGS for word in words)
-    if len(installed) == 1 and not speaks_llama:
+    spoken = [name for name, engine in ENGINES.items() if set(words) & set(engine.own_flags)]
+    if len(installed) == 1 and spoken in ([], list(installed)):
         return installed[0]
-    by_format = _by_format(request) if list(installed) != [LLAMA] else LLAMA
-    if by_format:
-        return by_format
-    return LLAMA if speaks_llama or _names_llama_source(request, words) else VLLM
+    wanted = _format(request)
+    by_format = [name for name, engine in ENGINES.items() if engine.format == wanted]
+    by_source = [name for name, engine in ENGINES.items() if _names_source(engine, request, words)]
+    return [*by_format, *spoken, *by_source, *ENGINES][0]
 
 
-def _by_format(request: Request) -> str | None:
+def _format(request: Request) -> Format | None:
     reference = request.mount.model if request.mount else loose_model(request)
     if reference is None:
         return None
     try:
         found = locate(request, reference)
     except (Refusal, Unsized, OSError) as problem:  # the engine's reader will report it
-        return LLAMA if ".gguf" in f"{reference} {problem}".lower() else None
+        return "gguf" if ".gguf" in f"{reference} {problem}".lower() else None
     if isinstance(found, Elsewhere):
-        return LLAMA if found.url.partition("?")[0].endswith(".gguf") else VLLM
-    return LLAMA if found.format == "gguf" else VLLM
+        return "gguf" if found.url.partition("?")[0].endswith(".gguf") else "checkpoint"
+    return found.format

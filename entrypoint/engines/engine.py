@@ -1,66 +1,104 @@
-"""What an engine's folder provides, and how its steps are run."""
+"""What an engine's folder provides."""
 
-from collections.abc import Callable, Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from entrypoint.machine.facts import Machine
-from entrypoint.model.facts import Unsized
-from entrypoint.plan import Budget, Finding, Refusal, info, warning
+from entrypoint.machine import programs
+from entrypoint.machine.facts import Install, Machine
+from entrypoint.machine.probes import Probes
+from entrypoint.model.search import Format
+from entrypoint.plan import Budget
 from entrypoint.request.arguments import Arguments
-from entrypoint.request.request import Request
-from entrypoint.rules.draft import Draft, Learned
+from entrypoint.request.request import EngineSettings, Request
+from entrypoint.rules.draft import Draft
+from entrypoint.rules.running import Step
 
-# A rule yields findings. A reader, which may touch files, also yields what it learned.
-Step = Callable[[Draft[Any]], Iterable[Finding | Learned[Any]]]
+if TYPE_CHECKING:  # it imports YAML, which most starts do without
+    from entrypoint.section import Section
+
+Words = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Engine:
-    begin: Callable[[Request, Machine, tuple[str, ...]], Draft[Any]]
+class Address:
+    """Where a server listens: on a port, or else on a Unix socket."""
+
+    host: str | None
+    port: int | None
+    socket: str | None = None
+    tls: bool = False
+    prefix: str = ""
+
+
+@dataclass(frozen=True)
+class Planner:
+    begin: Callable[[Request, Machine, Words], Draft[Any]]
     steps: Callable[[Draft[Any]], Sequence[Step]]
-    argv: Callable[[Draft[Any]], tuple[str, ...]]
+    argv: Callable[[Draft[Any]], Words]
     budget: Callable[[Draft[Any]], Budget | None]
-    default_port: int
+    address: Callable[[Arguments], Address | None]  # None where it serves no HTTP
     read_settings: Sequence[Step] = ()  # from the engine's own config file
 
-    def port(self, args: Arguments) -> int | None:
-        """None where it listens on a Unix socket, or not at all."""
-        if args.has("--uds", "--headless") or (args.text("--host") or "").endswith(".sock"):
-            return None
-        return args.integer("--port") or self.default_port
 
+class Engine(ABC):
+    """Every start imports every engine, so the methods import what only a chosen one needs."""
 
-def run_steps(draft: Draft[Any], steps: Iterable[Step]) -> tuple[Draft[Any], list[Finding]]:
-    findings: list[Finding] = []
-    for step in steps:
-        for outcome in _outcomes(step, draft):
-            if isinstance(outcome, Learned):
-                draft = draft.knowing(outcome)
-            elif not draft.request.settings.skips(outcome.code):
-                draft = draft.changed(*outcome.changes)
-                findings.append(outcome)
-            elif outcome.level != "info":
-                findings.append(
-                    info("skipped", f"{outcome.code} is left alone, as PREFLIGHT_SKIP asks")
-                )
-    return draft, findings
+    name: str  # of its program
+    section: str  # its key in a machine file
+    loaders: Words  # its names in a model file
+    settings_key: str  # and the key of its settings there
+    usual_command: Words
+    format: Format
+    informational: str  # a pattern of the flags that print something, and start no server
+    # What shows it, where no command names it.
+    own_flags: Words = ()
+    source_flags: Words = ()  # these supply a model that is no path
+    source_variables: Words = ()
+    model_variable: str | None = None
+    image_sign: str  # a pattern, in the name of an image or of a model format
+    settings_sign: str  # a pattern, in a manifest's arguments and variables
+    listens_while_loading: bool = False
 
+    @abstractmethod
+    def named_by(self, words: Words) -> tuple[Words, Words] | None:
+        """Where `words` start this engine's server: its command, and its arguments."""
 
-def _outcomes(step: Step, draft: Draft[Any]) -> list[Finding | Learned[Any]]:
-    outcomes: list[Finding | Learned[Any]] = []
-    try:
-        outcomes.extend(step(draft))
-    except Refusal as refusal:
-        outcomes.append(refusal.finding)
-    except Unsized as cause:
-        fix = "set the context and the cache size yourself, or give a local copy of the model"
-        outcomes.append(warning("model.unsized", f"the model is not sized: {cause}", fix))
-    except Exception as failure:  # our own failure never stops a service
-        return [failed(step.__name__, failure)]
-    return outcomes
+    def find(self, env: Mapping[str, str]) -> Words | None:
+        """Its command, where its program is on PATH."""
+        return self.usual_command if programs.find_engine(self.name, env) else None
 
+    def search(self, env: Mapping[str, str]) -> Words | None:
+        """Its command, by slower means, where its program is not on PATH."""
+        return None
 
-def failed(what: str, failure: Exception) -> Finding:
-    message = f"{what} failed and was passed over: {type(failure).__name__}: {failure}"
-    return warning("rule.failed", message, "please report it, with `llm-entrypoint snapshot`")
+    @abstractmethod
+    def probe(self, probes: Probes, program: str) -> Install: ...
+
+    def prepare(self, program: str, env: Mapping[str, str]) -> str:
+        """Do once what each start would repeat, and say what was done."""
+        return f"{self.name} answers for itself at each start, so there is nothing to prepare"
+
+    @abstractmethod
+    def read_section(self, section: "Section") -> Install:
+        """From a machine file."""
+
+    @abstractmethod
+    def in_image(self, image: str, device: str, on_node: Install | None) -> Install:
+        """As a manifest's image holds it, on a node that may be described."""
+
+    @abstractmethod
+    def completed(self, install: Install) -> Install:
+        """A description, with what it leaves out taken from the newest release known."""
+
+    @abstractmethod
+    def read_settings(self, section: "Section") -> EngineSettings:
+        """From a model file."""
+
+    @abstractmethod
+    def start_seconds(self, install: Install) -> int:
+        """How long a start may take, apart from reading the weights."""
+
+    @abstractmethod
+    def planner(self) -> Planner: ...

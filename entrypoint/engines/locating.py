@@ -6,14 +6,16 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
 
+from entrypoint.certainty import Known
+from entrypoint.changes import Fix, SetEnv
 from entrypoint.machine import folders
 from entrypoint.model import search
 from entrypoint.model.facts import Unsized
-from entrypoint.model.files import entries, status
+from entrypoint.model.files import entries, fault, status
 from entrypoint.model.hub import Hub, is_offline
 from entrypoint.model.reading import read_local
 from entrypoint.model.search import Elsewhere, Format, HubId, Local
-from entrypoint.plan import Finding, Refusal, info, warning
+from entrypoint.plan import Finding, Refusal, error, info, warning
 from entrypoint.request.request import DEFAULT_MODEL_FOLDERS, Request
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.units import parse_boolean
@@ -95,9 +97,10 @@ def _is_filled(folder: str) -> bool | None:
     return os.path.isdir(folder) and bool(entries(folder))
 
 
-def no_model(flag: str) -> Refusal:
+def no_model(flag: str, understood: Known) -> Refusal:
     message = f"no model was given, and neither {' nor '.join(DEFAULT_MODEL_FOLDERS)} exists"
-    return Refusal("model.missing", message, f"pass `{flag} PATH`, or mount the model at /models")
+    fix = f"pass `{flag} PATH`, or mount the model at /models"
+    return Refusal(error("model.missing", message, fix, rests_on=understood))
 
 
 def is_modelcar(request: Request) -> bool:
@@ -125,8 +128,9 @@ def unavailable(request: Request, reference: str) -> Iterator[Finding]:
     elif is_pending(request, reference):
         if request.waited:
             message = f"{reference} did not appear in {request.settings.wait} s"
-            fix = "read the modelcar container's log, or set `PREFLIGHT_WAIT=1800`"
-            raise Refusal("model.missing", message, fix)
+            longer = SetEnv("PREFLIGHT_WAIT", str(max(1800, 2 * request.settings.wait)))
+            fix = Fix("read the modelcar container's log, or set ", longer)
+            raise fault("model.missing", message, fix)
         message = f"{reference} is not linked yet; a launch would wait for it"
         yield warning("model.pending", message, "plan again once the modelcar is running")
 

@@ -1,6 +1,7 @@
 """What is known about a machine. None is unknown. Field names are the machine file's keys."""
 
 import posixpath
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 PLATFORMS = ("none", "docker", "podman", "compose", "kubernetes", "kserve", "openshift")
@@ -88,38 +89,11 @@ class CudaLibraries:
 
 
 @dataclass(frozen=True)
-class FlashInfer:
-    version: str | None = None
-    jit_cache: bool | None = None
-    jit_cache_version: str | None = None
-    cubin: bool | None = None
-    cubin_version: str | None = None
-    cubin_writable: bool | None = None
-    toolchain: bool | None = None
+class Install:
+    """An installed engine. Each engine's folder adds the facts that are its own."""
 
-
-@dataclass(frozen=True)
-class Vllm:
-    version: str | None = None
-    device: str | None = None
-    cuda: str | None = None  # the runtime that it was built for
-    kernels: tuple[str, ...] | None = None  # sm_80, sm_90a, compute_90 (PTX)
-    torch_kernels: tuple[str, ...] | None = None
-    flashinfer: FlashInfer | None = None
-    plugins: tuple[str, ...] | None = None
-    traits: tuple[str, ...] | None = None  # behaviours seen in its source
-    flags: tuple[str, ...] | None = None
-    variables: tuple[str, ...] | None = None
-    architectures: tuple[str, ...] | None = None
-    configs: tuple[str, ...] | None = None  # the model types whose config class it brings
-
-
-@dataclass(frozen=True)
-class LlamaServer:
-    device: str | None = None
-    devices: tuple[Gpu, ...] | None = None  # as it lists them, named CUDA0 or Vulkan1
-    blas: bool | None = None
-    flags: tuple[str, ...] | None = None  # one synopsis each, from its --help
+    device: str | None = None  # what it was built for
+    devices: tuple[Gpu, ...] | None = None  # where it lists them itself, under its own names
 
 
 @dataclass(frozen=True)
@@ -133,8 +107,7 @@ class Machine:
     cuda: CudaLibraries = field(default_factory=CudaLibraries)
     tcmalloc: str | None = None
     compilers: Compilers = field(default_factory=Compilers)
-    vllm: Vllm | None = None
-    llama_server: LlamaServer | None = None
+    installs: Mapping[str, Install] = field(default_factory=dict)  # by the key of their section
 
     @property
     def in_container(self) -> bool:

@@ -14,25 +14,34 @@ SCRIPT_HEAD = 1024
 
 
 def which(name: str, env: Mapping[str, str]) -> str | None:
-    return next((path for path in _candidates(name, env) if _is_executable(path)), None)
+    return next(filter(_is_executable, _candidates(name, env)), None)
 
 
-def executable(name: str, env: Mapping[str, str]) -> str:
-    if path := which(name, env):
+def find_engine(name: str, env: Mapping[str, str]) -> str | None:
+    return next(filter(_is_executable, _engine_candidates(name, env)), None)
+
+
+def executable(name: str, env: Mapping[str, str], *, is_engine: bool) -> str:
+    candidates = _engine_candidates(name, env) if is_engine else _candidates(name, env)
+    if path := next(filter(_is_executable, candidates), None):
         return path
-    if blocked := next(iter(_candidates(name, env)), None):
-        raise ProgramError(126, f"{blocked} is not executable; run `chmod +x` on it")
+    if candidates:
+        raise ProgramError(126, f"{candidates[0]} is not executable; run `chmod +x` on it")
     raise ProgramError(127, f"{name} was not found; install it, or add its folder to PATH")
 
 
 def _candidates(name: str, env: Mapping[str, str]) -> list[str]:
-    """Our images link `vllm` and `llama-server` to the launcher; those links are passed over."""
-    base = os.path.basename(name)
-    if base != name and not _is_launcher(name):
+    if os.path.basename(name) != name:
         return [name] if os.path.exists(name) else []
     folders = env.get("PATH", os.defpath).split(os.pathsep)
-    paths = (os.path.join(folder or ".", base) for folder in folders)
-    return [path for path in paths if os.path.isfile(path) and not _is_launcher(path)]
+    return list(filter(os.path.isfile, (os.path.join(folder or ".", name) for folder in folders)))
+
+
+def _engine_candidates(name: str, env: Mapping[str, str]) -> list[str]:
+    """Our images link the engines' names to the launcher; those links are passed over."""
+    if os.sep in name and _is_launcher(name):
+        name = os.path.basename(name)
+    return [path for path in _candidates(name, env) if not _is_launcher(path)]
 
 
 def _is_executable(path: str) -> bool:
@@ -40,8 +49,6 @@ def _is_executable(path: str) -> bool:
 
 
 def _is_launcher(path: str) -> bool:
-    if os.path.basename(path) not in ("vllm", "llama-server"):
-        return False
     head = script_head(path)
     return head.startswith(b"#!") and _CALLS_LAUNCHER.search(head) is not None
 

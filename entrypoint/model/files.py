@@ -5,10 +5,17 @@ import stat
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
-from entrypoint.plan import Refusal
+from entrypoint.certainty import fact, unknown
+from entrypoint.changes import Fix, SetEnv
+from entrypoint.plan import Refusal, error
 
 MAX_FOLDER_ENTRIES = 100_000
 DOWNLOAD_AGAIN = "download the file again"
+
+
+def fault(code: str, message: str, fix: str | Fix) -> Refusal:
+    """What is wrong with a file that this start reads."""
+    return Refusal(error(code, message, fix, rests_on=fact("a file that this start reads")))
 
 
 class Files(Protocol):
@@ -47,7 +54,7 @@ class Folder:
         if found is None:
             raise missing(path)
         if not stat.S_ISREG(found.st_mode):  # opening a pipe would hang
-            raise Refusal("model.corrupt", f"{path} is not a regular file", "name the model's file")
+            raise fault("model.corrupt", f"{path} is not a regular file", "name the model's file")
         try:
             return open(path, "rb")
         except PermissionError:
@@ -86,9 +93,9 @@ def missing(path: str) -> Refusal:
     if os.path.islink(path):
         message = f"{path} is a link to {os.readlink(path)}, which does not exist here"
         fix = "mount the link's target too; of a hub cache, mount the folder that holds `blobs`"
-        return Refusal("model.missing", message, fix)
+        return fault("model.missing", message, fix)
     fix = "mount the model, and give its path inside the container rather than on the host"
-    return Refusal("model.missing", f"{path} does not exist", fix)
+    return fault("model.missing", f"{path} does not exist", fix)
 
 
 def unreadable(path: str) -> Refusal:
@@ -96,7 +103,7 @@ def unreadable(path: str) -> Refusal:
     fix = "run `chmod -R a+rX` on the model, or run as its owner"
     if any(link.startswith("/proc/") for link in _links_above(path)):
         fix = "it links into the modelcar's process: give both containers the same `runAsUser`"
-    return Refusal("model.unreadable", f"{path} cannot be read by UID {uid}", fix)
+    return fault("model.unreadable", f"{path} cannot be read by UID {uid}", fix)
 
 
 def _links_above(path: str) -> list[str]:
@@ -105,35 +112,38 @@ def _links_above(path: str) -> list[str]:
     return [os.readlink(step) for step in above if os.path.islink(step)]
 
 
-def past_limit(path: str, what: str) -> Refusal:
-    fix = f"{DOWNLOAD_AGAIN}; if it is sound, set `PREFLIGHT_SKIP=model.limit`"
-    return Refusal("model.limit", f"{path} has {what}, which no real model has", fix)
+def past_limit(path: str, what: str, *, impossible: bool = False) -> Refusal:
+    """`impossible` where the format or the file's size rules it out; else the limit is ours."""
+    message = f"{path} has {what}, which no real model has"
+    fix = Fix(f"{DOWNLOAD_AGAIN}; if it is sound, set ", SetEnv("PREFLIGHT_SKIP", "model.limit"))
+    if impossible:
+        return fault("model.limit", message, fix)
+    ours = unknown("the limit is the launcher's and not the engine's")
+    return Refusal(error("model.limit", message, fix, rests_on=ours))
 
 
 def truncated(path: str, size: int, needed: int | None = None) -> Refusal:
     short = "ends inside its header" if needed is None else f"its header describes {needed:,}"
     message = f"{path} is truncated: it has {size:,} bytes, and {short}"
-    return Refusal(
-        "model.truncated", message, f"{DOWNLOAD_AGAIN}, and check that the disk has room"
-    )
+    return fault("model.truncated", message, f"{DOWNLOAD_AGAIN}, and check that the disk has room")
 
 
 def corrupt(path: str, cause: str) -> Refusal:
-    return Refusal("model.corrupt", f"{path} {cause}", DOWNLOAD_AGAIN)
+    return fault("model.corrupt", f"{path} {cause}", DOWNLOAD_AGAIN)
 
 
 def reject_impostor(path: str, head: bytes) -> None:
     """Refuse what a failed download leaves in place of a file."""
     text = head.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
     if not head:
-        raise Refusal("model.empty", f"{path} is empty", DOWNLOAD_AGAIN)
+        raise fault("model.empty", f"{path} is empty", DOWNLOAD_AGAIN)
     if text.startswith(b"version https://git-lfs"):
         fix = "run `git lfs pull` in its repository, or download it with `hf download`"
-        raise Refusal("model.lfs-pointer", f"{path} is a Git LFS pointer, not the file itself", fix)
+        raise fault("model.lfs-pointer", f"{path} is a Git LFS pointer, not the file itself", fix)
     pages = (b"<!doctype", b"<html", b"<?xml", b"<head", b'{"error"', b"entry not found")
     if text.startswith((*pages, b"access to model", b"invalid username", b"repository not found")):
         fix = f"{DOWNLOAD_AGAIN} from its /resolve/ URL, with a token if the model is gated"
-        raise Refusal("model.error-page", f"{path} is a saved web or error page, not a model", fix)
+        raise fault("model.error-page", f"{path} is a saved web or error page, not a model", fix)
 
 
 def listed(names: list[str], most: int = 5) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from entrypoint.model.facts import Unsized
-from entrypoint.model.files import corrupt, past_limit, reject_impostor, truncated
+from entrypoint.model.files import corrupt, fault, past_limit, reject_impostor, truncated
 from entrypoint.model.gguf_types import block_of
 from entrypoint.plan import Refusal
 from entrypoint.units import MIB, round_up
@@ -59,12 +59,13 @@ def read_header(file: BinaryIO, size: int, path: str) -> Header:
     version = walk.unpack("4xI")[0]
     if version < 2 or version & 0xFFFF == 0:
         fix = "convert the model again with a current llama.cpp"
-        raise Refusal("model.format", f"{path} is GGUF v1 or of the other byte order", fix)
+        raise fault("model.format", f"{path} is GGUF v1 or of the other byte order", fix)
     if version > 3:
         raise Unsized(f"{path} is GGUF v{version}, which is newer than we read")
     tensor_count, key_count = walk.unpack("QQ")
     if key_count > MAX_KEYS or tensor_count > MAX_TENSORS:
-        raise past_limit(path, f"{key_count:,} keys and {tensor_count:,} tensors")
+        counts = f"{key_count:,} keys and {tensor_count:,} tensors"
+        raise past_limit(path, counts, impossible=key_count + tensor_count > size)
     keys = {walk.name(): walk.value() for _ in range(key_count)}
     table = [walk.tensor() for _ in range(tensor_count)]
     alignment = keys.get("general.alignment", 32)
@@ -76,9 +77,9 @@ def read_header(file: BinaryIO, size: int, path: str) -> Header:
 def _not_gguf(path: str, head: bytes) -> Refusal:
     if head[8:9] == b"{" or head.startswith(b"PK"):
         fix = "serve its folder with vLLM, or convert it with llama.cpp's convert_hf_to_gguf.py"
-        return Refusal("model.format", f"{path} is a safetensors or PyTorch file, not GGUF", fix)
+        return fault("model.format", f"{path} is a safetensors or PyTorch file, not GGUF", fix)
     fix = "name a .gguf file; if this should be one, download it again"
-    return Refusal("model.format", f"{path} is not a GGUF file: it starts with {head[:4]!r}", fix)
+    return fault("model.format", f"{path} is not a GGUF file: it starts with {head[:4]!r}", fix)
 
 
 def _sized(
@@ -166,7 +167,8 @@ class _Walk:
         """Nearly all of the walk's time is spent here."""
         self.strings += count
         if self.strings > MAX_STRINGS:
-            raise past_limit(self.path, f"more than {MAX_STRINGS:,} strings in its header")
+            strings = f"more than {MAX_STRINGS:,} strings in its header"
+            raise past_limit(self.path, strings, impossible=8 * self.strings > self.size)
         length_at = struct.Struct("=Q").unpack_from
         while count:
             self.skip(self.unpack("Q")[0])  # refills the buffer

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from entrypoint.model.facts import Gguf, Layer, Task, Unsized
-from entrypoint.model.files import Files, listed, missing, past_limit
+from entrypoint.model.files import Files, fault, listed, missing, past_limit
 from entrypoint.model.gguf_header import Header, Skipped, read_header
 from entrypoint.model.splits import sibling_splits
-from entrypoint.plan import Refusal
 
 MAX_LAYERS = 4096  # llama.cpp itself stops at 512
 POOLING = {0: "none", 1: "mean", 2: "cls", 3: "last", 4: "rank"}
@@ -43,10 +42,10 @@ def read_splits(files: Files, name: str) -> Header:
     if len(names) != count or name != names[0]:
         message = f"{files.path(name)} is one of {count} splits, but is not named as the first"
         fix = f"name the splits NAME-00001-of-{count:05}.gguf and onwards, and pass the first"
-        raise Refusal("model.shard-missing", message, fix)
+        raise fault("model.shard-missing", message, fix)
     if absent := [split for split in names if files.size(split) is None]:
         message = f"{files.path(name)} lacks {len(absent)} of its {count} splits: {listed(absent)}"
-        raise Refusal("model.shard-missing", message, "download them into the same folder")
+        raise fault("model.shard-missing", message, "download them into the same folder")
     tensors = dict(first.tensors)
     for split in names[1:]:
         tensors |= _read_one(files, split).tensors
@@ -99,7 +98,7 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
     _reject_companion(keys, header)
     count = keys.need("block_count")
     if count > MAX_LAYERS:
-        raise past_limit(path, f"{count:,} layers")
+        raise past_limit(path, f"{count:,} layers", impossible=count > len(header.tensors))
     blocks: dict[int, _Block] = defaultdict(_Block)
     largest = 0
     for name, (dimensions, size) in header.tensors.items():
@@ -144,10 +143,10 @@ def _reject_companion(keys: _Keys, header: Header) -> None:
     flag = {"adapter": "--lora", "mmproj": "--mmproj"}.get(str(keys.keys.get("general.type")))
     if flag := flag or ("--mmproj" if keys.architecture == "clip" else None):
         message = f"{keys.path} goes beside a model, and is not one itself"
-        raise Refusal("model.format", message, f"pass it as `{flag}`, and the model as `--model`")
+        raise fault("model.format", message, f"pass it as `{flag}`, and the model as `--model`")
     if not header.tensors:
         message = f"{keys.path} holds no tensors"
-        raise Refusal("model.corrupt", message, "name the model's weights, or download them again")
+        raise fault("model.corrupt", message, "name the model's weights, or download them again")
 
 
 def _task(keys: _Keys, tensors: Mapping[str, int], pooling: str | None, causal: bool) -> Task:

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from entrypoint.model.facts import Layer, Lengths, Unsized
-from entrypoint.model.files import past_limit
-from entrypoint.plan import Refusal
+from entrypoint.model.files import fault, past_limit
 
 MAX_LAYERS = 4096
 NESTED = ("thinker_config", "text_config", "language_config", "llm_config", "language_model_config")
@@ -113,7 +112,7 @@ class Config:
         key = SPELLINGS[field][0]
         if isinstance(self.text.get(key), str):
             message = f"{self.path}: {key} is text, and vLLM needs a number"
-            raise Refusal("model.config-invalid", message, "remove the quotes around its value")
+            raise fault("model.config-invalid", message, "remove the quotes around its value")
         if not (value := self.get(field)):
             raise Unsized(f"{self.path} has no {key}")
         return value

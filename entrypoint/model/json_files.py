@@ -4,8 +4,7 @@ import codecs
 import json
 from typing import Any
 
-from entrypoint.model.files import Files, past_limit, reject_impostor
-from entrypoint.plan import Refusal
+from entrypoint.model.files import Files, fault, past_limit, reject_impostor
 from entrypoint.units import MIB
 
 MAX_BYTES = 128 * MIB  # the index of 150,000 tensors takes 15 MiB
@@ -43,7 +42,7 @@ def read_json(files: Files, name: str) -> dict[str, Any] | None:
     reject_impostor(path, raw[:64])
     if raw.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         message = f"{path}:1 starts with a byte order mark, which vLLM rejects"
-        raise Refusal("model.config-invalid", message, "save it as UTF-8 without a BOM")
+        raise fault("model.config-invalid", message, "save it as UTF-8 without a BOM")
     try:
         text = decode_within_limit(raw, path)
         del raw
@@ -53,9 +52,9 @@ def read_json(files: Files, name: str) -> dict[str, Any] | None:
     except ValueError:
         cause = f"{path} is not UTF-8 JSON"
     except RecursionError:
-        raise past_limit(path, "JSON nested past the parser's depth") from None
+        raise past_limit(path, "JSON nested past the parser's depth", impossible=True) from None
     else:
         if isinstance(document, dict):
             return document
         cause = f"{path} does not hold a JSON object"
-    raise Refusal("model.config-invalid", cause, "correct the file, or download it again")
+    raise fault("model.config-invalid", cause, "correct the file, or download it again")

@@ -24,7 +24,7 @@ def read_tensors(file: BinaryIO, size: int, path: str) -> Tensors:
     (length,) = struct.unpack_from("<Q", head)
     if length > MAX_HEADER_BYTES:
         reject_impostor(path, head)
-        raise past_limit(path, f"a header of {length:,} bytes")
+        raise past_limit(path, f"a header of {length:,} bytes", impossible=True)
     if 8 + length > size:
         raise truncated(path, size)
     file.seek(8)

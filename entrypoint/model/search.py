@@ -5,10 +5,12 @@ import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from entrypoint.model.files import entries, listed, missing, status
+from entrypoint.changes import Fix, SetFlag
+from entrypoint.model.facts import Unsized
+from entrypoint.model.files import entries, fault, listed, missing, status
 from entrypoint.model.splits import first_split
 from entrypoint.plan import Refusal
 
@@ -83,11 +85,15 @@ def _absent(path: str) -> Refusal:
         names = [entry.name for entry in entries(above)] if os.path.isdir(above) else []
         holds = f"holds {listed(names)}" if names else "is empty"
         found = refusal.finding
-        return Refusal(found.code, f"{found.message}; {above} {holds}", found.fix or "")
+        return Refusal(replace(found, message=f"{found.message}; {above} {holds}"))
     return refusal
 
 
 def _one_in(folder: str, wanted: Format | None, selector: str | None) -> Local:
+    if status(os.path.join(folder, "model_index.json")) and not selector:
+        raise Unsized(
+            f"{folder} is a diffusers pipeline"
+        )  # its parts are not models to choose from
     found = list(models_in(folder, None if selector else wanted))
     if selector:
         found = [model for model in found if selects(selector, os.path.relpath(model.path, folder))]
@@ -96,13 +102,14 @@ def _one_in(folder: str, wanted: Format | None, selector: str | None) -> Local:
         return found[0]
     if found:
         message = f"{folder} holds {len(found)} models: {listed([m.path for m in found], 10)}"
-        raise Refusal("model.ambiguous", message, f"name one, as in `--model {found[0].path}`")
+        one = SetFlag("--model", found[0].path)
+        raise fault("model.ambiguous", message, Fix("name one, as in ", one))
     names = [entry.name for entry in entries(folder)]
     if any(name.endswith(WEIGHT_SUFFIXES) or name in CONFIGS for name in names) and not selector:
         return Local(folder, "checkpoint")  # its reader says what is lacking
     holds = f"holds no {selector or 'model'}, only {listed(names)}" if names else "is empty"
     fix = "check the mount, and that the download finished before this container started"
-    raise Refusal("model.missing", f"{folder} {holds}", fix)
+    raise fault("model.missing", f"{folder} {holds}", fix)
 
 
 def models_in(folder: str, wanted: Format | None) -> Iterator[Local]:

@@ -4,25 +4,31 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import Any, Literal, Protocol
 
-from entrypoint.plan import Change, DropFlag, Reword, SetEnv, SetFlag, UnsetEnv
+from entrypoint.certainty import Known, fact, unknown
+from entrypoint.changes import Change, DropFlag, Reword, SetEnv, SetFlag, UnsetEnv
 from entrypoint.units import parse_boolean
 
 POSITIONAL = "positional"
+AS_TYPED = fact("the arguments as they were typed")
 COMMAND_LINE = "the command line"
 
+Arity = int | Literal["?", "+", "*"]  # the last also where it is not known
 Unit = Literal["tokens", "count", "cpus", "bytes", "MiB", "GiB", "fraction"]
 
 
 @dataclass(frozen=True)
 class Flag:
     name: str  # the long form that we use for it
-    arity: int | Literal["?", "+"] = 1
+    basis: Known  # whether this engine has it in this form
+    arity: Arity = 1
     negated: bool = False
     unit: Unit | None = None
     free_text: bool = False  # any value is valid, so none is ever repaired
+    words: tuple[str, ...] = ()  # that it takes in place of a number
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,15 @@ class Option:
         return " ".join(self.words) or f"{' '.join((self.name, *self.values))} ({self.origin})"
 
     @property
+    def basis(self) -> Known:
+        """Whether the engine reads this option as we do."""
+        if self.flag is not None:
+            return self.flag.basis
+        if self.name == POSITIONAL:
+            return AS_TYPED
+        return unknown(f"{self.name} is not a flag that we know")
+
+    @property
     def in_file(self) -> bool:
         """The engine will read it from its config file, whatever we pass."""
         return not self.words and not self.variable
@@ -64,8 +79,6 @@ class Option:
 
 
 class Grammar(Protocol):
-    strict_numbers: bool  # a number with anything after it stops the engine
-
     def flag(self, spelling: str) -> Flag | None:
         """The flag that the engine reads in this spelling."""
 
@@ -74,6 +87,9 @@ class Grammar(Protocol):
 
     def integer(self, flag: Flag, value: str) -> int | None:
         """The number that the engine reads in a value that it reads whole."""
+
+    def rejects_number(self, option: Option) -> Known:
+        """Whether a value that `integer` cannot read stops the engine."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +109,11 @@ class Arguments:
     @cached_property
     def _last(self) -> dict[str, Option]:
         return {option.name: option for option in self.options}
+
+    @cached_property
+    def understood(self) -> Known:
+        """Whether the engine reads every option as we do."""
+        return reduce(and_, (option.basis for option in self.options), AS_TYPED)
 
     def find(self, *names: str) -> Option | None:
         """The option in force for the first of `names` that is set."""

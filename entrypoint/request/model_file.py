@@ -1,47 +1,55 @@
 """Read the model file that PREFLIGHT_CONFIG names. Its keys have modelship's meanings."""
 
-import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, Protocol
 
-from entrypoint.documents import DocumentError, Table, to_json
+from entrypoint.documents import DocumentError, Table
 from entrypoint.plan import Finding, error, info, warning
-from entrypoint.request.invocation import LLAMA, VLLM
-from entrypoint.request.request import Entry, ModelFile
-from entrypoint.request.splitting import split_words
-from entrypoint.section import Section, read_document, suggestion
+from entrypoint.request.request import OWN_FORMAT, EngineSettings, ModelFile
+from entrypoint.section import Section, as_text, read_document, suggestion
 
-LOADERS = {"vllm": VLLM, "llama_server": LLAMA, "llama_cpp": LLAMA}
 USECASES = ("generate", "embed", "rerank", "transcription", "translation")
-KEYS = (
-    *("name", "model", "usecase", "loader", "num_gpus", "num_cpus", "chat_template_kwargs"),
-    *("vllm_engine_kwargs", "llama_server_config"),
-)
+KEYS = ("name", "model", "usecase", "loader", "num_gpus", "num_cpus", "chat_template_kwargs")
 CLUSTER_KEYS = (
-    *("num_replicas", "autoscaling_config", "max_ongoing_requests", "plugin", "plugin_config"),
-    *("diffusers_config", "stable_diffusion_cpp_config"),
+    "num_replicas",
+    "autoscaling_config",
+    "max_ongoing_requests",
+    "plugin",
+    "plugin_config",
+    "diffusers_config",
+    "stable_diffusion_cpp_config",
 )
-LLAMA_INTEGERS = (
-    *("n_ctx", "n_batch", "n_gpu_layers", "threads", "parallel", "cache_reuse", "cache_ram_mib"),
-)
-LLAMA_KEYS = (*LLAMA_INTEGERS, "chat_template", "mmproj", "context_shift", "extra_args")
 
 
-def read_model_file(path: str) -> ModelFile:
+class Loader(Protocol):
+    """An engine, as a model file knows it."""
+
+    name: str
+    loaders: tuple[str, ...]
+    settings_key: str
+
+    def read_settings(self, section: Section) -> EngineSettings: ...
+
+
+def read_model_file(path: str, engines: Collection[Loader]) -> ModelFile:
     try:
-        return parse_model_file(read_document(path), path)
+        return parse_model_file(read_document(path), path, engines)
     except DocumentError as problem:
         return invalid_model_file(path, problem)
 
 
 def invalid_model_file(path: str, problem: DocumentError) -> ModelFile:
     fix = "correct the model file, or point `PREFLIGHT_CONFIG` at another"
-    return ModelFile(path, findings=(error("config.invalid", str(problem), fix),))
+    return ModelFile(
+        path, findings=(error("config.invalid", str(problem), fix, rests_on=OWN_FORMAT),)
+    )
 
 
-def parse_model_file(document: Any, path: str) -> ModelFile:
+def parse_model_file(document: Any, path: str, engines: Collection[Loader]) -> ModelFile:
     entry = _only_entry(document, path)
-    vllm, llama = entry.section("vllm_engine_kwargs"), entry.section("llama_server_config")
+    sections = {e.name: e.read_settings(entry.section(e.settings_key)) for e in engines}
+    loaders = {loader: engine.name for engine in engines for loader in engine.loaders}
+    models = (entry.text("model"), *(section.model for section in sections.values()))
     gpus = entry.cpus("num_gpus")
     if gpus and gpus > 1 and gpus != int(gpus):
         raise DocumentError(f"{entry.where('num_gpus')}: above 1, `num_gpus` must be whole")
@@ -49,18 +57,17 @@ def parse_model_file(document: Any, path: str) -> ModelFile:
     return ModelFile(
         path,
         name=entry.text("name"),
-        model=entry.text("model") or vllm.text("model"),
+        model=next(filter(None, models), None),
         usecase=entry.choice("usecase", USECASES),
-        engine=LOADERS.get(entry.choice("loader", LOADERS) or ""),
+        engine=loaders.get(entry.choice("loader", loaders) or ""),
         num_gpus=gpus,
         num_cpus=entry.cpus("num_cpus"),
-        chat_template_kwargs=_as_text(template_kwargs) if template_kwargs else None,
-        vllm=dict(_vllm_entries(vllm)),
-        llama=dict(_llama_entries(llama)),
+        chat_template_kwargs=as_text(template_kwargs) if template_kwargs else None,
+        settings={name: section.entries for name, section in sections.items()},
         findings=(
             *_ignored(entry),
-            *_unknown(entry, KEYS + CLUSTER_KEYS),
-            *_unknown(llama, LLAMA_KEYS),
+            *unknown_keys(entry, (*KEYS, *CLUSTER_KEYS, *(e.settings_key for e in engines))),
+            *(finding for section in sections.values() for finding in section.findings),
         ),
     )
 
@@ -78,44 +85,12 @@ def _only_entry(document: Any, path: str) -> Section:
     return entries[0]
 
 
-def _as_text(value: Any) -> str:
-    return json.dumps(to_json(value)) if isinstance(value, dict | list) else str(value).strip()
-
-
-def _vllm_entries(section: Section) -> Iterator[tuple[str, Entry]]:
-    for key in section:
-        value = section.raw(key)
-        if key == "model" or value in (None, [], {}):
-            continue
-        if isinstance(value, list):
-            yield key, Entry(tuple(map(_as_text, value)), section.where(key))
-        else:
-            yield key, Entry(_as_text(value), section.where(key))
-
-
-def _llama_entries(section: Section) -> Iterator[tuple[str, Entry]]:
-    values: dict[str, str | bool | tuple[str, ...] | None] = {
-        "chat_template": section.text("chat_template"),
-        "mmproj": section.text("mmproj"),
-        "context_shift": section.boolean("context_shift"),
-        "extra_args": section.texts("extra_args"),
-    }
-    if isinstance(extra := section.raw("extra_args"), str):
-        values["extra_args"] = tuple(split_words(extra))
-    for key in LLAMA_INTEGERS:
-        number = section.integer(key)
-        values[key] = None if number is None else str(number)
-    for key, value in values.items():
-        if value is not None:
-            yield key, Entry(value, section.where(key))
-
-
 def _ignored(entry: Section) -> Iterator[Finding]:
     if keys := [key for key in CLUSTER_KEYS if entry.raw(key) is not None]:
         yield info("config.ignored", f"ignoring {', '.join(keys)}: not settings of one container")
 
 
-def _unknown(section: Section, known: tuple[str, ...]) -> Iterator[Finding]:
+def unknown_keys(section: Section, known: tuple[str, ...]) -> Iterator[Finding]:
     for key in section.unknown(known):
         message = f"{section.where(key)}: unknown key `{key}` is ignored"
         yield warning("config.unknown-key", message, suggestion(key, known))

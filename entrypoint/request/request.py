@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from entrypoint.certainty import fact
 from entrypoint.plan import Finding
 from entrypoint.request.invocation import Invocation
 from entrypoint.request.settings import Settings
 
+OWN_FORMAT = fact("the model file is the launcher's own format")
 DEFAULT_MODEL_FOLDERS = ("/mnt/models", "/models")  # KServe's mount, then the images' custom
 
 
@@ -19,6 +21,15 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class EngineSettings:
+    """One engine's section of the model file."""
+
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+    model: str | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
 class ModelFile:
     path: str = ""
     name: str | None = None
@@ -28,8 +39,7 @@ class ModelFile:
     num_gpus: float | None = None
     num_cpus: float | None = None
     chat_template_kwargs: str | None = None
-    vllm: Mapping[str, Entry] = field(default_factory=dict)
-    llama: Mapping[str, Entry] = field(default_factory=dict)
+    settings: Mapping[str, Mapping[str, Entry]] = field(default_factory=dict)  # by engine
     findings: tuple[Finding, ...] = ()
 
 

@@ -10,19 +10,17 @@ from entrypoint.units import MIB, parse_boolean, parse_cpus, parse_size, parse_w
 T = TypeVar("T")
 
 MODES = ("fix", "strict", "observe")
-NAMES = tuple(
-    f"PREFLIGHT_{name}"
-    for name in [
-        "CONFIG",
-        "SKIP",
-        "MODE",
-        "MEMORY",
-        "CPUS",
-        "MIN_CONTEXT",
-        "LOG_FORMAT",
-        "INIT",
-        "WAIT",
-    ]
+NAMES = (
+    "PREFLIGHT_CONFIG",
+    "PREFLIGHT_SKIP",
+    "PREFLIGHT_MODE",
+    "PREFLIGHT_MEMORY",
+    "PREFLIGHT_CPUS",
+    "PREFLIGHT_MIN_CONTEXT",
+    "PREFLIGHT_LOG_FORMAT",
+    "PREFLIGHT_INIT",
+    "PREFLIGHT_WAIT",
+    "PREFLIGHT_RECORDS",
 )
 DEFAULT_WAIT_SECONDS = 600  # as long as LLMInferenceService's startup probe allows
 
@@ -30,7 +28,8 @@ DEFAULT_WAIT_SECONDS = 600  # as long as LLMInferenceService's startup probe all
 @dataclass(frozen=True)
 class Settings:
     config: str | None = None
-    skip: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()  # whole codes, or `all`
+    unknown_skips: tuple[str, ...] = ()
     mode: str = "fix"
     memory: int | None = None
     cpus: float | None = None
@@ -46,18 +45,20 @@ class Settings:
     def skips(self, code: str) -> bool:
         if self.skips_all:
             return not code.startswith("config.")  # the model file is part of what was asked
-        return code.startswith(self.skip)
+        return code in self.skip
 
 
 def read_settings(env: Mapping[str, str]) -> Settings:
     def text(name: str) -> str:
         return env.get(f"PREFLIGHT_{name}", "").strip().strip("'\"")
 
+    skip, unknown_skips = _skipped(text("SKIP").lower().replace(",", " ").split())
+
     def read(name: str, convert: Callable[[str], T | None], wanted: str) -> T | None:
         if not text(name):
             return None
         value = convert(text(name))
-        if value is None:
+        if value is None and "all" not in skip:  # that is the way out of every fault
             raise UsageError(f"PREFLIGHT_{name} is {text(name)!r}; set it to {wanted}, or unset it")
         return value
 
@@ -65,11 +66,11 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         known = {choice: choice for choice in choices}
         return read(name, lambda word: known.get(word.lower()), " or ".join(choices)) or choices[0]
 
-    skip = text("SKIP").lower().replace(",", " ").split()
     wait = read("WAIT", _count, "a number of seconds")
     return Settings(
         config=text("CONFIG") or None,
-        skip=tuple(code.rstrip("*") or "all" for code in skip),
+        skip=skip,
+        unknown_skips=unknown_skips,
         mode=choice("MODE", *MODES),
         # The Downward API gives 0 for a request that is not set.
         memory=read("MEMORY", _memory, "bytes or a quantity such as 4Gi") or None,
@@ -79,6 +80,19 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         init=bool(read("INIT", parse_boolean, "1 or 0")),
         wait=DEFAULT_WAIT_SECONDS if wait is None else wait,
     )
+
+
+def _skipped(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The codes that these words name, and the words that name none."""
+    if any(word.rstrip("*") in ("", "all") for word in words):
+        return ("all",), ()
+    if not words:
+        return (), ()
+    from entrypoint.findings import codes_named
+
+    named = {word: codes_named(word) for word in words}
+    codes = tuple(code for found in named.values() for code in found)
+    return codes, tuple(word for word in named if not named[word])
 
 
 def _count(text: str) -> int | None:

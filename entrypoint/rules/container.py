@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from entrypoint.plan import Finding, SetFlag, UnsetEnv, change, info, warning
+from entrypoint.certainty import fact
+from entrypoint.changes import Fix, SetFlag, UnsetEnv
+from entrypoint.plan import Finding, change, info, repair, warning
 from entrypoint.request.settings import NAMES
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.rules.resources import cpu_quota, memory_room
-from entrypoint.units import human
+from entrypoint.units import counted, human
 
 KSERVE_PORT = 8080  # where it probes and routes a container that declares none
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -18,7 +20,7 @@ _LINK_NAME = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP
 
 def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
     machine, room, quota = draft.machine, memory_room(draft), cpu_quota(draft)
-    cpus = f"{machine.cpu.visible} CPUs" if machine.cpu.visible else "CPUs unknown"
+    cpus = counted(machine.cpu.visible, "CPU") if machine.cpu.visible else "CPUs unknown"
     parts = [f"{cpus}, quota {quota:g}" if quota else f"{cpus}, no quota"]
     if room.budget is None:
         parts.append("memory unknown, so it is not sized")
@@ -28,7 +30,15 @@ def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
     if machine.memory.shm is not None:
         parts.append(f"/dev/shm {human(machine.memory.shm)}")
     platform = f"{machine.platform}: " if machine.in_container else ""
-    yield info("machine", platform + "; ".join(parts))
+    yield info(
+        "machine",
+        platform + "; ".join(parts),
+        cpus=machine.cpu.visible,
+        quota=quota,
+        limit=machine.memory.limit,
+        budget=room.budget,
+        shm=machine.memory.shm,
+    )
 
 
 def check_own_variables(draft: AnyDraft) -> Iterator[Finding]:
@@ -38,38 +48,38 @@ def check_own_variables(draft: AnyDraft) -> Iterator[Finding]:
             from entrypoint.section import suggestion
 
             yield warning("env.unknown", f"{name} is not a setting", suggestion(name, NAMES))
+    for word in draft.request.settings.unknown_skips:
+        from entrypoint.findings import registry
+        from entrypoint.section import suggestion
+
+        fix = suggestion(word, registry(), "remove it; `llm-entrypoint explain CODE` tries a code")
+        yield warning(
+            "skip.unknown", f"PREFLIGHT_SKIP names {word}, which is no finding's code", fix
+        )
 
 
-def drop_service_links(draft: AnyDraft) -> Iterator[Finding]:
-    links = [
+def service_links(draft: AnyDraft, prefix: str) -> list[str]:
+    return [
         name
         for name, value in draft.env.items()
-        if name.startswith(("VLLM_", "LLAMA_ARG_"))
+        if name.startswith(prefix)
         and (
             _LINK_NAME.fullmatch(name) or (name.endswith("_PORT") and _LINK_VALUE.fullmatch(value))
         )
     ]
-    # Other Services' links harm nobody, and a sidecar or plugin may use them.
-    harmful = [name for name in links if _is_read(draft, name)]
-    if draft.args.switch("--fail-on-environ-validation"):
-        harmful = links
-    elif "VLLM_PORT" in harmful:
-        harmful += [name for name in links if re.match(r"VLLM_(SERVICE_|PORT_\d)", name)]
-    if harmful:
-        message = (
-            f"unset {', '.join(harmful)}: Kubernetes set it for a Service, and the engine would"
-            " crash on it"
+
+
+def drop_service_links(names: list[str]) -> Iterator[Finding]:
+    """Only for those that the engine reads: a sidecar or a plugin may use the others."""
+    if names:
+        yield repair(
+            "env.service-link",
+            f"Kubernetes set {', '.join(names)} for a Service, and the engine would crash on that",
+            "it is unset",
+            *map(UnsetEnv, names),
+            rests_on=fact("the name and the value are those of a Service's link"),
+            fix="set `enableServiceLinks: false` on the pod, or rename the Service",
         )
-        fix = "set `enableServiceLinks: false` on the pod, or rename the Service"
-        yield change("env.service-link", message, *map(UnsetEnv, harmful), fix=fix)
-
-
-def _is_read(draft: AnyDraft, name: str) -> bool:
-    if any(option.variable == name for option in draft.args.background):
-        return True
-    vllm = draft.machine.vllm
-    is_port = name.startswith("VLLM_") and name.endswith("_PORT") and not _LINK_NAME.fullmatch(name)
-    return is_port and vllm is not None and (vllm.variables is None or name in vllm.variables)
 
 
 def follow_kserve(
@@ -99,6 +109,5 @@ def check_listen_address(draft: AnyDraft) -> Iterator[Finding]:
     host = draft.args.text("--host")
     if draft.machine.in_container and host in LOOPBACK:
         message = f"listening on {host}, which a published port or a probe cannot reach"
-        yield warning(
-            "listen.loopback", message, "unless a sidecar proxies it, pass `--host 0.0.0.0`"
-        )
+        fix = Fix("unless a sidecar proxies it, pass ", SetFlag("--host", "0.0.0.0"))
+        yield warning("listen.loopback", message, fix)

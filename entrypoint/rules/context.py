@@ -2,33 +2,42 @@
 
 from collections.abc import Iterator
 
+from entrypoint.certainty import Known, fact
+from entrypoint.changes import Fix, SetEnv
 from entrypoint.plan import Finding, error, warning
 from entrypoint.rules.draft import AnyDraft
+from entrypoint.units import counted
 
 
-def check_minimum(draft: AnyDraft, chosen: int, full: int, fix: str) -> Iterator[Finding]:
-    """For a context of our choosing."""
+def check_minimum(
+    draft: AnyDraft, chosen: int, full: int, more: Fix, sized: Known
+) -> Iterator[Finding]:
+    """For a context of our choosing. `more` is the way to a longer one; `sized`, our grounds."""
     minimum = draft.request.settings.min_context
-    if minimum is not None and chosen < minimum:
-        cause = "fit" if minimum <= full else f"fit, of the model's {full:,}"
-        message = f"only {chosen:,} tokens {cause}, and PREFLIGHT_MIN_CONTEXT is {minimum:,}"
-        fix = (
-            f"{fix}, or set `PREFLIGHT_MIN_CONTEXT={chosen}`"
-            if minimum <= full
-            else f"set `PREFLIGHT_MIN_CONTEXT={chosen}`, or serve a model with a longer context"
+    if minimum is None or chosen >= minimum:
+        return
+    lower = SetEnv("PREFLIGHT_MIN_CONTEXT", str(chosen))
+    if minimum > full:
+        cause = f"the model has {counted(full, 'token')}"
+        fix = Fix("set ", lower, ", or serve a model with a longer context")
+    else:
+        cause, fix = (
+            f"there is room for only {counted(chosen, 'token')}",
+            Fix(more, ", or set ", lower),
         )
-        yield error("context.minimum", message, fix)
+    message = f"{cause}, and PREFLIGHT_MIN_CONTEXT is {minimum:,}"
+    asked = fact("the user's own setting")
+    yield error(
+        "context.minimum", message, fix, rests_on=asked & sized, context=chosen, minimum=minimum
+    )
 
 
 def check_chat_template(draft: AnyDraft, *flags: str) -> Iterator[Finding]:
     """`flags` supply a template, or make one needless. The first is the one to advise."""
     model = draft.model
-    if (
-        model
-        and model.task == "generate"
-        and not model.has_chat_template
-        and not draft.args.has(*flags)
-    ):
+    if model is None or model.task != "generate" or model.has_chat_template:
+        return
+    if not draft.args.has(*flags):
         message = "the model has no chat template, so chat requests will fail or be misformatted"
         fix = f"pass `{flags[0]} FILE`, or use only /v1/completions"
         yield warning("model.no-chat-template", message, fix)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from entrypoint.changes import Change, MakeFolder, SetEnv, UnsetEnv
 from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Model
-from entrypoint.plan import Change, MakeFolder, SetEnv, UnsetEnv
 from entrypoint.request.arguments import Arguments, Option
 from entrypoint.request.request import Request
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from entrypoint.plan import Finding, SetFlag, change, info
+from entrypoint.changes import SetFlag
+from entrypoint.plan import Finding, change, info
 from entrypoint.rules.draft import AnyDraft
 
 

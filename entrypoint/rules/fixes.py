@@ -1,5 +1,6 @@
 """Word a fix for the platform at hand."""
 
+from entrypoint.changes import Fix, MountEmptyDir, SetField
 from entrypoint.machine.facts import Machine
 from entrypoint.units import GIB, MIB, ceil_div, round_up
 
@@ -18,46 +19,48 @@ def _docker_size(size: int) -> str:
     return quantity(size).removesuffix("i").lower()
 
 
-def more_memory(machine: Machine, size: int) -> str:
+def more_memory(machine: Machine, size: int) -> Fix:
     size += machine.memory.used or 0
     if machine.platform in KUBERNETES:
-        return f"set `resources: {{limits: {{memory: {quantity(size)}}}}}`"
+        return Fix("set ", SetField("resources", f"{{limits: {{memory: {quantity(size)}}}}}"))
     if machine.platform == "compose":
-        return f"set `mem_limit: {_docker_size(size)}`"
+        return Fix("set ", SetField("mem_limit", _docker_size(size)))
     if machine.in_container:
-        return f"run the container with `--memory {_docker_size(size)}`"
-    return f"give it {quantity(size)} of memory"
+        return Fix(f"run the container with `--memory {_docker_size(size)}`")
+    return Fix(f"give it {quantity(size)} of memory")
 
 
-def reserve_memory(platform: str, size: int) -> str:
+def reserve_memory(platform: str, size: int) -> Fix:
     if platform == "compose":
-        return f"set `mem_reservation: {_docker_size(size)}`"
-    return f"set `resources: {{requests: {{memory: {quantity(size)}}}}}`"
+        return Fix("set ", SetField("mem_reservation", _docker_size(size)))
+    return Fix("set ", SetField("resources", f"{{requests: {{memory: {quantity(size)}}}}}"))
 
 
-def more_shm(machine: Machine, size: int) -> str:
-    volume = f"`emptyDir: {{medium: Memory, sizeLimit: {quantity(size)}}}`"
+def more_shm(machine: Machine, size: int) -> Fix:
+    volume = MountEmptyDir("/dev/shm", f"{{medium: Memory, sizeLimit: {quantity(size)}}}")
+    in_pod = Fix("mount ", volume, " at /dev/shm")
     if machine.platform in KUBERNETES:
-        return f"mount {volume} at /dev/shm"
+        return in_pod
     if machine.platform == "compose":
-        return f"set `shm_size: {_docker_size(size)}`"
+        return Fix("set ", SetField("shm_size", _docker_size(size)))
     docker = f"run the container with `--shm-size {_docker_size(size)}`"
-    return docker if machine.in_container else f"{docker}, or mount {volume} at /dev/shm"
+    return Fix(docker) if machine.in_container else Fix(docker, ", or ", in_pod)
 
 
-def give_gpus(machine: Machine, count: int = 1) -> str:
+def give_gpus(machine: Machine, count: int = 1) -> Fix:
     """Both spellings always: an image is tried in Docker and then deployed, or the reverse."""
-    limits = f"`resources: {{limits: {{nvidia.com/gpu: {count}}}}}`"
+    limits = SetField("resources", f"{{limits: {{nvidia.com/gpu: {count}}}}}")
     if machine.platform in KUBERNETES:
-        return f"set {limits} (in Docker, --gpus all)"
+        return Fix("set ", limits, " (in Docker, --gpus all)")
     if machine.platform == "compose":
-        return "set `gpus: all` (docker run takes --gpus all, and a pod nvidia.com/gpu)"
-    return f"run the container with `--gpus all`, or in a pod set {limits}"
+        others = " (docker run takes --gpus all, and a pod nvidia.com/gpu)"
+        return Fix("set ", SetField("gpus", "all"), others)
+    return Fix("run the container with `--gpus all`, or in a pod set ", limits)
 
 
-def writable_volume(machine: Machine, path: str) -> str:
+def writable_volume(machine: Machine, path: str) -> Fix:
     if machine.platform in KUBERNETES:
-        return f"mount `emptyDir: {{}}` at {path}"
+        return Fix("mount ", MountEmptyDir(path), f" at {path}")
     if machine.platform == "compose":
-        return f"set `tmpfs: [{path}]`"
-    return f"run the container with `--tmpfs {path}`"
+        return Fix("set ", SetField("tmpfs", f"[{path}]"))
+    return Fix(f"run the container with `--tmpfs {path}`")

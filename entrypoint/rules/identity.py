@@ -2,14 +2,18 @@
 
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 
+from entrypoint.certainty import fact
+from entrypoint.changes import Change, MakeFolder, SetEnv
 from entrypoint.machine import folders
-from entrypoint.plan import Change, Finding, MakeFolder, SetEnv, change, error, info, warning
+from entrypoint.plan import Finding, change, info, repair, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.draft import AnyDraft
 
 USER_VARIABLES = ("LOGNAME", "USER", "LNAME", "USERNAME")  # what getpass.getuser() tries
 STAND_IN_USER = "vllm"
+TRIED = fact("the folders were tried")
 
 
 def _home(draft: AnyDraft) -> str:
@@ -34,15 +38,14 @@ def provide_tmpdir(draft: AnyDraft) -> Iterator[Finding]:
         return
     fix = fixes.writable_volume(draft.machine, "/tmp")
     if scratch := _scratch(draft):
-        message = f"TMPDIR={scratch}: no temporary folder is writable"
-        yield change(
-            "identity.tmpdir", message, SetEnv("TMPDIR", scratch), MakeFolder(scratch), fix=fix
+        changes = (SetEnv("TMPDIR", scratch), MakeFolder(scratch))
+        cause = "no temporary folder is writable"
+        yield repair(
+            "identity.tmpdir", cause, f"TMPDIR={scratch}", *changes, rests_on=TRIED, fix=fix
         )
     else:
         # Python also tries the working directory, and TEMP and TMP.
-        yield error(
-            "identity.tmpdir", "no folder is writable, and vLLM needs one", fix, certain=False
-        )
+        yield warning("identity.tmpdir", "no folder is writable, and the engine needs one", fix)
 
 
 def provide_user(draft: AnyDraft) -> Iterator[Finding]:
@@ -58,8 +61,8 @@ def provide_home(draft: AnyDraft) -> Iterator[Finding]:
     identity, home, scratch = draft.machine.identity, _home(draft), _scratch(draft)
     # With neither HOME nor a passwd entry, Python leaves `~` as it is.
     homeless = identity.named is False and not draft.env.get("HOME")
-    unknown = identity.named and not identity.home and not draft.env.get("HOME")
-    if scratch is None or unknown or (_can_write(draft, home) and not homeless):
+    unseen = identity.named and not identity.home and not draft.env.get("HOME")
+    if scratch is None or unseen or (_can_write(draft, home) and not homeless):
         return
     new_home = posixpath.join(
         scratch, f"home-{identity.uid}" if identity.uid is not None else "home"
@@ -68,8 +71,9 @@ def provide_home(draft: AnyDraft) -> Iterator[Finding]:
     kept = dict(_caches_to_keep(draft, home, new_home))
     changes += [SetEnv(name, path) for name, path in kept.items()]
     keeping = "".join(f"; {name}={path} stays in use" for name, path in kept.items())
-    cause = "it is unset" if homeless else f"{home} is not writable"
-    yield change("identity.home", f"HOME={new_home}: {cause}{keeping}", *changes)
+    cause = "HOME is unset" if homeless else f"{home} is not writable"
+    tried = TRIED.unless(not homeless and _can_write(draft, home) is None, f"{home} was not tried")
+    yield repair("identity.home", cause, f"HOME={new_home}{keeping}", *changes, rests_on=tried)
 
 
 def _caches_to_keep(draft: AnyDraft, home: str, new_home: str) -> Iterator[tuple[str, str]]:
@@ -113,7 +117,9 @@ def redirect_caches(draft: AnyDraft) -> Iterator[Finding]:
             "make the mount writable for this UID (in a pod, with fsGroup), so that it survives"
             " restarts"
         )
-        yield warning("identity.cache", message, fix, *changes)
+        yield replace(
+            warning("identity.cache", message, fix), changes=tuple(changes), rests_on=TRIED
+        )
 
 
 def describe_identity(draft: AnyDraft) -> Iterator[Finding]:

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from entrypoint.plan import Finding, Reword, change, error, info
-from entrypoint.request.arguments import POSITIONAL, Grammar, Option
+from entrypoint.changes import Reword
+from entrypoint.plan import Finding, error, info, repair
+from entrypoint.request.arguments import AS_TYPED, POSITIONAL, Grammar, Option
 from entrypoint.request.splitting import split_words, unquote
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.units import parse_boolean
@@ -35,16 +36,19 @@ def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
         vital = option.name in (POSITIONAL, "--model") or bool(option.flag and option.flag.unit)
         if vital and all(name(use) in draft.env for use in uses):
             words = tuple(_VARIABLE.sub(lambda m: draft.env[name(m)], w) for w in option.words)
-            message = f"expanded {uses[0][0]} from the environment, as nothing else had"
-            yield change("args.variable", message, Reword(option.words, words))
+            cause = f"nothing had expanded {uses[0][0]}"
+            expanded = Reword(option.words, words)
+            outcome = "it is taken from the environment"
+            yield repair("args.variable", cause, outcome, expanded, rests_on=AS_TYPED)
             continue
         message = f"{uses[0][0]} was never expanded, so the engine would get it as written"
         fix = (
             f"define {name(uses[0])} in the container's own env and write $({name(uses[0])}), or"
             " write the value"
         )
-        # With `check`, it may come from a Secret or a ConfigMap that we cannot see.
-        yield error("args.variable", message, fix, certain=vital and draft.request.mount is None)
+        literal = AS_TYPED.unless(not vital, "the engine may want it so")
+        literal = literal.unless(draft.request.mount, "a Secret or a ConfigMap may define it")
+        yield error("args.variable", message, fix, rests_on=literal)
 
 
 def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
@@ -52,16 +56,15 @@ def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
         words = _separated(option, draft.args.grammar)
         if words == option.words:
             continue
-        if words:
-            shown = next((word for word in words if word.startswith("-")), words[0]).partition("=")[
-                0
-            ]
-            message = (
-                f"split or tidied the list item with {shown}; each word needs an item of its own"
+        tidied = Reword(option.words, words)
+        if not words:
+            yield repair(
+                "args.joined", "an argument is empty", "it is dropped", tidied, rests_on=AS_TYPED
             )
-        else:
-            message = "dropped an empty argument"
-        yield change("args.joined", message, Reword(option.words, words))
+            continue
+        shown = next((word for word in words if word.startswith("-")), words[0]).partition("=")[0]
+        cause = f"the list item with {shown} is not one bare word"
+        yield repair("args.joined", cause, "it is split or tidied", tidied, rests_on=AS_TYPED)
 
 
 def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
@@ -105,9 +108,14 @@ def drop_switch_values(draft: AnyDraft) -> Iterator[Finding]:
         if on is None:
             continue
         opposite = option.name if option.flag.negated else f"--no-{option.name[2:]}"
-        words = (spelling,) if on else (opposite,) if draft.args.grammar.flag(opposite) else ()
-        message = f"{spelling} takes no value; {value} is now `{' '.join(words) or 'left out'}`"
-        yield change("args.switch", message, Reword(option.words, words), *stray)
+        words: tuple[str, ...] = (spelling,)
+        if not on:
+            words = (opposite,) if draft.args.grammar.flag(opposite) else ()
+        outcome = f"{value} is now `{words[0]}`" if words else f"for {value} it is left out"
+        changes = (Reword(option.words, words), *stray)
+        yield repair(
+            "args.switch", f"{spelling} takes no value", outcome, *changes, rests_on=option.basis
+        )
 
 
 def strip_quotes(draft: AnyDraft) -> Iterator[Finding]:
@@ -117,10 +125,9 @@ def strip_quotes(draft: AnyDraft) -> Iterator[Finding]:
             continue
         bare = unquote(option.value)
         if bare and bare != option.value and not (bare == option.value.strip() and _is_json(bare)):
-            message = (
-                f"removed the quotes or spaces around the value of {option.variable or option.name}"
-            )
-            yield change("args.quotes", message, option.with_value(bare))
+            cause = f"the value of {option.variable or option.name} has quotes or spaces around it"
+            stripped = option.with_value(bare)
+            yield repair("args.quotes", cause, "they are removed", stripped, rests_on=option.basis)
 
 
 def _is_json(text: str) -> bool:

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from entrypoint.plan import Finding, SetEnv, UnsetEnv, change, error
+from entrypoint.certainty import fact
+from entrypoint.changes import SetEnv, UnsetEnv
+from entrypoint.plan import Finding, error, repair
 from entrypoint.request.arguments import Grammar, Option, Unit
 from entrypoint.request.splitting import unquote
 from entrypoint.rules.draft import AnyDraft
@@ -38,33 +40,32 @@ def spell_numbers(draft: AnyDraft) -> Iterator[Finding]:
         unit = option.flag.unit if option.flag else None
         if unit is None or option.value is None or _is_read_whole(option, draft.args.grammar):
             continue
-        number = respell(option.value, unit)
+        number, rejected = respell(option.value, unit), draft.args.grammar.rejects_number(option)
+        cause = f"{option} is not a number as the engine reads one"
         if number is not None and option.in_file:
-            yield error(
-                "args.invalid",
-                f"{option} is not a number that the engine reads",
-                f"write {number} there",
-            )
+            yield error("args.invalid", cause, f"write {number} there", rests_on=rejected)
         elif number is not None:
-            message = f"{option} is now {number}: the engine would reject or misread that spelling"
-            yield change("args.number", message, option.with_value(number))
+            respelt = option.with_value(number)
+            yield repair(
+                "args.number", cause, f"it is now {number}", respelt, rests_on=option.basis
+            )
         elif "$" not in option.value:  # args.variable has said it
             example = f"{option.variable}=" if option.variable else f"{option.name} "
             fix = f"give a plain number, as in `{example}{EXAMPLES.get(unit, '4')}`"
-            # llama-server reads the leading digits and carries on.
-            certain = not option.value[:1].isdigit() or draft.args.grammar.strict_numbers
-            yield error("args.invalid", f"{option} is not a number", fix, certain=certain)
+            yield error("args.invalid", f"{option} is not a number", fix, rests_on=rejected)
 
 
 def _is_read_whole(option: Option, grammar: Grammar) -> bool:
     assert option.flag is not None
     value = option.value or ""
+    if value in option.flag.words:
+        return True
     if option.flag.unit not in ("GiB", "fraction"):
         return grammar.integer(option.flag, value) is not None
     try:
         float(value)
     except ValueError:
-        return value == "None"
+        return False
     return True
 
 
@@ -74,8 +75,11 @@ def spell_thread_counts(draft: AnyDraft) -> Iterator[Finding]:
         value = draft.env.get(name)
         if value is None or all(part.strip().isdecimal() for part in value.split(",")):
             continue
-        if count := respell(unquote(value), "cpus"):
-            message = f"{name}={value} is now {count}: it must be a whole number"
-            yield change("env.number", message, SetEnv(name, count))
-        else:
-            yield change("env.number", f"unset {name}={value}: it is not a number", UnsetEnv(name))
+        cause = f"{name}={value} is not a whole number"
+        count = respell(unquote(value), "cpus")
+        outcome, edit = (
+            (f"it is now {count}", SetEnv(name, count))
+            if count
+            else ("it is unset", UnsetEnv(name))
+        )
+        yield repair("env.number", cause, outcome, edit, rests_on=fact("OpenMP's specification"))

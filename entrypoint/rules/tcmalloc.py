@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from entrypoint.plan import Finding, SetEnv, change, info
+from entrypoint.certainty import fact
+from entrypoint.changes import SetEnv
+from entrypoint.plan import Finding, change, info
 from entrypoint.rules.draft import AnyDraft
 
 _ALLOCATOR = re.compile(r"tcmalloc|jemalloc|mimalloc|libasan")
@@ -20,6 +23,7 @@ def preload_tcmalloc(draft: AnyDraft) -> Iterator[Finding]:
         yield info("tcmalloc", f"{allocator} is already preloaded")
     elif path:
         preload = ":".join(filter(None, (path, draft.env.get("LD_PRELOAD"))))
-        yield change(
+        added = change(
             "tcmalloc", f"{path} is preloaded, as vLLM advises", SetEnv("LD_PRELOAD", preload)
         )
+        yield replace(added, rests_on=fact("the library is there, and the user's own stay listed"))

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import entrypoint
-from entrypoint.machine.fatbin import read_kernels
+from entrypoint.engines.vllm.install.fatbin import read_kernels
 from lab.llama import llama_prefix
 from lab.models import sparse_gguf
 from lab.pod import MIB, evict

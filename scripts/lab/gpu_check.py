@@ -12,10 +12,10 @@ import tempfile
 from typing import Any
 
 from entrypoint.documents import parse
+from entrypoint.engines.source import machine_from
+from entrypoint.engines.vllm.install.packages import interpreter_of
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Gpu, Machine
-from entrypoint.machine.machine_file import parse_machine
-from entrypoint.machine.packages import interpreter_of
 from entrypoint.machine.visibility import visible_indices
 from entrypoint.masking import find_secrets, mask_argv
 from entrypoint.units import GIB, human
@@ -49,7 +49,7 @@ def row(
     return {
         "source": "scripts/gpu-check",
         "group": f"gpu-check {gpus[0].name}",
-        "vllm": machine.vllm.version,
+        "vllm": machine.installs["vllm"].version,
         "gpu": gpus[0].name,
         "gpus": len(gpus),
         "total_gib": round((gpus[0].total or machine.memory.total) / GIB, 2),
@@ -83,11 +83,11 @@ def _start(args: list[str], env: dict[str, str]) -> tuple[str, str]:
 def main(args: list[str]) -> None:
     env = LOOPBACK_ONLY | {"HF_HUB_OFFLINE": "0"} | dict(os.environ)
     del env["PYTHONPATH"]
-    machine = parse_machine(parse(_output([LAUNCHER, "snapshot"], env), "snapshot")[0], "snapshot")
+    machine = machine_from(parse(_output([LAUNCHER, "snapshot"], env), "snapshot")[0], "snapshot")
     gpus = [machine.gpus[index] for index in visible_indices(machine.gpus or (), env)]
-    if not gpus or machine.vllm is None:
+    if not gpus or "vllm" not in machine.installs:
         sys.exit("this needs an NVIDIA GPU that NVML shows, and a CUDA build of `vllm` on PATH")
-    python = interpreter_of(programs.executable("vllm", env), env)
+    python = interpreter_of(programs.executable("vllm", env, is_engine=True), env)
     cards = json.loads(_output([python, "-c", ASK_CUDA], env).strip().rpartition("\n")[2] or "[]")
     print(f"NVML shows {len(gpus)} GPU(s), and CUDA {len(cards)}")
     for gpu, (name, capability, total) in zip(gpus, cards, strict=False):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from entrypoint.machine.facts import Gpu, Machine, Vllm
+from entrypoint.engines.vllm.install.facts import Vllm
+from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.units import GIB
 from lab.sparse_checkpoint import make_checkpoint
 
@@ -43,7 +44,9 @@ class Startup:
     @property
     def machine(self) -> Machine:
         card = Gpu(self.gpu, self.capability, int(self.total_gib * GIB))
-        return Machine(gpus=(card,) * self.gpus, vllm=Vllm(self.vllm, "cuda"))
+        return Machine(
+            gpus=(card,) * self.gpus, installs={"vllm": Vllm(version=self.vllm, device="cuda")}
+        )
 
     @property
     def checkpoint_bytes(self) -> int | None:

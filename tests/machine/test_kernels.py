@@ -5,11 +5,12 @@ import subprocess
 
 import pytest
 
-from entrypoint.engines.vllm.versions import HISTORY, Release
-from entrypoint.machine.facts import Vllm
-from entrypoint.machine.fatbin import FatbinError, baseline, read_kernels
-from entrypoint.machine.packages import Site
-from entrypoint.machine.vllm_install import read_vllm
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.install.facts import Vllm
+from entrypoint.engines.vllm.install.fatbin import FatbinError, baseline, read_kernels
+from entrypoint.engines.vllm.install.packages import Site
+from entrypoint.engines.vllm.install.probe import read_vllm
+from entrypoint.engines.vllm.release import Release
 from lab.vllm import official_wheel
 
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
@@ -60,9 +61,11 @@ def test_a_file_that_is_no_library():
     ],
 )
 def test_official_wheels(version, cubins, cuda):
-    install = read_vllm(Site((str(official_wheel(version)),)), {})
+    install, _ = read_vllm(Site((str(official_wheel(version)),)), {})
     assert (install.version, install.device, install.cuda) == (version, "cuda", cuda)
     assert [t[3:] for t in install.kernels if t.startswith("sm_")] == cubins.split()
-    seen, told = Release(install), Release(Vllm(version))
-    names = [name for name in HISTORY if name.startswith(("--", "cpu-kv-z", "cpu-sees", "checks"))]
-    assert [name for name in names if seen.has(name) != told.has(name)] == []
+    assert install.edited is False
+    told = Release(Vllm(version=version))
+    assert set(install.flags) <= told.spellings
+    signed = [trait for trait in vars(traits).values() if getattr(trait, "sign", None)]
+    assert {t.sign.name for t in signed if told.has(t).yes} == set(install.traits)

@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from entrypoint.documents import DocumentError
-from entrypoint.machine.machine_file import dump_machine, read_machine_file
+from entrypoint.engines.source import read_machine_file
+from entrypoint.machine.machine_file import dump_machine
 from support.cases import CASES
 from support.planning import machine_of
 from support.saving import SAVED_AS

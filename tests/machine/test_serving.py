@@ -8,8 +8,9 @@ import sys
 import pytest
 
 from entrypoint import cli
-from entrypoint.machine.facts import Gpu, LlamaServer, Machine
-from entrypoint.machine.serving import attribute, with_gpus_freed
+from entrypoint.engines.llama.install import LlamaServer
+from entrypoint.engines.serving import attribute, with_gpus_freed
+from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.units import GIB
 from lab.models import sparse_gguf
 from lab.pod import Pod, limited
@@ -84,8 +85,8 @@ def test_gpu_memory_is_freed_only_where_nvml_attributes_it(processes, free):
 def test_llama_servers_own_listing_is_freed_too(uuids, free):
     gpus = tuple(Gpu(total=20, free=2, uuid=uuid) for uuid in uuids)
     llama = LlamaServer(devices=(Gpu(total=20, free=2),) * len(uuids))
-    vacated = with_gpus_freed(Machine(gpus=gpus, llama_server=llama), {"a": 5})
-    assert [device.free for device in vacated.llama_server.devices] == free
+    vacated = with_gpus_freed(Machine(gpus=gpus, installs={"llama": llama}), {"a": 5})
+    assert [device.free for device in vacated.installs["llama"].devices] == free
 
 
 def test_health_without_proc_ends_with_one_line(monkeypatch, capsys, tmp_path):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from entrypoint.engines.vllm.grammar import VllmGrammar
-from entrypoint.engines.vllm.versions import Release
+from entrypoint.engines.vllm.release import Release
 from lab.vllm import vllm_env, vllm_prefix
 from support.models import model
 from support.planning import AVX2, BF16, machine_of, plan, run
@@ -39,8 +39,14 @@ SETTINGS = {
     "tokenizer_mode": ["--config|{config}"],
 }
 NEEDING_REPAIR = [
-    *("--swap-space|4", "--disable-log-requests", "--device|cpu", "--task|generate", "--seed 3"),
-    *("--trust-remote-code=true", "--guided-decoding-backend|xgrammar", "--num-scheduler-steps=8"),
+    "--swap-space|4",
+    "--disable-log-requests",
+    "--device|cpu",
+    "--task|generate",
+    "--seed 3",
+    "--trust-remote-code=true",
+    "--guided-decoding-backend|xgrammar",
+    "--num-scheduler-steps=8",
 ]
 
 
@@ -68,7 +74,11 @@ def compared(snapshot, tmp_path_factory):
     folder = tmp_path_factory.mktemp("parser")
     (folder / "vllm.yaml").write_text("tokenizer-mode: slow\n")
     requests, argvs = [request(seed, folder / "vllm.yaml") for seed in range(300)], []
-    install = {"version": "0.32.0", "device": "cpu", "flags": machine_of(snapshot).vllm.flags}
+    install = {
+        "version": "0.32.0",
+        "device": "cpu",
+        "flags": machine_of(snapshot).installs["vllm"].flags,
+    }
     for seed, (_, valid, given) in enumerate(requests):
         pod = {
             "cpu": {"visible": 8, "limit": 2, "flags": [AVX2, BF16][seed % 2]},
@@ -98,6 +108,6 @@ def test_every_plan_parses_and_keeps_the_users_values(compared):
 
 
 def test_every_flag_takes_as_many_values_as_we_think(compared, snapshot):
-    grammar = VllmGrammar(Release(machine_of(snapshot).vllm))
+    grammar = VllmGrammar(Release(machine_of(snapshot).installs["vllm"]))
     ours = {name: (flag := grammar.flag(name)) and flag.arity for name in compared[2]["flags"]}
     assert ours == compared[2]["flags"]

@@ -21,7 +21,7 @@ def parse(argv):
 
 
 def arity(action):
-    return 1 if action.nargs is None else "+" if action.nargs == "*" else action.nargs
+    return 1 if action.nargs is None else action.nargs
 
 
 flags = {

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from entrypoint import report
 from entrypoint.documents import parse
-from entrypoint.machine.machine_file import parse_machine
-from entrypoint.machine.source import Described
+from entrypoint.engines.recognition import read_invocation
+from entrypoint.engines.source import Described, machine_from
+from entrypoint.findings import registry
 from entrypoint.plan import Plan
 from entrypoint.preflight import make_plan, read_request
-from entrypoint.request.invocation import read_invocation
+from entrypoint.rules.weighing import NO_BASIS
 from lab.server import LAUNCHER, SYSTEM_PATH
 
 AVX2 = ["avx", "avx2"]
@@ -47,7 +48,7 @@ class Planned:
 
 def machine_of(description):
     text = description if isinstance(description, str) else json.dumps(description)
-    return parse_machine(parse(text, "machine")[0], "machine")
+    return machine_from(parse(text, "machine")[0], "machine")
 
 
 def plan(machine, *args, **env):
@@ -56,6 +57,9 @@ def plan(machine, *args, **env):
     )
     result = Planned(make_plan(request, Described(machine_of(machine))))
     assert "rule.failed" not in result.codes(), result.said("rule.failed")
+    for finding in result.findings:
+        assert finding.rests_on != NO_BASIS, finding
+        assert finding.level in registry()[finding.code].levels, finding
     return result
 
 

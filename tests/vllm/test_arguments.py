@@ -131,10 +131,6 @@ def test_no_model_is_refused_rather_than_left_to_vllms_default():
     assert "/mnt/models" in plan(ROOMY, "--port", 8000).refusal("model.missing")
 
 
-def test_a_version_beyond_the_table_is_treated_as_the_newest():
-    assert "treated as 0.35.0" in plan(gpu_node(gpu(), version="1.2.0"), model()).said("engine")
-
-
 @pytest.fixture
 def config(tmp_path):
     def write(text, encoding="utf-8"):
@@ -152,9 +148,9 @@ def test_values_in_vllms_config_file_are_the_users(config):
 
 
 def test_a_false_that_vllm_would_drop_becomes_its_flag(config):
-    assert "--no-enable-prefix-caching" in after(
-        ["--config", config("enable-prefix-caching: false")]
-    )
+    given = ["--config", str(config("enable-prefix-caching: false"))]
+    assert after(given, "0.27.1") == [*given, "--no-enable-prefix-caching"]
+    assert after(given, "0.28.0") == given
 
 
 @pytest.mark.parametrize(

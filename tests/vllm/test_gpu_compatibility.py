@@ -124,8 +124,6 @@ def test_quantisation_is_checked_against_the_capability():
     assert plan(gpu_node(gpu(capability="7.0")), model("qwen-awq")).refusal("gpu.quantization")
     gptq = plan(gpu_node(gpu(capability="7.0")), model(), "-q", "gptq")
     assert "gpu.quantization" in gptq.codes("warning")
-    fp8 = plan(gpu_node(gpu(capability="8.6")), model(), "--kv-cache-dtype", "fp8")
-    assert fp8.codes("warning", "error") == ["gpu.kv-dtype"]
 
 
 def test_a_jit_that_would_fail_is_steered_round():
@@ -150,12 +148,6 @@ def test_flashinfers_packages_are_checked():
     packages = {"version": "0.6.16", "cubin_version": "0.6.13", "cubin_writable": False}
     planned = plan(gpu_node(gpu("80Gi"), flashinfer=packages), model("moe-fp8"))
     assert {"flashinfer.versions", "flashinfer.read-only"} <= set(planned.codes("warning"))
-
-
-def test_a_backend_variable_that_is_no_longer_read_becomes_its_flag():
-    planned = plan(gpu_node(gpu()), model(), VLLM_ATTENTION_BACKEND="TRITON_ATTN_VLLM_V1")
-    assert planned.value("--attention-backend") == "TRITON_ATTN"
-    assert planned.env_unset == ("VLLM_ATTENTION_BACKEND",)
 
 
 def test_a_broken_toolchain_warns():

@@ -5,19 +5,19 @@ from dataclasses import astuple
 import pytest
 
 import fit_gpu_memory
+from entrypoint.engines.recognition import read_invocation
+from entrypoint.engines.source import Described
 from entrypoint.engines.vllm import grammar
 from entrypoint.engines.vllm.gpu.overhead import FITTED
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.loading import Loading
-from entrypoint.machine.source import Described
 from entrypoint.model.files import Folder
 from entrypoint.preflight import make_plan, read_request
-from entrypoint.request.invocation import read_invocation
 from entrypoint.units import GIB
 from lab.gpu_logs import startups
 from support.cases import CASES
-from support.models import model, write
+from support.models import model
 from support.planning import gpu, gpu_node, machine_of, plan
 
 L4 = (CASES / "l4-openshift.yaml").read_text()
@@ -135,7 +135,7 @@ def test_unified_memory_is_one_pool_and_never_refuses():
     node["memory"] = {"total": "120Gi", "available": "70Gi"}
     planned = plan(node, model("llama-8b"))
     assert planned.value("--gpu-memory-utilization") == "0.51"
-    assert "gpu.unified" in planned.codes("warning")
+    assert planned.codes("warning") == []
     pinned = plan(node, model("llama-8b"), "--gpu-memory-utilization", 0.7)
     assert "memory.fraction" in pinned.codes("warning")
 
@@ -219,13 +219,6 @@ def test_offload_is_checked_against_the_hosts_memory():
     node = gpu_node(gpu(), memory="16Gi")
     assert "memory.host" in plan(node, model("llama-8b"), "--cpu-offload-gb", 20).codes("warning")
     assert plan(node, model("llama-8b"), "--kv-offloading-size", 20).refusal("memory.host")
-
-
-def test_a_model_that_states_no_length_is_left_to_vllm(tmp_path):
-    folder = write(tmp_path, model_type="other", max_position_embeddings=None)
-    assert plan(gpu_node(gpu()), folder).value("--max-model-len") == "auto"
-    planned = plan(gpu_node(gpu()), folder, "--max-model-len", 8192)
-    assert "context.beyond-model" in planned.codes("warning")
 
 
 def test_a_minimum_context_refuses_a_shorter_one():

@@ -1,64 +1,86 @@
-"""llama-server: its steps, in order."""
+"""llama-server: how it is recognised, and the way into the rest of this folder."""
 
-from entrypoint.engines.engine import Engine
-from entrypoint.engines.llama import (
-    caches,
-    checks,
-    context,
-    grammar,
-    modes,
-    offload,
-    reading,
-    repairs,
-    server,
-    server_config,
-)
-from entrypoint.rules import container, mangled, numbers
+import os
+from typing import TYPE_CHECKING
 
-STEPS = (
-    container.describe_machine,
-    container.check_own_variables,
-    # Repairs
-    container.drop_service_links,
-    repairs.drop_empty_variables,
-    *mangled.SHAPE_REPAIRS,
-    repairs.split_inline_values,
-    repairs.translate_foreign_flags,
-    server_config.add_extra_args,
-    server_config.apply_model_file,
-    repairs.follow_flag_changes,
-    numbers.spell_numbers,
-    repairs.check_cache_types,
-    # The model
-    reading.find_model,
-    reading.read_model,
-    checks.describe_model,
-    modes.choose_mode,
-    modes.choose_pooling,
-    # Topology
-    server.choose_threads,
-    offload.require_gpu,
-    offload.place_layers,
-    # Sizing
-    context.choose_context,
-    context.widen_batch,
-    offload.pin_context,
-    caches.limit_checkpoints,
-    caches.limit_prompt_cache,
-    # Checks
-    checks.check_context,
-    checks.check_memory,
-    checks.check_router,
-    checks.check_template,
-    server.follow_kserve,
-    server.listen_widely,
-    container.check_listen_address,
+from entrypoint.engines.engine import Engine, Planner, Words
+from entrypoint.machine.facts import Install
+from entrypoint.machine.probes import Probes
+from entrypoint.request.request import EngineSettings
+
+if TYPE_CHECKING:
+    from entrypoint.section import Section
+
+START_SECONDS = 20  # an allowance; it starts in about one
+SOURCE_FLAGS = (
+    "-hf",
+    "-hfr",
+    "--hf-repo",
+    "-mu",
+    "--model-url",
+    "-dr",
+    "--docker-repo",
+    "--models-dir",
+    "--models-preset",
 )
 
-ENGINE = Engine(
-    begin=grammar.begin,
-    steps=lambda draft: STEPS,
-    argv=lambda draft: (*draft.program, *draft.args.words),
-    budget=checks.budget,
-    default_port=8080,
-)
+
+class LlamaEngine(Engine):
+    name = "llama-server"
+    section = "llama_server"
+    loaders = ("llama_server", "llama_cpp")
+    settings_key = "llama_server_config"
+    usual_command = ("llama-server",)
+    format = "gguf"
+    informational = (
+        r"-h|--help|--usage|--version|--license|--list-devices|--completion-bash|-cl|--cache-list"
+    )
+    own_flags = ("-m", "-c", "--ctx-size", "-ngl", "-np", *SOURCE_FLAGS)
+    source_flags = SOURCE_FLAGS
+    source_variables = tuple(
+        f"LLAMA_ARG_{name}"
+        for name in ("HF_REPO", "MODEL_URL", "DOCKER_REPO", "MODELS_DIR", "MODELS_PRESET")
+    )
+    model_variable = "LLAMA_ARG_MODEL"
+    image_sign = r"(?<!o)llama[._-]?(cpp|server)|gguf"
+    settings_sign = r"\.gguf\b|\bLLAMA_ARG_|(^| )(-hf|-ngl|--ctx-size|--n-gpu-layers)\b"
+    listens_while_loading = True
+
+    def named_by(self, words: Words) -> tuple[Words, Words] | None:
+        return (words[:1], words[1:]) if os.path.basename(words[0]) == self.name else None
+
+    def probe(self, probes: Probes, program: str) -> Install:
+        from entrypoint.engines.llama.probe import probe
+
+        return probe(probes, program)
+
+    def read_section(self, section: "Section") -> Install:
+        from entrypoint.engines.llama.section import read_section
+
+        return read_section(section)
+
+    def in_image(self, image: str, device: str, on_node: Install | None) -> Install:
+        from entrypoint.engines.llama.section import in_image
+
+        return in_image(image, device, on_node)
+
+    def completed(self, install: Install) -> Install:
+        from entrypoint.engines.llama.section import completed
+
+        return completed(install)
+
+    def read_settings(self, section: "Section") -> EngineSettings:
+        from entrypoint.engines.llama.server_config import read_settings
+
+        return read_settings(section)
+
+    def start_seconds(self, install: Install) -> int:
+        return START_SECONDS
+
+    def planner(self) -> Planner:
+        from entrypoint.engines.llama.steps import PLANNER
+
+        return PLANNER
+
+
+ENGINE = LlamaEngine()

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.llama.build import build_of, is_router
 from entrypoint.engines.llama.context import lean, with_margin
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.layout import layout_of
 from entrypoint.engines.llama.memory import footprint
 from entrypoint.engines.llama.placement import unmodelled_placement
-from entrypoint.plan import Finding, SetFlag, change
+from entrypoint.plan import Finding, change
 from entrypoint.rules import fixes
 from entrypoint.rules.resources import memory_room
 from entrypoint.units import MIB, human, largest
@@ -36,9 +37,15 @@ def limit_checkpoints(draft: LlamaDraft) -> Iterator[Finding]:
 
     count = max(1, largest(default.checkpoints, 1, fits))
     if count < default.checkpoints:
-        each = f"each takes {human(default.checkpoint_bytes)}, in each of {default.slots} slot(s)"
+        each = f"each takes {human(default.checkpoint_bytes)} in every slot"
         message = f"{flag} {count}: {each}, and the default {default.checkpoints} would not fit"
-        yield change("cache.checkpoints", message, SetFlag(flag, count))
+        yield change(
+            "cache.checkpoints",
+            message,
+            SetFlag(flag, count),
+            checkpoints=count,
+            each=default.checkpoint_bytes,
+        )
 
 
 def limit_prompt_cache(draft: LlamaDraft) -> Iterator[Finding]:
@@ -59,9 +66,13 @@ def limit_prompt_cache(draft: LlamaDraft) -> Iterator[Finding]:
         if size == 0:
             need = footprint(replace(layout, cache_bytes=MIB), None).host.total
             more = fixes.more_memory(draft.machine, with_margin(need))
-            fix = f"to keep earlier conversations cached, pass a smaller --ctx-size, or {more}"
+            fix = Fix("to keep earlier conversations cached, pass a smaller --ctx-size, or ", more)
     if size < default:
         message = f"--cache-ram {size}: the default lets the prompt cache grow to {default} MiB"
         yield change(
-            "cache.prompt", f"{message}, which does not fit", SetFlag("--cache-ram", size), fix=fix
+            "cache.prompt",
+            f"{message}, which does not fit",
+            SetFlag("--cache-ram", size),
+            fix=fix,
+            cache=size * MIB,
         )

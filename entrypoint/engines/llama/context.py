@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from entrypoint.certainty import fact
+from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.layout import CELL_STEP, DEFAULT_UBATCH, Layout, layout_of
 from entrypoint.engines.llama.memory import footprint, host_margin
 from entrypoint.engines.llama.modes import needs_whole_input
 from entrypoint.engines.llama.placement import unmodelled_placement
-from entrypoint.plan import Finding, SetFlag, change
+from entrypoint.plan import Finding, change
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_minimum
 from entrypoint.rules.resources import memory_room
@@ -18,6 +20,7 @@ USEFUL_CONTEXT = 4096  # below it, a smaller micro-batch is worth its slower pro
 SMALLER_UBATCHES = (256, 128)
 # Where the weights alone overflow, the server crawls anyway: spend a sixteenth on context.
 CRAWL_SHARE, CRAWL_CONTEXT = 16, 8192
+OUR_CHOICE = fact("the context is the launcher's choice")
 LONGEST_WHOLE_INPUT = 8192  # the attention mask grows with its square
 
 
@@ -52,7 +55,13 @@ def choose_context(draft: LlamaDraft, cap: int | None = None) -> Iterator[Findin
         footprint(default, room.budget).fits()
         and not (may_grow and default.context < model.context)
     ):
-        yield from check_minimum(draft, default.context, model.context, "pass `--ctx-size`")
+        yield from check_minimum(
+            draft,
+            default.context,
+            model.context,
+            Fix("pass ", SetFlag("--ctx-size", minimum)),
+            OUR_CHOICE,
+        )
         return
     most = model.context if may_grow else default.context
     chosen = _best(draft, default, min(most, cap or most), room.budget)
@@ -66,18 +75,24 @@ def choose_context(draft: LlamaDraft, cap: int | None = None) -> Iterator[Findin
         whole = footprint(with_context(draft, default, model.context), None)
         need = max(whole.gpus, key=lambda gpu: gpu.total, default=whole.host)
         reason = f"the model's {model.context:,} would need {human(need.total)}"
-        fix = (
-            "use a larger GPU"
-            if whole.gpus
-            else fixes.more_memory(draft.machine, with_margin(need.total))
+        more = fixes.more_memory(draft.machine, with_margin(need.total))
+        halved = (SetFlag("--cache-type-k", "q8_0"), SetFlag("--cache-type-v", "q8_0"))
+        fix = Fix(
+            "use a larger GPU" if whole.gpus else more, ", or halve the KV cache with ", halved
         )
-        fix += ", or halve the KV cache with `--cache-type-k q8_0 --cache-type-v q8_0`"
     else:
         reason = "the model's full context"
     queue = "; further requests queue" if chosen.slots != default.slots else ""
     message = f"{' '.join(map(str, flags))}: {chosen.context:,} tokens a request; {reason}{queue}"
-    yield change("context.sized", message, *flags, fix=fix)
-    yield from check_minimum(draft, chosen.context, model.context, fix or "")
+    yield change(
+        "context.sized",
+        message,
+        *flags,
+        fix=fix,
+        context=chosen.context,
+        model_context=model.context,
+    )
+    yield from check_minimum(draft, chosen.context, model.context, fix or Fix(), OUR_CHOICE)
 
 
 def with_margin(size: int) -> int:
@@ -128,4 +143,4 @@ def widen_batch(draft: LlamaDraft) -> Iterator[Finding]:
         flags = [SetFlag("--ubatch-size", tokens)]
         flags += [] if draft.args.has("--batch-size") else [SetFlag("--batch-size", tokens)]
         message = f"{' '.join(map(str, flags))}: each input must fit one micro-batch"
-        yield change("batch.sized", message, *flags)
+        yield change("batch.sized", message, *flags, tokens=tokens)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
+from entrypoint.certainty import Known, fact, unknown
+from entrypoint.engines.llama.install import install_on, newest_flags
 from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Gguf
 from entrypoint.request.arguments import POSITIONAL, Arguments, Flag, Option, Unit
@@ -14,23 +15,36 @@ from entrypoint.rules.draft import Draft
 
 LlamaDraft = Draft[Gguf]
 
-NEWEST_KNOWN = Path(__file__).with_name("flags.txt")
 # Of a flag's several long names, the one that the rules use.
 PREFERRED = (
-    *("--n-gpu-layers", "--embeddings", "--reranking", "--ctx-checkpoints", "--model-draft"),
-    *("--cache-type-k-draft", "--cache-type-v-draft", "--hf-repo-draft", "--draft-max"),
+    "--n-gpu-layers",
+    "--embeddings",
+    "--reranking",
+    "--ctx-checkpoints",
+    "--model-draft",
+    "--cache-type-k-draft",
+    "--cache-type-v-draft",
+    "--hf-repo-draft",
+    "--draft-max",
 )
 UNITS: Mapping[str, Unit] = {
-    **dict.fromkeys(
-        ("--ctx-size", "--batch-size", "--ubatch-size", "--predict", "--fit-ctx"), "tokens"
-    ),
-    **dict.fromkeys(
-        ("--parallel", "--port", "--n-gpu-layers", "--n-cpu-moe", "--main-gpu"), "count"
-    ),
-    **dict.fromkeys(
-        ("--ctx-checkpoints", "--swa-checkpoints", "--models-max", "--timeout"), "count"
-    ),
-    **dict.fromkeys(("--threads", "--threads-batch", "--threads-http"), "cpus"),
+    "--ctx-size": "tokens",
+    "--batch-size": "tokens",
+    "--ubatch-size": "tokens",
+    "--predict": "tokens",
+    "--fit-ctx": "tokens",
+    "--parallel": "count",
+    "--port": "count",
+    "--n-gpu-layers": "count",
+    "--n-cpu-moe": "count",
+    "--main-gpu": "count",
+    "--ctx-checkpoints": "count",
+    "--swa-checkpoints": "count",
+    "--models-max": "count",
+    "--timeout": "count",
+    "--threads": "cpus",
+    "--threads-batch": "cpus",
+    "--threads-http": "cpus",
     "--cache-ram": "MiB",
 }
 FREE_TEXT = ("STRING", "KEY", "TOKEN", "PROMPT", "MESSAGE", "GRAMMAR", "JINJA_TEMPLATE", "SEQUENCE")
@@ -49,16 +63,13 @@ class Synopsis:
 
 
 class LlamaGrammar:
-    strict_numbers = False
-
-    def __init__(self, synopses: Sequence[str]) -> None:
+    def __init__(self, synopses: Sequence[str], listed: Known) -> None:
+        self.listed = listed  # whether these are this build's flags, and all of them
         self.flags: dict[str, Flag] = {}
         self.synopses: dict[str, Synopsis] = {}
         for line in synopses:
-            spellings, values, variable, default = [*map(str.strip, line.split("|")), "", "", ""][
-                :4
-            ]
-            self._add(spellings.split(), values, variable, default)
+            fields = [field.strip() for field in f"{line}|||".split("|")]
+            self._add(fields[0].split(), *fields[1:4])
 
     def _add(self, spellings: list[str], values: str, variable: str, default: str) -> None:
         longs = [spelling for spelling in spellings if spelling.startswith("--")] or spellings
@@ -71,7 +82,14 @@ class LlamaGrammar:
         # Whether -fa takes a value changed; either form is read, and repaired if need be.
         arity: int | Literal["?"] = "?" if name == "--flash-attn" else len(values.split())
         is_json = name == "--chat-template-kwargs"
-        flag = Flag(name, arity, all_negated, UNITS.get(name), values in FREE_TEXT and not is_json)
+        flag = Flag(
+            name,
+            self.listed,
+            arity,
+            all_negated,
+            UNITS.get(name),
+            values in FREE_TEXT and not is_json,
+        )
         for spelling in spellings:
             negated = not values and bool(re.match(r"--no-|-no|-n(kvo|r|dio)$", spelling))
             self.flags[spelling] = replace(flag, negated=negated or all_negated)
@@ -112,6 +130,9 @@ class LlamaGrammar:
             return LAYER_WORDS[value]
         return int(value) if re.fullmatch(r"\s*[+-]?[0-9]{1,10}\s*", value) else None
 
+    def rejects_number(self, option: Option) -> Known:
+        return self.listed.unless((option.value or "")[:1].isdigit(), "it reads the leading digits")
+
     def variables(self, env: Mapping[str, str]) -> Iterator[Option]:
         for synopsis in self.synopses.values():
             flag, name = synopsis.flag, synopsis.variable
@@ -129,8 +150,9 @@ def grammar_of(draft: LlamaDraft) -> LlamaGrammar:
 
 
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> LlamaDraft:
-    install = machine.llama_server
-    synopses = (install and install.flags) or NEWEST_KNOWN.read_text().splitlines()[1:]
-    grammar = LlamaGrammar(synopses)
+    if synopses := install_on(machine).flags:
+        grammar = LlamaGrammar(synopses, fact("the flags that this llama-server lists"))
+    else:
+        grammar = LlamaGrammar(newest_flags(), unknown("llama-server did not list its flags"))
     args = Arguments(grammar, request.invocation.words, tuple(grammar.variables(request.env)))
     return Draft(request, machine, program, args, request.env)

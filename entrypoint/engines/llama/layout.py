@@ -5,6 +5,7 @@ from functools import cached_property
 
 from entrypoint.engines.llama.build import Build, build_of
 from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.install import install_on
 from entrypoint.engines.llama.placement import Placement, placement_of
 from entrypoint.model.facts import Gguf, Layer
 from entrypoint.model.gguf_types import BY_NAME
@@ -129,7 +130,6 @@ def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
     automatic = slots < 0 and build.automatic_slots
     batch = max(0, number("--batch-size", 0)) or DEFAULT_BATCH
     cache_mib = number("--cache-ram", build.default_cache_mib)
-    install = draft.machine.llama_server
     pools = args.switch("--embeddings") or args.switch("--reranking")
     return Layout(
         model=model,
@@ -145,7 +145,7 @@ def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
         flash=uses_flash(draft),
         swa_full=bool(args.switch("--swa-full")),
         embeddings=bool(pools),
-        blas=bool(install and install.blas),
+        blas=bool(install_on(draft.machine).blas),
         checkpoints=max(0, number(build.checkpoint_flag, build.default_checkpoints)),
         cache_bytes=None if cache_mib < 0 else cache_mib * MIB,
     )

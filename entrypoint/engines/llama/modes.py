@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.llama.grammar import LlamaDraft
-from entrypoint.plan import Finding, SetFlag, change, warning
+from entrypoint.plan import Finding, change, warning
 
 
 def choose_mode(draft: LlamaDraft) -> Iterator[Finding]:
@@ -12,7 +13,11 @@ def choose_mode(draft: LlamaDraft) -> Iterator[Finding]:
         return
     if args.switch("--reranking") and model.task != "rerank":
         message = "--reranking on a model with no ranking head gives meaningless scores"
-        yield warning("mode.not-a-reranker", message, "serve a reranker, or pass `--embeddings`")
+        yield warning(
+            "mode.not-a-reranker",
+            message,
+            Fix("serve a reranker, or pass ", SetFlag("--embeddings")),
+        )
     if args.has("--embeddings", "--reranking") or draft.request.model_file.usecase == "generate":
         return
     if model.task == "rerank" and args.text("--pooling") in (None, "rank"):

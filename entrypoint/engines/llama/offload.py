@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from entrypoint.certainty import fact
+from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.llama.context import choose_context, lean, with_context
 from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.install import install_on
 from entrypoint.engines.llama.layout import Layout, layout_of
 from entrypoint.engines.llama.memory import GPU_MARGIN, footprint
 from entrypoint.engines.llama.placement import Placement, available_devices, unmodelled_placement
 from entrypoint.machine.facts import Gpu
-from entrypoint.plan import Finding, SetFlag, change, error, info
+from entrypoint.plan import Finding, change, error, info
 from entrypoint.rules import fixes
 
 # Context that is kept before experts or layers leave the GPU, as modelship does.
@@ -18,14 +21,16 @@ CHOOSES_DEVICES = ("--device", "--tensor-split", "--split-mode", "--main-gpu")
 
 
 def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
-    install, args, file = draft.machine.llama_server, draft.args, draft.request.model_file
+    install, args, file = install_on(draft.machine), draft.args, draft.request.model_file
     layers = args.integer("--n-gpu-layers")
-    if install is None or available_devices(draft) != () or layers == 0 or args.has("--rpc"):
+    if available_devices(draft) != () or layers == 0 or args.has("--rpc"):
         return
     if args.text("--device") == "none":
         return
     asked = args.find("--n-gpu-layers") if layers not in (None, -1) else args.find("--device")
-    request = str(asked) if asked else f"num_gpus in {file.path}" if file.num_gpus else None
+    request = f"num_gpus in {file.path}" if file.num_gpus else None
+    if asked:
+        request = str(asked)
     if install.device in (None, "cpu"):
         if request:
             yield info("gpu.none", f"{request} has no effect: this build has only the CPU")
@@ -33,11 +38,15 @@ def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
     given = bool(draft.machine.gpus) and draft.env.get("CUDA_VISIBLE_DEVICES") is None
     fix = fixes.give_gpus(draft.machine)
     if given:
-        fix = f"update the driver ({draft.machine.driver}), or use an image built for an older CUDA"
+        driver = draft.machine.driver
+        fix = Fix(f"update the driver ({driver}), or use an image built for an older CUDA")
     cause = f"this {install.device} build of llama-server sees no GPU, and would crawl on the CPU"
     message = f"{request} asks for a GPU, but {cause}" if request else cause
-    fix += "; to use the CPU, pass `--n-gpu-layers 0`"
-    yield error("gpu.none", message, fix, certain=bool(request or given))
+    fix = Fix(fix, "; to use the CPU, pass ", SetFlag("--n-gpu-layers", 0))
+    wanted = fact("the devices that can be seen").unless(
+        not request and not given, "no GPU was asked for"
+    )
+    yield error("gpu.none", message, fix, rests_on=wanted)
 
 
 def place_layers(draft: LlamaDraft) -> Iterator[Finding]:

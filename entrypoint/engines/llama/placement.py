@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from entrypoint.engines.llama.build import build_of
 from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.install import install_on
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.visibility import visible_indices
 from entrypoint.model.facts import Gguf
@@ -41,8 +42,8 @@ class Placement:
 
 def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
     """The engine's own list, else NVML's under the names that the engine would give them."""
-    machine, install = draft.machine, draft.machine.llama_server
-    if install is None or install.device == "cpu":
+    machine, install = draft.machine, install_on(draft.machine)
+    if install.device == "cpu":
         return ()
     if install.devices is not None:
         unified = any(gpu.unified for gpu in machine.gpus or ())

@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from entrypoint.certainty import fact
+from entrypoint.changes import DropFlag, SetFlag
 from entrypoint.engines import locating
 from entrypoint.engines.llama.build import has_preset_model, is_router
 from entrypoint.engines.llama.grammar import DOWNLOADS, ROUTER_FLAGS, LlamaDraft
 from entrypoint.model import gguf_model
 from entrypoint.model.facts import Gguf, Unsized
-from entrypoint.model.files import Files, Folder
+from entrypoint.model.files import Files, Folder, fault
 from entrypoint.model.hub import Hub, choose_gguf, gguf_names
 from entrypoint.model.reading import read_from_hub, read_local
 from entrypoint.model.search import Elsewhere, HubId, Local, parse_hub_id
-from entrypoint.plan import DropFlag, Finding, Refusal, SetFlag, change, info
+from entrypoint.plan import Finding, change, info, repair
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
 
@@ -36,26 +38,33 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         if _has_cached_models(draft):
             yield info("router", "no model was given, so llama-server routes among its cached ones")
             return
-        raise locating.no_model("--model")
+        raise locating.no_model("--model", args.understood)
     if option is None or option.name == POSITIONAL:
         code = "config.applied" if option is None and request.model_file.model else "model.found"
         cleanup = [option.dropped()] if option else []
-        yield change(code, f"--model {reference}", *cleanup, SetFlag("--model", reference))
+        named = change(code, f"--model {reference}", *cleanup, SetFlag("--model", reference))
+        yield replace(
+            named, rests_on=fact("llama-server takes no bare argument") if option else None
+        )
     if request.mount or locating.is_pending(request, reference):
         return
     found = locating.locate(request, reference, "gguf")
     if found != Local(reference, "gguf"):
         flags = _flags_for(draft, found)
         variable = [option.dropped() for option in args.background if option.name == "--model"]
-        message = f"{' '.join(map(str, flags))} is what {reference} means"
-        yield change("model.found", message, DropFlag("--model"), *variable, *flags)
+        cause = f"{reference} is not itself the GGUF file that llama-server needs"
+        outcome = f"it is now {' '.join(map(str, flags))}"
+        changes = (DropFlag("--model"), *variable, *flags)
+        yield repair(
+            "model.found", cause, outcome, *changes, rests_on=fact("the files at that path")
+        )
 
 
 def _flags_for(draft: LlamaDraft, found: Local | HubId | Elsewhere) -> list[SetFlag]:
     if isinstance(found, Elsewhere):
         if not found.url.startswith("http"):
             message = f"llama-server cannot read {found.url}"
-            raise Refusal("model.format", message, "download it first, and pass `--model PATH`")
+            raise fault("model.format", message, "download it first, and pass `--model PATH`")
         return [SetFlag("--model-url", found.url)]
     if isinstance(found, Local):
         _require_gguf(found)
@@ -63,7 +72,7 @@ def _flags_for(draft: LlamaDraft, found: Local | HubId | Elsewhere) -> list[SetF
     if found.revision:
         return [_at_revision(draft, found)]
     if "/" not in found.repo:
-        raise Refusal("model.missing", f"{found.repo} does not exist", "pass `--model PATH`")
+        raise fault("model.missing", f"{found.repo} does not exist", "pass `--model PATH`")
     if found.selector and found.selector.endswith(".gguf") and "*" not in found.selector:
         return [SetFlag("--hf-repo", found.repo), SetFlag("--hf-file", found.selector)]
     quant = (found.selector or "").removesuffix(".gguf").strip("*.-")
@@ -88,7 +97,7 @@ def _require_gguf(found: Local) -> None:
     if found.format != "gguf":
         message = f"{found.path} is a Hugging Face checkpoint, and llama-server reads only GGUF"
         fix = "serve it with the vLLM image, or convert it with llama.cpp's convert_hf_to_gguf.py"
-        raise Refusal("model.format", message, fix)
+        raise fault("model.format", message, fix)
 
 
 def _hub(draft: LlamaDraft) -> Hub:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 
+from entrypoint.changes import Change, Fix, Reword, SetFlag, UnsetEnv
 from entrypoint.engines.llama.build import build_of
 from entrypoint.engines.llama.grammar import DOWNLOADS, LAYER_WORDS, LlamaDraft, grammar_of
 from entrypoint.engines.llama.layout import cache_block, uses_flash
 from entrypoint.engines.llama.placement import ALL_LAYERS
-from entrypoint.plan import Change, Finding, Reword, SetFlag, UnsetEnv, change, error
+from entrypoint.plan import Finding, change, error, repair
 from entrypoint.request.arguments import Option
+from entrypoint.rules import container, foreign
 
 # KServe's and vLLM's names for what every runtime passes.
 FOREIGN = {
@@ -21,6 +23,12 @@ NEWER = ("--fit", "-fit", "--fit-target", "-fitt", "--fit-ctx", "-fitc", "--cach
 CHECKPOINT_NAMES = ("--ctx-checkpoints", "-ctxcp")
 
 
+def drop_service_links(draft: LlamaDraft) -> Iterator[Finding]:
+    read = {option.variable for option in draft.args.background}
+    links = container.service_links(draft, "LLAMA_ARG_")
+    return container.drop_service_links([name for name in links if name in read])
+
+
 def drop_empty_variables(draft: LlamaDraft) -> Iterator[Finding]:
     for option in draft.args.background:
         flag = option.flag
@@ -29,27 +37,23 @@ def drop_empty_variables(draft: LlamaDraft) -> Iterator[Finding]:
         if not (option.value or "").strip() and (
             not takes_text or stands_in_for_model or "type" in option.name
         ):
-            message = (
-                f"unset {option.variable}: it is empty, which stops llama-server or means nothing"
-            )
-            yield change("env.empty", message, option.dropped())
+            cause = f"{option.variable} is empty, which stops llama-server or means nothing"
+            yield repair("env.empty", cause, "it is unset", option.dropped(), rests_on=option.basis)
 
 
 def split_inline_values(draft: LlamaDraft) -> Iterator[Finding]:
     for option in draft.args.typed:
         spelling, equals, value = option.words[0].partition("=")
         if option.flag and option.flag.arity != 0 and equals:
-            message = f"split {spelling} from its value: llama-server does not take `=`"
-            yield change("args.equals", message, Reword(option.words, (spelling, value)))
+            cause = f"llama-server does not take `=` after {spelling}"
+            split = Reword(option.words, (spelling, value))
+            yield repair(
+                "args.equals", cause, "the value is split off", split, rests_on=option.basis
+            )
 
 
 def translate_foreign_flags(draft: LlamaDraft) -> Iterator[Finding]:
-    for option in draft.args.typed:
-        name = FOREIGN.get(option.name.replace("_", "-"))
-        if option.flag is None and name and option.value:
-            words = () if draft.args.has(name) else (name, option.value)
-            message = f"{option.name} is {name} in llama-server"
-            yield change("args.translated", message, Reword(option.words, words))
+    return foreign.translate_foreign_flags(draft, FOREIGN, lambda _: grammar_of(draft).listed)
 
 
 def follow_flag_changes(draft: LlamaDraft) -> Iterator[Finding]:
@@ -62,12 +66,9 @@ def follow_flag_changes(draft: LlamaDraft) -> Iterator[Finding]:
             changes = [UnsetEnv(option.variable)]
             if replacement and draft.args.find(replacement[0]) in (None, option):
                 changes.append(SetFlag(replacement[0], replacement[1:]))
-        outcome = (
-            f"is `{' '.join(replacement)}` on this build"
-            if replacement
-            else "is dropped: this build has no use for it"
-        )
-        yield change("args.removed", f"{option} {outcome}", *changes)
+        outcome = f"it is now `{' '.join(replacement)}`" if replacement else "it is dropped"
+        cause = f"this build does not take {option}"
+        yield repair("args.removed", cause, outcome, *changes, rests_on=grammar_of(draft).listed)
 
 
 def _replacement(draft: LlamaDraft, option: Option) -> tuple[str, ...] | None:
@@ -102,6 +103,7 @@ def check_cache_types(draft: LlamaDraft) -> Iterator[Finding]:
         return
     if draft.args.has("--flash-attn"):
         message = f"{values} needs flash attention, which is turned off"
-        yield error("args.conflict", message, "pass `--flash-attn on`, or `--cache-type-v f16`")
+        fix = Fix("pass ", SetFlag("--flash-attn", "on"), ", or ", SetFlag("--cache-type-v", "f16"))
+        yield error("args.conflict", message, fix, rests_on=values.basis)
     else:
         yield change("args.conflict", f"--flash-attn: {values} needs it", SetFlag("--flash-attn"))

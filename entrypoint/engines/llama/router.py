@@ -9,6 +9,7 @@ from dataclasses import replace
 from entrypoint import pipes
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.model.facts import Gguf, Unsized
+from entrypoint.model.files import fault
 from entrypoint.model.search import models_in
 from entrypoint.plan import Refusal
 
@@ -22,7 +23,7 @@ def _preset_text(path: str) -> str:
         if pipes.is_inherited(path):
             raise Unsized(f"{problem}, so it is left for llama-server to read") from None
         fix = "name a regular file after --models-preset"
-        raise Refusal("args.config-file", str(problem), fix) from None
+        raise fault("args.config-file", str(problem), fix) from None
     with open(path) as file:
         return file.read()
 

@@ -2,11 +2,17 @@
 
 from collections.abc import Iterator
 
+from entrypoint.changes import Fix, SetFlag
+from entrypoint.engines.engine import Address
 from entrypoint.engines.llama.build import is_router
 from entrypoint.engines.llama.grammar import ROUTER_FLAGS, LlamaDraft
-from entrypoint.plan import Finding, SetFlag, change, warning
+from entrypoint.plan import Finding, change, warning
+from entrypoint.request.arguments import Arguments
 from entrypoint.rules import container
 from entrypoint.rules.resources import compute_threads, cpus_are_capped, usable_cpus
+from entrypoint.units import counted
+
+DEFAULT_PORT = 8080
 
 
 def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
@@ -14,13 +20,26 @@ def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
     slots, given = args.integer("--parallel") or 1, args.integer("--threads")
     if args.has("--threads", "--cpu-mask", "--cpu-range"):
         if given and usable and given > usable + 1:
-            message = f"{args.find('--threads')} on {usable} usable CPU(s) makes every token wait"
-            yield warning("threads.too-many", message, f"pass `--threads {usable}`")
+            cpus = counted(usable, "usable CPU")
+            message = f"{args.find('--threads')} on {cpus} makes every token wait"
+            yield warning(
+                "threads.too-many",
+                message,
+                Fix("pass ", SetFlag("--threads", usable)),
+                threads=given,
+                cpus=usable,
+            )
         elif given and usable and 0 < given < min(slots, usable):
             message = (
                 f"{args.find('--threads')} serves {slots} slots, though {usable} CPUs are usable"
             )
-            yield warning("threads.too-few", message, f"pass `--threads {usable}`")
+            yield warning(
+                "threads.too-few",
+                message,
+                Fix("pass ", SetFlag("--threads", usable)),
+                threads=given,
+                cpus=usable,
+            )
         return
     threads = compute_threads(draft, at_least=slots)
     if threads is None or not cpus_are_capped(draft):
@@ -28,11 +47,16 @@ def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
     cause = "llama-server counts the host's cores, not this container's"
     if not is_router(draft):
         yield change(
-            "threads.sized", f"--threads {threads}: {cause}", SetFlag("--threads", threads)
+            "threads.sized",
+            f"--threads {threads}: {cause}",
+            SetFlag("--threads", threads),
+            threads=threads,
         )
     elif args.has(*ROUTER_FLAGS) and threads < (draft.machine.cpu.host or 0):
         yield warning(
-            "threads.too-many", cause, f"pass `--threads {threads}`, or set it in each preset"
+            "threads.too-many",
+            cause,
+            Fix("pass ", SetFlag("--threads", threads), ", or set it in each preset"),
         )
 
 
@@ -45,3 +69,10 @@ def listen_widely(draft: LlamaDraft) -> Iterator[Finding]:
     if draft.machine.in_container and not draft.args.has("--host"):
         message = "--host 0.0.0.0: nothing outside the container reaches the default, 127.0.0.1"
         yield change("listen.host", message, SetFlag("--host", "0.0.0.0"))
+
+
+def address(args: Arguments) -> Address:
+    host = args.text("--host")
+    socket = host if host and host.endswith(".sock") else None
+    port = None if socket else args.integer("--port") or DEFAULT_PORT
+    return Address(host, port, socket, args.has("--ssl-cert-file"), args.text("--api-prefix") or "")

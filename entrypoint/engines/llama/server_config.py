@@ -1,14 +1,31 @@
 """The model file's keys as llama-server flags."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
+from entrypoint.changes import Reword, SetFlag
+from entrypoint.engines.llama import ENGINE
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.placement import ALL_LAYERS
-from entrypoint.plan import Finding, Reword, SetFlag, change, error
+from entrypoint.plan import Finding, change, error
 from entrypoint.request.arguments import Arguments
+from entrypoint.request.request import OWN_FORMAT, EngineSettings, Entry
 from entrypoint.request.splitting import split_words
 from entrypoint.rules.file_flags import apply_flags
 
+if TYPE_CHECKING:
+    from entrypoint.section import Section
+
+INTEGERS = (
+    "n_ctx",
+    "n_batch",
+    "n_gpu_layers",
+    "threads",
+    "parallel",
+    "cache_reuse",
+    "cache_ram_mib",
+)
+KEYS = (*INTEGERS, "chat_template", "mmproj", "context_shift", "extra_args")
 PLAIN = {
     "parallel": "--parallel",
     "n_batch": "--batch-size",
@@ -28,8 +45,32 @@ TWINS = {
 }
 
 
+def read_settings(section: "Section") -> EngineSettings:
+    from entrypoint.request.model_file import unknown_keys
+
+    values: dict[str, str | bool | tuple[str, ...] | None] = {
+        "chat_template": section.text("chat_template"),
+        "mmproj": section.text("mmproj"),
+        "context_shift": section.boolean("context_shift"),
+        "extra_args": section.texts("extra_args"),
+    }
+    if isinstance(extra := section.raw("extra_args"), str):
+        values["extra_args"] = tuple(split_words(extra))
+    for key in INTEGERS:
+        number = section.integer(key)
+        values[key] = None if number is None else str(number)
+    entries = {
+        k: Entry(value, section.where(k)) for k, value in values.items() if value is not None
+    }
+    return EngineSettings(entries, findings=tuple(unknown_keys(section, KEYS)))
+
+
+def _entries(draft: LlamaDraft) -> Mapping[str, Entry]:
+    return draft.request.model_file.settings.get(ENGINE.name, {})
+
+
 def add_extra_args(draft: LlamaDraft) -> Iterator[Finding]:
-    entry = draft.request.model_file.llama.get("extra_args")
+    entry = _entries(draft).get("extra_args")
     if entry is None or not isinstance(entry.value, tuple):
         return
     items = (split_words(item) if item.startswith("-") else [item] for item in entry.value)
@@ -45,7 +86,8 @@ def apply_model_file(draft: LlamaDraft) -> Iterator[Finding]:
     file = draft.request.model_file
     if file.num_gpus and file.num_gpus < 1 and file.engine:
         message = f"{file.path}: llama-server cannot be held to {file.num_gpus:g} of a GPU"
-        yield error("config.conflict", message, "set `num_gpus: 1`, or `num_gpus: 0`")
+        fix = "in the model file, set `num_gpus: 1`, or `num_gpus: 0`"
+        yield error("config.conflict", message, fix, rests_on=OWN_FORMAT)
     flags = [
         (flag, where)
         for flag, where in _flags(draft)
@@ -55,7 +97,7 @@ def apply_model_file(draft: LlamaDraft) -> Iterator[Finding]:
 
 
 def _flags(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
-    file, entries = draft.request.model_file, draft.request.model_file.llama
+    file, entries = draft.request.model_file, _entries(draft)
     if file.name:
         yield SetFlag("--alias", file.name), file.path
     if file.usecase in MODES:
@@ -77,7 +119,7 @@ def _flags(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
 
 def _context(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
     """n_ctx is for each slot, and a model file has one slot unless it says otherwise."""
-    entries = draft.request.model_file.llama
+    entries = _entries(draft)
     if "n_ctx" not in entries or draft.args.has("--ctx-size"):
         return
     in_file = int(str(entries["parallel"].value)) if "parallel" in entries else 1
@@ -90,7 +132,7 @@ def _context(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
 
 def _layers(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
     file = draft.request.model_file
-    layers = file.llama.get("n_gpu_layers")
+    layers = _entries(draft).get("n_gpu_layers")
     if file.num_gpus == 0:
         yield SetFlag("--n-gpu-layers", 0), file.path
     elif layers and (count := int(str(layers.value))) != -1:  # -1 asks for what fits

@@ -1,129 +1,90 @@
-"""vLLM: its steps, in order."""
+"""vLLM: how it is recognised, and the way into the rest of this folder."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from entrypoint.engines.engine import Engine, Step
-from entrypoint.engines.vllm import (
-    config_file,
-    engine_kwargs,
-    grammar,
-    notes,
-    processes,
-    reading,
-    removed,
-    rope,
-    values,
-    variables,
-)
-from entrypoint.engines.vllm.cpu import checks as cpu_checks
-from entrypoint.engines.vllm.cpu import dtype as cpu_dtype
-from entrypoint.engines.vllm.cpu import layout as cpu_layout
-from entrypoint.engines.vllm.cpu import memory as cpu_memory
-from entrypoint.engines.vllm.cpu import sizing as cpu_sizing
-from entrypoint.engines.vllm.gpu import attention, devices, host, kernels, precision
-from entrypoint.engines.vllm.gpu import checks as gpu_checks
-from entrypoint.engines.vllm.gpu import memory as gpu_memory
-from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.versions import release_of
-from entrypoint.plan import Budget
-from entrypoint.rules import container, mangled, numbers
-from entrypoint.rules.identity import IDENTITY_RULES
-from entrypoint.rules.tcmalloc import preload_tcmalloc
+from entrypoint.engines.engine import Engine, Planner, Words
+from entrypoint.machine.facts import Install
+from entrypoint.machine.probes import Probes
+from entrypoint.request.request import EngineSettings
 
-FIRST: Sequence[Step] = (
-    preload_tcmalloc,
-    container.describe_machine,
-    notes.describe_engine,
-    container.check_own_variables,
-    # Repairs
-    container.drop_service_links,
-    variables.drop_dead_variables,
-    variables.spell_integers,
-    numbers.spell_thread_counts,
-    *mangled.SHAPE_REPAIRS,
-    removed.translate_foreign_flags,
-    config_file.read_config,
-    engine_kwargs.check_num_gpus,
-    engine_kwargs.apply_model_file,
-    removed.translate_removed_flags,
-    removed.translate_newer_values,
-    numbers.spell_numbers,
-    values.check_values,
-    # The model
-    reading.settle_model,
-    notes.follow_kserve,
-    reading.read_model,
-    rope.translate_rope,
-    notes.describe_model,
-    notes.describe_cluster,
-    attention.translate_backend_variable,
-)
-BY_DEVICE: dict[str | None, Sequence[Step]] = {
-    "cpu": (
-        cpu_layout.choose_binding,
-        cpu_layout.choose_processes,
-        cpu_layout.choose_threads,
-        cpu_layout.choose_compilation,
-        cpu_dtype.choose_dtype,
-        cpu_sizing.choose_context,
-        cpu_sizing.choose_sequences,
-        cpu_sizing.choose_kv,
-        cpu_checks.check_memory,
-        cpu_checks.check_kv_holds_context,
-        cpu_checks.check_fraction,
-        cpu_checks.check_numa,
-        processes.check_shm,
-    ),
-    "cuda": (
-        devices.translate_uuids,
-        precision.choose_dtype,
-        gpu_sizing.choose_parallelism,
-        devices.require_gpus,
-        devices.choose_threads,
-        devices.describe_gpus,
-        kernels.check_kernels,
-        kernels.check_driver,
-        kernels.check_toolchain,
-        precision.check_quantization,
-        attention.check_flashinfer,
-        gpu_sizing.choose_fraction,
-        gpu_sizing.choose_sequences,
-        gpu_sizing.choose_context,
-        gpu_checks.check_memory,
-        gpu_checks.check_fraction,
-        host.check_host_memory,
-        processes.check_shm,
-    ),
-}
-LAST: Sequence[Step] = (
-    *IDENTITY_RULES,
-    values.check_length,
-    values.check_parallelism,
-    notes.check_model,
-    removed.check_unknown_flags,
-    variables.check_debugging,
-    cpu_layout.check_instructions,
-    processes.check_thread_pools,
-    container.check_listen_address,
-)
-BUDGETS = {"cpu": cpu_memory.budget, "cuda": gpu_memory.budget}
+if TYPE_CHECKING:
+    from entrypoint.section import Section
+
+API_SERVER = "vllm.entrypoints.openai.api_server"
+# A small model took up to 107 s to start on a CPU, and the engine alone 141 s on an L4.
+CPU_START_SECONDS, GPU_START_SECONDS = 120, 300
 
 
-def _steps(draft: VllmDraft) -> Sequence[Step]:
-    return (*FIRST, *BY_DEVICE.get(release_of(draft).install.device, ()), *LAST)
+class VllmEngine(Engine):
+    name = "vllm"
+    section = "vllm"
+    loaders = ("vllm",)
+    settings_key = "vllm_engine_kwargs"
+    usual_command = ("vllm", "serve")
+    format = "checkpoint"
+    informational = r"-h|--help(=.*)?|--version"
+    image_sign = r"vllm|huggingface(server|$)"
+    settings_sign = (
+        r"--(max.model.len|served.model.name|tensor.parallel.size|gpu.memory.utilization)\b"
+    )
+
+    def named_by(self, words: Words) -> tuple[Words, Words] | None:
+        name = os.path.basename(words[0])
+        if words[0] == "serve":
+            return self.usual_command, words[1:]
+        if name == self.name and words[1:2] == ("serve",):
+            return words[:2], words[2:]
+        length = 4 if words[1:2] == ("-u",) else 3
+        if re.fullmatch(r"python[\d.]*", name) and words[length - 2 : length] == ("-m", API_SERVER):
+            return words[:length], words[length:]
+        return None
+
+    def search(self, env: Mapping[str, str]) -> Words | None:
+        """Before 0.5.2 it has no script."""
+        from entrypoint.engines.vllm.install.packages import python_has_vllm
+
+        return ("python3", "-m", API_SERVER) if python_has_vllm("python3", env) else None
+
+    def probe(self, probes: Probes, program: str) -> Install:
+        from entrypoint.engines.vllm.install.probe import probe
+
+        return probe(probes, program)
+
+    def prepare(self, program: str, env: Mapping[str, str]) -> str:
+        from entrypoint.engines.vllm.install.prepare import write_record
+
+        return write_record(program, env)
+
+    def read_section(self, section: "Section") -> Install:
+        from entrypoint.engines.vllm.install.section import read_section
+
+        return read_section(section)
+
+    def in_image(self, image: str, device: str, on_node: Install | None) -> Install:
+        from entrypoint.engines.vllm.install.section import in_image
+
+        return in_image(image, device, on_node)
+
+    def completed(self, install: Install) -> Install:
+        from entrypoint.engines.vllm.install.section import completed
+
+        return completed(install)
+
+    def read_settings(self, section: "Section") -> EngineSettings:
+        from entrypoint.engines.vllm.engine_kwargs import read_settings
+
+        return read_settings(section)
+
+    def start_seconds(self, install: Install) -> int:
+        return CPU_START_SECONDS if install.device == "cpu" else GPU_START_SECONDS
+
+    def planner(self) -> Planner:
+        from entrypoint.engines.vllm.steps import PLANNER
+
+        return PLANNER
 
 
-def _budget(draft: VllmDraft) -> Budget | None:
-    budget = BUDGETS.get(release_of(draft).install.device or "")
-    return budget(draft) if budget else None
-
-
-ENGINE = Engine(
-    grammar.begin,
-    _steps,
-    grammar.argv,
-    _budget,
-    default_port=8000,
-    read_settings=[config_file.read_config],
-)
+ENGINE = VllmEngine()

@@ -1,7 +1,7 @@
 """The values that vLLM will derive where the user set none."""
 
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.versions import release_of
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.model.facts import Checkpoint
 
 DTYPES = {
@@ -36,7 +36,9 @@ def dtype_of(draft: VllmDraft, model: Checkpoint) -> str:
     """`auto` keeps a 16-bit checkpoint's dtype, and halves a float32 one."""
     if model.dtype != "float32" or given_dtype(draft):
         return given_dtype(draft) or model.dtype
-    prefers_half = is_pooling(draft, model) or not release_of(draft).has("bfloat16-fallback")
+    prefers_half = (
+        is_pooling(draft, model) or not release_of(draft).has(traits.HALVES_TO_BFLOAT16).likely
+    )
     return "float16" if prefers_half and model.model_type not in NO_FLOAT16 else "bfloat16"
 
 
@@ -53,7 +55,7 @@ def longest_allowed(draft: VllmDraft, model: Checkpoint) -> int:
     if lengths.tokenizer and is_pooling(draft, model):
         length = min(length, lengths.tokenizer)
     if lengths.rope_type in YARN:
-        if release_of(draft).has("yarn-multiplies"):
+        if release_of(draft).has(traits.YARN_MULTIPLIES).likely:
             length = (lengths.original or length) * lengths.rope_factor
     elif lengths.rope_type not in UNSCALED_ROPE and "gemma3" not in model.model_type:
         length *= lengths.rope_factor
@@ -78,10 +80,12 @@ def chunks_prefill(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
     if not model.causal or (is_pooling(draft, model) and model.pooling in ("mean", "cls")):
         return False
     if on_cpu(draft):
-        return release_of(draft).has("cpu-v1")
-    is_v1 = release_of(draft).has("v1") and draft.env.get("VLLM_USE_V1") != "0"
+        return release_of(draft).has(traits.CPU_V1).likely
+    is_v1 = (
+        release_of(draft).has(traits.V1_BY_DEFAULT).likely and draft.env.get("VLLM_USE_V1") != "0"
+    )
     # Before V1, it was turned on for contexts above 32k.
-    return is_v1 or (length > 32768 and release_of(draft).has("serve-command"))
+    return is_v1 or (length > 32768 and release_of(draft).has(traits.CHUNKS_LONG_CONTEXTS).likely)
 
 
 def batched_tokens(draft: VllmDraft, model: Checkpoint, length: int, default: int = 2048) -> int:

@@ -1,14 +1,20 @@
 """The model file's keys as vLLM flags."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft
-from entrypoint.engines.vllm.versions import known_flags, release_of
-from entrypoint.plan import Finding, SetFlag, error, warning
-from entrypoint.request.request import Entry
+from entrypoint.changes import SetFlag
+from entrypoint.engines.vllm import ENGINE
+from entrypoint.engines.vllm.flags import ever_known
+from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft, release_of
+from entrypoint.plan import Finding, error, warning
+from entrypoint.request.request import OWN_FORMAT, EngineSettings, Entry
 from entrypoint.rules.file_flags import apply_flags
 from entrypoint.units import parse_boolean, parse_whole
+
+if TYPE_CHECKING:
+    from entrypoint.section import Section
 
 TASKS = {"embed": "embed", "rerank": "score"}
 CHOOSES_TASK = ("--task", "--runner", "--convert")
@@ -17,13 +23,29 @@ DEFAULTS = (("--task", "auto"), ("--tensor-parallel-size", "1"), ("--pipeline-pa
 OFF_BY_DEFAULT = ("--trust-remote-code", "--enable-log-requests", "--enable-auto-tool-choice")
 
 
+def read_settings(section: "Section") -> EngineSettings:
+    from entrypoint.section import as_text
+
+    entries = {}
+    for key in section:
+        value = section.raw(key)
+        if key != "model" and value not in (None, [], {}):
+            text = tuple(map(as_text, value)) if isinstance(value, list) else as_text(value)
+            entries[key] = Entry(text, section.where(key))
+    return EngineSettings(entries, section.text("model"))
+
+
+def _entries(draft: VllmDraft) -> Mapping[str, Entry]:
+    return draft.request.model_file.settings.get(ENGINE.name, {})
+
+
 def apply_model_file(draft: VllmDraft) -> Iterator[Finding]:
     file, flags = draft.request.model_file, []
-    names = {
-        name.replace("-", ""): name
-        for name in (*known_flags(), *(release_of(draft).install.flags or ()))
-    }
-    for key, entry in file.vllm.items():
+    if not file.path:
+        return
+    spellings = (*ever_known(), *release_of(draft).spellings)
+    names = {name.replace("-", ""): name for name in spellings if name.startswith("--")}
+    for key, entry in _entries(draft).items():
         name = names.get(key.replace("_", ""))
         if name is None:
             from entrypoint.section import suggestion
@@ -53,21 +75,19 @@ def _group_is_set(draft: VllmDraft, name: str) -> bool:
 
 def _flag(draft: VllmDraft, name: str, entry: Entry) -> SetFlag | Finding | None:
     known = draft.args.grammar.flag(name)
-    if known is None or known.arity != 0:
-        is_default = (name, entry.value) in DEFAULTS
-        return (
-            None
-            if is_default
-            else SetFlag(name, entry.value if isinstance(entry.value, tuple) else str(entry.value))
-        )
     on = parse_boolean(str(entry.value))
+    # Of a flag whose arity is unknown, a boolean makes a switch.
+    switches = (0, "*") if str(entry.value).lower() in ("true", "false") else (0,)
+    if known is None or known.arity not in switches:
+        if (name, entry.value) in DEFAULTS:
+            return None
+        return SetFlag(name, entry.value if isinstance(entry.value, tuple) else str(entry.value))
     if on is None:
-        return error(
-            "config.invalid", f"{entry.where}: {name[2:]} is {entry.value!r}", "write true or false"
-        )
+        message = f"{entry.where}: {name[2:]} is {entry.value!r}"
+        return error("config.invalid", message, "write true or false", rests_on=known.basis)
     twin = f"--no-{name[2:]}"
     if on:
-        return SetFlag(name) if release_of(draft).has(name) else None
+        return SetFlag(name) if name in release_of(draft).spellings else None
     return SetFlag(twin) if draft.args.grammar.flag(twin) and name not in OFF_BY_DEFAULT else None
 
 
@@ -75,26 +95,30 @@ def _implied(draft: VllmDraft) -> Iterator[SetFlag]:
     file, release = draft.request.model_file, release_of(draft)
     if file.name:
         yield SetFlag("--served-model-name", file.name)
-    if file.usecase in TASKS and not {"runner", "convert"} & set(file.vllm):
-        if release.has("--runner"):
+    if file.usecase in TASKS and not {"runner", "convert"} & set(_entries(draft)):
+        if "--runner" in release.spellings:
             yield SetFlag("--runner", "pooling")
-        elif release.has("--task"):
-            yield SetFlag(
-                "--task", TASKS[file.usecase] if release.has("task-embed") else "embedding"
-            )
-    if file.chat_template_kwargs and release.has("--default-chat-template-kwargs"):
+        elif tasks := release.synopsis("--task"):
+            task = TASKS[file.usecase]
+            yield SetFlag("--task", task if task in tasks.choices else "embedding")
+    if file.chat_template_kwargs and "--default-chat-template-kwargs" in release.spellings:
         yield SetFlag("--default-chat-template-kwargs", file.chat_template_kwargs)
     if file.num_gpus and file.num_gpus < 1 and release.install.device != "cpu":
         yield SetFlag("--gpu-memory-utilization", file.num_gpus)
 
 
 def check_num_gpus(draft: VllmDraft) -> Iterator[Finding]:
-    file = draft.request.model_file
+    file, entries = draft.request.model_file, _entries(draft)
     keys = ("tensor_parallel_size", "pipeline_parallel_size")
-    sizes = [parse_whole(str(file.vllm[key].value)) or 1 for key in keys if key in file.vllm]
+    sizes = [parse_whole(str(entries[key].value)) or 1 for key in keys if key in entries]
     # Sizes of 1 are the defaults, which leave the choice to num_gpus.
     if file.num_gpus and (needed := math.prod(sizes)) not in (1, file.num_gpus):
         message = (
             f"{file.path}: num_gpus is {file.num_gpus:g}, but its parallel sizes need {needed}"
         )
-        yield error("config.conflict", message, f"set `num_gpus: {needed}`")
+        yield error(
+            "config.conflict",
+            message,
+            f"in the model file, set `num_gpus: {needed}`",
+            rests_on=OWN_FORMAT,
+        )

@@ -2,73 +2,49 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
+from itertools import takewhile
 
-from entrypoint.engines.vllm.versions import Release, known_flags
-from entrypoint.machine.facts import Machine, Vllm
+from entrypoint.certainty import Known, unknown
+from entrypoint.engines.vllm import API_SERVER, ENGINE, traits
+from entrypoint.engines.vllm.flags import ever_known, parse_synopsis
+from entrypoint.engines.vllm.install.facts import Vllm
+from entrypoint.engines.vllm.release import Release
+from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Checkpoint
-from entrypoint.request.arguments import POSITIONAL, Arguments, Flag, Option, Unit
-from entrypoint.request.invocation import API_SERVER
+from entrypoint.request.arguments import POSITIONAL, Arguments, Arity, Flag, Option, Unit
 from entrypoint.request.request import Request
-from entrypoint.rules.draft import Draft
+from entrypoint.rules.draft import AnyDraft, Draft
 
 VllmDraft = Draft[Checkpoint]
 
-ALIASES = {
-    "-tp": "--tensor-parallel-size",
-    "-pp": "--pipeline-parallel-size",
-    "-dp": "--data-parallel-size",
-    "-dpl": "--data-parallel-size-local",
-    "-dpn": "--data-parallel-rank",
-    "-dpr": "--data-parallel-start-rank",
-    "-dpa": "--data-parallel-address",
-    "-dpp": "--data-parallel-rpc-port",
-    "-dpb": "--data-parallel-backend",
-    "-dph": "--data-parallel-hybrid-lb",
-    "-dpe": "--data-parallel-external-lb",
-    "-dpm": "--data-parallel-multi-port-external-lb",
-    "-dcp": "--decode-context-parallel-size",
-    "-pcp": "--prefill-context-parallel-size",
-    "-ep": "--enable-expert-parallel",
-    "-asc": "--api-server-count",
-    "-q": "--quantization",
-    "-n": "--nnodes",
-    "-r": "--node-rank",
-    "-sc": "--speculative-config",
-    "-dc": "--diffusion-config",
-    "-cc": "--compilation-config",
-    "-ac": "--attention-config",
-    "-O": "--optimization-level",
-    "--device-memory-utilization": "--gpu-memory-utilization",
-}
 UNITS: Mapping[str, Unit] = {
-    **dict.fromkeys(("--max-model-len", "--max-num-batched-tokens"), "tokens"),
-    **dict.fromkeys(
-        ("--max-num-seqs", "--port", "--block-size", "--num-gpu-blocks-override"), "count"
-    ),
-    **dict.fromkeys(
-        ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size"), "count"
-    ),
-    **dict.fromkeys(
-        ("--data-parallel-size-local", "--api-server-count", "--nnodes", "--node-rank"), "count"
-    ),
-    **dict.fromkeys(("--swap-space", "--cpu-offload-gb", "--kv-offloading-size"), "GiB"),
+    "--max-model-len": "tokens",
+    "--max-num-batched-tokens": "tokens",
+    "--max-num-seqs": "count",
+    "--port": "count",
+    "--block-size": "count",
+    "--num-gpu-blocks-override": "count",
+    "--tensor-parallel-size": "count",
+    "--pipeline-parallel-size": "count",
+    "--data-parallel-size": "count",
+    "--data-parallel-size-local": "count",
+    "--api-server-count": "count",
+    "--nnodes": "count",
+    "--node-rank": "count",
+    "--swap-space": "GiB",
+    "--cpu-offload-gb": "GiB",
+    "--kv-offloading-size": "GiB",
     "--kv-cache-memory-bytes": "bytes",
     "--gpu-memory-utilization": "fraction",
 }
 FREE_TEXT = (
-    *("--chat-template", "--api-key", "--hf-token", "--served-model-name", "--response-role"),
+    "--chat-template",
+    "--api-key",
+    "--hf-token",
+    "--served-model-name",
+    "--response-role",
     "--fingerprint-value",
 )
-ARITIES: Mapping[str, int | Literal["?", "+"]] = {
-    "switch": 0,
-    "bare": 0,
-    "value": 1,
-    "optional": "?",
-    "list": "+",
-}
-ONCE_TOOK_A_BOOLEAN = ("--enable-chunked-prefill", "--multi-step-stream-outputs")
-ALWAYS_TWINNED = ("--enable-prefix-caching", "--enable-chunked-prefill", "--enforce-eager")
 SUFFIXES = {
     "k": 10**3,
     "m": 10**6,
@@ -79,6 +55,8 @@ SUFFIXES = {
     "G": 2**30,
     "T": 2**40,
 }
+OPEN_ARITIES: Mapping[str, Arity] = {"?": "?", "+": "+"}
+NUMBER_WORDS = {"none": "None", "auto": "auto"}
 STATES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override")
 SIZES_KV = (*STATES_KV, "--gpu-memory-utilization")
 AUTO = -1
@@ -89,57 +67,60 @@ def _is_flag(word: str) -> bool:
     return word.startswith("-") and len(word) > 1 and not re.fullmatch(r"-[\d.]+", word)
 
 
-class VllmGrammar:
-    strict_numbers = True
+def _arity(nargs: str) -> Arity:
+    if nargs.isdecimal():
+        return int(nargs)
+    return OPEN_ARITIES.get(nargs, "*")
 
+
+class VllmGrammar:
     def __init__(self, release: Release) -> None:
         self.release = release
-        present = {
-            name for name in (*known_flags(), *(release.install.flags or ())) if release.has(name)
-        }
-        self.present = {name: self._flag(name) for name in present}
-        for name in filter(self._has_twin, present):
-            self.present[f"--no-{name[2:]}"] = Flag(name, 0, negated=True)
-
-    def _has_twin(self, name: str) -> bool:
-        known = known_flags().get(name)
-        twinned = self.release.has("switch-twins") or (
-            name in ALWAYS_TWINNED and self.release.has("v1")
-        )
-        return known is not None and known.kind == "switch" and twinned
-
-    def _flag(self, name: str) -> Flag:
-        name = ALIASES.get(name, name)
-        known = known_flags().get(name)
-        if known is None or (
-            name in ONCE_TOOK_A_BOOLEAN and not self.release.has("strict-switches")
-        ):
-            return Flag(name, "?", free_text=True)
-        return Flag(name, ARITIES[known.kind], unit=UNITS.get(name), free_text=name in FREE_TEXT)
+        self._flags: dict[str, Flag | None] = {}
 
     def flag(self, spelling: str) -> Flag | None:
-        """Flags of other versions are read too, so that they can be translated."""
         name = spelling.partition(".")[0]
-        name = (
-            "-O" if name.startswith("-O") else name.replace("_", "-") if name[:2] == "--" else name
-        )
-        if name in self.present:
-            return self.present[name]
-        if name in ALIASES or name in known_flags():
+        if name.startswith("--"):
+            name = name.replace("_", "-")
+        elif name.startswith("-O"):
+            name = "-O" if "-O" in self.release.spellings else "--optimization-level"
+        if name not in self._flags:
+            self._flags[name] = self._find(name)
+        return self._flags[name]
+
+    def _find(self, name: str) -> Flag | None:
+        if name in self.release.spellings:
             return self._flag(name)
+        if name in ever_known():
+            return self._flag(name)  # of another version, so that it can be translated
         if len(name) < 3 or not name.startswith("--"):
             return None
-        matches = {flag for spelled, flag in self.present.items() if spelled.startswith(name)}
+        matches = {self._flag(whole) for whole in self.release.spellings if whole.startswith(name)}
         return matches.pop() if len(matches) == 1 else None
+
+    def _flag(self, spelling: str) -> Flag:
+        synopsis, basis = self.release.synopsis(spelling), self.release.describes(spelling)
+        if synopsis is None and spelling in ever_known():
+            synopsis = parse_synopsis(ever_known()[spelling])
+        if synopsis is None:
+            return Flag(spelling, unknown(basis.basis), "*", free_text=True)
+        name, arity = synopsis.spellings[0], _arity(synopsis.arity)
+        if spelling in synopsis.negations:
+            return Flag(name, basis, 0, negated=True)
+        is_free = name in FREE_TEXT or arity == "?" or name not in ever_known()
+        words = tuple(word for kind, word in NUMBER_WORDS.items() if kind in synopsis.takes)
+        unit = None if "text" in synopsis.takes else UNITS.get(name)
+        return Flag(name, basis, arity, unit=unit, free_text=is_free, words=words)
 
     def options(self, words: Sequence[str]) -> Iterator[Option]:
         at = 0
         while at < len(words):
-            option = self._option(words[at], words[at + 1 : at + 256])
+            option = self._option(words, at)
             at += len(option.words)
             yield option
 
-    def _option(self, word: str, following: Sequence[str]) -> Option:
+    def _option(self, words: Sequence[str], at: int) -> Option:
+        word = words[at]
         if not _is_flag(word):
             return Option(POSITIONAL, (word,), words=(word,))
         spelling, equals, inline = word.partition("=")
@@ -149,20 +130,16 @@ class VllmGrammar:
             return Option(flag.name, (word[2:].lstrip("="),), flag, (word,))
         if equals or " " in word:
             return Option(flag.name if flag else spelling, (inline,), flag, (word,), key=key)
-        if flag and flag.name == "--device" and following and following[0][:1].isdigit():
-            flag = self.present.get("--device-ids", flag)  # of which it is a prefix
-        available = next(
-            (n for n, later in enumerate(following) if _is_flag(later)), len(following)
-        )
-        arity = flag.arity if flag else 1
-        count = (
-            1
-            if key
-            else available
-            if arity == "+"
-            else min(available, 1 if arity == "?" else arity)
-        )
-        values = tuple(following[:count])
+        later = (words[index] for index in range(at + 1, len(words)))
+        values = tuple(takewhile(lambda value: not _is_flag(value), later))
+        is_numbered = bool(values) and values[0][:1].isdigit()
+        if spelling == "--device" and is_numbered and "--device-ids" in self.release.spellings:
+            flag = self.flag("--device-ids")  # of which it is a prefix
+        arity = flag.arity if flag else "*"
+        if key or arity == "?":
+            values = values[:1]
+        elif isinstance(arity, int):
+            values = values[:arity]
         return Option(flag.name if flag else spelling, values, flag, (word, *values), key=key)
 
     def integer(self, flag: Flag, value: str) -> int | None:
@@ -172,33 +149,51 @@ class VllmGrammar:
         if re.fullmatch(r"[+-]?[0-9]{1,20}(_[0-9]{1,9}){0,6}", value):
             return int(value)
         match = re.fullmatch(r"([0-9]{1,15})(\.[0-9]{1,9})?([kmgtKMGT])", value)
-        if (
-            not match
-            or flag.unit not in ("tokens", "bytes")
-            or not self.release.has("size-suffixes")
-        ):
+        if not match or not self.release.flag_takes(flag.name, "size").likely:
             return None
         is_binary_fraction = match[2] and match[3].isupper()
         return None if is_binary_fraction else int(float(value[:-1]) * SUFFIXES[match[3]])
 
+    def rejects_number(self, option: Option) -> Known:
+        """A converter of vLLM's own may learn new words, as it did `auto`."""
+        synopsis = self.release.synopsis(option.name)
+        if synopsis and synopsis.takes in (("int",), ("float",)):
+            return option.basis
+        return option.basis & self.release.checked
+
+
+def release_of(draft: AnyDraft) -> Release:
+    assert isinstance(draft.args.grammar, VllmGrammar)
+    return draft.args.grammar.release
+
 
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> VllmDraft:
-    release = Release(machine.vllm or Vllm())
-    if not release.has("serve-command") and program[-1] == "serve":
+    install = machine.installs.get(ENGINE.section)
+    release = Release(install if isinstance(install, Vllm) else Vllm())
+    if release.has(traits.SERVE_COMMAND).no and program[-1] == "serve":
         program = ("python3", "-m", API_SERVER)
     args = Arguments(VllmGrammar(release), request.invocation.words)
     return Draft(request, machine, program, args, request.env)
 
 
+def is_delegated(draft: VllmDraft) -> bool:
+    return "--omni" in draft.args.words
+
+
 def model_option(draft: VllmDraft) -> Option | None:
+    """Of several bare words, the first is the model, and the others are strays."""
     named = [option for option in draft.args.options if option.name in ("--model", POSITIONAL)]
+    typed = [option for option in named if option.words]
+    if len(typed) > 1:
+        flagged = [option for option in typed if option.name == "--model"]
+        return flagged[-1] if flagged else typed[0]
     return named[-1] if named else None
 
 
 def argv(draft: VllmDraft) -> tuple[str, ...]:
     """`vllm serve` wants the model first and bare; the module wants it after --model."""
     named = [option for option in draft.args.typed if option.name in ("--model", POSITIONAL)]
-    if len(named) != 1 or named[0].value is None:
+    if len(named) != 1 or named[0].value is None or is_delegated(draft):
         return (*draft.program, *draft.args.words)
     model = (named[0].value,) if draft.program[-1] == "serve" else ("--model", named[0].value)
     rest = (word for option in draft.args.typed if option is not named[0] for word in option.words)

@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.derived import element_bytes, on_cpu
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.facts import Checkpoint, Layer
 from entrypoint.units import ceil_div, largest, round_up
 
@@ -105,12 +105,13 @@ def cache_of(
     group = most if most < fewest * PADS_UP_TO else fewest
     stage_share = ceil_div(len(model.layers), topology.pp)
     overlaps = (
-        release.has("two-batches-in-flight")
+        release.has(traits.TWO_BATCHES_IN_FLIGHT).likely
         and not on_cpu(draft)
         and args.switch("--async-scheduling") is not False
     )
-    caches_states = args.switch("--enable-prefix-caching") is not False and release.has(
-        "null-block"
+    caches_states = (
+        args.switch("--enable-prefix-caching") is not False
+        and release.has(traits.CACHES_STATES).likely
     )
     return Cache(
         block_tokens=block,
@@ -121,7 +122,7 @@ def cache_of(
         ),
         in_flight=batched * (1 if by_window else max(topology.pp, 2 if overlaps else 1)),
         state_blocks=2 if caches_states and not by_window else 1,
-        held_back=int(release.has("null-block") or on_cpu(draft)) if buckets else 0,
+        held_back=int(release.has(traits.NULL_BLOCK).likely or on_cpu(draft)) if buckets else 0,
     )
 
 
@@ -130,7 +131,9 @@ def _frees_outside_windows(draft: VllmDraft) -> bool:
     turned_off = (
         draft.args.switch("--disable-hybrid-kv-cache-manager") or topology_of(draft).kv_connector
     )
-    supported = release.has("cpu-kv-bytes" if on_cpu(draft) else "hybrid-manager")
+    supported = release.has(
+        traits.CPU_HYBRID_MANAGER if on_cpu(draft) else traits.HYBRID_MANAGER
+    ).likely
     return supported and not turned_off and not draft.args.switch("--disable-sliding-window")
 
 
@@ -141,5 +144,7 @@ def _block_tokens(draft: VllmDraft, model: Checkpoint) -> int:
     if given and given > 0:
         return given
     has_ipex = any(name.startswith("intel") for name in release.install.plugins or ())
-    is_wide = release.has("cpu-nobind") or (has_ipex and release.has("cpu-auto-bind"))
+    is_wide = release.has(traits.CPU_WIDE_BLOCKS).likely or (
+        has_ipex and release.has(traits.CPU_WIDE_BLOCKS_WITH_IPEX).likely
+    )
     return CPU_BLOCK if on_cpu(draft) and is_wide else GPU_BLOCK

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
+from entrypoint.changes import Fix, SetEnv
+from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.derived import on_cpu
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import release_of
-from entrypoint.plan import Finding, SetEnv, change, error, info, warning
+from entrypoint.plan import Finding, change, error, info, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.resources import cpu_quota, usable_cpus
-from entrypoint.units import GIB, MIB, human
+from entrypoint.units import GIB, MIB, counted, human
 
 MULTIPROCESSING = "VLLM_ENABLE_V1_MULTIPROCESSING"
 RING_BYTES = 240 * MIB  # the larger of two rings, each of which vLLM checks against free space
@@ -28,18 +30,23 @@ def share_threads(draft: VllmDraft, cpus: int, reserved: int) -> Iterator[Findin
     yield info(
         "threads.inputs",
         f"cpu_limit={cpus} {world} api_servers={topology.api_servers} reserved={reserved}",
+        cpus=cpus,
+        workers=topology.workers,
+        reserved=reserved,
     )
     each, given = max(1, (cpus - reserved) // topology.workers), draft.env.get("OMP_NUM_THREADS")
     if given is None:
-        total = f"{each * topology.workers} in total"
-        formula = f"({cpus} - {reserved}) // {topology.workers}, at least 1"
-        message = f"OMP_NUM_THREADS={each} for each worker, {total}: {formula}"
-        yield change("threads.sized", message, SetEnv("OMP_NUM_THREADS", str(each)))
-    elif given.isdecimal() and int(given[:9]) * topology.workers > max(cpus + 1, topology.workers):
+        kept = f", less {reserved} for the API server" if reserved and cpus > reserved else ""
         message = (
-            f"OMP_NUM_THREADS={given} for {topology.workers} worker(s) oversubscribes {cpus} CPU(s)"
+            f"OMP_NUM_THREADS={each} for each worker, {each * topology.workers} in total:"
+            f" this container has {counted(cpus, 'CPU')}{kept}"
         )
-        yield warning("threads.too-many", message, f"set `OMP_NUM_THREADS={each}`")
+        yield change("threads.sized", message, SetEnv("OMP_NUM_THREADS", str(each)), threads=each)
+    elif given.isdecimal() and int(given[:9]) * topology.workers > max(cpus + 1, topology.workers):
+        workers = counted(topology.workers, "worker")
+        message = f"OMP_NUM_THREADS={given} for {workers} oversubscribes {counted(cpus, 'CPU')}"
+        fix = Fix("set ", SetEnv("OMP_NUM_THREADS", str(each)))
+        yield warning("threads.too-many", message, fix, threads=int(given[:9]), cpus=cpus)
     else:
         yield info("threads.sized", f"OMP_NUM_THREADS={given} is kept")
 
@@ -50,7 +57,7 @@ def has_worker_processes(draft: VllmDraft) -> bool:
         return True
     if draft.args.text("--distributed-executor-backend") == "mp":
         return True
-    separate = on_cpu(draft) and release_of(draft).has("cpu-worker-process")
+    separate = on_cpu(draft) and release_of(draft).has(traits.CPU_WORKER_PROCESS).likely
     return separate and draft.env.get(MULTIPROCESSING, "1") == "1"
 
 
@@ -66,16 +73,18 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
     uses_nccl = not on_cpu(draft) and topology.shards > 1 and topology.workers > 1
     nccl_fails = uses_nccl and shm <= DOCKER_SHM and draft.env.get("NCCL_SHM_DISABLE") != "1"
     uses_rings = topology.shards > 1 or on_cpu(draft) or topology.dp == 1
-    certain = not topology.ray and (
-        nccl_fails or (uses_rings and release_of(draft).has("checks-shm"))
+    checks_rings = uses_rings and release_of(draft).has(traits.CHECKS_SHM).yes
+    fails = (
+        runs_as_read(draft)
+        .unless(topology.ray, "Ray may place the workers elsewhere")
+        .unless(not nccl_fails and not checks_rings, "only what is written takes room")
     )
     message = (
-        f"/dev/shm has {human(shm)} free, and {topology.workers} worker process(es) need"
-        f" {human(RING_BYTES)} or more"
+        f"/dev/shm has {human(shm)} free, and a start with"
+        f" {counted(topology.workers, 'worker process')} needs {human(RING_BYTES)} or more"
     )
-    yield error(
-        "shm.small", message, fixes.more_shm(draft.machine, COMFORTABLE_SHM), certain=certain
-    )
+    fix = fixes.more_shm(draft.machine, COMFORTABLE_SHM)
+    yield error("shm.small", message, fix, rests_on=fails, free=shm, needed=RING_BYTES)
 
 
 def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
@@ -91,7 +100,7 @@ def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
             "raise the limit (--pids-limit, the kubelet's podPidsLimit, ulimit -u) to"
             f" {2 * expected}"
         )
-        yield warning("threads.capped", message, fix)
+        yield warning("threads.capped", message, fix, limit=cpu.max_threads, needed=expected)
     is_narrow = cpu_quota(draft) and usable and cpu.visible > 4 * usable
     if is_narrow and draft.args.has(*STRUCTURED_OUTPUT) and "PYTHON_CPU_COUNT" not in draft.env:
         message = (
@@ -101,5 +110,5 @@ def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
         yield warning(
             "threads.grammar-pool",
             message,
-            f"on Python 3.13 or later, set `PYTHON_CPU_COUNT={usable}`",
+            Fix("on Python 3.13 or later, set ", SetEnv("PYTHON_CPU_COUNT", str(usable))),
         )

@@ -1,78 +1,64 @@
-"""Find and read the model that this start will load. These steps touch files."""
+"""Read the model that this start will load. These steps touch files."""
 
+import json
 from collections.abc import Iterator
+from dataclasses import replace
 
+from entrypoint.certainty import fact
+from entrypoint.changes import SetFlag
 from entrypoint.engines import locating
-from entrypoint.engines.vllm.grammar import VllmDraft, model_option
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.grammar import VllmDraft, model_option, release_of
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.options import loading_of
-from entrypoint.engines.vllm.versions import release_of
+from entrypoint.engines.vllm.naming import UNSURE_ORIGIN, name_model
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder
 from entrypoint.model.reading import read_from_hub, read_local
 from entrypoint.model.search import Elsewhere, HubId, Local
-from entrypoint.plan import Change, DropFlag, Finding, Refusal, Reword, SetFlag, change, error, info
-from entrypoint.request.arguments import POSITIONAL
+from entrypoint.plan import Finding, Refusal, error, info, repair
+from entrypoint.request.arguments import Option
 from entrypoint.rules.draft import Learned
-from entrypoint.units import parse_boolean
+from entrypoint.units import MIB, parse_boolean
 
-
-def settle_model(draft: VllmDraft) -> Iterator[Finding]:
-    """One model is named. KServe puts a runtime's arguments before the user's, so the last wins."""
-    typed = draft.args.typed
-    positionals = [option for option in typed if option.name == POSITIONAL]
-    named = [option for option in typed if option.name == "--model" or option in positionals]
-    if len(positionals) > 1 or (positionals and len(named) > 1 and positionals[0] is not typed[0]):
-        stray = positionals[-1]
-        if len({option.value for option in named}) > 1:
-            follows_unknown = any(
-                option.flag is None and option.name != POSITIONAL for option in typed
-            )
-            fix = "remove it, or put it after the flag that it belongs to"
-            yield error(
-                "args.stray", f"`{stray}` belongs to no flag", fix, certain=not follows_unknown
-            )
-            return
-    if len(named) > 1:
-        winner = (
-            named[-1] if release_of(draft).has("last-model-wins") else (positionals or named)[-1]
-        )
-        message = f"the model is named {len(named)} times; {winner.value} is used"
-        yield change("args.model", message, *_name_model(winner.value or ""))
-    elif model_option(draft) is None:
-        yield from _default_model(draft)
-
-
-def _name_model(reference: str) -> list[Change]:
-    return [DropFlag("--model"), DropFlag(POSITIONAL), Reword((), (reference,))]
-
-
-def _default_model(draft: VllmDraft) -> Iterator[Finding]:
-    unknown = [option for option in draft.args.typed if option.flag is None and option.value]
-    if draft.request.mount and draft.args.has("--config"):
-        return
-    reference = locating.default_model(draft.request)
-    if reference is None and any("/" in (option.value or "") for option in unknown):
-        return  # an unknown switch may stand before the model
-    if reference is None:
-        raise locating.no_model("--model")
-    if draft.request.model_file.model:
-        yield change(
-            "config.applied",
-            f"model {reference} from {draft.request.model_file.path}",
-            *_name_model(reference),
-        )
-    else:
-        yield change(
-            "model.found", f"no model was given, so it is {reference}", *_name_model(reference)
-        )
+REDIRECTS = "VLLM_MODEL_REDIRECT_PATH"
+MAX_REDIRECT_BYTES = 16 * MIB  # as for any file that users write
+# These say that a folder lacks what today's vLLM looks for. A later one may look elsewhere.
+LAYOUT_CODES = (
+    "model.no-config",
+    "model.no-weights",
+    "model.no-tokenizer",
+    "model.remote-code",
+    "model.config-invalid",
+)
 
 
 def read_model(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
-    option, request = model_option(draft), draft.request
+    option = model_option(draft)
     if option is None or not option.value or "$" in option.value:
         return
-    reference = option.value
+    try:
+        for outcome in _read(draft, option, option.value):
+            yield _doubted(draft, option, outcome) if isinstance(outcome, Finding) else outcome
+    except Refusal as refusal:
+        yield _doubted(draft, option, refusal.finding)
+
+
+def _doubted(draft: VllmDraft, option: Option, finding: Finding) -> Finding:
+    if finding.level != "error" or finding.rests_on is None:
+        return finding
+    basis = finding.rests_on.unless(
+        option.origin == UNSURE_ORIGIN, f"{option.value} may not be the model"
+    )
+    if finding.code in LAYOUT_CODES:
+        basis &= release_of(draft).checked & draft.args.understood
+    return replace(finding, rests_on=basis)
+
+
+def _read(
+    draft: VllmDraft, option: Option, reference: str
+) -> Iterator[Finding | Learned[Checkpoint]]:
+    request = draft.request
     if reasons := list(locating.unavailable(request, reference)):
         yield from reasons
         return
@@ -81,12 +67,13 @@ def read_model(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
     ):
         yield info("model.remote", f"vLLM assembles {reference} itself, so it is not sized")
         return
-    sought = request.mount.model or "" if request.mount else reference
-    found = locating.locate(request, sought, "checkpoint")
+    redirected = None if request.mount else _redirected(draft, reference)
+    sought = request.mount.model if request.mount else redirected or reference
+    found = locating.locate(request, sought or "", "checkpoint")
     if isinstance(found, Elsewhere):
         yield info("model.remote", f"vLLM fetches {reference} itself, so it is not sized")
         return
-    if not request.mount:
+    if not (request.mount or redirected or option.origin == UNSURE_ORIGIN):
         yield from _respell(draft, reference, found)
     if found.format == "gguf" and (isinstance(found, Local) or found.selector):
         yield _gguf(draft, reference)
@@ -94,21 +81,42 @@ def read_model(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
     loading = loading_of(draft)
     if isinstance(found, Local):
         model, findings = read_local(lambda: read_checkpoint(Folder(found.path), loading))
+        yield from findings
     else:
         hub_id = HubId(found.repo, draft.args.text("--revision") or found.revision)
         token = draft.args.text("--hf-token")
         hub = locating.hub_of(draft, draft.args.text("--download-dir"), token)
         model, _ = read_from_hub(hub_id, hub, lambda files: _whole(read_checkpoint(files, loading)))
-        findings = []
-    yield from findings
     yield Learned(model)
+
+
+def _redirected(draft: VllmDraft, reference: str) -> str | None:
+    """The file holds a JSON object, or a name and its target on each line."""
+    path = draft.env.get(REDIRECTS)
+    if not path or release_of(draft).has(traits.MODEL_REDIRECTS).no:
+        return None
+
+    def read() -> str:
+        with open(path, errors="replace") as file:
+            return file.read(MAX_REDIRECT_BYTES)
+
+    try:
+        text = read_local(read) if locating.is_file(draft.request, path) else ""
+    except OSError:
+        raise Unsized(f"{path} may redirect it, and cannot be read") from None
+    try:
+        targets = dict(json.loads(text))
+    except (ValueError, TypeError, RecursionError):
+        targets = dict(pair for pair in map(str.split, text.splitlines()) if len(pair) == 2)
+    return str(targets[reference]) if targets.get(reference) else None
 
 
 def _whole(
     read: tuple[Checkpoint | None, list[Finding]],
 ) -> tuple[Checkpoint | None, list[Finding]]:
-    for finding in (finding for finding in read[1] if finding.level == "error"):
-        raise Unsized(finding.message)
+    for finding in read[1]:
+        if finding.level == "error" and finding.rests_on is not None and finding.rests_on.yes:
+            raise Unsized(finding.message)
     return read
 
 
@@ -122,14 +130,26 @@ def _respell(draft: VllmDraft, reference: str, found: Local | HubId) -> Iterator
         if not draft.args.has("--served-model-name"):  # clients know it by what was typed
             extra = [SetFlag("--served-model-name", reference)]
     if meant.rstrip("/") != reference.rstrip("/"):
-        yield change(
-            "model.found", f"{meant} is what {reference} means", *_name_model(meant), *extra
+        cause = f"vLLM would not find the model as {reference}"
+        changes = (*name_model(meant), *extra)
+        yield repair(
+            "model.found",
+            cause,
+            f"it is now {meant}",
+            *changes,
+            rests_on=fact("the files at that path"),
         )
 
 
 def _gguf(draft: VllmDraft, reference: str) -> Finding:
     release = release_of(draft)
-    if release.has("gguf") or any("gguf" in name for name in release.install.plugins or ()):
+    reads, plugins = release.has(traits.GGUF), release.install.plugins or ()
+    if (
+        reads.likely
+        or "gguf" in (release.install.quantizations or ())
+        or any("gguf" in name for name in plugins)
+    ):
         return info("model.remote", f"{reference} is GGUF, which is not sized for vLLM")
     fix = "serve it with the llama-server image, or install vllm-gguf-plugin"
-    raise Refusal("model.format", f"{reference} is GGUF, which {release} does not read", fix)
+    message = f"{reference} is GGUF, which {release} does not read"
+    return error("model.format", message, fix, rests_on=~reads)

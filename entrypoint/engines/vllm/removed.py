@@ -4,20 +4,12 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from entrypoint.engines.vllm.grammar import AUTO, VllmDraft
-from entrypoint.engines.vllm.versions import known_flags, release_of
-from entrypoint.plan import (
-    Change,
-    DropFlag,
-    Finding,
-    Reword,
-    SetEnv,
-    SetFlag,
-    change,
-    error,
-    warning,
-)
-from entrypoint.request.arguments import POSITIONAL, Option
+from entrypoint.changes import Change, DropFlag, Fix, SetEnv, SetFlag
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.grammar import AUTO, VllmDraft, release_of
+from entrypoint.plan import Finding, error, repair, warning
+from entrypoint.request.arguments import Option
+from entrypoint.rules import foreign
 
 FOREIGN = {
     "--model-name": "--served-model-name",
@@ -27,17 +19,25 @@ FOREIGN = {
 }
 # What these tuned is gone, or is now the default.
 WITHOUT_SUCCESSOR = (
-    *("--swap-space", "--disable-frontend-multiprocessing", "--disable-log-requests", "--device"),
-    *("--num-scheduler-steps", "--multi-step-stream-outputs", "--max-seq-len-to-capture"),
-    *("--max-context-len-to-capture", "--use-v2-block-manager", "--enable-reasoning"),
-    *(
-        "--engine-use-ray",
-        "--disable-async-output-proc",
-        "--preemption-mode",
-        "--num-lookahead-slots",
-    ),
-    *("--scheduler-delay-factor", "--tokenizer-pool-size", "--tokenizer-pool-type"),
-    *("--lora-extra-vocab-size", "--enable-log-requests"),
+    "--swap-space",
+    "--disable-frontend-multiprocessing",
+    "--disable-log-requests",
+    "--device",
+    "--num-scheduler-steps",
+    "--multi-step-stream-outputs",
+    "--max-seq-len-to-capture",
+    "--max-context-len-to-capture",
+    "--use-v2-block-manager",
+    "--enable-reasoning",
+    "--engine-use-ray",
+    "--disable-async-output-proc",
+    "--preemption-mode",
+    "--num-lookahead-slots",
+    "--scheduler-delay-factor",
+    "--tokenizer-pool-size",
+    "--tokenizer-pool-type",
+    "--lora-extra-vocab-size",
+    "--enable-log-requests",
 )
 RENAMED = {
     "--override-pooler-config": "--pooler-config",
@@ -55,49 +55,50 @@ FOLDED = {
     "--ngram-prompt-lookup-max": ("--speculative-config", "prompt_lookup_max"),
     "--ngram-prompt-lookup-min": ("--speculative-config", "prompt_lookup_min"),
 }
+# A task's runner, and its conversion.
 RUNNERS = {
-    **dict.fromkeys(("generate", "transcription"), ("generate", None)),
-    **dict.fromkeys(("embed", "embedding", "text_embedding"), ("pooling", "embed")),
-    **dict.fromkeys(("score", "reward"), ("pooling", None)),
+    "generate": ("generate", None),
+    "transcription": ("generate", None),
+    "embed": ("pooling", "embed"),
+    "embedding": ("pooling", "embed"),
+    "text_embedding": ("pooling", "embed"),
+    "score": ("pooling", None),
+    "reward": ("pooling", None),
     "classify": ("pooling", "classify"),
 }
+VARIABLES = {trait.variable: trait for trait in (traits.LOGGING_VARIABLE, traits.BACKEND_VARIABLE)}
 
 
 def translate_foreign_flags(draft: VllmDraft) -> Iterator[Finding]:
-    for option in draft.args.typed:
-        name = FOREIGN.get(option.name.replace("_", "-"))
-        if option.flag is None and name and option.value:
-            names = (name, POSITIONAL) if name == "--model" else (name,)
-            words = () if draft.args.has(*names) else (name, option.value)
-            outcome = f"is {name} in vLLM" if words else f"is dropped, as {name} is given too"
-            yield change("args.translated", f"{option.name} {outcome}", Reword(option.words, words))
+    release = release_of(draft)
+    return foreign.translate_foreign_flags(draft, FOREIGN, lambda name: ~release.has_flag(name))
 
 
 def translate_removed_flags(draft: VllmDraft) -> Iterator[Finding]:
     release = release_of(draft)
     for option in draft.args.options:
-        if option.flag is None or release.has(option.name):
+        if option.flag is None or option.name in release.spellings:
             continue
         successors = _successors(draft, option)
         if successors is None:
             continue
-        spelt = " ".join(map(str, successors))
+        cause, lacks = f"{release} has no {option.name}", ~release.has_flag(option.name)
         if option.in_file:
-            fix = f"remove that line{f', and use `{spelt}`' if spelt else ''}"
-            yield error("args.removed", f"{release} has no {option}", fix)
+            fix = Fix(f"remove it from {option.origin}")
+            fix = Fix(fix, ", and use ", tuple(successors)) if successors else fix
+            yield error("args.removed", cause, fix, rests_on=lacks)
             continue
-        outcome = f"is now {spelt}" if successors else "is dropped"
+        now = f"is now {' '.join(map(str, successors))}" if successors else "is dropped"
         changes: list[Change] = [option.dropped(), *successors]
-        yield change(
-            "args.removed", f"{option} {outcome}: {release} has no {option.name}", *changes
-        )
-        draft = draft.changed(*changes)  # the next may fold into the same JSON flag
+        yield repair("args.removed", cause, f"{option} {now}", *changes, rests_on=lacks)
+        if lacks.yes:
+            draft = draft.changed(*changes)  # the next may fold into the same JSON flag
 
 
 def _successors(draft: VllmDraft, option: Option) -> list[SetFlag | SetEnv] | None:
     """None where we know of no translation."""
     release, name = release_of(draft), option.name
-    if name in FOLDED and release.has(FOLDED[name][0]):
+    if name in FOLDED and release.has_flag(FOLDED[name][0]).likely:
         return [_folded(draft, option)]
     if name in SPECIAL:
         successors = SPECIAL[name](draft, option.value or "")
@@ -109,11 +110,15 @@ def _successors(draft: VllmDraft, option: Option) -> list[SetFlag | SetEnv] | No
         return [] if name in WITHOUT_SUCCESSOR else None
     if successors is None:
         return None
-    return [
-        s
-        for s in successors
-        if release.has(s.name) and not draft.args.has(s.name) and s.name not in draft.env
-    ]
+    return [successor for successor in successors if _is_free(draft, successor)]
+
+
+def _is_free(draft: VllmDraft, setting: SetFlag | SetEnv) -> bool:
+    """The engine has it, and the user has not set it."""
+    release = release_of(draft)
+    if isinstance(setting, SetEnv):
+        return release.has(VARIABLES[setting.name]).likely and setting.name not in draft.env
+    return release.has_flag(setting.name).likely and not draft.args.has(setting.name)
 
 
 def _folded(draft: VllmDraft, option: Option) -> SetFlag:
@@ -153,31 +158,29 @@ SPECIAL: dict[str, Callable[[VllmDraft, str], list[SetFlag | SetEnv] | None]] = 
 
 
 def translate_newer_values(draft: VllmDraft) -> Iterator[Finding]:
-    release, task = release_of(draft), draft.args.find("--task")
-    if task and task.words and task.value in ("embed", "score") and not release.has("task-embed"):
-        yield change(
-            "args.removed", f"{task} is spelt embedding in {release}", task.with_value("embedding")
-        )
-    if draft.args.integer("--max-model-len") == AUTO and not release.has("auto-length"):
-        message = f"{release} has no automatic --max-model-len, so one is computed instead"
-        yield change("args.removed", message, DropFlag("--max-model-len"))
+    release = release_of(draft)
+    has_auto = release.flag_takes("--max-model-len", "auto")
+    if draft.args.integer("--max-model-len") == AUTO and not has_auto.likely:
+        cause, dropped = f"{release} has no automatic --max-model-len", DropFlag("--max-model-len")
+        yield repair("args.removed", cause, "one is computed", dropped, rests_on=~has_auto)
 
 
 def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
     """They pass, as a plugin may add flags. vLLM only objects after its long import."""
     release = release_of(draft)
+    was_asked = release.install.parser or release.install.flags
     for option in draft.args.options:
-        name = option.name.replace("_", "-")
-        if (option.flag or release.install.flags) and _is_lacking(draft, option):
+        if not option.name.startswith("--") or option.name in release.spellings:
+            continue
+        if option.flag is None and (not was_asked or option.name.startswith("--no-")):
+            continue
+        if (
+            option.flag is None or _successors(draft, option) is None
+        ):  # else args.removed has spoken
             from entrypoint.section import suggestion
 
-            present = [flag for flag in release.install.flags or known_flags() if release.has(flag)]
-            fix = suggestion(name, present, otherwise="remove it, unless a plugin adds it")
+            name = option.name.replace("_", "-")
+            fix = suggestion(
+                name, release.spellings, otherwise="remove it, unless a plugin adds it"
+            )
             yield warning("args.unknown", f"{release} does not list {option.name}", fix)
-
-
-def _is_lacking(draft: VllmDraft, option: Option) -> bool:
-    if option.flag is None:
-        return option.name.startswith("--") and not option.name.startswith("--no-")
-    is_short = bool(option.words) and not option.words[0].startswith("--")
-    return not is_short and not release_of(draft).has(option.name)

@@ -4,29 +4,51 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.versions import release_of
-from entrypoint.plan import Finding, SetEnv, SetFlag, UnsetEnv, change, error, warning
+from entrypoint.changes import Fix, SetEnv, SetFlag, UnsetEnv
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.plan import Finding, error, repair, warning
 from entrypoint.request.splitting import unquote
+from entrypoint.rules import container
 from entrypoint.rules.numbers import respell
 from entrypoint.units import GIB, parse_boolean
 
 KV_SPACE = "VLLM_CPU_KVCACHE_SPACE"
-GONE = ("VLLM_USE_IPEX", "VLLM_USE_V1", "VLLM_USE_V2_MODEL_RUNNER", "VLLM_MARLIN_INPUT_DTYPE")
+GONE = (traits.USE_IPEX, traits.USE_V1, traits.USE_V2_RUNNER, traits.MARLIN_INPUT_DTYPE)
 # vLLM passes these through int().
 INTEGERS = (
-    *("VLLM_PORT", "VLLM_USE_V1", "VLLM_ENABLE_V1_MULTIPROCESSING", "VLLM_USE_FLASHINFER_SAMPLER"),
-    *("VLLM_CPU_NUM_OF_RESERVED_CPU", "VLLM_TRACE_FUNCTION", "VLLM_CONFIGURE_LOGGING", KV_SPACE),
+    "VLLM_PORT",
+    "VLLM_USE_V1",
+    "VLLM_ENABLE_V1_MULTIPROCESSING",
+    "VLLM_USE_FLASHINFER_SAMPLER",
+    "VLLM_CPU_NUM_OF_RESERVED_CPU",
+    "VLLM_TRACE_FUNCTION",
+    "VLLM_CONFIGURE_LOGGING",
+    KV_SPACE,
 )
 DEBUGGING = ("VLLM_TRACE_FUNCTION", "CUDA_LAUNCH_BLOCKING")
 
 
+def drop_service_links(draft: VllmDraft) -> Iterator[Finding]:
+    links, read = container.service_links(draft, "VLLM_"), release_of(draft).install.variables
+    ports = [name for name in links if name.endswith("_PORT") and "://" in draft.env[name]]
+    harmful = [name for name in ports if name == "VLLM_PORT" or read is None or name in read]
+    if draft.args.switch("--fail-on-environ-validation"):
+        harmful = links
+    elif "VLLM_PORT" in harmful:
+        harmful += [name for name in links if re.match(r"VLLM_(SERVICE_|PORT_\d)", name)]
+    return container.drop_service_links(harmful)
+
+
 def drop_dead_variables(draft: VllmDraft) -> Iterator[Finding]:
     release = release_of(draft)
-    for name in GONE:
-        if name in draft.env and not release.has(name):
-            message = f"unset {name}={draft.env[name]}: {release} has no such setting"
-            yield change("env.removed", message, UnsetEnv(name))
+    for trait in GONE:
+        name = trait.variable or ""
+        if name in draft.env and not release.has(trait).likely:
+            cause = f"{release} has no setting {name}={draft.env[name]}"
+            yield repair(
+                "env.removed", cause, "it is unset", UnsetEnv(name), rests_on=~release.has(trait)
+            )
 
 
 def spell_integers(draft: VllmDraft) -> Iterator[Finding]:
@@ -34,38 +56,44 @@ def spell_integers(draft: VllmDraft) -> Iterator[Finding]:
         given = draft.env.get(name)
         if given is None or re.fullmatch(r"\s*[+-]?\d{1,18}\s*", given):
             continue
-        value = unquote(given)
-        switch = parse_boolean(value)
+        value, checked = unquote(given), release_of(draft).checked
+        cause, switch = f"{name}={given} is not a whole number", parse_boolean(value)
+        number = respell(value, "count") if switch is None else str(int(switch))
         if not value or (name == "VLLM_PORT" and not value.isdecimal()):
-            yield change("env.number", f"unset {name}: vLLM needs a number there", UnsetEnv(name))
+            yield repair("env.number", cause, "it is unset", UnsetEnv(name), rests_on=checked)
         elif name == KV_SPACE:
             yield _kv_space(draft, value)
-        elif number := str(int(switch)) if switch is not None else respell(value, "count"):
-            yield change("env.number", f"{name}={given} is now {number}", SetEnv(name, number))
+        elif number:
+            respelt = SetEnv(name, number)
+            yield repair("env.number", cause, f"it is now {number}", respelt, rests_on=checked)
         else:
-            yield error(
-                "env.number", f"{name}={given} is not a number", f"set `{name}=1`, or unset it"
-            )
+            fix = Fix("set ", SetEnv(name, "1"), ", or unset it")
+            read = release_of(draft).install.variables
+            fails = checked.unless(read and name not in read, f"this vLLM may not read {name}")
+            yield error("env.number", cause, fix, rests_on=fails)
 
 
 def _kv_space(draft: VllmDraft, value: str) -> Finding:
     """The size stays the user's; only its form changes."""
+    release = release_of(draft)
     gib = respell(value, "GiB") or respell(f"{value}Gi", "GiB")
     cause = f"{KV_SPACE}={value} must be whole GiB"
     if gib and gib.isdecimal():
-        return change("env.number", f"{cause}, and is now {gib}", SetEnv(KV_SPACE, gib))
-    if (
-        gib
-        and release_of(draft).has("cpu-kv-bytes")
-        and not draft.args.has("--kv-cache-memory-bytes")
-    ):
+        whole = SetEnv(KV_SPACE, gib)
+        return repair("env.number", cause, f"it is now {gib}", whole, rests_on=release.checked)
+    takes_bytes = release.has(traits.CPU_KV_FLAGS).likely
+    if gib and takes_bytes and not draft.args.has("--kv-cache-memory-bytes"):
         flag = SetFlag("--kv-cache-memory-bytes", int(Decimal(gib) * GIB))
-        return change("env.number", f"{cause}, and is now {flag}", UnsetEnv(KV_SPACE), flag)
-    return error("env.number", cause, f"set `{KV_SPACE}=1`, or unset it so that the cache is sized")
+        changes = (UnsetEnv(KV_SPACE), flag)
+        # On another device, vLLM ignores the variable and would obey the flag.
+        moves = release.checked.unless(release.install.device != "cpu", "this is no CPU build")
+        return repair("env.number", cause, f"it is now {flag}", *changes, rests_on=moves)
+    fix = Fix("set ", SetEnv(KV_SPACE, "1"), ", or unset it so that the cache is sized")
+    return error("env.number", cause, fix, rests_on=release.checked)
 
 
 def check_debugging(draft: VllmDraft) -> Iterator[Finding]:
     for name in DEBUGGING:
         if parse_boolean(draft.env.get(name, "")):
             message = f"{name} is for debugging, and can slow the start past any probe's patience"
-            yield warning("env.debugging", message, f"set `{name}=0`")
+            yield warning("env.debugging", message, Fix("set ", SetEnv(name, "0")))

@@ -2,31 +2,34 @@
 
 from collections.abc import Iterator
 
-from entrypoint.engines.vllm import derived
+from entrypoint.changes import DropFlag, Fix, SetFlag
+from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.cpu import memory
-from entrypoint.engines.vllm.cpu.layout import is_unbound
+from entrypoint.engines.vllm.cpu.binding import is_unbound
 from entrypoint.engines.vllm.cpu.sizing import MARGIN_SHARE, page_cache
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.kv import cache_of, is_modelled
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import cache_is_known, runs_as_read
+from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.variables import KV_SPACE
-from entrypoint.engines.vllm.versions import release_of
-from entrypoint.plan import Finding, error, info, warning
+from entrypoint.plan import Finding, error, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.resources import memory_room
-from entrypoint.units import human
+from entrypoint.units import counted, human
 
 
 def check_memory(draft: VllmDraft) -> Iterator[Finding]:
     model, held, room = draft.model, memory.budget(draft), memory_room(draft)
     if model is None or held is None or topology_of(draft).ray:
         return
-    yield info("memory", str(held))
+    yield held.finding
     more = fixes.more_memory(draft.machine, held.total + held.total // (MARGIN_SHARE - 1))
     smaller = (
         "ask for a smaller context or KV cache, or " if held.kv_cache > held.total // 8 else ""
     )
-    floor = memory.least_needed(draft, model, held.kv_cache if is_modelled(draft, model) else 0)
+    floor = memory.least_needed(
+        draft, model, held.kv_cache if cache_is_known(draft, model).yes else 0
+    )
     if room.overflows(floor):
         parts = (
             f"{human(held.weights)} of weights, {human(held.kv_cache)} of KV cache and vLLM itself"
@@ -34,22 +37,36 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
         message = (
             f"{parts} need about {human(held.total)}, and the limit is {human(room.ceiling or 0)}"
         )
-        yield error("memory.too-small", message, smaller + more)
+        known = runs_as_read(draft).unless(not model.exact, "the model's layout is not verified")
+        yield error(
+            "memory.too-small",
+            message,
+            Fix(smaller, more),
+            rests_on=known,
+            needed=held.total,
+            limit=room.ceiling,
+        )
     elif room.budget is not None and held.total > room.budget:
         message = f"this may need {human(held.total)} of {human(room.budget)}, and then be killed"
-        yield warning("memory.tight", message, smaller + more)
+        yield warning(
+            "memory.tight", message, Fix(smaller, more), needed=held.total, budget=room.budget
+        )
     elif room.budget is not None and (stated := memory.stated_kv(draft)):
         # By the time of its check, vLLM has not yet computed anything.
         taken = held.weights + held.overheads["processes"] - memory.MAPPED_CODE
-        if stated > room.budget - taken - page_cache(draft, model) and release_of(draft).has(
-            "cpu-sees-cgroup"
+        if (
+            stated > room.budget - taken - page_cache(draft, model)
+            and release_of(draft).has(traits.CPU_SEES_CGROUP).likely
         ):
             message = (
                 f"vLLM counts page cache as used, and on a cold start may refuse {human(stated)} of"
                 " KV cache"
             )
             yield warning(
-                "memory.page-cache", message, f"leave out {KV_SPACE} and --kv-cache-memory-bytes"
+                "memory.page-cache",
+                message,
+                f"leave out {KV_SPACE} and --kv-cache-memory-bytes",
+                kv_cache=stated,
             )
 
 
@@ -62,20 +79,32 @@ def check_kv_holds_context(draft: VllmDraft) -> Iterator[Finding]:
     have, need = held.kv_cache // topology_of(draft).workers, cache.bytes_for(length)
     if have < need:
         message = (
-            f"the KV cache of {human(have)} holds {cache.longest(have, length):,} tokens, not the"
-            f" context of {length:,}"
+            f"the KV cache of {human(have)} holds {counted(cache.longest(have, length), 'token')},"
+            f" not the context of {length:,}"
         )
-        by_fraction = memory.stated_kv(draft) is None and not draft.args.has(
+        is_stated = memory.stated_kv(draft) is not None or draft.args.has(
             "--num-gpu-blocks-override"
         )
-        short_of_a_block = have >= need - cache.block_bytes and not release_of(draft).has(
-            "null-block"
-        )
-        certain = is_modelled(draft, model) and not (
-            by_fraction or short_of_a_block or model.recurrent
+        holds_block_back = release_of(draft).has(traits.NULL_BLOCK).yes
+        fails = (
+            cache_is_known(draft, model)
+            .unless(not is_stated, "what a fraction leaves for the cache is estimated")
+            .unless(
+                have >= need - cache.block_bytes and not holds_block_back,
+                "it is only a block short",
+            )
+            .unless(model.recurrent, "the size of recurrent state varies")
         )
         fix = f"give it {human(need)}, or pass a smaller --max-model-len, or leave both unset"
-        yield error("memory.kv-cache", message, fix, certain=certain)
+        yield error(
+            "memory.kv-cache",
+            message,
+            fix,
+            rests_on=fails,
+            needed=need,
+            kv_cache=have,
+            context=length,
+        )
 
 
 def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
@@ -84,20 +113,19 @@ def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
     if not fraction or fraction > 1 or not total or memory.stated_kv(draft) is not None:
         return
     if (
-        release_of(draft).has("cpu-sees-cgroup")
+        release_of(draft).has(traits.CPU_SEES_CGROUP).likely
         and (1 - fraction) * total < memory.LEAST + memory.COLD_LIBRARIES
     ):
         message = (
             f"on CPU, --gpu-memory-utilization {fraction:g} asks for more of {human(total)} than"
             " vLLM's own processes leave"
         )
-        certain = (1 - fraction) * total < memory.LEAST_IN_OLD_VERSIONS * 2
-        yield error(
-            "memory.fraction",
-            message,
-            "leave it out, so that the KV cache is sized",
-            certain=certain,
+        may_pass = (1 - fraction) * total >= memory.LEAST_IN_OLD_VERSIONS * 2
+        fails = runs_as_read(draft).unless(may_pass, "what they hold by then is estimated")
+        fix = Fix(
+            "leave out ", DropFlag("--gpu-memory-utilization"), ", so that the KV cache is sized"
         )
+        yield error("memory.fraction", message, fix, rests_on=fails, fraction=fraction, limit=total)
 
 
 def check_numa(draft: VllmDraft) -> Iterator[Finding]:
@@ -115,5 +143,29 @@ def check_numa(draft: VllmDraft) -> Iterator[Finding]:
             f" {human(share)}"
         )
         yield warning(
-            "memory.numa", message, f"pass `--tensor-parallel-size {nodes}`, or a smaller KV cache"
+            "memory.numa",
+            message,
+            Fix("pass ", SetFlag("--tensor-parallel-size", nodes), ", or a smaller KV cache"),
+            needed=share,
+            limit=total // nodes,
         )
+
+
+def check_instructions(draft: VllmDraft) -> Iterator[Finding]:
+    flags, release = draft.machine.cpu.flags, release_of(draft)
+    is_x86 = flags is not None and ("sse2" in flags or "avx" in flags or "avx2" in flags)
+    if flags is None or not is_x86:
+        return
+    wanted = "avx"
+    if release.install.device == "cpu":
+        wanted = "avx2" if release.has(traits.CPU_AVX2_IMAGE).likely else "avx512f"
+    if wanted not in flags and not (wanted == "avx" and "avx2" in flags):
+        message = (
+            f"this CPU shows no {wanted}, without which official images of {release} may die of an"
+            " illegal instruction"
+        )
+        fix = (
+            "in a VM, set the hypervisor's CPU model to host; else use a newer image or another"
+            " node"
+        )
+        yield warning("cpu.instructions", message, fix)

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from entrypoint.certainty import fact
+from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm import derived
 from entrypoint.engines.vllm.cpu import memory
 from entrypoint.engines.vllm.cpu.sizing import room_for_kv
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.plan import Finding, SetFlag, change, warning
+from entrypoint.plan import Finding, repair, warning
 
 # x86-64's names, then aarch64's.
 NATIVE = {
@@ -18,6 +21,8 @@ NATIVE = {
 
 def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     model, flags, given = draft.model, draft.machine.cpu.flags, derived.given_dtype(draft)
+    if given is None and draft.args.text("--dtype") not in (None, "auto"):
+        return  # one that we do not know
     dtype = derived.dtype_of(draft, model) if model else given
     is_quantised = bool(model and model.quantization) or draft.args.has("--quantization")
     if (
@@ -30,9 +35,10 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     if flags is None or topology_of(draft).must_agree:
         if given == "float16" or (flags is not None and dtype == "float16"):
             message = "float16 crawls or stalls on a CPU without native support for it, as most are"
-            fix = (
-                "pass `--dtype bfloat16`, or float32 on CPUs without avx512_bf16, the same on"
-                " every pod"
+            fix = Fix(
+                "pass ",
+                SetFlag("--dtype", "bfloat16"),
+                ", or float32 on CPUs without avx512_bf16, the same on every pod",
             )
             yield warning("dtype.cpu-float16", message, fix)
         return
@@ -40,16 +46,15 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     flag = SetFlag(
         "--dtype", "float32" if not has_bfloat16 and _float32_fits(draft) else "bfloat16"
     )
+    slow = fact("the CPU's flags")
+    if given:
+        slow &= release_of(draft).checked
     if dtype == "float16":
-        message = (
-            f"{flag} in place of float16, which this CPU lacks, and on which it crawls or stalls"
-        )
-        yield change("dtype.cpu-float16", message, flag)
+        cause = "this CPU lacks float16, on which vLLM crawls or stalls"
+        yield repair("dtype.cpu-float16", cause, f"it runs with {flag}", flag, rests_on=slow)
     elif flag.value == "float32":
-        message = (
-            f"{flag}: this CPU has no bfloat16, prompts are 5x faster so, and it all still fits"
-        )
-        yield change("dtype.cpu-float32", message, flag)
+        cause = "without native bfloat16, float32 reads prompts five times faster, and here it fits"
+        yield repair("dtype.cpu-float32", cause, f"it runs with {flag}", flag, rests_on=slow)
 
 
 def _float32_fits(draft: VllmDraft) -> bool:
@@ -59,6 +64,7 @@ def _float32_fits(draft: VllmDraft) -> bool:
         model is None
         or model.recurrent
         or not model.exact
+        or not runs_as_read(draft).yes
         or draft.args.has("--speculative-config")
     ):
         return False

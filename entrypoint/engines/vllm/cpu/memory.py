@@ -1,13 +1,12 @@
 """What vLLM holds in host memory when it computes on the CPU."""
 
-from entrypoint.engines.vllm import derived
-from entrypoint.engines.vllm.cpu.layout import is_eager
-from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft
+from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm.cpu.compilation import is_eager
+from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.kv import Cache, cache_of
 from entrypoint.engines.vllm.processes import has_worker_processes
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.variables import KV_SPACE
-from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Budget
 from entrypoint.rules.resources import memory_room
@@ -32,7 +31,11 @@ OLD_DEFAULT_KV = 4 * GIB
 
 def kv_is_given(draft: VllmDraft) -> bool:
     """Before 0.20, the CPU backend reads neither a fraction nor a byte count."""
-    flags = SIZES_KV if release_of(draft).has("cpu-kv-bytes") else ("--num-gpu-blocks-override",)
+    flags = (
+        SIZES_KV
+        if release_of(draft).has(traits.CPU_KV_FLAGS).likely
+        else ("--num-gpu-blocks-override",)
+    )
     return KV_SPACE in draft.env or draft.args.has(*flags)
 
 
@@ -45,7 +48,9 @@ def weights(draft: VllmDraft, model: Checkpoint) -> int:
 
 def least_needed(draft: VllmDraft, model: Checkpoint, kv: int) -> int:
     """A floor that holds whatever our estimates miss."""
-    processes = LEAST if release_of(draft).has("cpu-kv-bytes") else LEAST_IN_OLD_VERSIONS
+    processes = (
+        LEAST if release_of(draft).has(traits.CPU_HEAVY_PROCESSES).yes else LEAST_IN_OLD_VERSIONS
+    )
     share = 0 if draft.args.has("--quantization") else 1 - model.optional_share
     return int(weights(draft, model) * share) + kv + processes
 
@@ -83,13 +88,16 @@ def sequences_of(draft: VllmDraft) -> int:
 def visible_memory(draft: VllmDraft) -> int | None:
     """What vLLM takes its fraction of."""
     memory = draft.machine.memory
-    sees_limit = release_of(draft).has("cpu-sees-cgroup")
+    sees_limit = release_of(draft).has(traits.CPU_SEES_CGROUP).likely
     return min(filter(None, (memory.total, memory.limit if sees_limit else None)), default=None)
 
 
 def stated_kv(draft: VllmDraft) -> int | None:
     """The byte count that vLLM is given. The variable beats the flag."""
-    space, has_flag = draft.env.get(KV_SPACE, "").strip(), release_of(draft).has("cpu-kv-bytes")
+    space, has_flag = (
+        draft.env.get(KV_SPACE, "").strip(),
+        release_of(draft).has(traits.CPU_KV_FLAGS).likely,
+    )
     if space.isdecimal():
         return int(space[:9]) * GIB or (0 if has_flag else OLD_DEFAULT_KV)
     return draft.args.integer("--kv-cache-memory-bytes") if has_flag else None
@@ -103,8 +111,12 @@ def kv_bytes(draft: VllmDraft, model: Checkpoint, cache: Cache) -> int | None:
     if blocks := draft.args.integer("--num-gpu-blocks-override"):
         return max(0, blocks) * cache.block_bytes
     size = stated_kv(draft)
-    if size is None and not release.has("cpu-kv-bytes"):
-        size = (total and total // 2) if release.has("cpu-kv-half-of-host") else OLD_DEFAULT_KV
+    if size is None and not release.has(traits.CPU_KV_FLAGS).likely:
+        size = (
+            (total and total // 2)
+            if release.has(traits.CPU_KV_HALF_OF_HOST).likely
+            else OLD_DEFAULT_KV
+        )
     elif size is None and total:
         fraction = draft.args.number("--gpu-memory-utilization") or 0.92
         own = weights(draft, model) // topology_of(draft).workers + DECODER_WORKER + MAPPED_CODE

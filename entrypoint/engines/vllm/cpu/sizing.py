@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 
-from entrypoint.engines.vllm import derived
+from entrypoint.changes import Fix, SetEnv, SetFlag
+from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.cpu import memory
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import cache_is_known
 from entrypoint.engines.vllm.kv import Cache, is_modelled
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.variables import KV_SPACE
-from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.facts import Checkpoint
-from entrypoint.plan import Finding, SetEnv, SetFlag, change, warning
+from entrypoint.plan import Finding, change, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_minimum
 from entrypoint.rules.resources import compute_threads, memory_room
-from entrypoint.units import GIB, MIB, ceil_div, human, largest
+from entrypoint.units import GIB, MIB, ceil_div, counted, human, largest
 
 FEWEST_SEQUENCES = 8
 SHORTEST_CONTEXT = 1024  # chosen even where our estimate, which runs high, leaves no room
@@ -23,7 +25,6 @@ MARGIN_SHARE = 50  # of the budget, for page tables and sockets
 # use rather than all that fits.
 SEQUENCES_PER_THREAD, TOKENS_PER_SEQUENCE = 16, 512
 FEWEST_CONTEXTS, MOST_CONTEXTS = 2, 4  # full ones, and between these one for each thread
-UNSIZED_SHARE = 8  # of the budget, for the cache of a model that we cannot read
 
 
 def room_for_kv(
@@ -60,28 +61,33 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     whole = memory.cache_at(draft, model, full).bytes_for(full)
     shortfall = whole - (room_for_kv(draft, model, full) or 0)
     fix = fixes.more_memory(draft.machine, (memory_room(draft).budget or 0) + shortfall * 11 // 10)
-    fix = "give the KV cache more, or leave its size unset" if is_given else fix
-    yield from check_minimum(draft, length, full, fix)
+    fix = Fix("give the KV cache more, or leave its size unset") if is_given else fix
+    known = cache_is_known(draft, model)
+    yield from check_minimum(draft, length, full, fix, known)
     if length in (0, full) or draft.args.has("--max-model-len"):
         return
     reason = f"the model's {full:,} tokens would need {human(whole)} of KV cache"
+    flag = SetFlag("--max-model-len", length)
+    numbers = {"context": length, "model_context": full, "needed": whole}
     if topology_of(draft).must_agree:
-        yield warning(
-            "context.sized",
-            f"{reason}, which does not fit",
-            f"pass `--max-model-len {length}` on every pod",
-        )
+        everywhere = Fix("pass ", flag, " on every pod")
+        yield warning("context.sized", f"{reason}, which does not fit", everywhere, **numbers)
         return
-    flag = SetFlag("--max-model-len", length if _is_exact(draft, model) else "auto")
-    yield change("context.sized", f"{flag}: {length:,} tokens fit; {reason}", flag, fix=fix)
+    if not _is_exact(draft, model) and can_fit_itself(draft, model):
+        flag = AUTO_LENGTH
+    elif not is_modelled(draft, model):
+        message = f"by our estimate {reason}, which does not fit"
+        yield warning("context.sized", message, Fix("pass ", flag, ", or ", fix), **numbers)
+        return
+    message = f"{flag}: {counted(length, 'token')} fit; {reason}"
+    yield change("context.sized", message, flag, fix=fix, **numbers)
 
 
 def _is_exact(draft: VllmDraft, model: Checkpoint) -> bool:
     """Where our count might be a block out, vLLM's own search is the safer one."""
     uniform = not model.recurrent and not any(layer.window for layer in model.layers)
     by_fraction = draft.args.has("--gpu-memory-utilization") and memory.stated_kv(draft) is None
-    is_certain = uniform and is_modelled(draft, model) and not by_fraction
-    return is_certain or not release_of(draft).has("auto-length")
+    return uniform and cache_is_known(draft, model).yes and not by_fraction
 
 
 def _length(draft: VllmDraft, model: Checkpoint) -> int:
@@ -125,18 +131,12 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
             min(sequences, draft.args.integer("--max-num-batched-tokens") or sequences),
         )
         message = f"{flag}: what this memory and these CPUs serve at once; more requests queue"
-        yield change("sequences.sized", message, flag)
+        yield change("sequences.sized", message, flag, sequences=sequences)
 
 
 def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
     model, room = draft.model, memory_room(draft)
-    if memory.kv_is_given(draft) or room.budget is None or topology_of(draft).ray:
-        return
-    if model is None:
-        if room.limited and not draft.request.mount:
-            yield _for_unknown_model(
-                draft, room.budget // UNSIZED_SHARE // topology_of(draft).workers
-            )
+    if model is None or memory.kv_is_given(draft) or room.budget is None or topology_of(draft).ray:
         return
     length, sequences = _length(draft, model), memory.sequences_of(draft)
     cache = memory.cache_at(draft, model, length)
@@ -148,21 +148,20 @@ def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
         cache.bytes_for(length, min(sequences, contexts)),
         cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), busy),
     )
-    if not room.limited and not release_of(draft).has("cpu-kv-bytes"):
+    if model.has_cache and not is_modelled(draft, model):
+        useful = available  # it may need many times our estimate, and vLLM alone takes as much
+    if not room.limited and not release_of(draft).has(traits.CPU_KV_FLAGS).likely:
         useful = max(least, min(useful, memory.OLD_DEFAULT_KV))
     settings = _settings(draft, model, cache, length, min(useful, available), available)
     spelt = " ".join(map(str, settings))
     size = memory.kv_bytes(draft.changed(*settings), model, cache) or 0
-    holds = (
-        f"{human(size)} of KV cache at {human(cache.token_bytes)} a token"
-        if size
-        else "the model has no KV cache"
-    )
-    yield change(
-        "kv.sized",
-        f"{spelt}: {holds}; vLLM's default takes no account of what else is in memory",
-        *settings,
-    )
+    holds = "the model has no KV cache"
+    if size:
+        holds = f"{human(size)} of KV cache at {human(cache.token_bytes)} a token"
+    cause = "vLLM's default takes no account of what else is in memory"
+    if len(settings) > 1 and isinstance(settings[0], SetFlag):
+        cause += "; the blocks set the size, and the 0 skips a check that counts page cache as used"
+    yield change("kv.sized", f"{spelt}: {holds}; {cause}", *settings, kv_cache=size)
 
 
 def _settings(
@@ -173,17 +172,19 @@ def _settings(
         size // cache.block_bytes if model.has_cache else ceil_div(length, cache.block_tokens) + 1
     )
     override = SetFlag("--num-gpu-blocks-override", blocks)
-    if not release.has("cpu-kv-bytes"):  # whole GiB only; a block count makes it finer
+    if not release.has(traits.CPU_KV_FLAGS).likely:  # whole GiB only; a block count makes it finer
         for gib in (ceil_div(size, GIB), size // GIB):
             if model.has_cache and cache.bytes_for(length) <= gib * GIB <= available:
                 return [SetEnv(KV_SPACE, str(gib))]
         return [SetEnv(KV_SPACE, str(max(1, ceil_div(size, GIB)))), override]
     if not model.has_cache:
-        return [SetFlag("--kv-cache-memory-bytes", 0 if release.has("cpu-kv-zero") else MIB)]
+        return [
+            SetFlag("--kv-cache-memory-bytes", 0 if release.has(traits.CPU_KV_ZERO).yes else MIB)
+        ]
     cold = available - page_cache(draft, model)
     if (
         size > cold
-        and release.has("cpu-kv-zero")
+        and release.has(traits.CPU_KV_ZERO).yes
         and is_modelled(draft, model)
         and not topology_of(draft).several_nodes
     ):
@@ -195,21 +196,9 @@ def _settings(
 
 def page_cache(draft: VllmDraft, model: Checkpoint) -> int:
     """What a cold start adds to the cgroup's usage, all of which vLLM counts as taken."""
-    if draft.machine.memory.limit is None or not release_of(draft).has("cpu-sees-cgroup"):
+    if (
+        draft.machine.memory.limit is None
+        or not release_of(draft).has(traits.CPU_SEES_CGROUP).likely
+    ):
         return 0
     return model.file_bytes + memory.COLD_LIBRARIES + (draft.machine.memory.cached or 0)
-
-
-def _for_unknown_model(draft: VllmDraft, size: int) -> Finding:
-    release = release_of(draft)
-    settings: list[SetFlag | SetEnv] = [SetEnv(KV_SPACE, str(max(1, size // GIB)))]
-    if release.has("cpu-kv-bytes"):
-        settings = [SetFlag("--kv-cache-memory-bytes", size)]
-    is_free = not draft.args.has("--max-model-len") and not topology_of(draft).must_agree
-    if is_free and release.has("auto-length"):
-        settings.append(SetFlag("--max-model-len", "auto"))
-    message = (
-        "the model is not sized, so its KV cache gets an eighth of the limit, and vLLM fits the"
-        " context to it"
-    )
-    return change("kv.sized", message, *settings)

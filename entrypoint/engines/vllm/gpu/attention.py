@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from entrypoint.certainty import fact
+from entrypoint.changes import Fix, SetEnv, SetFlag, UnsetEnv
+from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.gpu.devices import least_sm
 from entrypoint.engines.vllm.gpu.precision import ADA, AMPERE, TURING, has_fp8_cache
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.install.facts import FlashInfer
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import release_of
-from entrypoint.machine.facts import FlashInfer
-from entrypoint.plan import Finding, SetEnv, SetFlag, UnsetEnv, change, error, info, warning
+from entrypoint.plan import Finding, change, error, info, warning
 from entrypoint.units import parse_version
 
 BACKEND, SAMPLER = "VLLM_ATTENTION_BACKEND", "VLLM_USE_FLASHINFER_SAMPLER"
@@ -18,7 +21,9 @@ TOLERATES_MISMATCH = (0, 7, 0)  # FlashInfer 0.6.16 raises at import, and 0.7.6 
 
 def chosen_backend(draft: VllmDraft) -> str | None:
     from_json = draft.args.mapping("--attention-config").get("backend")
-    from_env = draft.env.get(BACKEND) if release_of(draft).has(BACKEND) else None
+    from_env = (
+        draft.env.get(BACKEND) if release_of(draft).has(traits.BACKEND_VARIABLE).likely else None
+    )
     name = str(draft.args.text("--attention-backend") or from_json or from_env or "").upper()
     return None if name in ("", "AUTO") else name
 
@@ -27,54 +32,48 @@ def _is_latent(draft: VllmDraft) -> bool:
     return draft.model is not None and any(layer.latent for layer in draft.model.layers)
 
 
-def _works(draft: VllmDraft, backend: str) -> bool:
-    sm, flashinfer = least_sm(draft), release_of(draft).install.flashinfer
-    if sm is None or "MLA" in backend or _is_latent(draft):
-        return sm is not None and backend == "TRITON_MLA" and _is_latent(draft)
-    if backend == "FLASH_ATTN":
-        return sm >= AMPERE and (not has_fp8_cache(draft) or sm // 10 in (9, 10))
-    if backend == "FLASHINFER":
-        return sm >= AMPERE and flashinfer is not None and not _cannot_compile(draft, flashinfer)
-    return backend in ("TRITON_ATTN", "FLEX_ATTENTION") and (not has_fp8_cache(draft) or sm >= ADA)
+def _triton_works(draft: VllmDraft) -> bool:
+    sm = least_sm(draft)
+    return sm is not None and not _is_latent(draft) and (not has_fp8_cache(draft) or sm >= ADA)
 
 
-def translate_backend_variable(draft: VllmDraft) -> Iterator[Finding]:
+def check_backend_variable(draft: VllmDraft) -> Iterator[Finding]:
+    """vLLM may reject as a flag the backend that it ignores as a variable, so nothing is added."""
     release, given = release_of(draft), draft.env.get(BACKEND)
-    if given is None or release.has(BACKEND):
+    if not given or release.has(traits.BACKEND_VARIABLE).likely:
         return
-    name, cause = given.upper().removesuffix("_VLLM_V1"), f"{release} ignores {BACKEND}={given}"
-    if chosen_backend(draft) or release.install.device != "cuda" or not given:
-        yield change("env.removed", f"unset: {cause}", UnsetEnv(BACKEND))
-    elif _works(draft, name) and not topology_of(draft).must_agree:
-        flag = SetFlag("--attention-backend", name)
-        yield change("env.removed", f"{flag}: {cause}", UnsetEnv(BACKEND), flag)
+    message = f"{release} ignores {BACKEND}={given}"
+    if chosen_backend(draft) or release.install.device == "cpu":
+        yield info("env.removed", message)
     else:
-        message = f"{cause}, and that backend may not work here, so vLLM chooses"
-        yield warning(
-            "env.removed",
-            message,
-            f"to insist, pass `--attention-backend {name}`",
+        flag = SetFlag("--attention-backend", given.upper().removesuffix("_VLLM_V1"))
+        fix = Fix(
+            "unset ",
             UnsetEnv(BACKEND),
+            "; to insist, pass ",
+            flag,
+            ", if it suits this model and GPU",
         )
+        yield warning("env.removed", f"{message}, and chooses a backend itself", fix)
 
 
 def samples_with_flashinfer(draft: VllmDraft) -> bool:
     release, given = release_of(draft), draft.env.get(SAMPLER)
     if given is not None:
         return given.strip() != "0"
-    if release.has("flashinfer-sampler-if-installed"):
+    if release.has(traits.FLASHINFER_SAMPLER_IF_INSTALLED).likely:
         return release.install.flashinfer is not None
-    return release.has("flashinfer-sampler")
+    return release.has(traits.FLASHINFER_SAMPLER).likely
 
 
 def attends_with_flashinfer(draft: VllmDraft) -> bool:
     sm, release, backend = least_sm(draft), release_of(draft), chosen_backend(draft)
     if backend or sm is None:
         return "FLASHINFER" in (backend or "")
-    if _is_latent(draft) or not release.has("switch-twins"):
+    if _is_latent(draft) or not release.has(traits.FLASHINFER_ATTENTION).likely:
         return False
     if sm < AMPERE:
-        return sm >= TURING and not release.has("flashinfer-from-ampere")
+        return sm >= TURING and not release.has(traits.FLASHINFER_FROM_AMPERE).likely
     return sm // 10 == 10 or (has_fp8_cache(draft) and sm // 10 != 9)
 
 
@@ -85,10 +84,11 @@ def _cannot_compile(draft: VllmDraft, flashinfer: FlashInfer) -> bool:
 
 def _triton(draft: VllmDraft) -> SetFlag | SetEnv:
     release = release_of(draft)
-    if release.has("--attention-backend"):
+    if release.has_flag("--attention-backend").likely:
         return SetFlag("--attention-backend", "TRITON_ATTN")
     return SetEnv(
-        BACKEND, "TRITON_ATTN" if release.has("triton-attn-name") else "TRITON_ATTN_VLLM_V1"
+        BACKEND,
+        "TRITON_ATTN" if release.has(traits.TRITON_PLAIN_NAME).likely else "TRITON_ATTN_VLLM_V1",
     )
 
 
@@ -108,14 +108,15 @@ def check_flashinfer(draft: VllmDraft) -> Iterator[Finding]:
     if _cannot_compile(draft, flashinfer):
         yield from _steer_round(draft, samples, attends, install)
         return
-    ways = ([f"`{_triton(draft)}`"] if attends else []) + ([f"`{SAMPLER}=0`"] if samples else [])
+    ways = ((_triton(draft), attends), (SetEnv(SAMPLER, "0"), samples))
+    avoiding = tuple(setting for setting, is_needed in ways if is_needed)
     uses = " and ".join(use for use, on in (("attention", attends), ("sampling", samples)) if on)
     message = (
         f"flashinfer-jit-cache is absent, so FlashInfer compiles its {uses} kernels at every cold"
         " start: a minute or two of silence"
     )
     yield warning(
-        "flashinfer.no-cache", message, f"{install}, or avoid FlashInfer with {' and '.join(ways)}"
+        "flashinfer.no-cache", message, Fix(f"{install}, or avoid FlashInfer with ", avoiding)
     )
     if flashinfer.toolchain:
         yield info(
@@ -127,7 +128,9 @@ def _steer_round(draft: VllmDraft, samples: bool, attends: bool, install: str) -
     cause = "FlashInfer has neither flashinfer-jit-cache nor a toolchain to compile with"
     if samples and SAMPLER in draft.env:
         yield warning(
-            "flashinfer.no-jit", f"{SAMPLER} is on, but {cause}", f"{install}, or set `{SAMPLER}=0`"
+            "flashinfer.no-jit",
+            f"{SAMPLER} is on, but {cause}",
+            Fix(f"{install}, or set ", SetEnv(SAMPLER, "0")),
         )
     elif samples:
         yield change(
@@ -135,19 +138,26 @@ def _steer_round(draft: VllmDraft, samples: bool, attends: bool, install: str) -
         )
     if not attends:
         return
-    if chosen_backend(draft) or topology_of(draft).must_agree or not _works(draft, "TRITON_ATTN"):
-        other = (
-            f"use `{_triton(draft)}`"
-            if _works(draft, "TRITON_ATTN")
-            else "pass `--kv-cache-dtype auto`"
-        )
-        yield warning(
-            "flashinfer.no-jit",
-            f"attention will use FlashInfer, but {cause}",
-            f"{install}, or {other}",
-        )
-    else:
+    is_free = not draft.args.has("--attention-backend") and not chosen_backend(draft)
+    is_free = is_free and not topology_of(draft).must_agree and runs_as_read(draft).yes
+    if is_free and _triton_works(draft):
         yield change("flashinfer.no-jit", f"{_triton(draft)}: {cause}", _triton(draft), fix=install)
+    else:
+        other = _triton(draft) if _triton_works(draft) else SetFlag("--kv-cache-dtype", "auto")
+        message = f"attention will use FlashInfer, but {cause}"
+        yield warning("flashinfer.no-jit", message, Fix(f"{install}, or use ", other))
+
+
+def check_fp8_cache(draft: VllmDraft) -> Iterator[Finding]:
+    """Below Ada only FlashInfer takes one, and vLLM picks that itself where it can."""
+    sm, backend = least_sm(draft), chosen_backend(draft)
+    if sm is None or sm >= ADA or not has_fp8_cache(draft):
+        return
+    is_other = backend is not None and "FLASHINFER" not in backend
+    if is_other or (sm < AMPERE and not attends_with_flashinfer(draft)):
+        message = f"an fp8 KV cache on compute capability {sm / 10} needs FlashInfer's attention"
+        fix = Fix("if the start fails, pass ", SetFlag("--kv-cache-dtype", "auto"))
+        yield warning("gpu.kv-dtype", message, fix)
 
 
 def _check_packages(draft: VllmDraft, flashinfer: FlashInfer) -> Iterator[Finding]:
@@ -168,13 +178,12 @@ def _check_packages(draft: VllmDraft, flashinfer: FlashInfer) -> Iterator[Findin
                 f"{name} is {theirs} and FlashInfer is {version}, so it"
                 f" {'fails at import' if raises else 'may be ignored'}"
             )
-            certain = raises and "FLASHINFER" in (chosen_backend(draft) or "")
-            yield error(
-                "flashinfer.versions",
-                message,
-                f"install {name}=={version}, or set `{NO_VERSION_CHECK}=1`",
-                certain=certain,
+            is_chosen = "FLASHINFER" in (chosen_backend(draft) or "")
+            fails = fact("FlashInfer's own check of its packages").unless(
+                not (raises and is_chosen), "vLLM may do without it"
             )
+            fix = Fix(f"install {name}=={version}, or set ", SetEnv(NO_VERSION_CHECK, "1"))
+            yield error("flashinfer.versions", message, fix, rests_on=fails)
     model = draft.model
     if flashinfer.cubin_writable is False and model and model.moe and model.quantization:
         message = (

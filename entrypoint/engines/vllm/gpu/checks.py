@@ -2,19 +2,24 @@
 
 from collections.abc import Iterator
 
-from entrypoint.engines.vllm import derived
+from entrypoint.certainty import Known
+from entrypoint.changes import Fix, SetFlag
+from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.gpu import memory
-from entrypoint.engines.vllm.gpu.devices import has_mixed_order, used_gpus
+from entrypoint.engines.vllm.gpu.devices import on_these_gpus, used_gpus
+from entrypoint.engines.vllm.gpu.grounds import size_is_known, weights_are_known
 from entrypoint.engines.vllm.gpu.overhead import batch_of
 from entrypoint.engines.vllm.gpu.sizing import FRACTION, MORE_ROOM
-from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft
-from entrypoint.engines.vllm.kv import cache_of, is_modelled
+from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, error, info
-from entrypoint.units import GIB, human
+from entrypoint.units import GIB, counted, human
 
+IN_THE_ESTIMATE = "the shortfall lies in what we estimate"
 RISKY_FRACTION = 0.95  # every out-of-memory start in the logs used this or more
 
 
@@ -26,128 +31,143 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
     found = memory.estimate(draft, model, length)
     if found is None:
         return
-    yield info("memory", _arithmetic(draft, model, found, length))
+    yield _arithmetic(draft, model, found, length)
+    known = weights_are_known(draft, model)
     if feature := memory.unsized_feature(draft, model):
-        yield info(
-            "memory.unsized",
-            f"{feature} is not sized, so the margin is {human(found.margin)} and no size is"
-            " refused",
+        message = (
+            f"{feature} is not sized, so the margin is {human(found.margin)} and no size is refused"
         )
-    certain = (
-        not feature
-        and not has_mixed_order(draft)
-        and not any(gpu.unified for gpu in used_gpus(draft))
-    )
+        yield info("memory.unsized", message, margin=found.margin)
     least = int(found.weights * (1 - model.optional_share))
     is_stated = draft.args.has(*STATES_KV)
     if found.weights > (found.total if is_stated else found.allowed):
-        room = f"vLLM may use {human(found.allowed)} of {human(found.total)}"
-        fix = "use a larger GPU, several with `--tensor-parallel-size`, or a quantised model"
-        fix += f"; or raise {FRACTION}" if found.weights + GIB < found.total else ""
-        certain = certain and least > (
-            found.total if is_stated or memory.is_extensible(draft) else found.allowed
-        )
-        yield error(
-            "memory.weights",
-            f"the weights take {human(found.weights)} of each GPU, and {room}",
-            fix,
-            certain=certain,
-        )
+        ceiling = found.total if is_stated or memory.is_extensible(draft) else found.allowed
+        yield _weights_overflow(draft, found, known.unless(least <= ceiling, IN_THE_ESTIMATE))
     elif is_stated and found.weights + found.kv > found.total:
         message = (
             f"{human(found.weights)} of weights and {human(found.kv)} of KV cache exceed the GPU's"
             f" {human(found.total)}"
         )
+        fails = _on_own_memory(draft, size_is_known(draft, model)).unless(
+            least + found.kv <= found.total, IN_THE_ESTIMATE
+        )
         yield error(
             "memory.kv-cache",
             message,
             "leave the KV cache's size unset",
-            certain=certain and least + found.kv > found.total and is_modelled(draft, model),
+            rests_on=fails,
+            weights=found.weights,
+            kv_cache=found.kv,
+            total=found.total,
         )
     elif model.has_cache:
-        yield from _check_context(
-            draft, model, found, length, found.kv if is_stated else found.allowed - least, certain
-        )
+        most_kv = found.kv if is_stated else found.allowed - least
+        yield from _check_context(draft, model, found, length, most_kv)
+
+
+def _on_own_memory(draft: VllmDraft, known: Known) -> Known:
+    return known.unless(
+        any(gpu.unified for gpu in used_gpus(draft)), "the GPU shares the host's memory"
+    )
+
+
+def _weights_overflow(draft: VllmDraft, found: memory.Estimate, known: Known) -> Finding:
+    message = (
+        f"the weights take {human(found.weights)} of each GPU, and vLLM may use"
+        f" {human(found.allowed)} of {human(found.total)}"
+    )
+    fix = "use a larger GPU, several with --tensor-parallel-size, or a quantised model"
+    fix += f"; or raise {FRACTION}" if found.weights + GIB < found.total else ""
+    return error(
+        "memory.weights",
+        message,
+        fix,
+        rests_on=_on_own_memory(draft, known),
+        weights=found.weights,
+        allowed=found.allowed,
+        total=found.total,
+    )
 
 
 def _check_context(
-    draft: VllmDraft,
-    model: Checkpoint,
-    found: memory.Estimate,
-    length: int,
-    most_kv: int,
-    certain: bool,
+    draft: VllmDraft, model: Checkpoint, found: memory.Estimate, length: int, most_kv: int
 ) -> Iterator[Finding]:
     is_auto = draft.args.has("--max-model-len") and derived.given_length(draft) is None
-    needed = 1 if is_auto else length
-    if found.holds(needed, min(found.margin, max(0, found.kv) // 2)):
+    tokens, left = 1 if is_auto else length, max(0, found.kv)
+    if found.holds(tokens, min(found.margin, left // 2)):
         return
-    thriftiest = cache_of(draft, model, batch_of(draft, model, length).tokens, by_window=True)
-    hopeless = thriftiest.blocks_for(needed) * thriftiest.block_bytes > most_kv
-    certain = certain and hopeless and is_modelled(draft, model) and not model.recurrent
-    fitting = memory.longest_context(draft, model, length, safely=True)
     fix = MORE_ROOM
-    if fitting and not is_auto:
-        fix = (
-            f"pass `--max-model-len {'auto' if release_of(draft).has('auto-length') else fitting}`,"
-            f" or {fix}"
-        )
-    verdict = "cannot" if certain else "will probably not" if not found.holds(needed) else "may not"
-    message = (
-        f"{needed:,} tokens need {human(found.cache.bytes_for(needed))} of KV cache, which"
-        f" {verdict} fit: about {human(max(0, found.kv))} is left"
+    if not is_auto and (fitting := memory.longest_context(draft, model, length, safely=True)):
+        flag = AUTO_LENGTH if can_fit_itself(draft, model) else SetFlag("--max-model-len", fitting)
+        fix = Fix("pass ", flag, ", or ", fix)
+    needed = found.cache.bytes_for(tokens)
+    numbers = {"context": tokens, "needed": needed, "kv_cache": left}
+    what = "even the shortest context" if is_auto else f"a context of {counted(tokens, 'token')}"
+    room = f"about {human(left)}" if left else "nothing"
+    message = f"{what} needs {human(needed)} of KV cache, and {room} is left"
+    thriftiest = cache_of(draft, model, batch_of(draft, model, length).tokens, by_window=True)
+    is_hopeless = thriftiest.blocks_for(tokens) * thriftiest.block_bytes > most_kv
+    if found.holds(tokens):
+        close = f"{message}; the room to spare is within our error of {human(found.margin)}"
+        yield info("memory.kv-cache", close, Fix("if vLLM finds too little, ", fix), **numbers)
+        return
+    fails = (
+        _on_own_memory(draft, size_is_known(draft, model))
+        .unless(not is_hopeless, IN_THE_ESTIMATE)
+        .unless(model.recurrent, "the size of recurrent state varies")
     )
-    yield error("memory.kv-cache", message, fix, certain=certain)
+    yield error("memory.kv-cache", message, fix, rests_on=fails, **numbers)
 
 
-def _arithmetic(draft: VllmDraft, model: Checkpoint, found: memory.Estimate, length: int) -> str:
+def _arithmetic(
+    draft: VllmDraft, model: Checkpoint, found: memory.Estimate, length: int
+) -> Finding:
     costs = ", ".join(f"{name} {human(size)}" for name, size in found.overheads.items() if size)
     allowed = f"{human(found.allowed)} ({memory.fraction_of(draft):g} of {human(found.total)})"
-    line = (
-        f"GPU: {allowed} - weights {human(found.weights)} - overhead"
-        f" {human(sum(found.overheads.values()))} ({costs})"
-    )
+    overhead, cache = sum(found.overheads.values()), found.cache
+    line = f"GPU: {allowed} - weights {human(found.weights)} - overhead {human(overhead)} ({costs})"
     if not model.has_cache:
-        return f"{line}; the model has no KV cache"
-    blocks = max(0, found.kv) // found.cache.block_bytes
-    line += f"{'; ' if draft.args.has(*STATES_KV) else ' = '}KV cache {human(found.kv)}"
-    tokens = (
-        f"{found.cache.tokens(blocks, length):,} tokens,"
-        f" {found.cache.concurrency(blocks, length):.2f} requests of {length:,}"
-    )
-    return (
-        f"{line}; at {human(found.cache.token_bytes)} ({found.cache.token_bytes:,} bytes) a token,"
-        f" {tokens}"
+        line += "; the model has no KV cache"
+    elif found.kv <= 0:
+        line += " leaves nothing for the KV cache"
+    else:
+        blocks = found.kv // cache.block_bytes
+        line += f"{'; ' if draft.args.has(*STATES_KV) else ' = '}KV cache {human(found.kv)}"
+        line += (
+            f"; at {human(cache.token_bytes)} ({cache.token_bytes:,} bytes) a token,"
+            f" {counted(cache.tokens(blocks, length), 'token')},"
+            f" {cache.concurrency(blocks, length):.2f} requests of {length:,}"
+        )
+    kv = max(0, found.kv) if model.has_cache else 0
+    return info(
+        "memory",
+        line,
+        weights=found.weights,
+        kv_cache=kv,
+        overhead=overhead,
+        context=length,
+        limit=found.total,
     )
 
 
 def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
-    given = draft.args.number(FRACTION)
+    given, release = draft.args.number(FRACTION), release_of(draft)
     if given is None or not 0 < given <= 1 or topology_of(draft).ray:
         return
     for gpu in used_gpus(draft):
         if gpu.total and gpu.free is not None and gpu.free < given * gpu.total:
+            asked = int(given * gpu.total)
             message = (
-                f"{FRACTION} {given:g} asks for {human(int(given * gpu.total))}, and only"
-                f" {human(gpu.free)} is free"
+                f"{FRACTION} {given:g} asks for {human(asked)}, and only {human(gpu.free)} is free"
             )
             fitting = max(1, (gpu.free - memory.CUDA_CONTEXT) * 100 // gpu.total) / 100
-            checked = release_of(draft).has("free-memory-check") and not memory.is_extensible(draft)
-            certain = checked and not gpu.unified and not has_mixed_order(draft)
-            yield error(
-                "memory.fraction",
-                message,
-                f"pass `{FRACTION} {fitting}`, or stop what else uses the GPU",
-                certain=certain,
-            )
+            checks = release.has(traits.FREE_MEMORY_CHECK).yes and not memory.is_extensible(draft)
+            fails = _on_own_memory(draft, runs_as_read(draft) & on_these_gpus(draft))
+            fails = fails.unless(not checks, f"{release} does not check that first")
+            fix = Fix("pass ", SetFlag(FRACTION, fitting), ", or stop what else uses the GPU")
+            yield error("memory.fraction", message, fix, rests_on=fails, asked=asked, free=gpu.free)
             return
-    if (
-        given >= RISKY_FRACTION
-        and not release_of(draft).has("graphs-in-budget")
-        and not draft.args.switch("--enforce-eager")
-    ):
-        yield info(
-            "memory.fraction",
-            f"CUDA graphs take about 1 GiB beyond {FRACTION} {given:g}",
-            "if warm-up runs out of memory, lower it",
-        )
+    counts_graphs = release.has(traits.GRAPHS_IN_BUDGET).likely
+    if given >= RISKY_FRACTION and not counts_graphs and not draft.args.switch("--enforce-eager"):
+        message = f"CUDA graphs take about 1 GiB beyond {FRACTION} {given:g}"
+        yield info("memory.fraction", message, "if warm-up runs out of memory, lower it")

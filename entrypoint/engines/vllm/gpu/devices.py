@@ -1,18 +1,22 @@
 """Which GPUs this start will use, and whether vLLM can reach them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.certainty import Known, fact
+from entrypoint.changes import Fix, SetEnv, SetFlag, UnsetEnv
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.processes import share_threads
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import release_of
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.visibility import visible_indices
-from entrypoint.plan import Finding, SetEnv, change, error, info, warning
+from entrypoint.plan import Finding, error, info, repair, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.resources import compute_threads, cpus_are_capped, memory_room, usable_cpus
-from entrypoint.units import human
+from entrypoint.units import GIB, human
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 CPU_IMAGE = "vllm/vllm-openai-cpu"
@@ -44,78 +48,96 @@ def least_sm(draft: VllmDraft) -> int | None:
 
 
 def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
-    machine, topology, count = draft.machine, topology_of(draft), len(visible_gpus(draft))
-    if (
-        machine.gpus is None
-        or topology.ray
-        or draft.args.integer("--data-parallel-size-local") == 0
-    ):
+    topology, count = topology_of(draft), len(visible_gpus(draft))
+    has_no_worker = draft.args.integer("--data-parallel-size-local") == 0
+    if draft.machine.gpus is None or topology.ray or has_no_worker:
         return
-    if count == 0 and machine.gpus:
-        message = (
-            f"{VISIBLE}={draft.env.get(VISIBLE)} hides all {len(machine.gpus)} GPU(s) of this"
-            " container"
-        )
-        yield error(
-            "gpu.none",
-            message,
-            f"set `{VISIBLE}=0`, or unset it; a container numbers its GPUs from 0",
-        )
-    elif count == 0:
-        message = "this is a CUDA build of vLLM, and the container has no GPU"
-        yield error(
-            "gpu.none",
-            message,
-            f"{fixes.give_gpus(machine)}; to serve on CPU, use the CPU image, {CPU_IMAGE}",
-        )
-    elif topology.workers > count and not any(gpu.mig for gpu in machine.gpus):
-        message = f"{topology.workers} workers need a GPU each, and {count} is visible"
-        fix = f"{fixes.give_gpus(machine, topology.workers)}, or lower the parallel sizes"
-        # Without a named backend, older versions look for a Ray cluster.
-        yield error("gpu.too-few", message, fix, certain=not topology.several_nodes)
-    elif topology.workers > count:
-        yield error(
-            "gpu.too-few",
-            "a process can use only one MIG slice",
-            "request whole GPUs, or one larger slice",
-        )
-    if (
-        count
-        and draft.env.get("VLLM_TARGET_DEVICE") == "cpu"
-        and release_of(draft).has("target-device-forces-cpu")
-    ):
+    forces_cpu = draft.env.get("VLLM_TARGET_DEVICE") == "cpu"
+    forces_cpu = forces_cpu and release_of(draft).has(traits.TARGET_DEVICE_FORCES_CPU).likely
+    if count == 0:
+        yield _no_gpu(draft, forces_cpu)
+    elif forces_cpu:
         message = (
             "VLLM_TARGET_DEVICE=cpu forces the CPU platform, for which this build has no kernels"
         )
-        yield warning("gpu.unused", message, f"unset it, or use {CPU_IMAGE}")
+        yield warning(
+            "gpu.unused",
+            message,
+            Fix("unset ", UnsetEnv("VLLM_TARGET_DEVICE"), f", or use {CPU_IMAGE}"),
+        )
+    elif topology.workers > count:
+        yield _too_few(draft, count)
+
+
+def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
+    machine = draft.machine
+    if plugins := release_of(draft).install.platform_plugins:
+        message = (
+            f"there is no NVIDIA GPU, so the platform plugin {', '.join(plugins)} has the start"
+        )
+        return info("gpu.none", message)
+    fails = fact("NVML's answer, and the build").unless(forces_cpu, "VLLM_TARGET_DEVICE=cpu is set")
+    if machine.gpus:
+        message = f"{VISIBLE}={draft.env.get(VISIBLE)} hides every GPU of this container"
+        fix = Fix(
+            "set ", SetEnv(VISIBLE, "0"), ", or unset it; a container numbers its GPUs from 0"
+        )
+    else:
+        message = "this is a CUDA build of vLLM, and the container has no GPU"
+        fix = Fix(fixes.give_gpus(machine), f"; to serve on CPU, use the CPU image, {CPU_IMAGE}")
+    return error("gpu.none", message, fix, rests_on=fails)
+
+
+def _too_few(draft: VllmDraft, count: int) -> Finding:
+    topology, release = topology_of(draft), release_of(draft)
+    backend = draft.args.text("--distributed-executor-backend")
+    may_find_ray = backend is None and not release.has(traits.RAY_FALLBACK).no
+    fails = (
+        runs_as_read(draft)
+        .unless(topology.several_nodes, "other nodes may hold the rest")
+        .unless(may_find_ray, f"{release} looks for the rest in a Ray cluster")
+        .unless(backend not in (None, "mp"), f"the {backend} backend places the workers")
+    )
+    if any(gpu.mig for gpu in draft.machine.gpus or ()):
+        message = "a process can use only one MIG slice"
+        fix = Fix("request whole GPUs, or one larger slice")
+    else:
+        message = f"{topology.workers} workers need a GPU each, and this container has {count}"
+        nodes = ", or pass --nnodes" if release.has_flag("--nnodes").likely else ""
+        fix = Fix(
+            fixes.give_gpus(draft.machine, topology.workers),
+            ", or lower the parallel sizes; for several nodes, pass ",
+            SetFlag("--distributed-executor-backend", "ray"),
+            nodes,
+        )
+    return error("gpu.too-few", message, fix, rests_on=fails, needed=topology.workers, gpus=count)
 
 
 def translate_uuids(draft: VllmDraft) -> Iterator[Finding]:
     gpus, given = draft.machine.gpus or (), draft.env.get(VISIBLE, "")
-    indices = visible_indices(gpus, draft.env)
-    if (
-        not indices
-        or release_of(draft).has("gpu-uuids")
-        or not given.strip().startswith(("GPU-", "MIG-"))
-    ):
+    indices, fails = visible_indices(gpus, draft.env), release_of(draft).has(traits.NUMBERS_GPUS)
+    if not indices or not fails.likely or not given.strip().startswith(("GPU-", "MIG-")):
         return
-    cause = f"{release_of(draft)} passes it through int()"
+    cause = f"{release_of(draft)} takes only numbers in {VISIBLE}"
     if any(gpus[index].mig for index in indices) and len(gpus) > 1:
-        message = f"{VISIBLE} names one of several MIG slices by UUID, and {cause}"
-        yield error("gpu.uuid", message, "give the container only that slice, or upgrade vLLM")
+        message = f"{cause}, and one of several MIG slices has only a UUID"
+        yield error(
+            "gpu.uuid",
+            message,
+            "give the container only that slice, or upgrade vLLM",
+            rests_on=fails,
+        )
         return
     value = ",".join(map(str, indices))
-    # NVML numbers GPUs by bus.
-    changes = [
-        SetEnv(VISIBLE, value),
-        *([SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")] if len(gpus) > 1 else []),
-    ]
-    yield change("gpu.uuid", f"{VISIBLE}={value} in place of UUIDs: {cause}", *changes)
+    changes = [SetEnv(VISIBLE, value)]
+    if len(gpus) > 1:
+        changes.append(SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID"))  # as NVML numbers them
+    yield repair("gpu.uuid", cause, f"it is now {value}", *changes, rests_on=fails)
 
 
 def choose_threads(draft: VllmDraft) -> Iterator[Finding]:
     cpus, given = usable_cpus(draft), draft.env.get("OMP_NUM_THREADS")
-    if release_of(draft).has("own-thread-count"):
+    if release_of(draft).has(traits.OWN_THREAD_COUNT).likely:
         note = f"; OMP_NUM_THREADS={given} overrides that" if given not in (None, "1") else ""
         yield info(
             "threads.sized",
@@ -128,43 +150,63 @@ def choose_threads(draft: VllmDraft) -> Iterator[Finding]:
 
 def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
     gpus = used_gpus(draft)
-    for index, gpu in enumerate(gpus):
-        size = "memory unknown, so it is not sized" if gpu.total is None else human(gpu.total)
-        free = "" if gpu.free is None else f", {human(gpu.free)} free"
-        yield info(
-            "gpu",
-            f"GPU {index}: {gpu.name or 'unnamed'}, compute capability"
-            f" {gpu.capability or 'unknown'}, {size}{free}",
-        )
+    for _, run in groupby(enumerate(gpus), key=lambda pair: _likeness(pair[1])):
+        indices, alike = zip(*run, strict=True)
+        yield _describe(indices, min(alike, key=lambda gpu: gpu.free or 0))
     kinds = {(gpu.name, gpu.capability) for gpu in draft.machine.gpus or ()}
     if len(kinds) > 1 and draft.env.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
         message = (
             "the GPUs differ, and CUDA may number them otherwise than vLLM and we do; the smallest"
             " in use sets the budget"
         )
-        yield warning("gpu.mixed", message, "set `CUDA_DEVICE_ORDER=PCI_BUS_ID`")
+        yield warning("gpu.mixed", message, Fix("set ", SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")))
     if any(gpu.mig for gpu in gpus) and not draft.args.has("--max-num-batched-tokens"):
         message = (
             "on a MIG slice vLLM may fail to read its memory, and then takes its smallest batch"
             " sizes"
         )
-        yield warning("gpu.mig", message, "on a large slice, pass `--max-num-batched-tokens 8192`")
-    if any(gpu.unified for gpu in gpus):
-        message = (
-            f"this GPU shares the host's memory ({human(memory_room(draft).budget or 0)} to use),"
-            " and vLLM counts page cache as taken"
-        )
         yield warning(
-            "gpu.unified",
+            "gpu.mig",
             message,
-            "keep --gpu-memory-utilization low, and drop caches before a restart",
+            Fix("on a large slice, pass ", SetFlag("--max-num-batched-tokens", 8192)),
         )
+    if any(gpu.unified for gpu in gpus):
+        budget = memory_room(draft).budget
+        message = f"this GPU shares the host's memory ({human(budget or 0)} to use)"
+        if release_of(draft).has(traits.UNIFIED_MEMORY).no:
+            message += f", and {release_of(draft)} counts page cache as taken"
+            fix = "keep --gpu-memory-utilization low, and drop caches before a restart"
+            yield warning("gpu.unified", message, fix, budget=budget)
+        else:
+            yield info("gpu.unified", message, budget=budget)
 
 
-def has_mixed_order(draft: VllmDraft) -> bool:
-    """Then we cannot be certain which of the cards vLLM gets."""
+def _likeness(gpu: Gpu) -> tuple[object, ...]:
+    return gpu.name, gpu.capability, gpu.total, round((gpu.free or 0) / GIB)
+
+
+def _describe(indices: Sequence[int], gpu: Gpu) -> Finding:
+    which = (
+        f"GPU {indices[0]}" if len(indices) == 1 else f"GPUs {indices[0]} to {indices[-1]}, each"
+    )
+    size = "memory unknown, so it is not sized" if gpu.total is None else human(gpu.total)
+    free = "" if gpu.free is None else f", {human(gpu.free)} free"
+    kind = f"{gpu.name or 'unnamed'}, compute capability {gpu.capability or 'unknown'}"
+    return info(
+        "gpu", f"{which}: {kind}, {size}{free}", gpus=len(indices), total=gpu.total, free=gpu.free
+    )
+
+
+def on_these_gpus(draft: VllmDraft) -> Known:
+    """Whether vLLM will run on the cards that we judge."""
     gpus = draft.machine.gpus or ()
     differ = len({(gpu.name, gpu.capability) for gpu in gpus}) > 1
     by_uuid = draft.env.get(VISIBLE, "").startswith("GPU-")
     ordered = draft.env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
-    return differ and not (ordered or by_uuid) and len(used_gpus(draft)) < len(gpus)
+    is_mixed = differ and not (ordered or by_uuid) and len(used_gpus(draft)) < len(gpus)
+    return (
+        fact("the GPU's own figures")
+        .unless(is_mixed, "CUDA may number the differing GPUs otherwise")
+        .unless(topology_of(draft).ray, "Ray may place the workers on other GPUs")
+        .unless(release_of(draft).install.platform_plugins, "a platform plugin may take over")
+    )

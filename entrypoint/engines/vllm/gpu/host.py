@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.changes import Fix
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import release_of
 from entrypoint.plan import Finding, error
 from entrypoint.rules import fixes
 from entrypoint.rules.resources import memory_room
-from entrypoint.units import GIB, human, split_quantity
+from entrypoint.units import GIB, counted, human, split_quantity
 
 PER_PROCESS = 3 * GIB  # torch with CUDA's libraries; an allowance, not measured
 LMCACHE_DEFAULT_GB = 5.0  # its max_local_cpu_size
@@ -24,7 +26,9 @@ def _claims(draft: VllmDraft) -> dict[str, int]:
         "KV offload": (args.number("--kv-offloading-size") or 0) * replicas,
         "LMCache": _lmcache_gb(draft) * topology.workers,  # its size is for each rank
         "CPU offload": (args.number("--cpu-offload-gb") or 0) * topology.workers,
-        "swap space": 0 if release_of(draft).has("v1") else (swap or 0) * topology.workers,
+        "swap space": 0
+        if release_of(draft).has(traits.V1_BY_DEFAULT).likely
+        else (swap or 0) * topology.workers,
     }
     return {name: int(gib * GIB) for name, gib in gibs.items() if gib > 0}
 
@@ -49,10 +53,15 @@ def check_host_memory(draft: VllmDraft) -> Iterator[Finding]:
         return
     terms = ", ".join(f"{name} {human(size)}" for name, size in claims.items())
     message = (
-        f"{terms} over {topology.workers} rank(s), and vLLM's processes, "
+        f"{terms} over {counted(topology.workers, 'rank')}, and vLLM's processes, "
         f"need about {human(need)} of the host's {human(room.budget)}"
     )
     pinned = sum(claims.get(name, 0) for name in PINNED)
-    sees_all = "LMCACHE_CONFIG_FILE" not in draft.env and not topology.several_nodes
-    fix = f"offload less, or {fixes.more_memory(draft.machine, need)}"
-    yield error("memory.host", message, fix, certain=sees_all and room.overflows(pinned))
+    fails = (
+        runs_as_read(draft)
+        .unless(not room.overflows(pinned), "only a part of that is allocated at the start")
+        .unless("LMCACHE_CONFIG_FILE" in draft.env, "LMCache's own file may set another size")
+        .unless(topology.several_nodes, "other nodes hold a share")
+    )
+    fix = Fix("offload less, or ", fixes.more_memory(draft.machine, need))
+    yield error("memory.host", message, fix, rests_on=fails, needed=need, budget=room.budget)

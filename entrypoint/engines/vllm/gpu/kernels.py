@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from entrypoint.engines.vllm.gpu.devices import has_mixed_order, used_gpus
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.versions import release_of
-from entrypoint.plan import Finding, SetEnv, change, error, info, warning
+from entrypoint.certainty import fact
+from entrypoint.changes import Fix, SetEnv
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.gpu.devices import on_these_gpus, used_gpus
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.plan import Finding, error, info, repair, warning
 from entrypoint.units import parse_boolean, parse_version
 
 OWN, FAMILY, PTX, NONE = range(4)
@@ -68,7 +70,9 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
                 "gpu.kernels",
                 message,
                 fix,
-                certain=sm != JETSON_ORIN and not has_mixed_order(draft),
+                rests_on=on_these_gpus(draft).unless(
+                    sm == JETSON_ORIN, "newer CUDA runs others on Orin"
+                ),
             )
         elif kind == PTX:
             message = (
@@ -90,41 +94,21 @@ def _driver_branch(version: str | None) -> int | None:
 
 
 def check_driver(draft: VllmDraft) -> Iterator[Finding]:
-    machine, release, branch = (
-        draft.machine,
-        release_of(draft),
-        _driver_branch(draft.machine.driver),
-    )
+    machine, release = draft.machine, release_of(draft)
+    branch = _driver_branch(machine.driver)
     if branch is None or not used_gpus(draft):
         return
-    runtime = (
-        parse_version(release.install.cuda or "") or (13 if release.has("cuda-13") else 12, 0)
-    )[:2]
-    supported: tuple[int, ...] = max(
+    default = (13, 0) if release.has(traits.CUDA_13).likely else (12, 0)
+    runtime = (parse_version(release.install.cuda or "") or default)[:2]
+    by_branch = max(
         (cuda for cuda, first in FIRST_DRIVERS.items() if first <= branch), default=(10, 0)
     )
-    supported = (parse_version(machine.cuda.driver_cuda or "") or supported)[:2]
+    supported = (parse_version(machine.cuda.driver_cuda or "") or by_branch)[:2]
     is_consumer = any(CONSUMER_CARDS.search(gpu.name or "") for gpu in used_gpus(draft))
     compat = _driver_branch(machine.cuda.compat)
-    if (
-        compat is not None
-        and compat != branch
-        and (compat < branch or (is_consumer and supported[0] >= runtime[0]))
-    ):
-        folders = [
-            f
-            for f in draft.env.get("LD_LIBRARY_PATH", "").split(":")
-            if f != machine.cuda.compat_folder
-        ]
-        message = (
-            f"dropped {machine.cuda.compat_folder} from LD_LIBRARY_PATH: its libcuda"
-            f" {machine.cuda.compat} would hide driver {machine.driver}'s, and fail with error 803"
-            " or 804"
-        )
-        if ":".join(folders) != draft.env.get("LD_LIBRARY_PATH", ""):
-            yield change(
-                "gpu.compat-library", message, SetEnv("LD_LIBRARY_PATH", ":".join(folders))
-            )
+    is_needless = is_consumer and supported[0] >= runtime[0]
+    if compat is not None and (compat < branch or (compat > branch and is_needless)):
+        yield from _drop_compat(draft)
         compat = None
     if supported >= runtime:
         return
@@ -132,27 +116,34 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
         f"driver {machine.driver} runs CUDA {supported[0]}.{supported[1]}, and this build needs"
         f" {runtime[0]}.{runtime[1]}"
     )
-    needed = FIRST_DRIVERS.get(
-        (runtime[0], 0) if supported[0] < runtime[0] else (runtime[0], runtime[1])
-    )
-    fix = (
-        f"update the driver{f' to {needed} or later' if needed else ''}, or use an image built for"
-        f" CUDA {supported[0]}"
-    )
-    forward = not is_consumer and (
-        compat is not None or parse_boolean(draft.env.get(COMPATIBILITY, ""))
-    )
-    if forward:
+    needed = FIRST_DRIVERS.get((runtime[0], 0 if supported[0] < runtime[0] else runtime[1]))
+    newer = f" to {needed} or later" if needed else ""
+    fix = Fix(f"update the driver{newer}, or use an image built for CUDA {supported[0]}")
+    if not is_consumer and (compat is not None or parse_boolean(draft.env.get(COMPATIBILITY, ""))):
         yield info("gpu.driver", f"{message}; forward compatibility is on")
     elif supported[0] < runtime[0]:
-        yield error(
-            "gpu.driver",
-            message,
-            fix + ("" if is_consumer else f"; on a datacentre GPU, set `{COMPATIBILITY}=1`"),
-        )
+        if not is_consumer:
+            fix = Fix(fix, "; on a datacentre GPU, set ", SetEnv(COMPATIBILITY, "1"))
+        built_for = fact("the build's CUDA runtime") if release.install.cuda else release.checked
+        is_beyond_table = not machine.cuda.driver_cuda and branch > max(FIRST_DRIVERS.values())
+        fails = built_for.unless(is_beyond_table, "the driver is newer than any that we know")
+        yield error("gpu.driver", message, fix, rests_on=fails, driver=branch, needed=needed)
     else:
-        yield warning(
-            "gpu.driver", f"{message}; most models run, but kernels that ship as PTX fail", fix
+        message += "; most models run, but kernels that ship as PTX fail"
+        yield warning("gpu.driver", message, fix, driver=branch, needed=needed)
+
+
+def _drop_compat(draft: VllmDraft) -> Iterator[Finding]:
+    cuda, given = draft.machine.cuda, draft.env.get("LD_LIBRARY_PATH", "").split(":")
+    if cuda.compat_folder in given:
+        kept = ":".join(folder for folder in given if folder != cuda.compat_folder)
+        yield repair(
+            "gpu.compat-library",
+            f"libcuda {cuda.compat} would hide driver {draft.machine.driver}'s, and fail with"
+            " error 803 or 804",
+            f"{cuda.compat_folder} is dropped from LD_LIBRARY_PATH",
+            SetEnv("LD_LIBRARY_PATH", kept),
+            rests_on=fact("the versions of the library and the driver"),
         )
 
 
@@ -162,7 +153,11 @@ def check_toolchain(draft: VllmDraft) -> Iterator[Finding]:
             f"CUDA_HOME={draft.env.get('CUDA_HOME')} is not a folder, so compiling kernels will"
             " fail"
         )
-        yield warning("gpu.toolchain", message, "set `CUDA_HOME=/usr/local/cuda`, or unset it")
+        yield warning(
+            "gpu.toolchain",
+            message,
+            Fix("set ", SetEnv("CUDA_HOME", "/usr/local/cuda"), ", or unset it"),
+        )
     if draft.machine.compilers.c is False and used_gpus(draft):
         message = "there is no C compiler, which Triton needs to launch its kernels"
         yield warning("gpu.toolchain", message, "install gcc in the image, or point CC at one")

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-from entrypoint.engines.vllm import derived
+from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.gpu.devices import used_gpus
 from entrypoint.engines.vllm.gpu.host import host_need
 from entrypoint.engines.vllm.gpu.overhead import batch_of, overheads
-from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft
+from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.kv import Cache, cache_of
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Budget
 from entrypoint.units import GIB, MIB, ceil_div, largest
@@ -62,7 +61,9 @@ def is_extensible(draft: VllmDraft) -> bool:
     """From 0.34, vLLM measures what is left after warm-up, and takes it all."""
     turned_off = draft.args.switch("--enable-extensible-kv-cache") is False
     return (
-        release_of(draft).has("extensible-kv") and not draft.args.has(*STATES_KV) and not turned_off
+        release_of(draft).has(traits.EXTENSIBLE_KV).likely
+        and not draft.args.has(*STATES_KV)
+        and not turned_off
     )
 
 
@@ -70,7 +71,13 @@ def fraction_of(draft: VllmDraft) -> float:
     given = draft.args.number("--gpu-memory-utilization")
     if given and 0 < given <= 1:
         return given
-    return 1.0 if is_extensible(draft) else 0.92 if release_of(draft).has("fraction-0.92") else 0.9
+    return (
+        1.0
+        if is_extensible(draft)
+        else 0.92
+        if release_of(draft).has(traits.FRACTION_92).likely
+        else 0.9
+    )
 
 
 def weights_on_one_gpu(draft: VllmDraft, model: Checkpoint) -> int:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from entrypoint.engines.vllm import derived
+from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.gpu.attention import samples_with_flashinfer
 from entrypoint.engines.vllm.gpu.devices import least_sm, used_gpus
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import release_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.units import GIB, MIB, ceil_div
 
@@ -56,10 +55,10 @@ def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
     total = (
         gpu.total or 0 if gpu and not gpu.unified and "a100" not in (gpu.name or "").lower() else 0
     )
-    is_large = total >= LARGE_GPU and release_of(draft).has("v1")
+    is_large = total >= LARGE_GPU and release_of(draft).has(traits.V1_BY_DEFAULT).likely
     tokens = (
         16384
-        if total >= LARGER_GPU and release_of(draft).has("null-block")
+        if total >= LARGER_GPU and release_of(draft).has(traits.HUGE_BATCHES).likely
         else 8192
         if is_large
         else 2048
@@ -72,7 +71,7 @@ def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
 def _sampler_copies(draft: VllmDraft) -> float:
     if samples_with_flashinfer(draft):
         return FLASHINFER_COPIES
-    return SORTING_COPIES if release_of(draft).has("sorting-sampler") else TRITON_COPIES
+    return SORTING_COPIES if release_of(draft).has(traits.SORTING_SAMPLER).likely else TRITON_COPIES
 
 
 def _is_eager(draft: VllmDraft) -> bool:
@@ -91,7 +90,10 @@ def overheads(
     forward = batch.tokens * element * (3 * model.feed_forward // topology.tp + 4 * model.hidden)
     sampler = 0 if derived.is_pooling(draft, model) else batch.sequences * model.vocab * 4
     compiles = (
-        cold and release.has("v1") and not _is_eager(draft) and not release.has("extensible-kv")
+        cold
+        and release.has(traits.V1_BY_DEFAULT).likely
+        and not _is_eager(draft)
+        and not release.has(traits.EXTENSIBLE_KV).likely
     )
     embedding = model.vocab * model.hidden * element // topology.tp if compiles else 0
     has_encoder = model.multimodal and not draft.args.has(
@@ -105,7 +107,7 @@ def overheads(
     )
     activations += fitted.experts * forward if model.moe else 0
     has_nvlink = topology.tp > 1 and (least_sm(draft) or 0) in NVLINK_CARDS
-    counts_graphs = release.has("graphs-in-budget") and not _is_eager(draft)
+    counts_graphs = release.has(traits.GRAPHS_IN_BUDGET).likely and not _is_eager(draft)
     return {
         "activations": int(activations),
         "non-torch": int((fitted.runtime_mib + has_nvlink * fitted.nvlink_mib) * MIB),

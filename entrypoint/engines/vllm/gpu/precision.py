@@ -2,52 +2,56 @@
 
 from collections.abc import Iterator
 
-from entrypoint.engines.vllm import derived
-from entrypoint.engines.vllm.gpu.devices import has_mixed_order, least_sm
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.certainty import Known, unknown
+from entrypoint.changes import Fix, SetFlag
+from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm.gpu.devices import least_sm, on_these_gpus
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.release import Release
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.versions import Release, release_of
-from entrypoint.plan import Finding, SetFlag, change, error, warning
+from entrypoint.plan import Finding, error, repair, warning
 
-AMPERE, ADA, TURING = 80, 89, 75
+TURING, AMPERE, ADA, HOPPER = 75, 80, 89, 90
+UNCHANGED_MINIMUMS = {"awq": TURING, "gptq": 60, "mxfp4": AMPERE}  # in every release with them
 
 
 def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     model, release, sm = draft.model, release_of(draft), least_sm(draft)
     given = derived.given_dtype(draft)
+    if given is None and draft.args.text("--dtype") not in (None, "auto"):
+        return  # one that we do not know
     no_float16 = model is not None and model.model_type in derived.NO_FLOAT16
     lacks_bfloat16 = sm is not None and sm < AMPERE
-    if given == "float16" and no_float16 and release.has("float16-denylist"):
-        flag, cause = (
-            SetFlag("--dtype", "float32" if lacks_bfloat16 else "bfloat16"),
-            "vLLM refuses float16 for this model",
-        )
-    elif lacks_bfloat16 and (derived.dtype_of(draft, model) if model else given) == "bfloat16":
-        if given is None and release.has("bfloat16-fallback") and not no_float16:
+    dtype = derived.dtype_of(draft, model) if model else given
+    if given == "float16" and no_float16:
+        cause, fails = "vLLM refuses float16 for this model", release.has(traits.FLOAT16_DENYLIST)
+        flag = SetFlag("--dtype", "float32" if lacks_bfloat16 else "bfloat16")
+    elif lacks_bfloat16 and dtype == "bfloat16":
+        if given is None and release.has(traits.BFLOAT16_FALLBACK).likely and not no_float16:
             return
-        flag, cause = (
-            SetFlag("--dtype", "float32" if no_float16 else "float16"),
-            "bfloat16 needs compute capability 8.0",
-        )
+        cause, fails = "bfloat16 needs compute capability 8.0", release.checked
+        flag = SetFlag("--dtype", "float32" if no_float16 else "float16")
     else:
         return
-    if topology_of(draft).must_agree or has_mixed_order(draft):
-        yield warning("dtype.gpu", cause, f"pass `{flag}`, the same on every pod")
+    if topology_of(draft).must_agree and not fails.no:
+        yield warning("dtype.gpu", cause, Fix("pass ", flag, ", the same on every pod"))
     else:
-        yield change("dtype.gpu", f"{flag}: {cause}", flag)
+        fails &= on_these_gpus(draft)
+        yield repair("dtype.gpu", cause, f"it runs with {flag}", flag, rests_on=fails)
 
 
-def _least_capability(method: str, weight_only: bool, release: Release) -> tuple[int, bool]:
-    """And whether vLLM certainly refuses below it."""
-    marlin = TURING if release.has("marlin-on-turing") else AMPERE
+def _least_capability(method: str, weight_only: bool, release: Release) -> tuple[int, Known]:
+    """And whether vLLM refuses below it."""
+    marlin = TURING if release.has(traits.MARLIN_ON_TURING).likely else AMPERE
     if method == "fp8":
-        return (marlin if release.has("marlin-fp8") else 90), True
+        if release.has(traits.FP8_ON_AMPERE).likely:
+            return marlin, release.checked
+        return ADA if release.has(traits.FP8_ON_ADA).likely else HOPPER, release.checked
     if method == "compressed-tensors":
-        return (marlin if weight_only else TURING), False  # it depends on the scheme
+        return marlin if weight_only else TURING, unknown("it depends on the scheme")
     if method.endswith("marlin"):
-        return marlin, False
-    known = {"awq": TURING, "gptq": 60, "mxfp4": AMPERE}
-    return known.get(method, 0), True
+        return marlin, unknown("vLLM may choose another kernel")
+    return UNCHANGED_MINIMUMS.get(method, 0), release.checked
 
 
 def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
@@ -55,28 +59,20 @@ def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
     method = (draft.args.text("--quantization") or (model and model.quantization) or "").lower()
     if sm is None:
         return
-    least, certain = _least_capability(method, model is None or model.weight_only, release)
+    least, refuses = _least_capability(method, model is None or model.weight_only, release)
     fix = "use a newer GPU, or an unquantised checkpoint"
     if sm < least:
         message = (
             f"{method} weights need compute capability {least / 10} in {release}, and this GPU has"
             f" {sm / 10}"
         )
+        fails = refuses & on_these_gpus(draft)
         yield error(
-            "gpu.quantization", message, fix, certain=certain and not has_mixed_order(draft)
+            "gpu.quantization", message, fix, rests_on=fails, needed=least / 10, capability=sm / 10
         )
     elif method not in ("", "none") and sm < TURING:
-        yield warning(
-            "gpu.quantization",
-            f"this build may lack {method} kernels for compute capability {sm / 10}",
-            fix,
-        )
-    if has_fp8_cache(draft) and sm < ADA:
-        message = (
-            f"an fp8 KV cache on compute capability {sm / 10} works with FlashInfer at most; Triton"
-            " needs 8.9"
-        )
-        yield warning("gpu.kv-dtype", message, "if the start fails, pass `--kv-cache-dtype auto`")
+        message = f"this build may lack {method} kernels for compute capability {sm / 10}"
+        yield warning("gpu.quantization", message, fix, capability=sm / 10)
 
 
 def has_fp8_cache(draft: VllmDraft) -> bool:

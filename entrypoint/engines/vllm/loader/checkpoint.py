@@ -9,7 +9,7 @@ from typing import Any
 from entrypoint.engines.vllm.loader import weights as weight_files
 from entrypoint.engines.vllm.loader.loading import Loading, check_files
 from entrypoint.model.facts import Checkpoint, Layer, Lengths, Task, Unsized
-from entrypoint.model.files import Files, missing
+from entrypoint.model.files import Files, fault, missing
 from entrypoint.model.hf_config import Config
 from entrypoint.model.json_files import read_json
 from entrypoint.plan import Finding, Refusal
@@ -28,7 +28,7 @@ def read_checkpoint(files: Files, loading: Loading) -> tuple[Checkpoint | None, 
         if "config.json" in files.names():
             raise missing(files.path("config.json"))
         fix = "download config.json beside the weights"
-        raise Refusal("model.no-config", f"{files.path('')} has no config.json", fix)
+        raise fault("model.no-config", f"{files.path('')} has no config.json", fix)
     config = Config(_merged(top, loading.overrides), files.path(name))
     findings = list(check_files(files, config, loading))
     if loading.load_format in weight_files.PATTERNS:

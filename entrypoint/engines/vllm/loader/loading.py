@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from entrypoint.model.files import Files, reject_impostor
+from entrypoint.certainty import fact, unknown
+from entrypoint.model.files import Files, fault, reject_impostor
 from entrypoint.model.hf_config import Config
 from entrypoint.model.json_files import read_json
-from entrypoint.plan import Finding, Refusal, error
+from entrypoint.plan import Finding, error
 
 TOKENIZER_FILES = re.compile(
     r"tokenizer\.json|tekken\.json|vocab\.\w+|.*\.(model|tiktoken|spm)(\.v\w+)?"
@@ -41,7 +42,12 @@ def _check_identity(config: Config) -> Iterator[Finding]:
         config.top.get("model_type") or config.top.get("auto_map")
     ):
         message = f"{config.path} has no model_type, so transformers may not recognise it"
-        yield error("model.config-invalid", message, "download it again", certain=False)
+        yield error(
+            "model.config-invalid",
+            message,
+            "download it again",
+            rests_on=unknown("vLLM may tell the type from other keys"),
+        )
 
 
 def _check_tokenizer(files: Files, loading: Loading) -> Iterator[Finding]:
@@ -53,7 +59,14 @@ def _check_tokenizer(files: Files, loading: Loading) -> Iterator[Finding]:
     if not found and not custom:
         message = f"{files.path('')} has no tokenizer files, such as tokenizer.json"
         fix = "download them into that folder, or pass `--tokenizer PATH`"
-        yield error("model.no-tokenizer", message, fix, certain=not loading.remote_code)
+        yield error(
+            "model.no-tokenizer",
+            message,
+            fix,
+            rests_on=fact("the folder's listing").unless(
+                loading.remote_code, "the model's own code may supply one"
+            ),
+        )
 
 
 def _check_ends(files: Files, name: str) -> None:
@@ -62,9 +75,7 @@ def _check_ends(files: Files, name: str) -> None:
         reject_impostor(files.path(name), file.read(64))
         file.seek(max(0, (files.size(name) or 0) - 256))
         if (tail := file.read().rstrip()) and not tail.endswith(b"}"):
-            raise Refusal(
-                "model.truncated", f"{files.path(name)} is truncated", "download it again"
-            )
+            raise fault("model.truncated", f"{files.path(name)} is truncated", "download it again")
 
 
 def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
@@ -76,7 +87,12 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
         if builtin is False:
             message = f"{config.path} needs its own code, and vLLM has no {config.architecture}"
             fix = "if you trust the model's code, pass `--trust-remote-code`"
-            yield error("model.remote-code", message, fix, certain=False)
+            yield error(
+                "model.remote-code",
+                message,
+                fix,
+                rests_on=unknown("vLLM may fall back on transformers"),
+            )
         return
     modules = {
         f"{target.partition('.')[0]}.py": role == "AutoConfig"
@@ -88,5 +104,10 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
             message = f"{files.path(module)} is absent, and config.json's auto_map names it"
             certain = is_config and config.model_type not in loading.own_configs
             yield error(
-                "model.remote-code", message, "download the model's .py files too", certain=certain
+                "model.remote-code",
+                message,
+                "download the model's .py files too",
+                rests_on=fact("the folder's listing").unless(
+                    not certain, "vLLM may have the class itself"
+                ),
             )

@@ -1,9 +1,8 @@
 """The arguments of a start that decide which files it reads."""
 
-from entrypoint.engines.vllm import rope
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm import rope, traits
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.loader.loading import Loading
-from entrypoint.engines.vllm.versions import release_of
 
 
 def loading_of(draft: VllmDraft) -> Loading:
@@ -11,7 +10,7 @@ def loading_of(draft: VllmDraft) -> Loading:
     ignored = args.find("--ignore-patterns")
     return Loading(
         load_format=(args.text("--load-format") or "auto").lower(),
-        prefers_consolidated=release.has("prefers-consolidated"),
+        prefers_consolidated=release.has(traits.PREFERS_CONSOLIDATED).likely,
         ignored=ignored.values if ignored else (),
         own_tokenizer=not (
             args.has("--tokenizer", "--tokens-only") or args.switch("--skip-tokenizer-init")

@@ -9,6 +9,7 @@ from entrypoint.model import safetensors_header
 from entrypoint.model.files import (
     Files,
     corrupt,
+    fault,
     listed,
     missing,
     past_limit,
@@ -17,7 +18,7 @@ from entrypoint.model.files import (
 )
 from entrypoint.model.json_files import read_json
 from entrypoint.model.splits import first_split, sibling_splits
-from entrypoint.plan import Finding, Refusal, info, warning
+from entrypoint.plan import Finding, info, warning
 
 # A 1 TB checkpoint has 200 shards and 150,000 tensors.
 MAX_SHARDS = 10_000
@@ -87,7 +88,7 @@ def select(
     unfinished = [n for n in files.names() if n.endswith((".incomplete", ".part", ".aria2"))]
     message = f"{files.path('')} has no weights ({wanted})"
     message += f", only the unfinished {listed(unfinished)}" if unfinished else ""
-    raise Refusal("model.no-weights", message, "download the weights into that folder")
+    raise fault("model.no-weights", message, "download the weights into that folder")
 
 
 def _duplicates(files: Files, load_format: str) -> Iterator[Finding]:
@@ -110,7 +111,7 @@ def _indexed(files: Files, index: str) -> list[str]:
     if absent := [name for name in names[: MAX_SHARDS + 1] if files.size(name) is None]:
         message = f"{files.path(index)} names {len(absent)} absent file(s): {listed(absent)}"
         fix = "download them; if the index is left over from other weights, delete it"
-        raise Refusal("model.shard-missing", message, fix)
+        raise fault("model.shard-missing", message, fix)
     return names
 
 
@@ -122,7 +123,7 @@ def _complete(files: Files, names: list[str]) -> list[str]:
         absent = [name for name in sibling_splits(first) if name not in present]
         if absent and not counts_from_zero:
             message = f"{files.path('')} lacks {len(absent)} shard(s): {listed(absent)}"
-            raise Refusal("model.shard-missing", message, "download them into the same folder")
+            raise fault("model.shard-missing", message, "download them into the same folder")
     return names
 
 

@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 from entrypoint.deadline import running
 from entrypoint.machine.programs import script_head, which
@@ -26,13 +28,18 @@ class Site:
         paths = (os.path.join(folder, name) for folder in self.folders)
         return next((path for path in paths if os.path.isdir(path)), None)
 
+    @cached_property
+    def metadata_folders(self) -> list[Path]:
+        patterns = (os.path.join(glob.escape(folder), "*-*.*-info") for folder in self.folders)
+        return [Path(path) for pattern in patterns for path in sorted(glob.glob(pattern))]
+
+    @cached_property
     def distributions(self) -> dict[str, str]:
         """Versions by normalised name; the first on the path wins."""
         found: dict[str, str] = {}
-        for folder in self.folders:
-            for path in sorted(glob.glob(os.path.join(glob.escape(folder), "*-*.*-info"))):
-                name, version = os.path.basename(path).rpartition(".")[0].split("-")[:2]
-                found.setdefault(re.sub(r"[_.]", "-", name).lower(), version)
+        for folder in self.metadata_folders:
+            name, version = folder.stem.split("-")[:2]
+            found.setdefault(re.sub(r"[_.]", "-", name).lower(), version)
         return found
 
 
@@ -51,6 +58,14 @@ def site_of(program: str, env: Mapping[str, str]) -> Site:
     origin, search_path = json.loads(answer.strip().rpartition("\n")[2])
     beside = [os.path.dirname(os.path.dirname(origin))] if origin else []
     return Site(tuple(dict.fromkeys(filter(None, beside + search_path))))
+
+
+def python_has_vllm(name: str, env: Mapping[str, str]) -> bool:
+    python = which(name, env)
+    try:
+        return python is not None and site_of(python, env).package("vllm") is not None
+    except (OSError, ValueError):
+        return False
 
 
 def interpreter_of(program: str, env: Mapping[str, str]) -> str | None:

@@ -1,13 +1,13 @@
 """What the installed llama-server says of itself. Its version number says nothing."""
 
-import contextlib
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
 
 from entrypoint.deadline import running
-from entrypoint.machine.facts import Gpu, LlamaServer
+from entrypoint.engines.llama.install import LlamaServer
+from entrypoint.machine.facts import Gpu
+from entrypoint.machine.probes import Probes
 from entrypoint.units import MIB
 
 PROBE_SECONDS = 5  # a CUDA build initialises every GPU even for --help
@@ -16,16 +16,15 @@ BACKENDS = {"cuda": "cuda", "hip": "rocm", "sycl": "sycl"}  # Vulkan ships in CP
 _DEVICE = re.compile(r"(?m)^\s+(\S+): .*\((\d+) MiB, (\d+) MiB free\)")
 
 
-@contextlib.contextmanager
-def asking(program: str, env: Mapping[str, str]) -> Iterator[Callable[[], LlamaServer]]:
-    """The server answers while the caller reads other facts."""
+def probe(probes: Probes, program: str) -> LlamaServer:
     # A malformed LLAMA_ARG_ variable fails --help too.
-    clean = {name: value for name, value in env.items() if not name.startswith("LLAMA_")}
+    clean = {name: value for name, value in probes.env.items() if not name.startswith("LLAMA_")}
     with (
         running([program, "--help"], clean, PROBE_SECONDS) as usage,
         running([program, "--list-devices"], clean, PROBE_SECONDS) as listing,
     ):
-        yield lambda: _install(program, usage(), listing())
+        probes.read_host()  # while the server answers
+        return probes.attempt(program, lambda: _install(program, usage(), listing()), LlamaServer())
 
 
 def _install(program: str, usage: str, listing: str) -> LlamaServer:
@@ -34,7 +33,12 @@ def _install(program: str, usage: str, listing: str) -> LlamaServer:
         last = usage.strip().rpartition("\n")[2][:200]
         raise ValueError(f"its --help lists no --ctx-size{f' ({last})' if last else ''}")
     devices = parse_devices(listing)
-    return LlamaServer(_backend(program, listing, devices), devices, "BLAS:" in listing, flags)
+    return LlamaServer(
+        device=_backend(program, listing, devices),
+        devices=devices,
+        blas="BLAS:" in listing,
+        flags=flags,
+    )
 
 
 def parse_help(usage: str) -> tuple[str, ...]:

@@ -10,10 +10,12 @@ from pathlib import Path
 import psutil
 
 from entrypoint.deadline import within
-from entrypoint.machine.facts import Gpu, Machine, Memory
-from entrypoint.machine.source import NVML_SECONDS, Probed
+from entrypoint.engines.recognition import only_informs, read_invocation
+from entrypoint.engines.source import Probed
+from entrypoint.machine.facts import Gpu, Install, Machine, Memory
+from entrypoint.machine.probes import NVML_SECONDS
 from entrypoint.plan import Finding, info
-from entrypoint.request.invocation import Invocation, read_invocation
+from entrypoint.request.invocation import Invocation
 from entrypoint.units import human
 
 LEADING_WORDS = 4  # an interpreter, or `tini -s --`, stands before the engine
@@ -35,7 +37,7 @@ def _server_start(words: list[str]) -> Invocation | None:
             return None
         invocation = read_invocation(words[skipped:])
         if invocation.engine:
-            return None if invocation.only_informs else invocation
+            return None if only_informs(invocation) else invocation
     return None
 
 
@@ -71,7 +73,7 @@ def vacate(machine: Machine, engine: psutil.Process) -> tuple[Machine, Finding]:
         f"this plan would replace the running engine (PID {engine.pid}),"
         f" so its {human(private + shared)} of memory is not counted as used"
     )
-    if machine.gpus or (machine.llama_server and machine.llama_server.devices):
+    if machine.gpus or any(install.devices for install in machine.installs.values()):
         held = _gpu_use(pids)
         machine = with_gpus_freed(machine, held)
         if held:
@@ -114,13 +116,18 @@ def with_gpus_freed(machine: Machine, held: Mapping[str, int]) -> Machine:
     def freed(gpu: Gpu, uuid: str | None) -> Gpu:
         return replace(gpu, free=_raised(gpu.free, held.get(uuid or ""), gpu.total))
 
-    gpus, llama = machine.gpus, machine.llama_server
-    if llama and llama.devices:
-        # It lists no UUIDs, so only a lone card can be matched.
-        uuid = gpus[0].uuid if gpus and len(gpus) == len(llama.devices) == 1 else None
-        llama = replace(llama, devices=tuple(freed(device, uuid) for device in llama.devices))
-    gpus = gpus and tuple(freed(gpu, gpu.uuid) for gpu in gpus)
-    return replace(machine, gpus=gpus, llama_server=llama)
+    def with_devices_freed(install: Install) -> Install:
+        # An engine lists no UUIDs, so only a lone card can be matched.
+        devices = install.devices
+        uuid = gpus[0].uuid if gpus and devices and len(gpus) == len(devices) == 1 else None
+        return replace(install, devices=devices and tuple(freed(gpu, uuid) for gpu in devices))
+
+    gpus = machine.gpus
+    return replace(
+        machine,
+        gpus=gpus and tuple(freed(gpu, gpu.uuid) for gpu in gpus),
+        installs={key: with_devices_freed(install) for key, install in machine.installs.items()},
+    )
 
 
 def _gpu_use(pids: Collection[int]) -> dict[str, int]:

@@ -1,0 +1,64 @@
+"""llama-server: its steps, in order."""
+
+from entrypoint.engines.engine import Planner
+from entrypoint.engines.llama import (
+    caches,
+    checks,
+    context,
+    grammar,
+    modes,
+    offload,
+    reading,
+    repairs,
+    server,
+    server_config,
+)
+from entrypoint.rules import container, mangled, numbers
+
+STEPS = (
+    container.describe_machine,
+    container.check_own_variables,
+    # Repairs
+    repairs.drop_service_links,
+    repairs.drop_empty_variables,
+    *mangled.SHAPE_REPAIRS,
+    repairs.split_inline_values,
+    repairs.translate_foreign_flags,
+    server_config.add_extra_args,
+    server_config.apply_model_file,
+    repairs.follow_flag_changes,
+    numbers.spell_numbers,
+    repairs.check_cache_types,
+    # The model
+    reading.find_model,
+    reading.read_model,
+    checks.describe_model,
+    modes.choose_mode,
+    modes.choose_pooling,
+    # Topology
+    server.choose_threads,
+    offload.require_gpu,
+    offload.place_layers,
+    # Sizing
+    context.choose_context,
+    context.widen_batch,
+    offload.pin_context,
+    caches.limit_checkpoints,
+    caches.limit_prompt_cache,
+    # Checks
+    checks.check_context,
+    checks.check_memory,
+    checks.check_router,
+    checks.check_template,
+    server.follow_kserve,
+    server.listen_widely,
+    container.check_listen_address,
+)
+
+PLANNER = Planner(
+    begin=grammar.begin,
+    steps=lambda draft: STEPS,
+    argv=lambda draft: (*draft.program, *draft.args.words),
+    budget=checks.budget,
+    address=server.address,
+)

@@ -1,0 +1,36 @@
+"""The engines, and which of them a command starts."""
+
+import re
+from collections.abc import Sequence
+
+from entrypoint.engines import llama, vllm
+from entrypoint.engines.engine import Engine, Words
+from entrypoint.request.invocation import Invocation
+from entrypoint.request.splitting import split_words
+
+# The first is the one to use where nothing speaks for another.
+ENGINES: dict[str, Engine] = {engine.name: engine for engine in (vllm.ENGINE, llama.ENGINE)}
+
+
+def read_invocation(args: Sequence[str]) -> Invocation:
+    found = Invocation(None, (), tuple(args))
+    while True:
+        words, is_joined = found.words, False
+        if words and " " in words[0] and _leading_engine(split := tuple(split_words(words[0]))):
+            words, is_joined = split + words[1:], True
+        named = _leading_engine(words)
+        if named is None:
+            return found
+        found = Invocation(*named, mended=is_joined or found.engine is not None)
+
+
+def _leading_engine(words: Words) -> tuple[str, Words, Words] | None:
+    for engine in ENGINES.values() if words else ():
+        if named := engine.named_by(words):
+            return engine.name, *named
+    return None
+
+
+def only_informs(invocation: Invocation) -> bool:
+    patterns = "|".join(engine.informational for engine in ENGINES.values())
+    return any(re.fullmatch(patterns, word) for word in invocation.words)

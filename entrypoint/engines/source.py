@@ -1,0 +1,83 @@
+"""Where a plan gets its Machine: from probes, or from a description."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from entrypoint.engines.engine import Words
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.machine import programs
+from entrypoint.machine.facts import Machine
+from entrypoint.machine.probes import Probes
+from entrypoint.plan import Finding, ProgramError
+
+
+class Source(Protocol):
+    def installed(self) -> list[str]: ...
+
+    def command(self, engine: str) -> Words:
+        """How the engine is started here, where the user did not say."""
+
+    def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
+        """The facts that these engines need."""
+
+
+def machine_from(document: Any, path: str) -> Machine:
+    """A machine file's document, with each engine's section."""
+    from entrypoint.machine.machine_file import parse_machine
+
+    readers = {engine.section: engine.read_section for engine in ENGINES.values()}
+    return parse_machine(document, path, readers)
+
+
+def read_machine_file(path: str) -> Machine:
+    from entrypoint.section import read_document
+
+    return machine_from(read_document(path), path)
+
+
+@dataclass(frozen=True)
+class Described:
+    described: Machine
+
+    def installed(self) -> list[str]:
+        return [name for name in ENGINES if ENGINES[name].section in self.described.installs]
+
+    def command(self, engine: str) -> Words:
+        return ENGINES[engine].usual_command
+
+    def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
+        installs = {}
+        for engine in (ENGINES[name] for name in programs_by_engine):
+            if engine.section not in self.described.installs:
+                fix = f"add a `{engine.section}:` section"
+                raise ProgramError(127, f"the machine file has no {engine.name}; {fix}")
+            installs[engine.section] = engine.completed(self.described.installs[engine.section])
+        return replace(self.described, installs=installs), []
+
+
+@dataclass(frozen=True)
+class Probed:
+    env: Mapping[str, str]
+
+    def installed(self) -> list[str]:
+        on_path = [name for name, engine in ENGINES.items() if engine.find(self.env)]
+        return on_path or [name for name, engine in ENGINES.items() if engine.search(self.env)]
+
+    def command(self, engine: str) -> Words:
+        chosen = ENGINES[engine]
+        return chosen.find(self.env) or chosen.search(self.env) or chosen.usual_command
+
+    def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
+        paths = {
+            ENGINES[name]: programs.executable(program, self.env, is_engine=True)
+            for name, program in programs_by_engine.items()
+        }
+        probes = Probes(self.env)
+        installs = {engine.section: engine.probe(probes, path) for engine, path in paths.items()}
+        probes.read_host()
+        if not installs:
+            probes.read_surroundings()
+        if not installs or any(install.device != "cpu" for install in installs.values()):
+            probes.read_gpus()
+        return replace(probes.machine, installs=installs), probes.findings

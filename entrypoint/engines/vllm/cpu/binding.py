@@ -1,0 +1,126 @@
+"""Thread binding, processes and threads on CPU."""
+
+from collections.abc import Iterator
+
+from entrypoint.changes import Fix, SetEnv
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.processes import (
+    MULTIPROCESSING,
+    has_worker_processes,
+    lacks_shm,
+    share_threads,
+)
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.plan import Finding, change, repair
+from entrypoint.rules import fixes
+from entrypoint.rules.resources import compute_threads, cpu_quota, memory_room
+from entrypoint.units import GIB, parse_cpu_list
+
+BIND = "VLLM_CPU_OMP_THREADS_BIND"
+UNBOUND = ("nobind", "all")
+# Up to here, the core that vLLM reserves, and its minute and more of compiling, cost too much.
+FEW_CPUS = 4
+LITTLE_MEMORY = 4 * GIB  # here a third process and the compiler take a seventh of it
+
+
+def is_small(draft: VllmDraft) -> bool:
+    few_cpus = (compute_threads(draft) or FEW_CPUS + 1) <= FEW_CPUS
+    return few_cpus or (memory_room(draft).budget or 2 * LITTLE_MEMORY) <= LITTLE_MEMORY
+
+
+def is_unbound(draft: VllmDraft) -> bool:
+    default = "auto" if release_of(draft).has(traits.CPU_AUTO_BIND).likely else "all"
+    return draft.env.get(BIND, default) in UNBOUND
+
+
+def choose_binding(draft: VllmDraft) -> Iterator[Finding]:
+    release, given = release_of(draft), draft.env.get(BIND)
+    word = "nobind" if release.has(traits.CPU_NOBIND).likely else "all"
+    if given == word or (given is None and is_unbound(draft)):
+        return
+    cause, unbound = _against_binding(draft, given), SetEnv(BIND, word)
+    if cause and given is None:
+        yield change("threads.binding", f"{unbound}: {cause}", unbound)
+    elif cause:
+        more_shm = Fix(fixes.more_shm(draft.machine, GIB), " to keep a binding")
+        yield repair(
+            "threads.binding",
+            f"{BIND}={given} cannot stand: {cause}",
+            f"it is now {word}",
+            unbound,
+            rests_on=release.checked,
+            fix=more_shm if _needs_more_shm(draft) else None,
+        )
+
+
+def _needs_more_shm(draft: VllmDraft) -> bool:
+    topology = topology_of(draft)
+    has_process = release_of(draft).has(traits.CPU_WORKER_PROCESS).likely
+    return lacks_shm(draft) and topology.shards * topology.dp == 1 and has_process
+
+
+def _against_binding(draft: VllmDraft, given: str | None) -> str | None:
+    release, cpu, topology = release_of(draft), draft.machine.cpu, topology_of(draft)
+    quota = cpu_quota(draft)
+    if given in UNBOUND or (given == "auto" and not release.has(traits.CPU_AUTO_BIND).likely):
+        return f"{release} would read that word as a list of CPUs"
+    if given not in (None, "auto") and (fault := _fault_in_list(draft, given or "")):
+        return fault
+    if quota is not None and (cpu.visible is None or quota < cpu.visible):
+        return f"binding ignores the CPU quota of {quota:g}, and pins threads to shared CPUs"
+    if _needs_more_shm(draft):
+        return "binding needs a worker process, for which /dev/shm is too small"
+    if given in (None, "auto") and topology.workers > (cpu.numa_nodes or topology.workers):
+        return "automatic binding needs a NUMA node for each worker"
+    is_tuned = given is not None or "VLLM_CPU_NUM_OF_RESERVED_CPU" in draft.env
+    if not is_tuned and (is_small(draft) or (draft.request.model_file.num_cpus or 0) >= 1):
+        return "automatic binding would idle a core and add a process"
+    return None
+
+
+def _fault_in_list(draft: VllmDraft, given: str) -> str | None:
+    cpu, workers = draft.machine.cpu, topology_of(draft).workers
+    ranks = [parse_cpu_list(part) for part in given.split("|")]
+    if None in ranks:
+        return "that is not a list of CPUs"
+    if len(ranks) < workers:
+        return f"it names CPUs for {len(ranks)} of {workers} workers"
+    wanted = {number for rank in ranks for number in rank or ()}
+    ours = parse_cpu_list(cpu.affinity or "") or (
+        cpu.visible and set(range(cpu.host or cpu.visible))
+    )
+    if ours and not wanted <= ours:
+        return f"this container lacks CPU {min(wanted - ours)}"
+    if draft.machine.in_container and release_of(draft).has(traits.CPU_BIND_NEEDS_PRIVILEGE).likely:
+        return f"{release_of(draft)} needs a privileged container to bind"
+    return None
+
+
+def choose_processes(draft: VllmDraft) -> Iterator[Finding]:
+    release, topology = release_of(draft), topology_of(draft)
+    plugins = release.install.plugins
+    lacks_ipex = plugins is not None and not any(name.startswith("intel") for name in plugins)
+    if release.has(traits.CPU_V1_NEEDS_IPEX).yes and lacks_ipex and "VLLM_USE_V1" not in draft.env:
+        message = f"VLLM_USE_V1=0: without IPEX, {release}'s V1 engine fails every request"
+        yield change("process.layout", message, SetEnv("VLLM_USE_V1", "0"))
+    is_chosen = MULTIPROCESSING in draft.env or draft.args.has("--distributed-executor-backend")
+    if (
+        has_worker_processes(draft)
+        and topology.shards * topology.dp == 1
+        and is_unbound(draft)
+        and not is_chosen
+    ):
+        message = f"{MULTIPROCESSING}=0: one process fewer saves 400 MiB, and needs no /dev/shm"
+        yield change("process.layout", message, SetEnv(MULTIPROCESSING, "0"))
+
+
+def choose_threads(draft: VllmDraft) -> Iterator[Finding]:
+    cpus = compute_threads(draft)
+    skips_binding = release_of(draft).has(
+        traits.CPU_WORKER_PROCESS
+    ).likely and not has_worker_processes(draft)
+    if cpus is not None and (is_unbound(draft) or skips_binding):
+        yield from share_threads(
+            draft, cpus, topology_of(draft).api_servers if cpus > FEW_CPUS else 0
+        )

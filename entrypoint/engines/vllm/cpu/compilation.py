@@ -1,0 +1,37 @@
+"""Whether to compile the model on CPU."""
+
+from collections.abc import Iterator
+
+from entrypoint.changes import DropFlag, Fix, SetFlag
+from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.cpu.binding import is_small
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.plan import Finding, change, warning
+
+COMPILATION = ("--enforce-eager", "--optimization-level", "--compilation-config")
+EAGER = SetFlag("--enforce-eager")
+
+
+def is_eager(draft: VllmDraft) -> bool:
+    return bool(draft.args.switch(EAGER.name)) or not release_of(draft).has(traits.CPU_V1).likely
+
+
+def choose_compilation(draft: VllmDraft) -> Iterator[Finding]:
+    topology, no_compiler = topology_of(draft), draft.machine.compilers.cxx is False
+    may_die = not release_of(draft).has(traits.CPU_EAGER_PIPELINE_DIES).no
+    if topology.pp > 1 and draft.args.switch(EAGER.name) and may_die:
+        message = "with --enforce-eager, pipeline stages on CPU die on their first request"
+        yield warning("compile.pipeline", message, Fix("leave out ", DropFlag(EAGER.name)))
+    if is_eager(draft) or draft.args.has(*COMPILATION):
+        return
+    if topology.pp > 1 or topology.several_nodes:
+        if no_compiler:
+            message = "vLLM will compile the model, and there is no g++"
+            yield warning("compile.no-compiler", message, "install g++ in the image")
+    elif no_compiler:
+        yield change("compile.eager", f"{EAGER}: there is no C++ compiler", EAGER)
+    elif is_small(draft):
+        message = f"{EAGER}: in a pod this small, compiling takes minutes for a sixth more speed"
+        fix = Fix("pass ", SetFlag("--no-enforce-eager"), " to compile anyway")
+        yield change("compile.eager", message, EAGER, fix=fix)

@@ -1,0 +1,21 @@
+"""What a refusal or a split for size rests on."""
+
+from entrypoint.certainty import Known
+from entrypoint.engines.vllm.gpu import memory
+from entrypoint.engines.vllm.gpu.devices import on_these_gpus
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grounds import cache_is_known, runs_as_read
+from entrypoint.model.facts import Checkpoint
+
+
+def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
+    feature = memory.unsized_feature(draft, model)
+    return (
+        (runs_as_read(draft) & on_these_gpus(draft))
+        .unless(feature, f"{feature} is not sized")
+        .unless(not model.exact, "the model's layout is not verified")
+    )
+
+
+def size_is_known(draft: VllmDraft, model: Checkpoint) -> Known:
+    return weights_are_known(draft, model) & cache_is_known(draft, model)

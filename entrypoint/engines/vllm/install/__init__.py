@@ -1,0 +1,1 @@
+"""What the installed vLLM has, by its own record or its files. This touches the system."""

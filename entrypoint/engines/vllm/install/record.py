@@ -1,0 +1,52 @@
+"""The engine's own answers, asked once at image build and tied to that exact install."""
+
+import json
+import os
+import sys
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from entrypoint.engines.vllm.install.packages import Site
+
+FORMAT = 1
+
+
+class StaleRecord(Exception):
+    """There is a record for this folder, but not of what it now holds."""
+
+
+def record_path(package: str, env: Mapping[str, str]) -> Path:
+    folder = env.get("PREFLIGHT_RECORDS") or Path(sys.prefix, "share/llm-entrypoint")
+    return Path(folder, f"vllm-{zlib.crc32(os.fsencode(os.path.realpath(package))):08x}.json")
+
+
+def read_record(package: str, site: Site, env: Mapping[str, str]) -> dict[str, Any] | None:
+    """The answers, as fields of the install. None where it was never asked."""
+    try:
+        record = json.loads(record_path(package, env).read_bytes())
+        if record["format"] != FORMAT:
+            raise StaleRecord("another version of the launcher wrote it")
+        if record["packages"] != site.distributions:
+            raise StaleRecord("packages were installed or removed since")
+        for name, stamp in record["sources"].items():
+            if not _is_same(os.path.join(package, name), *stamp):
+                raise StaleRecord(f"{name} has changed since")
+        answers = record["answers"].items()
+        return {key: tuple(words) for key, words in answers if words is not None}
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as problem:
+        raise StaleRecord(f"it cannot be read: {problem}") from None
+
+
+def _is_same(path: str, size: int, modified: int, checksum: int) -> bool:
+    """An image's layers may not keep modification times, so the content has the last word."""
+    try:
+        found = os.stat(path)
+        if found.st_size != size:
+            return False
+        return found.st_mtime_ns == modified or zlib.crc32(Path(path).read_bytes()) == checksum
+    except OSError:
+        return False

@@ -1,0 +1,78 @@
+"""vLLM as a machine file or a manifest describes it."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from entrypoint.engines.vllm.flags import table
+from entrypoint.engines.vllm.install.facts import FlashInfer, Vllm
+from entrypoint.machine.facts import Install
+from entrypoint.machine.machine_file import dotted, keys_of, lowered, part_of
+from entrypoint.section import Section
+from entrypoint.units import parse_version
+
+WORD_LISTS = (
+    "plugins",
+    "platform_plugins",
+    "traits",
+    "flags",
+    "variables",
+    "architectures",
+    "configs",
+    "model_types",
+    "tool_parsers",
+    "reasoning_parsers",
+    "quantizations",
+)
+
+
+def read_section(part: Section) -> Vllm:
+    part.allow_only([key for key in keys_of(Vllm) if key != "devices"])
+    has_flashinfer = part.raw("flashinfer") is not None
+    lists: dict[str, Any] = {key: part.words(key) for key in WORD_LISTS}
+    return Vllm(
+        version=part.value("version", _version, "a version such as 0.32.0"),
+        device=part.value("device", str.lower, "cpu or cuda"),
+        edited=part.boolean("edited"),
+        cuda=part.value("cuda", dotted, "a version such as 13.0"),
+        kernels=lowered(part.words("kernels")),
+        torch_kernels=lowered(part.words("torch_kernels")),
+        flashinfer=_flashinfer(part_of(part, "flashinfer", FlashInfer)) if has_flashinfer else None,
+        parser=part.texts("parser"),
+        **lists,
+    )
+
+
+def _version(text: str) -> str | None:
+    version = text.lower().removeprefix("v")
+    return version if parse_version(version) else None
+
+
+def _flashinfer(part: Section) -> FlashInfer:
+    values: dict[str, Any] = {
+        key: part.text(key) if key.endswith("version") else part.boolean(key)
+        for key in keys_of(FlashInfer)
+    }
+    return FlashInfer(**values)
+
+
+def in_image(image: str, device: str, on_node: Install | None) -> Vllm:
+    install = on_node if isinstance(on_node, Vllm) else Vllm()
+    return replace(
+        install, version=install.version or _tagged(image), device=install.device or device
+    )
+
+
+def _tagged(image: str) -> str | None:
+    """A tag such as 1.2, or one of an image that is not named for vLLM, is the image's own."""
+    name, _, tag = image.partition("@")[0].rpartition(":")
+    match = re.search(r"(?<![\d.])0\.([4-9]|\d\d)\.\d+(\.post\d+)?", tag)
+    return match[0] if match and "vllm" in name + tag else None
+
+
+def completed(install: Install) -> Vllm:
+    """A description that says nothing of its age is of the newest release known."""
+    assert isinstance(install, Vllm)
+    if install.version or install.flags or install.parser:
+        return install
+    return replace(install, version=table().releases[-1])

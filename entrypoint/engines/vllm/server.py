@@ -1,0 +1,26 @@
+"""Where the server listens, and under which name."""
+
+from collections.abc import Iterator
+
+from entrypoint.engines.engine import Address
+from entrypoint.engines.vllm.grammar import VllmDraft, model_option
+from entrypoint.plan import Finding
+from entrypoint.request.arguments import Arguments
+from entrypoint.rules import container
+
+DEFAULT_PORT = 8000
+
+
+def follow_kserve(draft: VllmDraft) -> Iterator[Finding]:
+    if not draft.args.has("--headless"):
+        option = model_option(draft)
+        alias = option.value if option else None
+        yield from container.follow_kserve(draft, "--served-model-name", alias)
+
+
+def address(args: Arguments) -> Address | None:
+    if args.has("--headless"):
+        return None
+    socket = args.text("--uds")
+    port = None if socket else args.integer("--port") or DEFAULT_PORT
+    return Address(args.text("--host"), port, socket, args.has("--ssl-certfile"))

@@ -1,0 +1,147 @@
+"""vLLM: its steps, in order."""
+
+from collections.abc import Sequence
+
+from entrypoint.engines.engine import Planner
+from entrypoint.engines.vllm import (
+    config_file,
+    engine_kwargs,
+    grammar,
+    model_checks,
+    naming,
+    processes,
+    reading,
+    removed,
+    rope,
+    server,
+    summary,
+    topology_checks,
+    values,
+    variables,
+)
+from entrypoint.engines.vllm.cpu import binding, compilation
+from entrypoint.engines.vllm.cpu import checks as cpu_checks
+from entrypoint.engines.vllm.cpu import dtype as cpu_dtype
+from entrypoint.engines.vllm.cpu import memory as cpu_memory
+from entrypoint.engines.vllm.cpu import sizing as cpu_sizing
+from entrypoint.engines.vllm.cpu import unsized as cpu_unsized
+from entrypoint.engines.vllm.gpu import attention, devices, host, kernels, precision
+from entrypoint.engines.vllm.gpu import checks as gpu_checks
+from entrypoint.engines.vllm.gpu import memory as gpu_memory
+from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.plan import Budget
+from entrypoint.rules import container, mangled, numbers
+from entrypoint.rules.identity import IDENTITY_RULES
+from entrypoint.rules.running import Step
+from entrypoint.rules.tcmalloc import preload_tcmalloc
+
+FIRST: Sequence[Step] = (
+    preload_tcmalloc,
+    container.describe_machine,
+    summary.describe_engine,
+    container.check_own_variables,
+    # Repairs
+    variables.drop_service_links,
+    variables.drop_dead_variables,
+    variables.spell_integers,
+    numbers.spell_thread_counts,
+    *mangled.SHAPE_REPAIRS,
+    removed.translate_foreign_flags,
+    config_file.read_config,
+    engine_kwargs.check_num_gpus,
+    engine_kwargs.apply_model_file,
+    removed.translate_removed_flags,
+    removed.translate_newer_values,
+    numbers.spell_numbers,
+    values.check_values,
+    # The model
+    naming.settle_model,
+    server.follow_kserve,
+    reading.read_model,
+    rope.translate_rope,
+    summary.describe_model,
+    topology_checks.describe_cluster,
+    attention.check_backend_variable,
+)
+BY_DEVICE: dict[str | None, Sequence[Step]] = {
+    "cpu": (
+        binding.choose_binding,
+        binding.choose_processes,
+        binding.choose_threads,
+        compilation.choose_compilation,
+        cpu_dtype.choose_dtype,
+        cpu_sizing.choose_context,
+        cpu_sizing.choose_sequences,
+        cpu_sizing.choose_kv,
+        cpu_unsized.choose_kv,
+        cpu_checks.check_memory,
+        cpu_checks.check_kv_holds_context,
+        cpu_checks.check_fraction,
+        cpu_checks.check_numa,
+        processes.check_shm,
+    ),
+    "cuda": (
+        devices.translate_uuids,
+        precision.choose_dtype,
+        gpu_sizing.choose_parallelism,
+        devices.require_gpus,
+        devices.choose_threads,
+        devices.describe_gpus,
+        kernels.check_kernels,
+        kernels.check_driver,
+        kernels.check_toolchain,
+        precision.check_quantization,
+        attention.check_fp8_cache,
+        attention.check_flashinfer,
+        gpu_sizing.choose_fraction,
+        gpu_sizing.choose_sequences,
+        gpu_sizing.choose_context,
+        gpu_checks.check_memory,
+        gpu_checks.check_fraction,
+        host.check_host_memory,
+        processes.check_shm,
+    ),
+}
+LAST: Sequence[Step] = (
+    *IDENTITY_RULES,
+    model_checks.check_length,
+    topology_checks.check_parallelism,
+    model_checks.check_model,
+    removed.check_unknown_flags,
+    variables.check_debugging,
+    cpu_checks.check_instructions,
+    processes.check_thread_pools,
+    container.check_listen_address,
+)
+# With --omni, another project's parser reads the arguments, and its loaders the model.
+DELEGATED: Sequence[Step] = (
+    container.describe_machine,
+    summary.describe_delegation,
+    container.check_own_variables,
+    variables.drop_service_links,
+    numbers.spell_thread_counts,
+    *IDENTITY_RULES,
+)
+BUDGETS = {"cpu": cpu_memory.budget, "cuda": gpu_memory.budget}
+
+
+def _steps(draft: VllmDraft) -> Sequence[Step]:
+    if grammar.is_delegated(draft):
+        return DELEGATED
+    return (*FIRST, *BY_DEVICE.get(release_of(draft).install.device, ()), *LAST)
+
+
+def _budget(draft: VllmDraft) -> Budget | None:
+    budget = BUDGETS.get(release_of(draft).install.device or "")
+    return budget(draft) if budget else None
+
+
+PLANNER = Planner(
+    grammar.begin,
+    _steps,
+    grammar.argv,
+    _budget,
+    server.address,
+    read_settings=[config_file.read_config],
+)

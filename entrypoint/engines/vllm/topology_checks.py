@@ -1,0 +1,50 @@
+"""Judge how this start is spread over GPUs and pods."""
+
+from collections.abc import Iterator
+
+from entrypoint.changes import Fix, SetFlag
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.topology import can_split, split_over, topology_of
+from entrypoint.plan import Finding, error, info, warning
+from entrypoint.units import counted
+
+WIDEST_SPLIT = 1024  # bounds the search for a valid one
+
+
+def describe_cluster(draft: VllmDraft) -> Iterator[Finding]:
+    topology, env = topology_of(draft), draft.env
+    if topology.ray:
+        message = "Ray places the workers, so nothing is sized from this pod's facts"
+        yield info("parallel.nodes", message)
+        joins_cluster = topology.shards > 1 and draft.machine.in_container and "RAY_ADDRESS" in env
+        if joins_cluster and "VLLM_HOST_IP" not in env:
+            message = "vLLM waits for ever if Ray knows this pod by another address than it does"
+            fix = "set VLLM_HOST_IP to the pod's status.podIP"
+            yield warning("parallel.ray-address", message, fix)
+    elif topology.must_agree:
+        world = topology.shards * topology.dp
+        message = (
+            f"this pod runs {topology.workers} of {counted(world, 'worker')}; dtype, backend and"
+            " context must agree with other pods, so none is chosen here"
+        )
+        yield info("parallel.nodes", message, workers=topology.workers, world=world)
+
+
+def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
+    model, topology = draft.model, topology_of(draft)
+    if model is None or not model.heads or can_split(model, topology.tp):
+        return
+    tp, pp = split_over(model, min(topology.shards, WIDEST_SPLIT))
+    heads = "KV heads" if model.heads % topology.tp == 0 else f"{model.heads} attention heads"
+    message = f"--tensor-parallel-size {topology.tp} does not divide the model's {heads}"
+    split = (SetFlag("--tensor-parallel-size", tp), SetFlag("--pipeline-parallel-size", pp))
+    fails = runs_as_read(draft).unless(not model.exact, "the model's layout is not verified")
+    yield error(
+        "parallel.invalid",
+        message,
+        Fix("pass ", split),
+        rests_on=fails,
+        heads=model.heads,
+        tensor_parallel=topology.tp,
+    )

@@ -1,0 +1,37 @@
+"""The registry: each finding's code, declared once. Only `explain` and PREFLIGHT_SKIP read it."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+REGISTRY = Path(__file__).with_name("registry.yaml")
+
+
+@dataclass(frozen=True)
+class Entry:
+    code: str
+    topic: str
+    levels: list[str]
+    cause: str
+    fix: str | None = None
+    limits: str | None = None
+
+
+@cache
+def registry() -> dict[str, Entry]:
+    topics = yaml.load(REGISTRY.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    return {
+        code: Entry(code, topic, **fields)
+        for topic, entries in topics.items()
+        for code, fields in entries.items()
+    }
+
+
+def codes_named(word: str) -> list[str]:
+    """Those that begin with these whole words; where there is none, with these letters."""
+    whole_words = re.compile(rf"{re.escape(word)}($|[.-])")
+    whole = [code for code in registry() if whole_words.match(code)]
+    return whole or [code for code in registry() if code.startswith(word.rstrip("*"))]

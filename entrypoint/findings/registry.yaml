@@ -1,0 +1,689 @@
+# Every finding's code, by topic. docs/findings.md is generated from this; see pages.py.
+
+The start:
+  machine:
+    levels: [info]
+    cause: The CPUs, memory and /dev/shm that this container has.
+    limits: >-
+      In a container that is already serving, `plan` does not count the running engine's memory as
+      used.
+  engine:
+    levels: [info]
+    cause: The engine's version and build, and how well we know it.
+    limits: A newer, undated or edited vLLM is sized as the nearest release that was checked.
+  engine.record:
+    levels: [info]
+    cause: The record that `prepare` wrote is not of the vLLM that is installed now.
+    fix: Run `llm-entrypoint prepare` after the last change to the image.
+    limits: Until then, a scan of the source and the version's tables serve.
+  model:
+    levels: [info]
+    cause: The model's shape and size, from its headers.
+  gpu:
+    levels: [info]
+    cause: The GPUs that this start will use.
+    limits: Read through NVML, so only NVIDIA's.
+  identity:
+    levels: [info]
+    cause: The UID has no name, and this is the HOME and USER in force.
+  memory:
+    levels: [info]
+    cause: The memory that this start is expected to hold, term by term.
+    limits: The overheads are estimates.
+  threads.inputs:
+    levels: [info]
+    cause: The figures from which the thread count follows.
+  exec:
+    levels: [info]
+    cause: The command that takes over.
+  skipped:
+    levels: [info]
+    cause: >-
+      `PREFLIGHT_SKIP` left a finding alone.
+  skip.unknown:
+    levels: [warning]
+    cause: >-
+      `PREFLIGHT_SKIP` holds a word that names no code.
+    fix: Use the code shown.
+  mode.observe:
+    levels: [info]
+    cause: >-
+      `PREFLIGHT_MODE=observe` is in force, so nothing is applied.
+  mode.strict:
+    levels: [error]
+    cause: There is a warning, and `PREFLIGHT_MODE=strict` is in force.
+    fix: Follow the warning's fix, or skip its code.
+    limits: A newer engine can bring new warnings to a start that works.
+  probe.failed:
+    levels: [warning]
+    cause: A probe failed or passed its deadline. The checks that need it are skipped.
+    fix: If the start fails, report it with a snapshot.
+  rule.failed:
+    levels: [warning]
+    cause: A rule raised an exception. The other rules still apply.
+    fix: Report it, with a snapshot.
+  init.missing:
+    levels: [warning]
+    cause: >-
+      `PREFLIGHT_INIT` is set, and tini is not on PATH.
+    fix: Install tini in the image.
+  router:
+    levels: [info]
+    cause: No model was given, so llama-server routes among its cached ones.
+  prepare:
+    levels: [info]
+    cause: What `prepare` did for an engine.
+  prepare.failed:
+    levels: [warning]
+    cause: The engine could not be asked, or its record could not be written.
+    fix: Mend the cause shown, and run `llm-entrypoint prepare` again.
+    limits: Starts still work, on weaker evidence.
+
+Arguments:
+  args.command:
+    levels: [info]
+    cause: The engine's command was repeated, or joined to its arguments.
+    fix: Name it once, one word an item.
+  args.joined:
+    levels: [change]
+    cause: One list item holds several words, or none.
+    fix: Write one bare word an item.
+    limits: Text and JSON values are never split.
+  args.equals:
+    levels: [change, warning]
+    cause: llama-server does not take `--flag=value`.
+    fix: Write the value as the next item.
+  args.quotes:
+    levels: [change, warning]
+    cause: A value has quotes or spaces around it, which only a shell would remove.
+    fix: Leave them out.
+    limits: Free text, such as a chat template, is left alone.
+  args.switch:
+    levels: [change, warning]
+    cause: A switch was given `true` or `false`.
+    fix: Write `--flag` or `--no-flag`.
+  args.number:
+    levels: [change, warning]
+    cause: A number is spelt as `1Gi`, `90%` or the like, which the engine rejects or misreads.
+    fix: Use the form shown.
+    limits: Only the flags that sizing reads are judged.
+  args.spelling:
+    levels: [change, warning]
+    cause: A value is spelt as `fp32` or as a Python literal, where vLLM wants another form.
+    fix: Use the form shown.
+  args.variable:
+    levels: [change, warning, error]
+    cause: >-
+      `$(NAME)` or `$NAME` was never expanded.
+    fix: Define it in the container's own `env`, or write the value.
+    limits: It refuses only in the model or a number, and never under `check`.
+  args.translated:
+    levels: [change, warning]
+    cause: A flag belongs to KServe's own server or to the other engine.
+    fix: Use this engine's name for it.
+  args.removed:
+    levels: [change, warning, error]
+    cause: This version of the engine lacks the flag.
+    fix: Use its successor, or remove it.
+    limits: >-
+      A vLLM that is newer, undated or edited gets only a warning, unless `prepare` recorded its
+      flags.
+  args.unknown:
+    levels: [warning]
+    cause: vLLM does not list the flag. It is passed on.
+    fix: Check its spelling.
+    limits: A plugin may add flags, and a scan of the source may miss one.
+  args.model:
+    levels: [change]
+    cause: The model is named more than once.
+    fix: Name it once.
+  args.stray:
+    levels: [warning, error]
+    cause: A word belongs to no flag.
+    fix: Remove it, or put it after its flag.
+    limits: Beside a flag whose arity is unknown, it only warns.
+  args.invalid:
+    levels: [warning, error]
+    cause: The engine would reject a value.
+    fix: Use the value shown.
+    limits: >-
+      Without a record, only the choices of `--dtype`, `--runner`, `--task` and
+      `--uvicorn-log-level` are known.
+  args.conflict:
+    levels: [change, warning, error]
+    cause: The engine would reject a pair of values.
+    fix: Use the values shown.
+    limits: Only a few pairs are known.
+  args.config-file:
+    levels: [change, warning, error]
+    cause: >-
+      The engine would ignore or reject its `--config`, or a line of it; or that file or a preset is
+      a pipe or a device.
+    fix: Correct that line or path.
+    limits: >-
+      `check` does not see the file.
+
+Environment and identity:
+  env.service-link:
+    levels: [change]
+    cause: >-
+      Kubernetes set `VLLM_PORT=tcp://…` or the like for a Service, and the engine would crash on
+      it.
+    fix: >-
+      Set `enableServiceLinks: false`, or rename the Service.
+  env.removed:
+    levels: [info, change, warning]
+    cause: This version ignores or rejects the variable.
+    fix: Unset it.
+    limits: >-
+      `VLLM_ATTENTION_BACKEND` never becomes a flag, as vLLM may reject that backend.
+  env.empty:
+    levels: [change, warning]
+    cause: A `LLAMA_ARG_` variable is empty.
+    fix: Unset it.
+  env.number:
+    levels: [change, warning, error]
+    cause: A variable must be a whole number.
+    fix: Give one, or unset it.
+    limits: Only thread counts and vLLM's commonest variables are judged.
+  env.debugging:
+    levels: [warning]
+    cause: A debugging variable slows the start.
+    fix: Set it to 0.
+  env.unknown:
+    levels: [warning]
+    cause: A `PREFLIGHT_` variable is not a setting.
+    fix: Use the name shown.
+  tcmalloc:
+    levels: [info, change]
+    cause: tcmalloc is preloaded for vLLM, unless another allocator is.
+    fix: Preload the allocator that you prefer.
+  identity.user:
+    levels: [change]
+    cause: The UID has no name, and torch looks one up.
+    fix: Set `USER`.
+  identity.home:
+    levels: [change, warning]
+    cause: The home folder is unset or not writable.
+    fix: Set `HOME` to a writable folder.
+    limits: The new one does not survive the container.
+  identity.tmpdir:
+    levels: [change, warning]
+    cause: No temporary folder is writable.
+    fix: Mount one at `/tmp`.
+    limits: Python also tries the working directory.
+  identity.folder:
+    levels: [warning]
+    cause: A folder that the plan needs could not be created.
+    fix: Mount a writable volume at `/tmp`.
+  identity.cache:
+    levels: [warning]
+    cause: A compile cache is not writable, and was moved.
+    fix: Make the mount writable for this UID.
+  kserve.name:
+    levels: [change]
+    cause: The model is served under the InferenceService's name.
+    fix: Pass a name of your own.
+  kserve.port:
+    levels: [change]
+    cause: The engine listens where KServe sends requests.
+    fix: Pass `--port`, if the container declares another.
+    limits: A declared port cannot be seen from inside.
+  listen.host:
+    levels: [change]
+    cause: llama-server's default address is unreachable in a container.
+    fix: Pass `--host` to choose another.
+  listen.loopback:
+    levels: [warning]
+    cause: >-
+      `--host` names an address that a probe or a published port cannot reach.
+    fix: Pass `--host 0.0.0.0`.
+    limits: A sidecar's proxy or the host's network can reach it.
+
+The model file:
+  config.applied:
+    levels: [change]
+    cause: A key of the model file was applied.
+  config.overridden:
+    levels: [info]
+    cause: A key of the model file lost to a flag or a variable.
+  config.ignored:
+    levels: [info]
+    cause: A key belongs to a cluster, not to one container.
+  config.unknown-key:
+    levels: [warning]
+    cause: A key is unknown, and is ignored.
+    fix: Use the key shown.
+  config.invalid:
+    levels: [warning, error]
+    cause: The model file cannot be read, or a value has the wrong type.
+    fix: Correct that line.
+  config.conflict:
+    levels: [error]
+    cause: The model file contradicts itself.
+    fix: Correct `num_gpus`.
+
+The model's files:
+  model.found:
+    levels: [change]
+    cause: The path or id that your reference means, or the default model.
+    fix: Name the model itself.
+  model.missing:
+    levels: [warning, error]
+    cause: No model was given, or nothing is at its path.
+    fix: Mount it, and give the path inside the container.
+    limits: It only warns where a flag that we do not know may hide the model.
+  model.ambiguous:
+    levels: [warning, error]
+    cause: The folder holds several models.
+    fix: Name one.
+    limits: The search goes five folders deep.
+  model.pending:
+    levels: [info, warning]
+    cause: A modelcar has not linked the model yet.
+    fix: Wait, or raise `PREFLIGHT_WAIT`.
+  model.unreadable:
+    levels: [warning, error]
+    cause: Permission to read the model is denied.
+    fix: Run `chmod -R a+rX`; for a modelcar, give both containers one `runAsUser`.
+  model.empty:
+    levels: [warning, error]
+    cause: A file that this start reads is empty.
+    fix: Download it again.
+  model.truncated:
+    levels: [warning, error]
+    cause: A file is shorter than its header says.
+    fix: Download it again, and check that the disk has room.
+    limits: A file of the right length with damaged data passes.
+  model.corrupt:
+    levels: [warning, error]
+    cause: A file's header is damaged.
+    fix: Download it again.
+    limits: Tensor data is never read.
+  model.error-page:
+    levels: [warning, error]
+    cause: A file is a saved web or error page.
+    fix: Download it from its `/resolve/` URL, with a token if the model is gated.
+  model.lfs-pointer:
+    levels: [warning, error]
+    cause: A file is a Git LFS pointer.
+    fix: Run `git lfs pull`, or use `hf download`.
+  model.shard-missing:
+    levels: [warning, error]
+    cause: The index or the numbering names a file that is absent.
+    fix: Download it into the same folder.
+  model.no-weights:
+    levels: [warning, error]
+    cause: The folder has no weights that this load format reads.
+    fix: Download them.
+    limits: A load format that we do not know is not judged.
+  model.no-config:
+    levels: [warning, error]
+    cause: The folder has no config.json or params.json.
+    fix: Download it beside the weights.
+    limits: On a vLLM that was not checked, it only warns.
+  model.no-tokenizer:
+    levels: [warning, error]
+    cause: The folder has no tokenizer files.
+    fix: Download them, or pass `--tokenizer`.
+    limits: With `--trust-remote-code`, it only warns.
+  model.config-invalid:
+    levels: [warning, error]
+    cause: vLLM would reject a JSON file of the model.
+    fix: Correct it, and save it as UTF-8 without a BOM.
+  model.format:
+    levels: [warning, error]
+    cause: This engine cannot read the model's format.
+    fix: Use the other engine, or convert the model.
+    limits: A plugin may read it, if we cannot tell so from its name.
+  model.limit:
+    levels: [warning, error]
+    cause: A file is past a limit on what we read.
+    fix: Download it again.
+    limits: >-
+      It refuses only where the format or the file's size rules the figure out. Otherwise the model
+      starts unsized.
+  model.remote-code:
+    levels: [warning, error]
+    cause: >-
+      `auto_map` names code that is absent or not trusted.
+    fix: Download it, or pass `--trust-remote-code`.
+    limits: vLLM may have the class itself.
+  model.duplicate-weights:
+    levels: [info, warning]
+    cause: The folder holds consolidated and sharded weights together.
+    fix: Delete one set.
+  model.no-chat-template:
+    levels: [warning]
+    cause: The model has no chat template, so chat requests will fail.
+    fix: Pass a template.
+    limits: The engine may bring one for this family.
+  model.tensor-names:
+    levels: [warning]
+    cause: vLLM before 0.6.5 needs a `model.` prefix on tensor names.
+    fix: Upgrade vLLM.
+  model.remote:
+    levels: [info]
+    cause: The engine fetches or assembles the model itself, so it is not sized.
+  model.unsized:
+    levels: [warning]
+    cause: The model could not be read or sized.
+    fix: Set the context and the cache size yourself, or give a local copy.
+  model.estimated:
+    levels: [info]
+    cause: The model's family was not verified against vLLM, so its sizes are estimates.
+    limits: It is neither refused nor spread over GPUs for size.
+  mode.embed:
+    levels: [change]
+    cause: llama-server needs `--embeddings` for an embedding model.
+  mode.rerank:
+    levels: [change]
+    cause: llama-server needs `--reranking` for a model with a ranking head.
+  mode.pooling:
+    levels: [change]
+    cause: The model names no pooling, and embeddings need one.
+    fix: Pass the `--pooling` that the model's card names.
+    limits: We guess from whether the model is causal.
+  mode.not-a-reranker:
+    levels: [warning]
+    cause: >-
+      `--reranking` is set, and the model has no ranking head.
+    fix: Serve a reranker, or pass `--embeddings`.
+
+Memory:
+  context.sized:
+    levels: [change, warning]
+    cause: The model's full context does not fit, or may not.
+    fix: Give it more memory, or pass the context that you want.
+    limits: Pods that must agree get only a warning.
+  context.minimum:
+    levels: [warning, error]
+    cause: Less than `PREFLIGHT_MIN_CONTEXT` fits.
+    fix: Give it more memory, or lower the minimum.
+    limits: What fits on a GPU is an estimate. For an unverified family it only warns.
+  context.beyond-model:
+    levels: [warning, error]
+    cause: The context is longer than the model was trained on.
+    fix: Use the length shown.
+    limits: Where versions or configs derive the length in other ways, it only warns.
+  kv.sized:
+    levels: [change]
+    cause: vLLM's KV cache on CPU is sized to the container.
+    fix: Pass `--kv-cache-memory-bytes` to choose yourself.
+    limits: For a model that we cannot read, vLLM gets a fraction and measures for itself.
+  sequences.sized:
+    levels: [change, warning]
+    cause: Memory, CPUs or recurrent state serve fewer sequences than the default.
+    fix: Pass `--max-num-seqs` to choose yourself.
+  batch.sized:
+    levels: [change]
+    cause: Each input of an embedder must fit one micro-batch.
+    fix: Pass `--ubatch-size` to choose yourself.
+  cache.prompt:
+    levels: [change]
+    cause: llama-server's prompt cache would outgrow the limit.
+    fix: Give it more memory, or a smaller context.
+  cache.checkpoints:
+    levels: [change]
+    cause: llama-server's checkpoints would outgrow the limit.
+    fix: Give it more memory, or a smaller context.
+  memory.kv-cache:
+    levels: [info, warning, error]
+    cause: The KV cache does not fit, or does not hold the context.
+    fix: Ask for a shorter context.
+    limits: >-
+      It refuses only for a verified family, on a floor that needs no estimate. A fit within
+      our error is information.
+  memory.weights:
+    levels: [warning, error]
+    cause: The weights exceed the GPU; or the memory limit, where they are mapped.
+    fix: Use more or larger GPUs, more memory, or a smaller model.
+    limits: It refuses only for a verified family, with no flag that moves weights.
+  memory.too-small:
+    levels: [warning, error]
+    cause: The weights, the KV cache and vLLM itself exceed the memory limit.
+    fix: Set the limit shown.
+    limits: It refuses only for a verified family.
+  memory.tight:
+    levels: [warning]
+    cause: The engine may be killed under load.
+    fix: Set the limit shown.
+    limits: The estimate is for the worst hour, and runs high.
+  memory.fraction:
+    levels: [info, change, warning, error]
+    cause: >-
+      `--gpu-memory-utilization`, or its default, asks for more than is free.
+    fix: Lower it, or stop what else uses the GPU.
+    limits: Free memory is read once, before the engine starts.
+  memory.page-cache:
+    levels: [warning]
+    cause: vLLM counts page cache as used, and may refuse your KV size on a cold start.
+    fix: Leave the size unset.
+  memory.gpu:
+    levels: [warning, error]
+    cause: The layers that you asked llama-server to offload exceed the GPU.
+    fix: Leave out `--n-gpu-layers`.
+    limits: Backends other than CUDA and ROCm can spill into the host, and only warn.
+  memory.host:
+    levels: [warning, error]
+    cause: Offload or LMCache exceeds the host's memory.
+    fix: Offload less, or set the limit shown.
+    limits: It refuses only on what is allocated at the start.
+  memory.numa:
+    levels: [warning]
+    cause: A bound worker exceeds its NUMA node.
+    fix: Use tensor parallelism over the nodes.
+  memory.router:
+    levels: [warning]
+    cause: Routed models together can outgrow the limit.
+    fix: Pass `--models-max`, and set sizes in the presets.
+    limits: At most 16 models are read.
+  memory.unsized:
+    levels: [info]
+    cause: A flag moves memory in a way that we do not follow, so no size is refused.
+  offload.unmodelled:
+    levels: [info]
+    cause: A flag places llama-server's memory in a way that we do not follow.
+  offload.sized:
+    levels: [change]
+    cause: The layers, experts and GPUs that were chosen for llama-server.
+    fix: Pass `--n-gpu-layers` to choose yourself.
+  shm.small:
+    levels: [warning, error]
+    cause: >-
+      `/dev/shm` is too small for vLLM's worker processes.
+    fix: Use `--shm-size`, or a memory `emptyDir`.
+    limits: It refuses only where vLLM checks the room itself, or NCCL has 64 MiB or less.
+
+CPUs:
+  threads.sized:
+    levels: [info, change]
+    cause: The thread count follows the CPU quota.
+    fix: Set the count yourself.
+  threads.too-many:
+    levels: [warning]
+    cause: There are more threads than CPUs to run them.
+    fix: Use the count shown.
+  threads.too-few:
+    levels: [warning]
+    cause: There are fewer threads than slots, and CPUs to spare.
+    fix: Use the count shown.
+  threads.binding:
+    levels: [change, warning]
+    cause: vLLM's thread binding names CPUs that we lack or share, or costs too much here.
+    fix: Give the pod whole CPUs and a larger `/dev/shm` to keep a binding.
+  threads.capped:
+    levels: [warning]
+    cause: The limit on processes is low for a host with this many CPUs.
+    fix: Raise it.
+    limits: The count of threads is an upper estimate.
+  threads.grammar-pool:
+    levels: [warning]
+    cause: vLLM's pool for compiling grammars follows the host's CPUs.
+    fix: Set `PYTHON_CPU_COUNT`.
+    limits: That needs Python 3.13 or later.
+  process.layout:
+    levels: [change]
+    cause: vLLM runs with one process fewer; or with V0, on 0.9.1 without IPEX.
+    fix: Set the variable yourself.
+  compile.eager:
+    levels: [change]
+    cause: The pod is small, or has no compiler, so vLLM does not compile the model.
+    fix: Pass `--no-enforce-eager` to compile.
+  compile.no-compiler:
+    levels: [warning]
+    cause: Pipeline stages must compile, and there is no g++.
+    fix: Install g++ in the image.
+  compile.pipeline:
+    levels: [warning]
+    cause: Eager pipeline stages on CPU die on their first request.
+    fix: Leave out `--enforce-eager`.
+    limits: Seen on vLLM 0.32.
+  dtype.cpu-float16:
+    levels: [change, warning]
+    cause: This CPU lacks float16, on which vLLM crawls or stalls.
+    fix: Use the dtype shown.
+  dtype.cpu-float32:
+    levels: [change]
+    cause: This CPU lacks bfloat16, so float32 is faster, and it fits.
+    fix: Pass `--dtype bfloat16` to keep that.
+    limits: Only for verified, unquantised models without recurrent layers.
+  cpu.instructions:
+    levels: [warning]
+    cause: The image may need instructions that this CPU does not show.
+    fix: Use another node, or the VM's `host` CPU model.
+    limits: It goes by what the official images need.
+
+GPUs:
+  gpu.none:
+    levels: [info, warning, error]
+    cause: The start needs a GPU, and none can be seen.
+    fix: Use `--gpus` or `nvidia.com/gpu`, or the CPU image.
+    limits: With a platform plugin installed, vLLM is left to it.
+  gpu.too-few:
+    levels: [warning, error]
+    cause: There are more workers than GPUs.
+    fix: Give it more GPUs, lower the parallel sizes, or name Ray or `--nnodes`.
+    limits: Up to 0.11.0 vLLM turns to Ray, so there it only warns.
+  gpu.unused:
+    levels: [warning]
+    cause: >-
+      `VLLM_TARGET_DEVICE=cpu` is set on a CUDA build.
+    fix: Unset it, or use the CPU image.
+  gpu.kernels:
+    levels: [info, warning, error]
+    cause: The build covers this GPU by a cubin, only by PTX, or not at all.
+    fix: Use an image built for this GPU.
+    limits: Only the main libraries of vLLM and torch are read.
+  gpu.driver:
+    levels: [info, warning, error]
+    cause: The driver is older than the build's CUDA.
+    fix: Update it, or use forward compatibility.
+    limits: A lower minor version only warns.
+  gpu.compat-library:
+    levels: [change]
+    cause: The image's libcuda would hide the driver's.
+    fix: Remove its folder from `LD_LIBRARY_PATH`.
+  gpu.uuid:
+    levels: [change, warning, error]
+    cause: This vLLM cannot read UUIDs in `CUDA_VISIBLE_DEVICES`.
+    fix: Upgrade to vLLM 0.24 or later.
+    limits: One of several MIG slices has no number to translate to.
+  gpu.mixed:
+    levels: [warning]
+    cause: The GPUs differ, and CUDA may number them otherwise than we do.
+    fix: Set `CUDA_DEVICE_ORDER=PCI_BUS_ID`.
+  gpu.mig:
+    levels: [warning]
+    cause: vLLM may fail to read a MIG slice's memory, and then takes its smallest batches.
+    fix: Pass `--max-num-batched-tokens`.
+  gpu.unified:
+    levels: [info, warning]
+    cause: The GPU shares the host's memory. Before 0.11.1, vLLM counts page cache there as taken.
+    fix: Keep `--gpu-memory-utilization` low on such versions.
+    limits: No size is refused on such a GPU.
+  gpu.quantization:
+    levels: [warning, error]
+    cause: The GPU lacks the capability that the quantisation needs.
+    fix: Use a newer GPU, or another checkpoint.
+    limits: It refuses only for FP8, AWQ, GPTQ and MXFP4.
+  gpu.kv-dtype:
+    levels: [warning]
+    cause: >-
+      Below capability 8.9, an fp8 KV cache needs FlashInfer, and this start uses another backend.
+    fix: Pass `--kv-cache-dtype auto`.
+  dtype.gpu:
+    levels: [change, warning]
+    cause: The GPU lacks bfloat16, or vLLM refuses float16 for this model.
+    fix: Use the dtype shown.
+  gpu.toolchain:
+    levels: [warning]
+    cause: There is no C compiler, or `CUDA_HOME` names no folder.
+    fix: Mend the image.
+  flashinfer.no-cache:
+    levels: [warning]
+    cause: FlashInfer compiles its kernels at each cold start.
+    fix: Install `flashinfer-jit-cache`, or choose Triton.
+    limits: A kept cache volume spares later starts.
+  flashinfer.toolchain:
+    levels: [info]
+    cause: FlashInfer has what it needs to compile.
+  flashinfer.no-jit:
+    levels: [change, warning]
+    cause: FlashInfer has neither kernels nor a toolchain.
+    fix: Install `flashinfer-jit-cache`, or choose Triton.
+    limits: Its MoE and GEMM kernels are not followed.
+  flashinfer.versions:
+    levels: [warning, error]
+    cause: FlashInfer's packages are of different versions.
+    fix: Install matching ones.
+    limits: It refuses only where FlashInfer is the chosen backend, and raises on a mismatch.
+  flashinfer.read-only:
+    levels: [warning]
+    cause: FlashInfer writes into its own package for this model, and this UID may not.
+    fix: Make that folder group-writable in the image.
+  parallel.sized:
+    levels: [change]
+    cause: One GPU cannot hold the model, so it is spread.
+    fix: Pass the parallel sizes yourself.
+    limits: Only a verified family is spread.
+  parallel.invalid:
+    levels: [warning, error]
+    cause: The tensor-parallel size does not divide the model's heads.
+    fix: Use the split shown.
+    limits: For an unverified family it only warns.
+  parallel.nodes:
+    levels: [info]
+    cause: Other pods take part, so nothing that they must agree on is chosen here.
+  parallel.ray-address:
+    levels: [warning]
+    cause: vLLM waits for ever if Ray knows the pod by another address.
+    fix: Set `VLLM_HOST_IP` to the pod's IP.
+
+Only in `check`:
+  manifest.bypass:
+    levels: [warning]
+    cause: >-
+      `command:` bypasses the launcher.
+    fix: >-
+      Set `command: [llm-entrypoint]`.
+  manifest.liveness:
+    levels: [warning]
+    cause: A probe would kill the container while it loads.
+    fix: Add a startup probe.
+    limits: The time to load is an allowance.
+  manifest.port:
+    levels: [warning]
+    cause: A probe or the declared port is not the engine's.
+    fix: Make them agree.
+  manifest.memory:
+    levels: [info]
+    cause: How much memory to request.
+  manifest.not-checked:
+    levels: [info]
+    cause: A value, or the engine's command, is not in the input.
+    fix: Add the object that holds it.
+  model.not-checked:
+    levels: [info]
+    cause: The model or a config file is not here.
+    fix: Pass `--model` with a local copy.

@@ -1,0 +1,68 @@
+"""Read this machine, one fact at a time. A probe that fails costs one warning."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from entrypoint.deadline import within
+from entrypoint.machine import cgroups, platforms, programs
+from entrypoint.machine.facts import Cpu, Identity, Machine, Memory
+from entrypoint.plan import Finding, warning
+
+T = TypeVar("T")
+
+NVML_SECONDS = 5  # eight GPUs without persistence mode take about 3
+FILES_SECONDS = 10  # a dead network mount never answers
+
+
+class Probes:
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self.env = env
+        self.machine = Machine()
+        self.findings: list[Finding] = []
+        self._has_host = False
+        # Before any child of ours holds memory under them.
+        self._limits = self.attempt("cgroups", cgroups.read_limits, cgroups.Limits())
+
+    def attempt(self, what: str, probe: Callable[[], T], unknown: T) -> T:
+        try:
+            return probe()
+        except Exception as failure:  # our own failure never stops a service
+            message = f"could not read {what}: {failure}; checks that need it are skipped"
+            fix = "if the start fails, report it with the output of `llm-entrypoint snapshot`"
+            self.findings.append(warning("probe.failed", message, fix))
+            return unknown
+
+    def read_host(self) -> None:
+        from entrypoint.machine import host
+
+        if self._has_host:
+            return
+        limits, self._has_host = self._limits, True
+        self.machine = replace(
+            self.machine,
+            platform=self.attempt("the platform", lambda: platforms.read_platform(self.env), None),
+            cpu=self.attempt("the CPUs", lambda: host.read_cpu(limits), Cpu()),
+            memory=self.attempt("memory", lambda: host.read_memory(limits), Memory(limits.memory)),
+        )
+
+    def read_surroundings(self) -> None:
+        """What an engine that writes caches and compiles code depends on."""
+        from entrypoint.machine.identity import read_identity
+
+        def identity() -> Identity:
+            return within(FILES_SECONDS, lambda: read_identity(self.env))
+
+        self.machine = replace(
+            self.machine,
+            identity=self.attempt("which folders are writable", identity, Identity()),
+            tcmalloc=programs.find_tcmalloc(self.env),
+            compilers=programs.read_compilers(self.env),
+        )
+
+    def read_gpus(self) -> None:
+        from entrypoint.machine.nvml import Readings, read_gpus
+
+        gpus = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), Readings(None))
+        libraries = programs.read_cuda_libraries(self.env, gpus.driver_cuda)
+        self.machine = replace(self.machine, gpus=gpus.gpus, driver=gpus.driver, cuda=libraries)

@@ -1,0 +1,48 @@
+"""Run a list of rules over a draft."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from entrypoint.model.facts import Unsized
+from entrypoint.plan import Finding, Refusal, info, warning
+from entrypoint.rules.draft import Draft, Learned
+from entrypoint.rules.weighing import weigh
+
+# A rule yields findings. A reader, which may touch files, also yields what it learned.
+Step = Callable[[Draft[Any]], Iterable[Finding | Learned[Any]]]
+
+
+def run_steps(draft: Draft[Any], steps: Iterable[Step]) -> tuple[Draft[Any], list[Finding]]:
+    findings: list[Finding] = []
+    for step in steps:
+        for outcome in _outcomes(step, draft):
+            if isinstance(outcome, Learned):
+                draft = draft.knowing(outcome)
+            elif (finding := weigh(outcome, draft)) is None:
+                continue
+            elif not draft.request.settings.skips(finding.code):
+                draft = draft.changed(*finding.changes)
+                findings.append(finding)
+            elif finding.level != "info":
+                message = f"{finding.code} is left alone, as PREFLIGHT_SKIP asks"
+                findings.append(info("skipped", message))
+    return draft, findings
+
+
+def _outcomes(step: Step, draft: Draft[Any]) -> list[Finding | Learned[Any]]:
+    outcomes: list[Finding | Learned[Any]] = []
+    try:
+        outcomes.extend(step(draft))
+    except Refusal as refusal:
+        outcomes.append(refusal.finding)
+    except Unsized as cause:
+        fix = "set the context and the cache size yourself, or give a local copy of the model"
+        outcomes.append(warning("model.unsized", f"the model is not sized: {cause}", fix))
+    except Exception as failure:  # our own failure never stops a service
+        return [failed(step.__name__, failure)]
+    return outcomes
+
+
+def failed(what: str, failure: Exception) -> Finding:
+    message = f"{what} failed and was passed over: {type(failure).__name__}: {failure}"
+    return warning("rule.failed", message, "please report it, with `llm-entrypoint snapshot`")
