@@ -91,7 +91,7 @@ def test_a_snapshot_shows_real_limits(pods):
     assert (machine.memory.limit, machine.memory.shm) == (700 * MIB, 32 * MIB)
     assert (machine.cpu.limit, machine.cpu.visible, machine.cpu.affinity) == (1.5, 1, "0")
     assert machine.memory.used < 16 * MIB
-    assert machine.llama_server.device == "cpu"
+    assert machine.installs["llama_server"].device == "cpu"
 
 
 @pytest.mark.parametrize("line", ["flags\t\t: fp bf16", "Features\t: fp bf16"])
