@@ -92,6 +92,7 @@ def test_serves_as_pid_one(engine, through):
     health, log = check_serves(images.image(engine), engine, **options)
     assert health == 0
     assert ("tcmalloc: /usr/lib" in log) == (engine == "vllm")
+    assert ("known from its own record" in log) == (engine == "vllm")
 
 
 @pytest.mark.parametrize("engine", MODELS)
@@ -120,6 +121,7 @@ def test_with_an_init_a_stop_during_loading_is_not_lost(engine, model):
 
 
 def test_the_cuda_image_keeps_its_user_and_refuses_without_a_gpu():
+    """Its base's vLLM cannot be asked, so this also shows that a build outlives `prepare`."""
     image = images.image("vllm", "cuda")
     assert json.loads(images.cli("inspect", image))[0]["Config"]["User"] == "2000:0"
     with started(image, *listening(checkpoint(CHAT))[1]) as container:
