@@ -14,14 +14,14 @@ from lab.sparse_checkpoint import make_checkpoint
 DATA = Path(__file__).with_name("data")
 
 
-def _lines(name: str) -> list[dict[str, Any]]:
+def json_lines(name: str) -> list[dict[str, Any]]:
     return [json.loads(line) for line in (DATA / name).read_text().splitlines()]
 
 
 @functools.cache
 def shapes() -> dict[str, dict[str, Any]]:
     """config.json's keys, and the checkpoint's size where it is known, by hub id."""
-    return {shape["model"]: shape for shape in _lines("model_shapes.jsonl")}
+    return {shape["model"]: shape for shape in json_lines("model_shapes.jsonl")}
 
 
 @dataclass(frozen=True)
@@ -59,4 +59,4 @@ class Startup:
 
 
 def startups() -> list[Startup]:
-    return [Startup(**row) for row in _lines("gpu_startups.jsonl")]
+    return [Startup(**row) for row in json_lines("gpu_startups.jsonl")]

@@ -1,0 +1,39 @@
+"""Published starts that work must go on working."""
+
+import pytest
+
+from lab.working_starts import RECORD, as_text, replay_all
+
+# These take nothing away: vLLM measures `auto`, and threads follow the pod's own quota.
+HARMLESS = ("--max-model-len auto", "OMP_NUM_THREADS=")
+
+
+@pytest.fixture(scope="module")
+def replays():
+    return replay_all()
+
+
+@pytest.fixture(scope="module")
+def vllm(replays):
+    return [replayed for replayed in replays if replayed.row["engine"] == "vllm"]
+
+
+def test_each_start_gets_what_is_recorded(replays):
+    """After a change that is meant, run `python -m lab.working_starts` and review the diff."""
+    assert as_text(replays).splitlines() == RECORD.read_text().splitlines()
+
+
+def test_none_is_refused(replays):
+    assert [str(replayed) for replayed in replays if replayed.plan.refused] == []
+
+
+def test_no_vllm_start_gets_a_worse_setting(vllm):
+    def is_worse(replayed):
+        return replayed.changed or not all(new.startswith(HARMLESS) for new in replayed.added)
+
+    assert [str(replayed) for replayed in vllm if is_worse(replayed)] == []
+
+
+def test_few_vllm_starts_warn(vllm):
+    warned = [str(replayed) for replayed in vllm if replayed.warnings]
+    assert len(warned) <= 0.03 * len(vllm), warned
