@@ -24,6 +24,7 @@ MARGIN_SHARE = 50  # of the budget, for page tables and sockets
 # Each GiB of cache is resident from the start and adds 2 s to it, so take what these CPUs can
 # use rather than all that fits.
 SEQUENCES_PER_THREAD, TOKENS_PER_SEQUENCE = 16, 512
+UNKNOWN_LAYOUT_FACTOR = 4  # an allowance, for an engine or a flag that we do not know
 FEWEST_CONTEXTS, MOST_CONTEXTS = 2, 4  # full ones, and between these one for each thread
 
 
@@ -150,6 +151,8 @@ def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
     )
     if model.has_cache and not is_modelled(draft, model):
         useful = available  # it may need many times our estimate, and vLLM alone takes as much
+    elif not cache_is_known(draft, model).yes:
+        useful *= UNKNOWN_LAYOUT_FACTOR
     if not room.limited and not release_of(draft).has(traits.CPU_KV_FLAGS).likely:
         useful = max(least, min(useful, memory.OLD_DEFAULT_KV))
     settings = _settings(draft, model, cache, length, min(useful, available), available)
@@ -182,12 +185,10 @@ def _settings(
             SetFlag("--kv-cache-memory-bytes", 0 if release.has(traits.CPU_KV_ZERO).yes else MIB)
         ]
     cold = available - page_cache(draft, model)
-    if (
-        size > cold
-        and release.has(traits.CPU_KV_ZERO).yes
-        and is_modelled(draft, model)
-        and not topology_of(draft).several_nodes
-    ):
+    # A block count trusts our arithmetic, so where that is in doubt it is the last resort.
+    wanted = size if cache_is_known(draft, model).yes else cache.bytes_for(length)
+    takes_zero = release.has(traits.CPU_KV_ZERO).yes and not topology_of(draft).several_nodes
+    if wanted > cold and takes_zero and is_modelled(draft, model):
         # No byte count would pass vLLM's check; zero does, and the block count then decides.
         return [SetFlag("--kv-cache-memory-bytes", 0), override]
     size = max(cache.bytes_for(length), min(size, cold))

@@ -40,7 +40,7 @@ def _flags(sources: Iterator[Path]) -> tuple[str, ...] | None:
     """Literal flags, and those made from the fields of the front end's dataclasses."""
     flags: set[str] = set()
     for source in map(text, sources):
-        for names in re.findall(r"""add_argument\(\s*((?:['"]-[\w-]+['"],\s*)+)""", source):
+        for names in re.findall(r"""add_argument\(\s*((?:['"]-[\w-]+['"],?\s*)+)""", source):
             flags.update(re.findall(r"""['"](--[\w-]+)""", names))
         classes = r"(?ms)^class \w*FrontendArgs\b.*?(?=^    @|^    def |^\S|\Z)"
         for body in re.findall(classes, source):
