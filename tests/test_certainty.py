@@ -1,0 +1,92 @@
+"""Three-valued knowledge, and the one place that weighs findings by it."""
+
+import pytest
+
+from entrypoint.certainty import fact, unknown
+from entrypoint.changes import DropFlag, MakeFolder, Reword, SetEnv, SetFlag, UnsetEnv
+from entrypoint.engines.llama.grammar import begin
+from entrypoint.engines.recognition import read_invocation
+from entrypoint.machine.facts import Machine
+from entrypoint.plan import Finding, change, error, repair
+from entrypoint.preflight import read_request
+from entrypoint.rules.running import run_steps
+
+YES, NO, MAYBE = fact("a"), fact("b", False), unknown("nobody said")
+WORDS, ENV = ("--port", "1"), {"A": "1"}
+
+
+def weighed(finding):
+    draft = begin(read_request(read_invocation(WORDS), ENV), Machine(), ("llama-server",))
+    draft, findings = run_steps(draft, [lambda _: [finding]])
+    return findings, (draft.args.words, draft.env)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "both", "either"),
+    [
+        (YES, YES, True, True),
+        (YES, NO, False, True),
+        (YES, MAYBE, None, True),
+        (NO, NO, False, False),
+        (NO, MAYBE, False, None),
+        (MAYBE, MAYBE, None, None),
+    ],
+)
+def test_and_and_or(left, right, both, either):
+    assert [(left & right).answer, (right & left).answer] == [both, both]
+    assert [(left | right).answer, (right | left).answer] == [either, either]
+
+
+def test_a_guess_is_kept_and_is_never_an_answer():
+    likely = YES.unless(True, "a doubt")
+    assert (likely.likely, likely.yes, likely.no, likely.basis) == (True, False, False, "a doubt")
+    assert [(~likely).likely, (likely & MAYBE).likely, (likely & YES).likely] == [
+        False,
+        False,
+        True,
+    ]
+    assert YES.unless(False, "a doubt") == YES
+    assert MAYBE.unless(True, "a later doubt") == MAYBE
+
+
+def test_it_cannot_be_mistaken_for_a_boolean():
+    with pytest.raises(TypeError):
+        bool(YES)
+
+
+@pytest.mark.parametrize(("basis", "levels"), [(YES, ["error"]), (MAYBE, ["warning"]), (NO, [])])
+def test_a_refusal_stands_only_on_a_yes(basis, levels):
+    findings, _ = weighed(error("a", "it fails", "mend it", rests_on=basis))
+    assert [finding.level for finding in findings] == levels
+
+
+def test_an_unearned_repair_becomes_advice():
+    port = SetFlag("--port", 2)
+    (finding,), after = weighed(repair("a", "it fails", "it is mended", port, rests_on=MAYBE))
+    assert (finding.level, finding.fix.actions, after) == ("warning", (port,), (WORDS, ENV))
+    assert "nobody said" in finding.message
+    assert "mended" not in finding.message
+    _, after = weighed(repair("a", "it fails", "it is mended", port, rests_on=YES))
+    assert after == (("--port", "2"), ENV)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [SetFlag("--port", 2), DropFlag("--port"), Reword(WORDS, ()), SetEnv("A", "2"), UnsetEnv("A")],
+)
+def test_no_overwrite_is_certain_by_default(edit):
+    (finding,), after = weighed(change("a", "done", edit))
+    assert (finding.level, finding.fix.actions, after) == ("warning", (edit,), (WORDS, ENV))
+
+
+def test_no_refusal_is_certain_by_default():
+    (finding,), _ = weighed(Finding("a", "error", "it fails"))
+    assert finding.level == "warning"
+
+
+@pytest.mark.parametrize(
+    "edit", [SetFlag("--jinja"), Reword((), ("m",)), SetEnv("B", "1"), MakeFolder("/a")]
+)
+def test_an_addition_needs_no_basis(edit):
+    (finding,), _ = weighed(change("a", "done", edit))
+    assert finding.level == "change"
