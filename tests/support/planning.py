@@ -98,13 +98,13 @@ def gpu_node(*gpus, version="0.27.1", driver="580.65.06", memory="64Gi", shm="8G
     }
 
 
-def run(*args, env=None, launcher=LAUNCHER, **options):
+def run(*args, env=None, launcher=LAUNCHER, timeout=60, **options):
     return subprocess.run(
         [launcher, *map(str, args)],
         env={"PATH": SYSTEM_PATH, **(env or {})},
         capture_output=True,
         text=True,
-        timeout=60,
+        timeout=timeout,
         **options,
     )
 
