@@ -170,7 +170,8 @@ def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
     release = release_of(draft)
     was_asked = release.install.parser or release.install.flags
     for option in draft.args.options:
-        if not option.name.startswith("--") or option.name in release.spellings:
+        # --model becomes the positional, also where `vllm serve` has no such flag.
+        if not option.name.startswith("--") or option.name in {"--model", *release.spellings}:
             continue
         if option.flag is None and (not was_asked or option.name.startswith("--no-")):
             continue

@@ -83,6 +83,7 @@ def synopsis(parser: argparse.ArgumentParser, action: argparse.Action) -> str:
     spellings.sort(key=lambda name: not name.startswith("--"))
     off = [name for name in spellings if _turns_off(parser, action, name)]
     names = [name for name in spellings if name not in off] + (["/", *off] if off else [])
+    names = [name.replace("_", "-") for name in names]  # as we read every spelling
     arity = 1 if action.nargs is None else action.nargs
     choices = sorted(str(choice) for choice in action.choices or ())
     fields = (names, [str(arity)], _takes(action.type) if arity else [], choices)
