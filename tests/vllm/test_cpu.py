@@ -167,3 +167,10 @@ def test_thread_pools_that_follow_the_host_warn():
     pod = vllm_pod(cpu={"visible": 172, "limit": 6, "max_threads": 1024})
     planned = plan(pod, model(), "--structured-outputs-config.backend", "xgrammar")
     assert {"threads.capped", "threads.grammar-pool"} <= set(planned.codes("warning"))
+
+
+def test_memory_high_bounds_the_plan_as_a_limit_does():
+    def budget(**memory):
+        return plan(vllm_pod() | {"memory": memory}, model()).memory.limit
+
+    assert budget(limit="8Gi", high="3Gi") == budget(limit="3Gi") == 3 * 2**30
