@@ -58,7 +58,8 @@ Any other command is run untouched. For an engine's own help: llm-entrypoint lla
   PREFLIGHT_WAIT         seconds to wait for a KServe modelcar (default 600)
   PREFLIGHT_RECORDS      the folder where prepare keeps its records
 
-Exit status: 2 wrong call, 78 refused, 126 or 127 engine not executable or absent, 143 stopped."""
+Exit status: 2 wrong call, 74 output not written, 78 refused, 126 or 127 engine not executable or
+absent, 143 stopped."""
 
 
 def main(argv: Sequence[str]) -> int:

@@ -18,7 +18,7 @@ Every `[preflight]` line has a stable code. `llm-entrypoint explain CODE` prints
 an error (E) that refuses the start. The line itself names the fix with your numbers, in your
 platform's words.
 
-A refusal, or a change to a value that you set, [rests on a fact](architecture.md#the-rules). Where
+A refusal, or a change to a value that you set, [rests on a fact](architecture.md#certainty). Where
 that fact is unknown, the same code is a warning, and the start stays as you asked for it.
 """
 
