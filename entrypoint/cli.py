@@ -3,32 +3,27 @@
 import io
 import json
 import os
-import re
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from entrypoint import __version__, launch, report
-from entrypoint.engines.recognition import ENGINES, only_informs, read_invocation
-from entrypoint.engines.source import Described, Probed, Source, read_machine_file
+from entrypoint.engines.recognition import ENGINES, read_invocation
+from entrypoint.engines.source import Described, Probed, read_machine_file
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Machine
 from entrypoint.masking import find_secrets, mask, printable
 from entrypoint.output import show
+from entrypoint.passthrough import untouched
 from entrypoint.plan import (
     Finding,
-    Plan,
     PrepareError,
     ProgramError,
     UsageError,
     info,
     warning,
 )
-from entrypoint.preflight import as_asked, make_plan, name_engine, read_request
-from entrypoint.request.invocation import Invocation
-from entrypoint.request.request import Request
+from entrypoint.preflight import plan_or_fall_back, read_request
 from entrypoint.request.settings import read_settings
-from entrypoint.rules.running import failed
 
 NOT_PREPARED, WRONG_CALL, REFUSED = 1, 2, 78  # the last is EX_CONFIG
 
@@ -93,45 +88,13 @@ def main(argv: Sequence[str]) -> int:
     return 0
 
 
-def _is_other_command(invocation: Invocation, source: Source, env: Mapping[str, str]) -> bool:
-    """The first word is a program, unless it can only be a model."""
-    first = invocation.words[0] if invocation.words else "-"
-    if invocation.engine or re.match(r"""[\s'"]*[-$\u2013\u2014]|\s*$""", first):
-        return False
-    if re.search(r"\.(gguf|safetensors|bin|json)\b|:|@", first):
-        return False
-    if (
-        first in ENGINES
-        or programs.which(first, env)
-        or re.search(r"(^|/)s?bin/[^/]+$|\.(sh|py)$", first)
-    ):
-        return True
-    if "/" in first or os.path.exists(first):
-        return False
-    # A bare word may be the hub id of a checkpoint, such as gpt2.
-    return all(ENGINES[name].format != "checkpoint" for name in source.installed())
-
-
-def _untouched(
-    args: Sequence[str], env: Mapping[str, str], source: Source
-) -> tuple[str, ...] | None:
-    """The command to run as it is, where `args` are not a server start."""
-    invocation = read_invocation(args)
-    if _is_other_command(invocation, source, env):
-        return tuple(args)
-    if only_informs(invocation):
-        program = name_engine(read_request(invocation, env), source)[1]
-        return (*program, *invocation.words)
-    return None
-
-
 def _start(args: Sequence[str], env: Mapping[str, str]) -> int:
     source = Probed(env)
-    if command := _untouched(args, env, source):
+    if command := untouched(args, env, source):
         is_engine = os.path.basename(command[0]) in ENGINES
         launch.become(programs.executable(command[0], env, is_engine=is_engine), command, env)
     request = launch.wait_for_model(read_request(read_invocation(args), env))
-    plan = _plan_or_fall_back(request, source)
+    plan = plan_or_fall_back(request, source)
     report.log(plan.findings, request.settings.log_format, plan.secrets)
     if not plan.refused:
         launch.launch(plan, request)
@@ -139,16 +102,6 @@ def _start(args: Sequence[str], env: Mapping[str, str]) -> int:
     causes = [finding for level in levels for finding in plan.findings if finding.level == level]
     report.write_termination_log(causes, plan.secrets)
     return REFUSED
-
-
-def _plan_or_fall_back(request: Request, source: Source) -> Plan:
-    try:
-        return make_plan(request, source)
-    except (UsageError, ProgramError):
-        raise
-    except Exception as failure:  # our own failure never stops a service
-        bare = Request(request.invocation, request.env, replace(request.settings, config=None))
-        return replace(as_asked(bare, source), findings=(failed("preflight", failure),))
 
 
 def _own_options(args: Sequence[str], *with_value: str) -> tuple[dict[str, str], list[str]]:
@@ -184,10 +137,10 @@ def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
     source = (
         Described(_machine_file(options["--machine"])) if "--machine" in options else Vacated(env)
     )
-    if command := _untouched(rest, env, source):
+    if command := untouched(rest, env, source):
         raise UsageError(f"`{command[0]} ...` is not a server start; it would be run untouched")
     request = read_request(read_invocation(rest), env)
-    plan = _plan_or_fall_back(request, source)
+    plan = plan_or_fall_back(request, source)
     report.log(plan.findings, request.settings.log_format, plan.secrets)
     show(
         json.dumps(report.plan_as_json(plan)) if "--json" in options else report.plan_as_text(plan)

@@ -11,7 +11,7 @@ from entrypoint.engines.choice import choose_engine
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.engines.source import Source
 from entrypoint.masking import find_secrets
-from entrypoint.plan import Budget, Finding, Plan, error, info
+from entrypoint.plan import Budget, Finding, Plan, ProgramError, UsageError, error, info
 from entrypoint.request.invocation import Invocation
 from entrypoint.request.request import ModelFile, Request
 from entrypoint.request.settings import read_settings
@@ -47,6 +47,16 @@ def as_asked(request: Request, source: Source) -> Plan:
     name, program = name_engine(request, source)
     argv = (*program, *request.invocation.words)
     return Plan(name, argv, (), secrets=find_secrets(argv, request.env))
+
+
+def plan_or_fall_back(request: Request, source: Source) -> Plan:
+    try:
+        return make_plan(request, source)
+    except (UsageError, ProgramError):
+        raise
+    except Exception as failure:  # our own failure never stops a service
+        bare = Request(request.invocation, request.env, replace(request.settings, config=None))
+        return replace(as_asked(bare, source), findings=(failed("preflight", failure),))
 
 
 def make_plan(request: Request, source: Source) -> Plan:
