@@ -70,7 +70,8 @@ def _action_as_json(action: Action, safe: Callable[[str], str]) -> dict[str, Any
 
 def finding_as_text(finding: Finding, secrets: Iterable[str] = ()) -> str:
     level = {"warning": "WARNING ", "error": "ERROR "}.get(finding.level, "")
-    fix = f". {'Fix' if level else 'Note'}: {finding.fix}" if finding.fix else ""
+    title = "Fix" if level else "Note"
+    fix = f". {title}: {finding.fix}" if finding.fix else ""
     return (
         f"[preflight] {level}{finding.code}: {_safe(finding.message, secrets)}{_safe(fix, secrets)}"
     )

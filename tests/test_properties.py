@@ -100,11 +100,9 @@ def test_the_users_context_survives_in_every_spelling(tokens, data):
         st.sampled_from(
             [
                 *(f"{flag}|{{}}" for flag in ("--max-model-len", "--max_model_len", "--max-model")),
-                *(
-                    "--max-model-len={}",
-                    "--max-model-len {}",
-                    "--max-model-len|99|--max_model_len={}",
-                ),
+                "--max-model-len={}",
+                "--max-model-len {}",
+                "--max-model-len|99|--max_model_len={}",
                 "-c|{}",
                 "--ctx-size|{}",
                 "--ctx_size|{}",
@@ -136,7 +134,9 @@ def test_the_users_context_survives_in_every_spelling(tokens, data):
             "--port 1 --api-key {}",
             "--port|1 --api-key {}",
             "--api-key|other|{}",
-            *('--kv-transfer-config|{{"password": "{}"', "--port|$(HF_TOKEN)", "--api-ke|{}"),
+            '--kv-transfer-config|{{"password": "{}"',
+            "--port|$(HF_TOKEN)",
+            "--api-ke|{}",
         ]
     ),
     st.booleans(),

@@ -21,8 +21,10 @@ def _loose_words(request: Request) -> list[str]:
     for item in map(unquote, request.invocation.words):
         for word in split_words(item) if item.startswith("-") else [item]:
             name, equals, value = word.partition("=")
-            is_flag = word.startswith("-")
-            words += [name.replace("_", "-"), *([value] if equals else [])] if is_flag else [word]
+            if not word.startswith("-"):
+                words.append(word)
+            else:
+                words += [name.replace("_", "-"), value] if equals else [name.replace("_", "-")]
     return words
 
 

@@ -20,9 +20,10 @@ def memory_room(draft: AnyDraft) -> Room:
     memory, used = draft.machine.memory, draft.machine.memory.used or 0
     caps = [cap - used for cap in (memory.limit, memory.high, draft.request.settings.memory) if cap]
     host = memory.available or memory.total
+    least = min([*caps, host] if host else caps, default=None)
     hard = [cap for cap in (memory.limit, memory.total) if cap]
     return Room(
-        budget=max(0, min([*caps, *([host] if host else [])])) if caps or host else None,
+        budget=None if least is None else max(0, least),
         ceiling=min(hard) + (memory.swap or 0) if hard else None,
         limited=bool(caps),
     )

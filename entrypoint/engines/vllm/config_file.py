@@ -69,10 +69,9 @@ def _turn_off(draft: VllmDraft, key: str, where: str) -> Iterator[Finding | Lear
 def _words(key: str, value: Any) -> list[str]:
     if isinstance(value, dict):
         return [f"--{key}", json.dumps(value, default=str)]
-    return [
-        f"--{key}",
-        *([] if value is True else map(str, value if isinstance(value, list) else [value])),
-    ]
+    if isinstance(value, list):
+        return [f"--{key}", *map(str, value)]
+    return [f"--{key}"] if value is True else [f"--{key}", str(value)]
 
 
 def _entries(path: str, checked: Known) -> list[tuple[str, Any, str]]:

@@ -80,6 +80,7 @@ def _service(service: Node, folder: str) -> Container:
             with contextlib.suppress(DocumentError):
                 below = env["PREFLIGHT_CONFIG"].removeprefix(target)
                 files[target + below] = read_text(os.path.join(folder, source + below))
+    shm = _size(service["shm_size"]) if own_shm and service["shm_size"] else DEFAULT_SHM
     return Container(
         title=f"service {service.key}",
         platform="compose",
@@ -90,9 +91,7 @@ def _service(service: Node, folder: str) -> Container:
         env=env,
         memory=_size(limits["memory"] or service["mem_limit"]) or None,
         cpus=_known(limits["cpus"] or service["cpus"]).read(parse_cpus, "a number") or None,
-        shm=(_size(service["shm_size"]) if service["shm_size"] else DEFAULT_SHM)
-        if own_shm
-        else None,
+        shm=shm if own_shm else None,
         gpus=_gpus(service, env),
         uid=int(user[:10]) if user.isdecimal() else None,
         writable=(*writable, "/dev/shm") if service["read_only"].is_true else None,

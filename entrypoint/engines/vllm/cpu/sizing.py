@@ -116,14 +116,13 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
     is_given = memory.kv_is_given(draft)
 
     def fits(sequences: int) -> bool:
-        room, given = (
-            room_for_kv(draft, model, length, sequences),
-            memory.kv_bytes(draft, model, cache),
-        )
-        need = max(
-            cache.bytes_for(length), cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), sequences)
-        )
-        return room is None or ((given or 0) if is_given else need) <= room
+        room = room_for_kv(draft, model, length, sequences)
+        if room is None:
+            return True
+        if is_given:
+            return (memory.kv_bytes(draft, model, cache) or 0) <= room
+        busy = cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), sequences)
+        return max(cache.bytes_for(length), busy) <= room
 
     sequences = max(FEWEST_SEQUENCES, largest(_useful_sequences(draft), FEWEST_SEQUENCES, fits))
     if sequences < memory.DEFAULT_SEQUENCES and not derived.is_pooling(draft, model):

@@ -24,7 +24,8 @@ def chosen_backend(draft: VllmDraft) -> str | None:
     from_env = (
         draft.env.get(BACKEND) if release_of(draft).has(traits.BACKEND_VARIABLE).likely else None
     )
-    name = str(draft.args.text("--attention-backend") or from_json or from_env or "").upper()
+    given = (draft.args.text("--attention-backend"), from_json, from_env)
+    name = str(next(filter(None, given), "")).upper()
     return None if name in ("", "AUTO") else name
 
 

@@ -56,7 +56,8 @@ def _least_capability(method: str, weight_only: bool, release: Release) -> tuple
 
 def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
     model, release, sm = draft.model, release_of(draft), least_sm(draft)
-    method = (draft.args.text("--quantization") or (model and model.quantization) or "").lower()
+    stored = model.quantization if model else None
+    method = (draft.args.text("--quantization") or stored or "").lower()
     if sm is None:
         return
     least, refuses = _least_capability(method, model is None or model.weight_only, release)

@@ -92,7 +92,9 @@ def _units(read: Read, offset: int, size: int) -> Iterator[frozenset[str]]:
             kind, header_size, payload, arch, flags = ENTRY.unpack(read(at, ENTRY.size))
             if header_size < ENTRY.size:
                 raise FatbinError("an entry's header is too short")
-            suffix = "a" if flags & ONLY_THIS_CHIP else "f" if flags & THIS_FAMILY else ""
+            suffix = "f" if flags & THIS_FAMILY else ""
+            if flags & ONLY_THIS_CHIP:
+                suffix = "a"
             if kind in (PTX, CUBIN):
                 targets.add(f"{'sm' if kind == CUBIN else 'compute'}_{arch}{suffix}")
             at, budget = at + header_size + payload, budget - 1
