@@ -1,10 +1,14 @@
 """One description of a model's layers and weights, whichever format it came in."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
 from typing import Literal
 
 Task = Literal["generate", "embed", "rerank"]
+Recurrence = Literal["mamba", "mamba2", "delta", "kda", "lightning", "conv"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,11 @@ class Layer:
     ssm_state: int = 0
     weights: int = 0
     experts: int = 0  # the part of `weights` in routed experts
+    chunked: bool = False
+    index_bytes: int = 0  # the key that a sparse-attention indexer keeps beside each entry
+    compression: int = 0  # beyond the window, this many tokens share one entry
+    cross: bool = False  # it caches an encoder's output as well
+    recurrence: Recurrence | None = None
 
     @property
     def recurrent(self) -> bool:
@@ -34,18 +43,22 @@ class Model:
     heads: int
     feed_forward: int  # the width that one token passes through
     vocab: int
+    verified: bool  # its layout was checked against the engine; if not, sizes never refuse
     task: Task = "generate"
     causal: bool = True
-    exact: bool = True  # its cache is laid out as we think; if not, sizes never refuse
     has_chat_template: bool = True
+
+    @cached_property
+    def distinct_layers(self) -> Counter[Layer]:
+        return Counter(self.layers)
 
     @property
     def has_cache(self) -> bool:
-        return any(layer.kv_heads or layer.recurrent for layer in self.layers)
+        return any(layer.kv_heads or layer.recurrent for layer in self.distinct_layers)
 
     @property
     def recurrent(self) -> bool:
-        return any(layer.recurrent for layer in self.layers)
+        return any(layer.recurrent for layer in self.distinct_layers)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,28 +86,77 @@ class Lengths:
     tokenizer: int | None = None  # only with absolute positions
     certain: bool = True
 
+    @property
+    def stated(self) -> bool:
+        """Mamba's config has no length."""
+        return bool(self.positions or self.model_max_length)
+
+
+class Part(Enum):
+    """Weights that a start places alike."""
+
+    EMBEDDING = auto()
+    HEAD = auto()
+    DENSE = auto()  # the layers, less their routed experts
+    EXPERTS = auto()
+    TOWERS = auto()  # vision and audio encoders
+    DRAFT = auto()  # layers that predict further tokens, for speculative decoding
+    TABLES = auto()  # n-gram embeddings, which can stay on the host
+    OTHER = auto()  # probably loaded
+
+
+@dataclass(frozen=True)
+class Size:
+    floats: int = 0  # elements, which follow --dtype
+    packed: int = 0  # bytes, which do not
+
+    def at(self, element_bytes: int) -> int:
+        return self.floats * element_bytes + self.packed
+
+    def scaled(self, factor: float) -> "Size":
+        return Size(int(self.floats * factor), int(self.packed * factor))
+
+    def __add__(self, other: "Size") -> "Size":
+        return Size(self.floats + other.floats, self.packed + other.packed)
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """What tensor parallelism does not divide. The shares are estimates."""
+
+    whole: Mapping[Part, float]  # of each part, other than the dense
+    copied: float  # of the dense part, as are the next two
+    shared_experts: float  # copied only beside data and expert parallelism
+    kv_projections: float  # copied where there are more ranks than KV heads
+    experts: int  # in each layer; expert parallelism deals them out whole
+    expert_slices: int | None  # the most that an expert is cut into
+
+
+@dataclass(frozen=True)
+class Weights:
+    parts: Mapping[Part, Size]
+    least: Mapping[Part, Size]  # what the files prove that every start loads
+    splitting: Splitting
+
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint(Model):
-    model_type: str
+    model_type: str  # of the text model
+    outer_type: str  # of config.json itself
+    doubt: str | None  # why it is not verified
     lengths: Lengths
     dtype: str
-    float_elements: int  # these follow --dtype
-    packed_bytes: int  # these do not
-    optional_share: float = 0.0  # of the weights, in tensors that a start may leave out
+    stored: Weights
     file_bytes: int = 0  # read through the page cache
     quantization: str | None = None
     weight_only: bool = True
-    kv_quantised: bool = False  # its config may switch the KV cache to 8 bits
+    kv_quantised: bool | None = False  # its config asks for an 8-bit cache; None where it may
     moe: bool = False
     multimodal: bool = False
-    ssm_float32: bool = False
+    ssm_dtype: str | None = None
     pooling: str | None = None
     rope: Mapping[str, object] | None = None  # all its parameters, where one set is stated
     bare_tensor_names: bool = False  # no `model.` prefix
-
-    def weights_at(self, element_bytes: int) -> int:
-        return self.float_elements * element_bytes + self.packed_bytes
 
 
 class Unsized(Exception):

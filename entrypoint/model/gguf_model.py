@@ -126,7 +126,7 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
         vocab=tokens.length if isinstance(tokens, Skipped) else keys.get("vocab_size"),
         task=_task(keys, sizes, pooling, causal),
         causal=causal,
-        exact=_is_exact(keys),
+        verified=_is_verified(keys),
         has_chat_template="tokenizer.chat_template" in keys.keys,
         pooling=pooling,
         output_weights=sum(
@@ -161,7 +161,7 @@ def _task(keys: _Keys, tensors: Mapping[str, int], pooling: str | None, causal: 
     return "embed" if pools or not (causal or is_diffusion) else "generate"
 
 
-def _is_exact(keys: _Keys) -> bool:
+def _is_verified(keys: _Keys) -> bool:
     known = keys.architecture in (*WINDOW_PERIODS, *IGNORES_WINDOW)
     has_pattern = isinstance(keys.raw("attention.sliding_window_pattern"), list)
     return known or has_pattern or not keys.get("attention.sliding_window")

@@ -122,6 +122,13 @@ class Arguments:
     def has(self, *names: str) -> bool:
         return self.find(*names) is not None
 
+    def in_use(self, *names: str) -> str | None:
+        """The first of `names` that is set, and not as its `--no-` twin."""
+        for name in names:
+            if (option := self.find(name)) and not (option.flag and option.flag.negated):
+                return name
+        return None
+
     def text(self, *names: str) -> str | None:
         option = self.find(*names)
         return option.value if option else None

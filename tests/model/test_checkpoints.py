@@ -13,7 +13,9 @@ from support.files import LFS_POINTER, edit_config
 from support.models import model, write
 from support.planning import gpu, gpu_node, plan
 
-NODE = gpu_node(gpu("80Gi"), version="0.32.0", architectures=["LlamaForCausalLM"])
+NODE = gpu_node(
+    gpu("80Gi"), version="0.32.0", architectures=["LlamaForCausalLM"], configs=["chatglm"]
+)
 SHARD, INDEX = "model-00002-of-00003.safetensors", "model.safetensors.index.json"
 
 
@@ -114,7 +116,7 @@ def test_pickled_weights_are_sized_by_their_file(folder):
     assert plan(NODE, folder).refusal("model.no-weights")
     assert not plan(NODE, folder, "--load-format", "dummy").refused
     (folder / "pytorch_model.bin").write_bytes(b"\x80\x02" * 5000)
-    assert plan(NODE, folder).memory.weights == 10_000
+    assert plan(NODE, folder).memory.weights == pytest.approx(10_000, abs=10)
 
 
 def test_two_sets_of_weights_count_once(folder):

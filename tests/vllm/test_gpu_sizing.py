@@ -112,7 +112,7 @@ def test_a_context_that_cannot_fit_is_refused_and_one_that_may_is_not():
     "flags",
     [
         "--cpu-offload-gb 10",
-        "--quantization fp8",
+        "--quantization torchao",
         "--enable-lora",
         '--speculative-config {"method":"ngram"}',
     ],

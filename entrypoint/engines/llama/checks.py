@@ -91,7 +91,7 @@ def _smaller_context(draft: LlamaDraft, layout: Layout) -> Fix:
 def _is_laid_out(draft: LlamaDraft, layout: Layout) -> Known:
     verified = fact("the architecture's layout was checked against llama-server")
     reason = f"the layout of {layout.model.architecture} is estimated"
-    return verified.unless(not layout.model.exact, reason) & draft.args.understood
+    return verified.unless(not layout.model.verified, reason) & draft.args.understood
 
 
 def _check_gpu(draft: LlamaDraft, layout: Layout, gpu: Budget) -> Iterator[Finding]:

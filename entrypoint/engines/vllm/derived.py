@@ -11,7 +11,7 @@ DTYPES = {
     "float": "float32",
     "float32": "float32",
 }
-NO_FLOAT16 = ("gemma2", "gemma3_text", "glm4")  # vLLM refuses: their activations overflow it
+NO_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4")  # their activations overflow it
 DEFAULT_LENGTH = 2048
 UNSCALED_ROPE = (None, "su", "longrope", "llama3", "default", "mrope")
 YARN = ("yarn", "deepseek_yarn")
@@ -32,6 +32,11 @@ def given_dtype(draft: VllmDraft) -> str | None:
     return DTYPES.get(draft.args.text("--dtype") or "")
 
 
+def refuses_float16(model: Checkpoint) -> bool:
+    """vLLM tests only the outermost model type, so it lets PaliGemma 2 through."""
+    return model.outer_type in NO_FLOAT16
+
+
 def dtype_of(draft: VllmDraft, model: Checkpoint) -> str:
     """`auto` keeps a 16-bit checkpoint's dtype, and halves a float32 one."""
     if model.dtype != "float32" or given_dtype(draft):
@@ -39,7 +44,7 @@ def dtype_of(draft: VllmDraft, model: Checkpoint) -> str:
     prefers_half = (
         is_pooling(draft, model) or not release_of(draft).has(traits.HALVES_TO_BFLOAT16).likely
     )
-    return "float16" if prefers_half and model.model_type not in NO_FLOAT16 else "bfloat16"
+    return "float16" if prefers_half and not refuses_float16(model) else "bfloat16"
 
 
 def element_bytes(draft: VllmDraft, model: Checkpoint) -> int:

@@ -20,6 +20,4 @@ def runs_as_read(draft: VllmDraft) -> Known:
 
 
 def cache_is_known(draft: VllmDraft, model: Checkpoint) -> Known:
-    return runs_as_read(draft).unless(
-        not is_modelled(draft, model), "the model's cache is estimated"
-    )
+    return runs_as_read(draft) & is_modelled(draft, model)

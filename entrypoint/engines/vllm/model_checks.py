@@ -21,7 +21,7 @@ def check_model(draft: VllmDraft) -> Iterator[Finding]:
     if model.bare_tensor_names and model.causal and release.has(traits.BARE_TENSOR_NAMES).no:
         message = f"the tensor names lack the `model.` prefix, and {release} may fail to load them"
         yield warning("model.tensor-names", message, "upgrade to vLLM 0.6.5 or later")
-    if not derived.is_pooling(draft, model) and model.exact:
+    if not derived.is_pooling(draft, model) and model.verified:
         yield from check_chat_template(
             draft, "--chat-template", "--skip-tokenizer-init", "--tokenizer", "--headless"
         )

@@ -114,8 +114,10 @@ def _redirected(draft: VllmDraft, reference: str) -> str | None:
 def _whole(
     read: tuple[Checkpoint | None, list[Finding]],
 ) -> tuple[Checkpoint | None, list[Finding]]:
-    for finding in read[1]:
-        if finding.level == "error" and finding.rests_on is not None and finding.rests_on.yes:
+    model, findings = read
+    for finding in findings:
+        is_certain = finding.rests_on is not None and finding.rests_on.yes
+        if finding.level == "error" and (is_certain or model is None):
             raise Unsized(finding.message)
     return read
 

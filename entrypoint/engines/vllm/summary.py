@@ -37,9 +37,9 @@ def describe_model(draft: VllmDraft) -> Iterator[Finding]:
         yield info(
             "model", message, layers=len(model.layers), context=length, weights=model.weights
         )
-        if not model.exact:
+        if model.doubt:
             message = (
-                f"the layout of {model.architecture} was not verified against vLLM, so its sizes"
-                " are estimated, and it is neither refused nor spread over GPUs for size"
+                f"{model.doubt}, so its sizes are estimated, and it is neither refused nor spread"
+                " over GPUs for size"
             )
             yield info("model.estimated", message)

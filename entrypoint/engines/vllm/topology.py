@@ -7,14 +7,14 @@ from entrypoint.model.facts import Checkpoint
 
 SPREADS = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
 JOINS_OTHERS = (
-    *(
-        "--headless",
-        "--data-parallel-address",
-        "--data-parallel-rank",
-        "--data-parallel-start-rank",
-    ),
-    *("--data-parallel-external-lb", "--data-parallel-hybrid-lb"),
+    "--headless",
+    "--data-parallel-address",
+    "--data-parallel-rank",
+    "--data-parallel-start-rank",
+    "--data-parallel-external-lb",
+    "--data-parallel-hybrid-lb",
 )
+CONTEXT_SPREADS = ("--decode-context-parallel-size", "--prefill-context-parallel-size")
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,16 @@ class Topology:
     several_nodes: bool
     ray: bool
     kv_connector: bool
+    splits_context: bool
 
     @property
     def shards(self) -> int:
         return self.tp * self.pp
+
+    @property
+    def expert_shards(self) -> int:
+        """Data-parallel ranks share out routed experts, with or without expert parallelism."""
+        return self.tp * self.dp
 
     @property
     def must_agree(self) -> bool:
@@ -60,6 +66,7 @@ def topology_of(draft: VllmDraft) -> Topology:
         several_nodes=nodes > 1 or local_dp < dp or args.has(*JOINS_OTHERS),
         ray="ray" in backends or args.has("--worker-use-ray") or (in_cluster and not backends[0]),
         kv_connector=args.has("--kv-transfer-config"),
+        splits_context=max(map(size, CONTEXT_SPREADS)) > 1,
     )
 
 

@@ -39,7 +39,7 @@ def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     heads = "KV heads" if model.heads % topology.tp == 0 else f"{model.heads} attention heads"
     message = f"--tensor-parallel-size {topology.tp} does not divide the model's {heads}"
     split = (SetFlag("--tensor-parallel-size", tp), SetFlag("--pipeline-parallel-size", pp))
-    fails = runs_as_read(draft).unless(not model.exact, "the model's layout is not verified")
+    fails = runs_as_read(draft).unless(not model.verified, "the model's layout is not verified")
     yield error(
         "parallel.invalid",
         message,

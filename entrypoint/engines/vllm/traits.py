@@ -45,6 +45,12 @@ LAST_MODEL_WINS = Trait("lets --model beat the positional model", ("0.9.0.1", "0
 CONFIG_FALSE = Trait("obeys a `false` in its config file", ("0.27.1", "0.28.0"))
 BARE_TENSOR_NAMES = Trait("loads tensor names that lack `model.`", ("0.6.4", "0.6.5"))
 PREFERS_CONSOLIDATED = Trait("prefers Mistral's consolidated weights", ("0.11.2", "0.12.0"))
+PREFERS_PARAMS = Trait("prefers Mistral's params.json to config.json", ("0.11.2", "0.12.0"))
+PARAMS_WITH_ANY_WEIGHTS = Trait(
+    "prefers params.json with no consolidated weights", ("0.11.2", "0.12.0"), ("0.15.1", "0.16.0")
+)
+CHECKS_INDEX = Trait("needs every file that the weights' index names", ("0.25.1", "0.26.0"))
+TABLES_ON_HOST = Trait("keeps n-gram tables in host memory", ("0.29.0", "0.30.0"))
 GGUF = Trait("reads GGUF", ("0.5.4", "0.5.5"), ("0.23.0", "0.24.0"))
 YARN_MULTIPLIES = Trait("multiplies the length by YaRN's factor", went=("0.29.0", "0.30.0"))
 SENTENCE_LIMIT = Trait("enforces sentence-transformers' length", ("0.7.3", "0.8.0"))
@@ -60,9 +66,14 @@ CHECKS_SHM = Trait(
 V1_BY_DEFAULT = Trait("runs its V1 engine by default", ("0.7.3", "0.8.0"))
 CHUNKS_LONG_CONTEXTS = Trait("chunks the prefill of contexts above 32k", ("0.5.2", "0.5.3"))
 HYBRID_MANAGER = Trait("frees the cache outside a sliding window", ("0.9.0.1", "0.9.1"))
+KEEPS_CHUNKS = Trait(
+    "keeps all the cache of chunked attention", ("0.10.0", "0.10.1"), ("0.13.0", "0.14.0")
+)
+CONNECTORS_FREE_WINDOWS = Trait("frees windows beside a connector that can", ("0.22.1", "0.23.0"))
 TWO_BATCHES_IN_FLIGHT = Trait("schedules asynchronously by default", ("0.13.0", "0.14.0"))
 NULL_BLOCK = Trait("holds one cache block back from its checks", ("0.28.0", "0.29.0"))
 CACHES_STATES = Trait("caches recurrent state by default", ("0.27.1", "0.28.0"))
+CHECKPOINTS_PREFILL = Trait("keeps a Mamba2 state from the prefill too", ("0.31.0", "0.32.0"))
 STATE_PER_SEQUENCE = Trait("needs a block of state for each sequence", ("0.17.1", "0.18.0"))
 HUGE_BATCHES = Trait("batches 16,384 tokens on the largest GPUs", ("0.27.1", "0.28.0"))
 

@@ -37,7 +37,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
         message = (
             f"{parts} need about {human(held.total)}, and the limit is {human(room.ceiling or 0)}"
         )
-        known = runs_as_read(draft).unless(not model.exact, "the model's layout is not verified")
+        known = runs_as_read(draft).unless(not model.verified, "the model's layout is not verified")
         yield error(
             "memory.too-small",
             message,

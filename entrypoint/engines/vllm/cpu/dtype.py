@@ -63,7 +63,7 @@ def _float32_fits(draft: VllmDraft) -> bool:
     if (
         model is None
         or model.recurrent
-        or not model.exact
+        or not model.verified
         or not runs_as_read(draft).yes
         or draft.args.has("--speculative-config")
     ):

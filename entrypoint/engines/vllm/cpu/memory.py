@@ -3,10 +3,12 @@
 from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.cpu.compilation import is_eager
 from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft, release_of
-from entrypoint.engines.vllm.kv import Cache, cache_of
+from entrypoint.engines.vllm.kv import cache_of
+from entrypoint.engines.vllm.kv_pool import Cache
 from entrypoint.engines.vllm.processes import has_worker_processes
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.variables import KV_SPACE
+from entrypoint.engines.vllm.weights import least_on_one_worker, on_one_worker
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Budget
 from entrypoint.rules.resources import memory_room
@@ -40,10 +42,7 @@ def kv_is_given(draft: VllmDraft) -> bool:
 
 
 def weights(draft: VllmDraft, model: Checkpoint) -> int:
-    topology = topology_of(draft)
-    return (
-        model.weights_at(derived.element_bytes(draft, model)) * topology.workers // topology.shards
-    )
+    return on_one_worker(draft, model) * topology_of(draft).workers
 
 
 def least_needed(draft: VllmDraft, model: Checkpoint, kv: int) -> int:
@@ -51,8 +50,7 @@ def least_needed(draft: VllmDraft, model: Checkpoint, kv: int) -> int:
     processes = (
         LEAST if release_of(draft).has(traits.CPU_HEAVY_PROCESSES).yes else LEAST_IN_OLD_VERSIONS
     )
-    share = 0 if draft.args.has("--quantization") else 1 - model.optional_share
-    return int(weights(draft, model) * share) + kv + processes
+    return least_on_one_worker(draft, model) * topology_of(draft).workers + kv + processes
 
 
 def overheads(draft: VllmDraft, model: Checkpoint, length: int, sequences: int) -> dict[str, int]:

@@ -8,7 +8,8 @@ from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.cpu import memory
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known
-from entrypoint.engines.vllm.kv import Cache, is_modelled
+from entrypoint.engines.vllm.kv import is_modelled
+from entrypoint.engines.vllm.kv_pool import Cache
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.variables import KV_SPACE
 from entrypoint.model.facts import Checkpoint
@@ -76,7 +77,7 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
         return
     if not _is_exact(draft, model) and can_fit_itself(draft, model):
         flag = AUTO_LENGTH
-    elif not is_modelled(draft, model):
+    elif not is_modelled(draft, model).yes:
         message = f"by our estimate {reason}, which does not fit"
         yield warning("context.sized", message, Fix("pass ", flag, ", or ", fix), **numbers)
         return
@@ -148,7 +149,7 @@ def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
         cache.bytes_for(length, min(sequences, contexts)),
         cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), busy),
     )
-    if model.has_cache and not is_modelled(draft, model):
+    if model.has_cache and not is_modelled(draft, model).yes:
         useful = available  # it may need many times our estimate, and vLLM alone takes as much
     elif not cache_is_known(draft, model).yes:
         useful *= UNKNOWN_LAYOUT_FACTOR
@@ -187,7 +188,7 @@ def _settings(
     # A block count trusts our arithmetic, so where that is in doubt it is the last resort.
     wanted = size if cache_is_known(draft, model).yes else cache.bytes_for(length)
     takes_zero = release.has(traits.CPU_KV_ZERO).yes and not topology_of(draft).several_nodes
-    if wanted > cold and takes_zero and is_modelled(draft, model):
+    if wanted > cold and takes_zero and is_modelled(draft, model).yes:
         # No byte count would pass vLLM's check; zero does, and the block count then decides.
         return [SetFlag("--kv-cache-memory-bytes", 0), override]
     size = max(cache.bytes_for(length), min(size, cold))

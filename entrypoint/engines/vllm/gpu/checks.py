@@ -38,7 +38,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
             f"{feature} is not sized, so the margin is {human(found.margin)} and no size is refused"
         )
         yield info("memory.unsized", message, margin=found.margin)
-    least = int(found.weights * (1 - model.optional_share))
+    least = memory.least_weights(draft, model)
     is_stated = draft.args.has(*STATES_KV)
     if found.weights > (found.total if is_stated else found.allowed):
         ceiling = found.total if is_stated or memory.is_extensible(draft) else found.allowed

@@ -10,11 +10,8 @@ from entrypoint.model.facts import Checkpoint
 
 def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
     feature = memory.unsized_feature(draft, model)
-    return (
-        (runs_as_read(draft) & on_these_gpus(draft))
-        .unless(feature, f"{feature} is not sized")
-        .unless(not model.exact, "the model's layout is not verified")
-    )
+    known = runs_as_read(draft) & on_these_gpus(draft) & memory.weights_are_known(draft, model)
+    return known.unless(feature, f"{feature} is not sized")
 
 
 def size_is_known(draft: VllmDraft, model: Checkpoint) -> Known:

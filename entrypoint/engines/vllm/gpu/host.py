@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.changes import Fix
-from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm import traits, weights
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
@@ -30,7 +30,10 @@ def _claims(draft: VllmDraft) -> dict[str, int]:
         if release_of(draft).has(traits.V1_BY_DEFAULT).likely
         else (swap or 0) * topology.workers,
     }
-    return {name: int(gib * GIB) for name, gib in gibs.items() if gib > 0}
+    claims = {name: int(gib * GIB) for name, gib in gibs.items()}
+    if draft.model:  # replicas on one machine share them
+        claims["n-gram tables"] = weights.on_the_host(draft, draft.model)
+    return {name: size for name, size in claims.items() if size > 0}
 
 
 def _lmcache_gb(draft: VllmDraft) -> float:

@@ -2,31 +2,32 @@
 
 from dataclasses import dataclass
 
-from entrypoint.engines.vllm import derived, traits
+from entrypoint.certainty import Known
+from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.gpu.devices import used_gpus
 from entrypoint.engines.vllm.gpu.host import host_need
 from entrypoint.engines.vllm.gpu.overhead import batch_of, overheads
 from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
-from entrypoint.engines.vllm.kv import Cache, cache_of
+from entrypoint.engines.vllm.kv import cache_of
+from entrypoint.engines.vllm.kv_pool import Cache
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Budget
-from entrypoint.units import GIB, MIB, ceil_div, largest
+from entrypoint.units import GIB, MIB, largest
 
 MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/sizing.md
 UNSIZED_SHARE = 10  # of the GPU, added to the margin
 CUDA_CONTEXT = 512 * MIB  # gone before vLLM looks at free memory
+# They take memory beyond what we count.
 NOT_SIZED = (
-    *(
-        "--enable-lora",
-        "--speculative-config",
-        "--speculative-model",
-        "--spec-model",
-        "--spec-method",
-    ),
-    *("--cpu-offload-gb", "--offload-group-size", "--model-loader-extra-config", "--worker-cls"),
+    "--enable-lora",
+    "--enable-eplb",
+    "--speculative-config",
+    "--speculative-model",
+    "--spec-model",
+    "--spec-method",
+    "--model-loader-extra-config",
 )
-QUANTISED_ON_LOAD = {"fp8": 1, "bitsandbytes": 0.55}  # bytes for each weight of a layer
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,7 @@ class Estimate:
 
 def unsized_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
     """What moves memory in a way that we do not follow."""
-    args = draft.args
-    for name in NOT_SIZED:
-        option = args.find(name)
-        if option and not (option.flag and option.flag.negated) and args.number(name) != 0:
-            return name
-    if args.text("--quantization") not in (None, "None") and model.quantization is None:
-        return "--quantization"
-    if not model.file_bytes:
-        return "--load-format"
-    return "--enable-expert-parallel" if model.moe and topology_of(draft).dp > 1 else None
+    return draft.args.in_use(*NOT_SIZED) or weights.unfollowed_feature(draft, model)
 
 
 def is_extensible(draft: VllmDraft) -> bool:
@@ -71,28 +63,23 @@ def fraction_of(draft: VllmDraft) -> float:
     given = draft.args.number("--gpu-memory-utilization")
     if given and 0 < given <= 1:
         return given
-    return (
-        1.0
-        if is_extensible(draft)
-        else 0.92
-        if release_of(draft).has(traits.FRACTION_92).likely
-        else 0.9
-    )
+    if is_extensible(draft):
+        return 1.0
+    return 0.92 if release_of(draft).has(traits.FRACTION_92).likely else 0.9
 
 
 def weights_on_one_gpu(draft: VllmDraft, model: Checkpoint) -> int:
-    topology, element = topology_of(draft), derived.element_bytes(draft, model)
-    whole = model.weights_at(element)
-    embedding = min(whole // 2, model.vocab * model.hidden * element)
-    per_weight = QUANTISED_ON_LOAD.get(draft.args.text("--quantization") or "")
-    if per_weight and model.quantization is None:
-        whole = 2 * embedding + int((whole - 2 * embedding) * per_weight / element)
-    if topology.pp > 1:  # the first and the last stage each hold an embedding
-        layers = len(model.layers)
-        whole = embedding + (whole - 2 * embedding) * ceil_div(layers, topology.pp) // layers
-    # Data-parallel ranks share out a model's experts.
-    spread = topology.tp * (topology.dp if model.moe else 1)
-    return max(0, whole // spread - int((draft.args.number("--cpu-offload-gb") or 0) * GIB))
+    offloaded = int((draft.args.number("--cpu-offload-gb") or 0) * GIB)
+    return max(0, weights.on_one_worker(draft, model) - offloaded)
+
+
+def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
+    return weights.are_known(draft, model)
+
+
+def least_weights(draft: VllmDraft, model: Checkpoint) -> int:
+    """A floor for the fullest GPU, from the files alone. It is 0 unless `weights_are_known`."""
+    return weights.least_on_one_worker(draft, model)
 
 
 def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | None:
@@ -103,15 +90,15 @@ def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | Non
     allowed = int(total * fraction_of(draft))
     if is_extensible(draft):
         allowed = min(allowed, min(gpu.room or total for gpu in gpus) - CUDA_CONTEXT)
-    weights, costs = weights_on_one_gpu(draft, model), overheads(draft, model, length)
+    loaded, costs = weights_on_one_gpu(draft, model), overheads(draft, model, length)
     cache = cache_of(draft, model, batch_of(draft, model, length).tokens)
-    kv = allowed - weights - sum(costs.values())
+    kv = allowed - loaded - sum(costs.values())
     margin = MARGIN + (total // UNSIZED_SHARE if unsized_feature(draft, model) else 0)
     if blocks := draft.args.integer("--num-gpu-blocks-override"):
         kv, margin = blocks * cache.block_bytes, 0
     elif size := draft.args.integer("--kv-cache-memory-bytes"):
         kv, margin = size, 0
-    return Estimate(total, allowed, weights, costs, kv, margin, cache)
+    return Estimate(total, allowed, loaded, costs, kv, margin, cache)
 
 
 def longest_context(draft: VllmDraft, model: Checkpoint, most: int, safely: bool) -> int:

@@ -7,6 +7,7 @@ from entrypoint.engines.vllm.gpu.attention import samples_with_flashinfer
 from entrypoint.engines.vllm.gpu.devices import least_sm, used_gpus
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.weights import loads_towers
 from entrypoint.model.facts import Checkpoint
 from entrypoint.units import GIB, MIB, ceil_div
 
@@ -51,18 +52,13 @@ class Batch:
 
 def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
     """The server's defaults grow with the card, except on an A100."""
-    gpu = next(iter(used_gpus(draft)), None)
-    total = (
-        gpu.total or 0 if gpu and not gpu.unified and "a100" not in (gpu.name or "").lower() else 0
-    )
-    is_large = total >= LARGE_GPU and release_of(draft).has(traits.V1_BY_DEFAULT).likely
-    tokens = (
-        16384
-        if total >= LARGER_GPU and release_of(draft).has(traits.HUGE_BATCHES).likely
-        else 8192
-        if is_large
-        else 2048
-    )
+    gpu, release, total = next(iter(used_gpus(draft)), None), release_of(draft), 0
+    if gpu and not gpu.unified and "a100" not in (gpu.name or "").lower():
+        total = gpu.total or 0
+    is_large = total >= LARGE_GPU and release.has(traits.V1_BY_DEFAULT).likely
+    tokens = 8192 if is_large else 2048
+    if total >= LARGER_GPU and release.has(traits.HUGE_BATCHES).likely:
+        tokens = 16384
     tokens = derived.batched_tokens(draft, model, length, tokens)
     sequences = draft.args.integer("--max-num-seqs") or (1024 if is_large else 256)
     return Batch(tokens, max(1, min(sequences, tokens)))
@@ -96,9 +92,8 @@ def overheads(
         and not release.has(traits.EXTENSIBLE_KV).likely
     )
     embedding = model.vocab * model.hidden * element // topology.tp if compiles else 0
-    has_encoder = model.multimodal and not draft.args.has(
-        "--language-model-only", "--skip-mm-profiling"
-    )
+    profiles_towers = loads_towers(draft) and not draft.args.has("--skip-mm-profiling")
+    has_encoder = model.multimodal and profiles_towers
     # These are the peaks of separate phases, so only the highest counts.
     activations = max(
         fitted.forward * forward + (fitted.encoder_mib * MIB if has_encoder else 0),

@@ -20,7 +20,7 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     given = derived.given_dtype(draft)
     if given is None and draft.args.text("--dtype") not in (None, "auto"):
         return  # one that we do not know
-    no_float16 = model is not None and model.model_type in derived.NO_FLOAT16
+    no_float16 = model is not None and derived.refuses_float16(model)
     lacks_bfloat16 = sm is not None and sm < AMPERE
     dtype = derived.dtype_of(draft, model) if model else given
     if given == "float16" and no_float16:

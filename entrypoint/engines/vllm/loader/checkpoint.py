@@ -6,148 +6,133 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from entrypoint.engines.vllm.loader import weights as weight_files
+from entrypoint.engines.vllm.loader import families, weight_files
+from entrypoint.engines.vllm.loader.config_files import (
+    PARAMS,
+    lenient_json,
+    read_config,
+    reads_params,
+)
 from entrypoint.engines.vllm.loader.loading import Loading, check_files
+from entrypoint.engines.vllm.loader.tensors import Tally, weights_of
+from entrypoint.model import hf_kinds
 from entrypoint.model.facts import Checkpoint, Layer, Lengths, Task, Unsized
-from entrypoint.model.files import Files, fault, missing
+from entrypoint.model.files import Files
 from entrypoint.model.hf_config import Config
-from entrypoint.model.json_files import read_json
-from entrypoint.plan import Finding, Refusal
+from entrypoint.model.hf_layers import layers_of
+from entrypoint.model.hf_lengths import lengths_of, rope_of
+from entrypoint.plan import Finding
 
 DTYPE_NAMES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 ENCODERS = re.compile(r"bert|electra|mpnet|^new$|^gte|^clip|^siglip")
 RERANKERS = ("ForSequenceClassification", "ForRanking")
 POOLERS = ("Model", "Classification", "ForMaskedLM", "ForRewardModeling", "ForTextEncoding")
 GENERATORS = ("ChatModel", "LMHeadModel", "ChatGLMModel")
+CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json", "tekken.json")
+TOWER_KEYS = ("vision_config", "audio_config", "thinker_config")
 
 
 def read_checkpoint(files: Files, loading: Loading) -> tuple[Checkpoint | None, list[Finding]]:
-    name = "config.json" if files.size("config.json") is not None else "params.json"
-    top = read_json(files, name)
-    if top is None:
-        if "config.json" in files.names():
-            raise missing(files.path("config.json"))
-        fix = "download config.json beside the weights"
-        raise fault("model.no-config", f"{files.path('')} has no config.json", fix)
-    config = Config(_merged(top, loading.overrides), files.path(name))
+    config = read_config(files, loading)
     findings = list(check_files(files, config, loading))
-    if loading.load_format in weight_files.PATTERNS:
-        chosen = weight_files.select(
-            files, loading.load_format, loading.prefers_consolidated, loading.ignored
-        )
-        findings += chosen.findings
-        weights = _measure(files, chosen.names, config)
-    else:
-        weights = None
+    tally = Tally(config, _layer_count(config))
+    if loading.loads_weights and loading.load_format in weight_files.PATTERNS:
+        findings += weight_files.read_weights(files, loading, tally)
+        if not tally.file_bytes or any(
+            finding.code == "model.shard-missing" for finding in findings
+        ):
+            return None, findings
     try:
-        return _describe(files, config, weights), findings
+        return _describe(files, config, loading, tally), findings
     except Unsized:
         if any(finding.level == "error" for finding in findings):
             return None, findings
         raise
 
 
-def _merged(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(config)
-    for key, value in overrides.items():
-        nests = (
-            key.endswith("_config")
-            and isinstance(value, dict)
-            and isinstance(config.get(key), dict)
-        )
-        merged[key] = _merged(config[key], value) if nests else value
-    if "rope_scaling" in overrides and isinstance(own := merged.pop("rope_parameters", None), dict):
-        merged.setdefault("rope_theta", own.get("rope_theta"))
-    return merged
+def _layer_count(config: Config) -> int:
+    """The files of a model that we cannot size are still checked."""
+    try:
+        return max(len(hf_kinds.kinds_of(config)), config.number("encoder_layers"))
+    except Unsized:
+        return hf_kinds.MAX_LAYERS
 
 
-def _stated_dtype(config: Config) -> str | None:
-    stated = (
-        part.get(key) for part in (config.top, config.text) for key in ("dtype", "torch_dtype")
-    )
-    return next((dtype for dtype in stated if dtype in DTYPE_NAMES.values()), None)
+def cached_layers(config: Config, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+    return layers if _is_causal(config) else (Layer(),) * len(layers)
 
 
-def _quantization(config: Config) -> Mapping[str, Any]:
-    found = (
-        part.get(key)
-        for part in (config.top, config.text)
-        for key in ("quantization_config", "compression_config", "quantization")
-    )
-    return next((value for value in found if isinstance(value, dict) and value), {})
-
-
-def _measure(files: Files, names: list[str], config: Config) -> weight_files.Weights:
-    element_bytes = (
-        None if _quantization(config) else 4 if _stated_dtype(config) == "float32" else 2
-    )
-    return weight_files.measure(files, names, config.get("layers") or 2**31, element_bytes)
-
-
-def _estimated(config: Config) -> weight_files.Weights:
-    """From the shape alone, for loaders whose files we do not read."""
-    hidden, layers = config.need("hidden"), config.layers()
-    expert = config.number("moe_intermediate_size", default=config.get("width"))
-    width = config.get("experts") * expert or config.feed_forward
-    attention = sum(2 * hidden * (hidden + layer.kv_heads * layer.key_dim) for layer in layers)
-    embeddings = config.get("vocab") * hidden * (1 if config.top.get("tie_word_embeddings") else 2)
-    elements = attention + len(layers) * 3 * hidden * width + embeddings
-    if not _quantization(config):
-        return weight_files.Weights(elements, optional_bytes=2 * elements)
-    bits = Config(_quantization(config), config.path).number("bits", default=8)
-    return weight_files.Weights(packed_bytes=elements * bits // 8, optional_bytes=elements)
-
-
-def _describe(files: Files, config: Config, measured: weight_files.Weights | None) -> Checkpoint:
-    weights = measured or _estimated(config)
-    architecture = config.architecture
-    causal = not ENCODERS.search(config.model_type) and config.top.get("is_causal") is not False
-    causal = causal and config.text.get("use_bidirectional_attention") is not True
-    pooling = _sentence_pooling(files)
-    layers = config.layers()
-    stored = weights.float_bytes_by_dtype
-    size = weights.file_bytes or 2 * weights.float_elements + weights.packed_bytes
-    scheme = json.dumps(_quantization(config))
-    method = _quantization(config).get("quant_method") or ("unknown" if scheme != "{}" else None)
-    if method is None and files.size("hf_quant_config.json") is not None:
-        method = "modelopt"
-    tokenizer = _lenient_json(files, "tokenizer_config.json")
-    templates = ("chat_template.jinja", "chat_template.json", "tekken.json")
+def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> Checkpoint:
+    built, causal, pooling = layers_of(config), _is_causal(config), _sentence_pooling(files)
+    layers = cached_layers(config, built)
+    stored = weights_of(config, built, tally if tally.file_bytes else None)
+    doubt = families.doubt_about(config, layers)
+    if reads_params(files, loading).answer is None:
+        doubt = "this vLLM may read either config.json or params.json"
+    tokenizer = lenient_json(files, "tokenizer_config.json")
+    method, scheme = _quantization(files, config)
     return Checkpoint(
         name=files.path("").rstrip("/"),
-        architecture=architecture,
+        architecture=config.architecture,
         model_type=config.model_type,
-        layers=layers if causal else (Layer(),) * len(layers),
-        weights=size,
+        outer_type="" if config.path.endswith(PARAMS) else config.outer_type,
+        layers=(Layer(),) * len(layers) if loading.encoder_only else layers,
+        weights=tally.file_bytes or sum(size.at(2) for size in stored.parts.values()),
         hidden=config.need("hidden"),
         heads=config.get("heads"),
         feed_forward=config.feed_forward,
         vocab=config.get("vocab")
-        or Config({"vocab_size": config.top.get("vocab_size")}, "").get("vocab"),
-        task=_task(architecture, pooling, causal),
+        or Config({"vocab_size": config.top.get("vocab_size")}).get("vocab"),
+        task=_task(config.architecture, pooling, causal),
         causal=causal,
-        exact=config.exact,
-        has_chat_template=bool(tokenizer.get("chat_template")) or any(map(files.size, templates)),
-        lengths=_lengths(files, config, tokenizer),
-        dtype=_stated_dtype(config)
-        or DTYPE_NAMES[max(stored, key=stored.__getitem__, default="BF16")],
-        float_elements=weights.float_elements,
-        packed_bytes=weights.packed_bytes,
-        optional_share=min(1.0, weights.optional_bytes / max(size, 1)),
-        file_bytes=weights.file_bytes,
-        quantization=str(method).lower() if method else None,
+        verified=doubt is None,
+        doubt=doubt,
+        has_chat_template=bool(tokenizer.get("chat_template"))
+        or any(map(files.size, CHAT_TEMPLATES)),
+        lengths=_lengths(files, config, loading, tokenizer),
+        dtype=config.dtype or DTYPE_NAMES[tally.commonest_float()],
+        stored=stored,
+        file_bytes=tally.file_bytes,
+        quantization=method,
         weight_only='"input_activations": {' not in scheme,
-        kv_quantised='"kv_cache_scheme": {' in scheme or method == "modelopt",
+        kv_quantised=_quantises_kv(method, scheme),
         moe=bool(config.get("experts")),
-        multimodal=any(
-            key in config.top for key in ("vision_config", "audio_config", "thinker_config")
-        ),
-        ssm_float32="float32"
-        in (config.text.get("mamba_ssm_dtype"), config.text.get("mamba_ssm_cache_dtype")),
+        multimodal=any(config.top.get(key) is not None for key in TOWER_KEYS),
+        ssm_dtype=_ssm_dtype(config),
         pooling=pooling,
-        rope=config.rope(),
-        bare_tensor_names=weights.bare_names,
+        rope=rope_of(config),
+        bare_tensor_names=tally.bare_names,
     )
+
+
+def _is_causal(config: Config) -> bool:
+    is_encoder = ENCODERS.search(config.model_type) or config.top.get("is_causal") is False
+    # PaliGemma's attention is bidirectional only within the prompt.
+    is_bidirectional = config.text.get("use_bidirectional_attention") is True
+    return not is_encoder and (not is_bidirectional or config.outer_type == "paligemma")
+
+
+def _quantization(files: Files, config: Config) -> tuple[str | None, str]:
+    """The method, and all its settings as JSON."""
+    if settings := config.quantization:
+        return str(settings.get("quant_method") or "unknown").lower(), json.dumps(settings)
+    if files.size("hf_quant_config.json") is not None:
+        return "modelopt", json.dumps(lenient_json(files, "hf_quant_config.json"))
+    return None, ""
+
+
+def _quantises_kv(method: str | None, scheme: str) -> bool | None:
+    if '"kv_cache_scheme": {' in scheme or '"kv_cache_quant_algo": "FP8"' in scheme:
+        return True
+    return None if method and method.startswith(("modelopt", "quark")) else False
+
+
+def _ssm_dtype(config: Config) -> str | None:
+    """vLLM takes it from the config in only these two families."""
+    if config.model_type == "nemotron_h":
+        return str(config.text.get("mamba_ssm_cache_dtype", "float32"))
+    stated = config.text.get("mamba_ssm_dtype")
+    return str(stated) if stated and config.model_type != "qwen3_next" else None
 
 
 def _task(architecture: str, pooling: str | None, causal: bool) -> Task:
@@ -157,28 +142,28 @@ def _task(architecture: str, pooling: str | None, causal: bool) -> Task:
     return "embed" if pooling or pools or not causal else "generate"
 
 
-def _lenient_json(files: Files, name: str) -> dict[str, Any]:
-    try:
-        return read_json(files, name) or {}
-    except Refusal:  # this start may never read it
-        return {}
-
-
 def _sentence_pooling(files: Files) -> str | None:
     if files.size("modules.json") is None:
         return None
-    modes = _lenient_json(files, "1_Pooling/config.json")
+    modes = lenient_json(files, "1_Pooling/config.json")
     chosen = " ".join(key for key, on in modes.items() if on is True) + str(
         modes.get("pooling_mode")
     )
     return next((mode for mode in ("last", "mean", "cls") if mode in chosen), None)
 
 
-def _lengths(files: Files, config: Config, tokenizer: Mapping[str, Any]) -> Lengths:
-    sentence = Config(_lenient_json(files, "sentence_bert_config.json"), "")
+def _lengths(
+    files: Files, config: Config, loading: Loading, tokenizer: Mapping[str, Any]
+) -> Lengths:
+    lengths = lengths_of(config)
+    sentence = Config(lenient_json(files, "sentence_bert_config.json"))
     absolute = config.text.get("position_embedding_type") == "absolute"
+    # Versions differ in what they take where params.json states no length.
+    params = reads_params(files, loading)
+    settled = params.no or (params.yes and "max_position_embeddings" in lenient_json(files, PARAMS))
     return replace(
-        config.lengths(),
+        lengths,
         sentence=sentence.number("max_seq_length") or None,
-        tokenizer=(Config(tokenizer, "").number("model_max_length") or None) if absolute else None,
+        tokenizer=(Config(tokenizer).number("model_max_length") or None) if absolute else None,
+        certain=lengths.certain and settled,
     )

@@ -5,15 +5,22 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from entrypoint.certainty import fact, unknown
-from entrypoint.model.files import Files, fault, reject_impostor
-from entrypoint.model.hf_config import Config
+from entrypoint.certainty import Known, fact, unknown
+from entrypoint.engines.vllm.loader import families
+from entrypoint.model.files import Files, fault, listed, reject_impostor
+from entrypoint.model.hf_config import SPELLINGS, Config
 from entrypoint.model.json_files import read_json
 from entrypoint.plan import Finding, error
 
 TOKENIZER_FILES = re.compile(
     r"tokenizer\.json|tekken\.json|vocab\.\w+|.*\.(model|tiktoken|spm)(\.v\w+)?"
 )
+MISTRAL_TOKENIZER = re.compile(r"tekken\.json|tokenizer\.(mm\.)?model\.v\w+")
+# Any other file so named may be a tokenizer in a format that is new to us.
+TOKENIZER_WORDS = re.compile(r"token|vocab|piece|bpe|tekken")
+TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+TRANSFORMERS_MODES = ("auto", "hf")
+NEWEST = fact("the newest vLLM does so")
 
 
 @dataclass(frozen=True)
@@ -21,52 +28,78 @@ class Loading:
     """The options that decide which files a start reads."""
 
     load_format: str = "auto"
+    config_format: str = "auto"
+    prefers_params: Known = NEWEST  # to config.json, where there are consolidated weights
+    always_prefers_params: bool = False
     prefers_consolidated: bool = True
+    checks_index: Known = NEWEST  # that every file in it is present
+    loads_weights: bool = True
+    encoder_only: bool = False
     ignored: tuple[str, ...] = ()
     own_tokenizer: bool = True  # read from the model's folder
+    tokenizer_mode: str = "auto"
     remote_code: bool = False
     builtin: tuple[str, ...] | None = None  # the architectures that the engine has
-    own_configs: tuple[str, ...] = ()  # the model types whose config class it brings
+    own_configs: tuple[str, ...] | None = None  # the model types whose config class it brings
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
 
 def check_files(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
-    yield from _check_identity(config)
+    yield from _check_config(config, loading)
     yield from _check_code(files, config, loading)
     if loading.own_tokenizer:
-        yield from _check_tokenizer(files, loading)
+        yield from _check_tokenizer(files, config, loading)
 
 
-def _check_identity(config: Config) -> Iterator[Finding]:
+def _check_config(config: Config, loading: Loading) -> Iterator[Finding]:
     if config.path.endswith("config.json") and not (
         config.top.get("model_type") or config.top.get("auto_map")
     ):
         message = f"{config.path} has no model_type, so transformers may not recognise it"
-        yield error(
-            "model.config-invalid",
-            message,
-            "download it again",
-            rests_on=unknown("vLLM may tell the type from other keys"),
-        )
+        fails = unknown("vLLM may tell the type from other keys")
+        yield error("model.config-invalid", message, "download it again", rests_on=fails)
+    for key in (SPELLINGS[name][0] for name in ("hidden", "layers", "heads")):
+        if isinstance(config.text.get(key), str):
+            message = f"{config.path}: {key} is text, and vLLM needs a number"
+            fails = _is_ordinary(config, loading)
+            yield error(
+                "model.config-invalid",
+                message,
+                "remove the quotes around its value",
+                rests_on=fails,
+            )
+            return
 
 
-def _check_tokenizer(files: Files, loading: Loading) -> Iterator[Finding]:
-    found = [name for name in files.names() if TOKENIZER_FILES.fullmatch(name)]
-    settings = read_json(files, "tokenizer_config.json") or {}
-    if "tokenizer.json" in found and "tekken.json" not in found and not files.remote:
+def _is_ordinary(config: Config, loading: Loading) -> Known:
+    if loading.remote_code and config.top.get("auto_map"):
+        return unknown("the model's own code reads its files")
+    if not families.is_listed(config):
+        return unknown(f"we do not know how {config.architecture} reads its files")
+    return fact(f"{config.architecture} is read by transformers")
+
+
+def _check_tokenizer(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
+    names = files.names()
+    found = [name for name in names if TOKENIZER_FILES.fullmatch(name)]
+    is_mistrals = any(map(MISTRAL_TOKENIZER.fullmatch, found)) and loading.tokenizer_mode != "hf"
+    by_transformers = loading.tokenizer_mode in TRANSFORMERS_MODES and not is_mistrals
+    settings = read_json(files, "tokenizer_config.json") if by_transformers else None
+    if "tokenizer.json" in found and by_transformers and not files.remote:
         _check_ends(files, "tokenizer.json")
-    custom = settings.get("auto_map") or "ByT5" in str(settings.get("tokenizer_class"))
-    if not found and not custom:
-        message = f"{files.path('')} has no tokenizer files, such as tokenizer.json"
-        fix = "download them into that folder, or pass `--tokenizer PATH`"
-        yield error(
-            "model.no-tokenizer",
-            message,
-            fix,
-            rests_on=fact("the folder's listing").unless(
-                loading.remote_code, "the model's own code may supply one"
-            ),
-        )
+    if found or (
+        settings and (settings.get("auto_map") or "ByT5" in str(settings.get("tokenizer_class")))
+    ):
+        return
+    alike = [n for n in names if TOKENIZER_WORDS.search(n.lower()) and n not in TOKENIZER_SETTINGS]
+    lacking = (
+        _is_ordinary(config, loading)
+        .unless(alike, f"{listed(alike)} may be one")
+        .unless(not by_transformers, f"the {loading.tokenizer_mode} tokenizer may need none")
+    )
+    message = f"{files.path('')} has no tokenizer files, such as tokenizer.json"
+    fix = "download them into that folder, or pass `--tokenizer PATH`"
+    yield error("model.no-tokenizer", message, fix, rests_on=lacking)
 
 
 def _check_ends(files: Files, name: str) -> None:
@@ -87,12 +120,8 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
         if builtin is False:
             message = f"{config.path} needs its own code, and vLLM has no {config.architecture}"
             fix = "if you trust the model's code, pass `--trust-remote-code`"
-            yield error(
-                "model.remote-code",
-                message,
-                fix,
-                rests_on=unknown("vLLM may fall back on transformers"),
-            )
+            fails = unknown("vLLM may fall back on transformers")
+            yield error("model.remote-code", message, fix, rests_on=fails)
         return
     modules = {
         f"{target.partition('.')[0]}.py": role == "AutoConfig"
@@ -102,12 +131,14 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
     for module, is_config in modules.items():
         if files.size(module) is None and (is_config or not builtin):
             message = f"{files.path(module)} is absent, and config.json's auto_map names it"
-            certain = is_config and config.model_type not in loading.own_configs
-            yield error(
-                "model.remote-code",
-                message,
-                "download the model's .py files too",
-                rests_on=fact("the folder's listing").unless(
-                    not certain, "vLLM may have the class itself"
-                ),
+            is_loaded = _loads_own_config(config, loading).unless(
+                not is_config, "vLLM may bring this model's code"
             )
+            fix = "download the model's .py files too"
+            yield error("model.remote-code", message, fix, rests_on=is_loaded)
+
+
+def _loads_own_config(config: Config, loading: Loading) -> Known:
+    if loading.own_configs is None or config.outer_type in loading.own_configs:
+        return unknown("vLLM may bring this model's config class")
+    return fact(f"vLLM has no config class for {config.outer_type}")

@@ -10,13 +10,21 @@ def loading_of(draft: VllmDraft) -> Loading:
     ignored = args.find("--ignore-patterns")
     return Loading(
         load_format=(args.text("--load-format") or "auto").lower(),
+        config_format=(args.text("--config-format") or "auto").lower(),
+        prefers_params=release.has(traits.PREFERS_PARAMS),
+        always_prefers_params=release.has(traits.PARAMS_WITH_ANY_WEIGHTS).likely,
+        checks_index=release.has(traits.CHECKS_INDEX),
+        # A front end to engines elsewhere loads none.
+        loads_weights=args.integer("--data-parallel-size-local") != 0,
+        encoder_only=bool(args.switch("--mm-encoder-only")),
         prefers_consolidated=release.has(traits.PREFERS_CONSOLIDATED).likely,
         ignored=ignored.values if ignored else (),
         own_tokenizer=not (
             args.has("--tokenizer", "--tokens-only") or args.switch("--skip-tokenizer-init")
         ),
+        tokenizer_mode=(args.text("--tokenizer-mode") or "auto").lower(),
         remote_code=bool(args.switch("--trust-remote-code")),
         builtin=release.install.architectures,
-        own_configs=release.install.configs or (),
+        own_configs=release.install.configs,
         overrides=args.mapping("--hf-overrides") | rope.overrides_of(draft),
     )
