@@ -13,7 +13,7 @@ import struct
 from pathlib import Path
 from typing import Any
 
-ELEMENT_BYTES = {"F32": 4, "BF16": 2, "F16": 2, "I32": 4, "F8_E4M3": 1}
+ELEMENT_BYTES = {"F32": 4, "BF16": 2, "F16": 2, "I32": 4, "F8_E4M3": 1, "U8": 1}
 STORED_AS = {"float32": "F32", "float16": "F16", "bfloat16": "BF16"}
 
 Tensor = tuple[str, str, int, int]  # name, dtype, rows, columns

@@ -1,0 +1,130 @@
+"""What vLLM itself says that a model takes on an H100, asked now or recorded.
+
+A case is a published-size config, and the starts to ask about. Its `source` is a hub id,
+transformers' defaults, or "recalled", which is model-labelled. Keys that vLLM needs and that do not
+bear on size were added where a source lacked them.
+"""
+
+import functools
+import json
+import re
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lab.sparse_checkpoint import ELEMENT_BYTES, Tensor, write_shard
+from lab.vllm import vllm_env, vllm_prefix
+
+DATA = Path(__file__).parent.with_name("data")
+CASES, RECORD = DATA / "family_cases.jsonl", DATA / "family_answers.jsonl"
+FIGURES = ("length", "request_bytes", "weights")
+LAYER_NUMBER = re.compile(r"(?<=\.)\d+(?=\.)")
+
+Folded = list[tuple[str, str, int, str]]  # name with {} for a number, dtype, bytes, the numbers
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    source: str
+    config: dict[str, Any]
+    starts: list[str]  # the flags of each; the first builds the whole model on one GPU
+    file: str = "config.json"
+
+    def write(self, folder: Path, tensors: Iterable[Tensor]) -> Path:
+        folder.mkdir(parents=True)
+        (folder / self.file).write_text(json.dumps(self.config))
+        (folder / "tokenizer.json").write_text("{}")
+        (folder / "chat_template.jinja").write_text("{{ messages }}")
+        stem = "consolidated" if self.file == "params.json" else "model"
+        write_shard(folder / f"{stem}.safetensors", list(tensors))
+        return folder
+
+
+@dataclass(frozen=True)
+class Answers:
+    name: str
+    starts: dict[str, dict[str, int]]  # by flags: the length, its KV bytes, and one GPU's weights
+    folded: Folded
+
+    def tensors(self) -> Iterator[Tensor]:
+        """vLLM's own parameters, under its own names."""
+        for pattern, dtype, size, numbers in self.folded:
+            for number in _expanded(numbers):
+                yield pattern.format(number), dtype, 1, size // ELEMENT_BYTES[dtype]
+
+
+def _rows(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+@functools.cache
+def cases() -> dict[str, Case]:
+    return {row["name"]: Case(**row) for row in _rows(CASES)}
+
+
+@functools.cache
+def recorded() -> dict[str, Answers]:
+    return {row["name"]: Answers(**row) for row in _rows(RECORD)}
+
+
+def ask(chosen: Iterable[Case]) -> dict[str, Answers | str]:
+    """By name: vLLM's answers, or the traceback of a start that it could not build."""
+    chosen = list(chosen)
+    with tempfile.TemporaryDirectory() as home:
+        questions, answers = Path(home, "questions"), Path(home, "answers")
+        with questions.open("w") as file:
+            for case in chosen:
+                folder = case.write(Path(home, case.name), [("unread", "BF16", 1, 1)])
+                for flags in case.starts:
+                    print(json.dumps([str(folder), *flags.split()]), file=file)
+        env = vllm_env(
+            HOME=home,
+            VLLM_PLUGINS="",
+            VLLM_LOGGING_LEVEL="CRITICAL",
+            CUDA_VISIBLE_DEVICES="",
+            OMP_NUM_THREADS="1",
+        )
+        script = Path(__file__).with_name("ask.py")
+        argv = [vllm_prefix() / "bin/python", "-B", script, questions, answers]
+        run = subprocess.run(argv, env=env, capture_output=True, text=True)
+        if run.returncode:
+            raise RuntimeError(run.stderr)
+        replies = iter(_rows(answers))
+    return {case.name: _answers(case, [next(replies) for _ in case.starts]) for case in chosen}
+
+
+def _answers(case: Case, replies: list[dict[str, Any]]) -> Answers | str:
+    starts = {}
+    for flags, reply in zip(case.starts, replies, strict=True):
+        if "error" in reply:
+            return f"{case.name} {flags}\n{reply['error']}"
+        starts[flags] = {figure: reply[figure] for figure in FIGURES}
+    return Answers(case.name, starts, _folded(replies[0]["tensors"]))
+
+
+def _folded(tensors: Mapping[str, tuple[str, int]]) -> Folded:
+    """Layers repeat, so the record keeps one line for all that are alike."""
+    numbers = defaultdict(list)
+    for name, (dtype, size) in tensors.items():
+        found = LAYER_NUMBER.search(name)
+        pattern = LAYER_NUMBER.sub("{}", name, count=1)
+        numbers[pattern, dtype, size].append(int(found[0]) if found else 0)
+    return [(*alike, _abridged(each)) for alike, each in numbers.items()]
+
+
+def _abridged(numbers: list[int]) -> str:
+    """[0, 1, 2, 5] is `0-2 5-5`."""
+    firsts = [number for number in numbers if number - 1 not in numbers]
+    lasts = [number for number in numbers if number + 1 not in numbers]
+    return " ".join(f"{a}-{b}" for a, b in zip(sorted(firsts), sorted(lasts), strict=True))
+
+
+def _expanded(runs: str) -> Iterator[int]:
+    for run in runs.split():
+        first, last = map(int, run.split("-"))
+        yield from range(first, last + 1)

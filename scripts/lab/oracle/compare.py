@@ -1,0 +1,82 @@
+"""The launcher's figures over vLLM's, for each start of a case."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from entrypoint.engines.recognition import read_invocation
+from entrypoint.engines.vllm import derived, grammar
+from entrypoint.engines.vllm.gpu import memory
+from entrypoint.engines.vllm.gpu.overhead import batch_of
+from entrypoint.engines.vllm.install.facts import Vllm
+from entrypoint.engines.vllm.kv import cache_of
+from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.options import loading_of
+from entrypoint.machine.facts import Gpu, Machine
+from entrypoint.model.facts import Checkpoint
+from entrypoint.model.files import Folder
+from entrypoint.preflight import read_request
+from lab.oracle import Answers
+from lab.vllm import CURRENT
+
+KV_TOLERANCE, WEIGHTS_TOLERANCE = 0.03, 0.05
+H100S = Machine(
+    gpus=(Gpu("NVIDIA H100", "9.0", 80 * 2**30),) * 16,
+    installs={"vllm": Vllm(version=CURRENT, device="cuda")},
+)
+
+
+@dataclass(frozen=True)
+class Ratios:
+    start: str
+    length: float
+    kv: float
+    least_kv: float
+    weights: float
+    least_weights: float
+
+
+def read(folder: Path, flags: str = "", remote: bool = False) -> Checkpoint:
+    """`remote` reads it as a hub model is read."""
+    model, findings = read_checkpoint(Folder(str(folder), remote), loading_of(draft_of(flags)))
+    if model is None:
+        raise ValueError(findings)
+    return model
+
+
+def draft_of(flags: str) -> grammar.VllmDraft:
+    request = read_request(read_invocation(["model", *flags.split()]), {})
+    return grammar.begin(request, H100S, ("vllm", "serve"))
+
+
+def ratios(model: Checkpoint, answers: Answers) -> Iterator[Ratios]:
+    for flags, theirs in answers.starts.items():
+        draft, length = draft_of(flags), theirs["length"]
+        batched = batch_of(draft, model, length).tokens
+        caches = (cache_of(draft, model, batched, by_window=thrifty) for thrifty in (False, True))
+        kv, least_kv = (cache.blocks_for(length) * cache.block_bytes for cache in caches)
+        yield Ratios(
+            start=f"{answers.name} {flags}".strip(),
+            length=(derived.given_length(draft) or derived.default_length(draft, model)) / length,
+            kv=_ratio(kv, theirs["request_bytes"]),
+            least_kv=_ratio(least_kv, theirs["request_bytes"]),
+            weights=memory.weights_on_one_gpu(draft, model) / theirs["weights"],
+            least_weights=memory.least_weights(draft, model) / theirs["weights"],
+        )
+
+
+def _ratio(ours: int, theirs: int) -> float:
+    """An encoder has no cache, and both must say so."""
+    return 1.0 if ours == theirs else ours / max(1, theirs)
+
+
+def faults(model: Checkpoint, answers: Answers) -> list[Ratios]:
+    """The starts for which an estimate is out of tolerance, or a floor is above the truth."""
+    return [
+        found
+        for found in ratios(model, answers)
+        if abs(found.kv - 1) > KV_TOLERANCE
+        or abs(found.weights - 1) > WEIGHTS_TOLERANCE
+        or max(found.least_kv, found.least_weights) > 1
+        or found.length != 1
+    ]

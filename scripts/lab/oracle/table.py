@@ -1,0 +1,33 @@
+"""The table of verified families that the recorded cases earn."""
+
+from collections import defaultdict
+
+from entrypoint.engines.vllm.loader import families
+from entrypoint.engines.vllm.loader.checkpoint import cached_layers
+from entrypoint.model import mistral_params
+from entrypoint.model.hf_config import Config
+from entrypoint.model.hf_layers import layers_of
+from lab import oracle
+
+HEADING = "model_type architectures features"
+
+
+def config_of(case: oracle.Case) -> Config:
+    is_mistrals = case.file == "params.json"
+    return Config(mistral_params.as_config(case.config, Config({})) if is_mistrals else case.config)
+
+
+def table() -> str:
+    architectures, features = defaultdict(set), defaultdict(set)
+    for name in oracle.recorded():
+        config = config_of(oracle.cases()[name])
+        text = families.text_family(config)
+        architectures[config.outer_type].add(config.architecture)
+        features[text] |= families.features_of(config, cached_layers(config, layers_of(config)))
+        if text != config.outer_type:
+            features[config.outer_type].add(families.WRAPPER)
+    lines = (
+        f"{model_type} {','.join(sorted(names))} {' '.join(sorted(features[model_type]))}"
+        for model_type, names in sorted(architectures.items())
+    )
+    return "\n".join((HEADING, *lines, ""))
