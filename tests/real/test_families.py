@@ -1,0 +1,24 @@
+"""Every verified family, against what the real vLLM builds for an H100."""
+
+import pytest
+
+from lab import oracle
+from lab.oracle.compare import faults, read
+
+pytestmark = pytest.mark.vllm
+
+
+@pytest.fixture(scope="module")
+def asked():
+    return oracle.ask(oracle.cases().values())
+
+
+@pytest.mark.parametrize("name", oracle.cases())
+def test_kv_is_within_3_percent_and_weights_within_5(asked, name, tmp_path):
+    answers = asked[name]
+    assert isinstance(answers, oracle.Answers), answers
+    model = read(oracle.cases()[name].write(tmp_path / name, answers.tensors()))
+    assert (model.doubt, faults(model, answers)) == (None, [])
+    # The plain tests lean on the record.
+    assert answers.starts == oracle.recorded()[name].starts
+    assert set(answers.tensors()) == set(oracle.recorded()[name].tensors())
