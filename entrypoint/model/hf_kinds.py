@@ -9,6 +9,7 @@ RECURRENT, HYBRID, NO_MIXER = "linear_attention", "hybrid", "mlp"
 KINDS = (FULL, SLIDING, CHUNKED, RECURRENT, HYBRID, NO_MIXER)
 SYNONYMS = {
     "attention": FULL,
+    "deepseek_sparse_attention": FULL,
     "indexed_attention": FULL,
     "mamba": RECURRENT,
     "conv": RECURRENT,
