@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Task = Literal["generate", "embed", "rerank"]
 Recurrence = Literal["mamba", "mamba2", "delta", "kda", "lightning", "conv"]
@@ -92,7 +92,7 @@ class Lengths:
         return bool(self.positions or self.model_max_length)
 
 
-class Part(Enum):
+class Part(IntEnum):
     """Weights that a start places alike."""
 
     EMBEDDING = auto()
@@ -120,8 +120,7 @@ class Size:
         return Size(self.floats + other.floats, self.packed + other.packed)
 
 
-@dataclass(frozen=True)
-class Splitting:
+class Splitting(NamedTuple):
     """What tensor parallelism does not divide. The shares are estimates."""
 
     whole: Mapping[Part, float]  # of each part, other than the dense
@@ -132,8 +131,7 @@ class Splitting:
     expert_slices: int | None  # the most that an expert is cut into
 
 
-@dataclass(frozen=True)
-class Weights:
+class Weights(NamedTuple):
     parts: Mapping[Part, Size]
     least: Mapping[Part, Size]  # what the files prove that every start loads
     splitting: Splitting

@@ -1,7 +1,7 @@
 """How many weights each part of a model has, estimated from config.json alone."""
 
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from entrypoint.model import hf_kinds
 from entrypoint.model.facts import Layer, Part
@@ -39,8 +39,7 @@ SHARED_EXPERT_COUNTS = ("n_shared_experts", "num_shared_experts", "moe_num_share
 SHARES_ONE = ("llama4_text", "hunyuan_v1_moe")  # without saying so
 
 
-@dataclass(frozen=True)
-class Elements:
+class Elements(NamedTuple):
     parts: Counter[Part]
     # These are among the dense part.
     narrow: int  # routers, and projections into a latent: too narrow to split

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from entrypoint.engines.vllm.kv_pool import Group, Kind
 from entrypoint.model.facts import Layer
@@ -19,8 +19,7 @@ OVERLAPPING = 4  # this compressor reads two runs of tokens at once, and the oth
 COMPRESSOR_BLOCKS = {True: 4, False: 8}  # by whether it overlaps
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(NamedTuple):
     """One layer's part of a block."""
 
     kind: Kind
@@ -28,8 +27,7 @@ class Page:
     size: int
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     block_bytes: int
     groups: Counter[Group]
 

@@ -2,23 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from entrypoint.units import ceil_div, largest
 
 Keeps = Literal["all", "window", "chunk", "encoder", "state"]
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     """What a layer keeps of a request."""
 
     keeps: Keeps
     span: int = 0  # of a window or a chunk
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     kind: Kind
     block_tokens: int
 

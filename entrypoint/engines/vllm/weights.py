@@ -1,7 +1,7 @@
 """The weights that this start puts on one worker, and how sure we are of them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from entrypoint.certainty import Known, fact, unknown
 from entrypoint.engines.vllm import derived, traits
@@ -11,8 +11,7 @@ from entrypoint.model.facts import Checkpoint, Part, Size
 from entrypoint.units import ceil_div
 
 
-@dataclass(frozen=True)
-class OnLoad:
+class OnLoad(NamedTuple):
     """Bytes for each weight, scales included. None where the method leaves them as they are."""
 
     dense: float | None

@@ -6,9 +6,9 @@ asks vLLM about every line and every feature of it.
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from entrypoint.model import hf_kinds, hf_layers
 from entrypoint.model.facts import Layer
@@ -24,23 +24,35 @@ SIGNALS = re.compile(
     r"|kv_|key_value|head_dim|ngram|(^|_)(swa|ple|cla|nsa|dsa|yoco)_"
 )
 # Those among them that we follow, or that were seen to change nothing.
-UNDERSTOOD = re.compile(
-    r"(qk_nope_|qk_rope_|qk_|v_|attention_|swa_|swa_v_|global_|linear_key_|linear_value_)?head_dim"
-    r"|(swa_)?num_(global_)?key_value_heads|num_kv_heads(_for_linear_attn)?|kv_channels|qkv_bias"
-    r"|use_qkv_bias|add_qkv_bias|clip_qkv|kv_lora_rank|num_kv_shared_layers|per_layer_config"
-    r"|(hidden|vocab)_size_per_layer_input|(mtp_)?(mlp_)?(layer_types|layers_block_type)"
-    r"|(mtp_)?hybrid_override_pattern|hybrid_layer_(pattern|ids)|layer_group_size"
-    r"|(attn|expert)_layer_period|full_attn_idxs|linear_attn_config|global_attn_every_n_layers"
-    r"|global_rope_theta|local_attention|_?(use_)?sliding_window(_pattern|_size)?|max_window_layers"
-    r"|(attention_|mamba_)?chunk_size(_feed_forward)?|activation_sparsity_pattern"
-    r"|swa_(rope_theta|num_attention_heads)|add_swa_attention_sink_bias|use_mamba_kernels"
-    r"|mamba_(d_(conv|head|ssm|state)|n_?(groups|heads)|num_heads|head_?dim|expand|dt_rank)"
-    r"|mamba_(ssm_(cache_)?dtype|(conv|proj)_bias|hidden_act|rms_norm|use_mlp)|n_mamba_heads"
-    r"|ssm_(state_size|(in_|out_)?multipliers?)|use_shared_attention_adapter"
-    r"|index_(head_dim|n_heads|topk(_freq|_pattern)?|skip_topk_offset|share_for_mtp_iteration)"
-    r"|indexer_(types|rope_interleave)|sparse_attention_config|compress_(ratios|rope_theta)"
-    r"|compression_config|att_impl_type|mamba_norm_before_gate"
-)
+_UNDERSTOOD = """
+    head_dim qk_nope_head_dim qk_rope_head_dim qk_head_dim v_head_dim attention_head_dim
+    global_head_dim linear_key_head_dim linear_value_head_dim num_key_value_heads
+    num_global_key_value_heads num_kv_heads num_kv_heads_for_linear_attn kv_channels qkv_bias
+    use_qkv_bias add_qkv_bias kv_lora_rank num_kv_shared_layers per_layer_config
+    hidden_size_per_layer_input vocab_size_per_layer_input
+
+    layer_types mlp_layer_types mtp_layer_types mtp_mlp_layer_types layers_block_type
+    mtp_layers_block_type hybrid_override_pattern mtp_hybrid_override_pattern hybrid_layer_pattern
+    hybrid_layer_ids layer_group_size attn_layer_period expert_layer_period full_attn_idxs
+    linear_attn_config att_impl_type activation_sparsity_pattern
+
+    sliding_window use_sliding_window sliding_window_pattern _sliding_window_pattern
+    sliding_window_size max_window_layers global_attn_every_n_layers global_rope_theta
+    local_attention attention_chunk_size chunk_size_feed_forward swa_head_dim swa_v_head_dim
+    swa_num_key_value_heads swa_num_attention_heads swa_rope_theta add_swa_attention_sink_bias
+
+    chunk_size mamba_chunk_size use_mamba_kernels mamba_d_conv mamba_d_head mamba_d_ssm
+    mamba_d_state mamba_n_groups mamba_ngroups mamba_n_heads mamba_num_heads n_mamba_heads
+    mamba_head_dim mamba_headdim mamba_expand mamba_dt_rank mamba_ssm_dtype mamba_ssm_cache_dtype
+    mamba_conv_bias mamba_proj_bias mamba_hidden_act mamba_rms_norm mamba_use_mlp
+    mamba_norm_before_gate ssm_state_size ssm_multipliers ssm_in_multiplier ssm_out_multiplier
+    use_shared_attention_adapter
+
+    index_head_dim index_n_heads index_topk index_topk_freq index_topk_pattern
+    index_skip_topk_offset index_share_for_mtp_iteration indexer_types indexer_rope_interleave
+    sparse_attention_config compress_ratios compress_rope_theta compression_config
+"""
+UNDERSTOOD = frozenset(_UNDERSTOOD.split())
 # Each of these must show in the layers that we derive, or we have not followed it.
 SHOWS_AS = {
     "index_topk": "indexer",
@@ -53,8 +65,7 @@ PER_LAYER_KEYS = {*hf_layers.SHAPE_KEYS, "v_head_dim", "true_head_dim", "attenti
 CHECKED_COMPRESSIONS = (0, 4, 128)
 
 
-@dataclass(frozen=True)
-class Family:
+class Family(NamedTuple):
     architectures: frozenset[str]
     features: frozenset[str]
 
@@ -133,7 +144,7 @@ def _not_followed(config: Config, layers: tuple[Layer, ...], features: set[str])
     for key, value in config.text.items():
         if not value:
             continue
-        is_unknown = SIGNALS.search(key) and not UNDERSTOOD.fullmatch(key)
+        is_unknown = SIGNALS.search(key) and key not in UNDERSTOOD
         if is_unknown or (key in SHOWS_AS and SHOWS_AS[key] not in shown):
             yield f"`{key[:60]}`"
     kinds = hf_kinds.kinds_of(config)
