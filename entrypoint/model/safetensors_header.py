@@ -1,6 +1,8 @@
 """Read a safetensors header, and say what is wrong with a bad one."""
 
 import json
+import math
+import operator
 import os
 import struct
 from typing import Any, BinaryIO
@@ -10,10 +12,12 @@ from entrypoint.model.json_files import decode_within_limit
 
 MAX_HEADER_BYTES = 100_000_000  # the format's own limit
 
+ELEMENT_BYTES = {"F32": 4, "F16": 2, "BF16": 2, "I64": 8, "I32": 4, "I8": 1, "U8": 1, "F8_E4M3": 1}
+
 Tensors = dict[str, tuple[str, int]]  # name: (dtype, bytes)
 
 
-def read_tensors(file: BinaryIO, size: int, path: str) -> Tensors:
+def read_tensors(file: BinaryIO, size: int, path: str, *, is_local: bool = False) -> Tensors:
     head = file.read(64)
     if head[8:9] != b"{":
         reject_impostor(path, head)
@@ -29,11 +33,14 @@ def read_tensors(file: BinaryIO, size: int, path: str) -> Tensors:
         raise truncated(path, size)
     file.seek(8)
     try:
-        tensors, end = _tensors(json.loads(decode_within_limit(file.read(length), path)))
+        header = json.loads(decode_within_limit(file.read(length), path))
+        tensors, end = _tensors(header)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise corrupt(path, "has a damaged safetensors header") from None
     if 8 + length + end > size:
         raise truncated(path, size, 8 + length + end)
+    if is_local and not _is_plainly_sound(header, size - 8 - length):
+        _validate(path)
     return tensors
 
 
@@ -50,7 +57,25 @@ def _tensors(header: dict[str, Any]) -> tuple[Tensors, int]:
     return tensors, last
 
 
-def validate(path: str) -> None:
+def _is_plainly_sound(header: dict[str, Any], data_bytes: int) -> bool:
+    """Tensors of common types that fill the file exactly. Asking the library costs 50 ms more."""
+    at = 0
+    try:
+        notes = header.get("__metadata__") or {}
+        entries = [entry for name, entry in header.items() if name != "__metadata__"]
+        for entry in sorted(entries, key=lambda entry: entry["data_offsets"]):
+            (start, end), shape = entry["data_offsets"], entry["shape"]
+            if start != at or min(shape, default=0) < 0:
+                return False
+            if end - start != math.prod(map(operator.index, shape)) * ELEMENT_BYTES[entry["dtype"]]:
+                return False
+            at = end
+        return at == data_bytes and all(isinstance(note, str) for note in notes.values())
+    except (TypeError, KeyError, AttributeError):
+        return False
+
+
+def _validate(path: str) -> None:
     """The library that the engine uses has the last word on offsets, shapes and stray bytes."""
     # It imports numpy, which would start a thread for each of the host's CPUs. We are a probe's
     # child here, so the engine does not inherit this.

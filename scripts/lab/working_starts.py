@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy  # noqa: F401  # each plan's child would import it again
-
 from entrypoint.documents import parse
 from entrypoint.engines.recognition import read_invocation
 from entrypoint.engines.source import Described, machine_from

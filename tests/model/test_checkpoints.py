@@ -1,12 +1,16 @@
 import json
 import os
 import shutil
+import struct
 
 import pytest
+import safetensors
 
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.loading import Loading
 from entrypoint.model.files import Folder
+from entrypoint.model.safetensors_header import read_tensors
+from entrypoint.plan import Refusal
 from lab.models import CHAT, EMBEDDER, RERANKER, checkpoint
 from lab.sparse_checkpoint import make_many_shards
 from support.files import LFS_POINTER, edit_config
@@ -144,3 +148,39 @@ def test_no_chat_template_warns_and_none_is_invented(folder):
 
 def test_a_terabyte_in_200_shards_is_within_the_limits(tmp_path):
     assert read(make_many_shards(tmp_path, 200)).weights > 10**12
+
+
+BYTES = {"dtype": "U8", "shape": [4], "data_offsets": [0, 4]}
+
+
+@pytest.mark.parametrize(
+    ("header", "data_bytes"),
+    [
+        ({"a": BYTES}, 4),
+        ({"b": BYTES | {"data_offsets": [4, 8]}, "a": BYTES, "__metadata__": {"x": "y"}}, 8),
+        ({"a": BYTES | {"dtype": "F64", "shape": [], "data_offsets": [0, 8]}}, 8),
+        ({"a": BYTES}, 5),
+        ({"a": BYTES, "b": BYTES}, 4),
+        ({"a": BYTES | {"data_offsets": [1, 5]}}, 5),
+        ({"a": BYTES | {"shape": [5]}}, 4),
+        ({"a": BYTES | {"shape": [-2, -2]}}, 4),
+        ({"a": BYTES | {"shape": [4.0]}}, 4),
+        ({"a": BYTES | {"shape": None}}, 4),
+        ({"a": BYTES, "__metadata__": {"x": 1}}, 4),
+    ],
+)
+def test_a_header_is_sound_exactly_where_the_library_says_so(header, data_bytes, tmp_path):
+    path, raw = tmp_path / "m.safetensors", json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(raw)) + raw + bytes(data_bytes))
+
+    def passes(read, failure):
+        try:
+            read()
+        except failure:
+            return False
+        return True
+
+    with path.open("rb") as file:
+        size = path.stat().st_size
+        ours = passes(lambda: read_tensors(file, size, str(path), is_local=True), Refusal)
+    assert ours == passes(lambda: safetensors.safe_open(path, "numpy"), safetensors.SafetensorError)

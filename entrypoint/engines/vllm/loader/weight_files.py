@@ -208,9 +208,9 @@ def _read(files: Files, name: str, tally: Tally, header: bool) -> int:
         tally.unread_bytes += size
         return 0
     with files.open(name) as file:
-        tensors = safetensors_header.read_tensors(file, size, files.path(name))
-    if not files.remote:
-        safetensors_header.validate(files.path(name))
+        tensors = safetensors_header.read_tensors(
+            file, size, files.path(name), is_local=not files.remote
+        )
     tally.add(tensors)
     return len(tensors)
 
