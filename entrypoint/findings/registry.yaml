@@ -312,11 +312,12 @@ The model's files:
     levels: [warning, error]
     cause: The index or the numbering names a file that is absent.
     fix: Download it into the same folder.
+    limits: Where this vLLM may load without the file, it only warns.
   model.no-weights:
     levels: [warning, error]
     cause: The folder has no weights that this load format reads.
     fix: Download them.
-    limits: A load format that we do not know is not judged.
+    limits: Where a loader or the model's own code may find them elsewhere, it only warns.
   model.no-config:
     levels: [warning, error]
     cause: The folder has no config.json or params.json.
@@ -326,7 +327,7 @@ The model's files:
     levels: [warning, error]
     cause: The folder has no tokenizer files.
     fix: Download them, or pass `--tokenizer`.
-    limits: With `--trust-remote-code`, it only warns.
+    limits: Where the model's own code or another format may supply one, it only warns.
   model.config-invalid:
     levels: [warning, error]
     cause: vLLM would reject a JSON file of the model.
@@ -415,6 +416,7 @@ Memory:
     levels: [change, warning]
     cause: Memory, CPUs or recurrent state serve fewer sequences than the default.
     fix: Pass `--max-num-seqs` to choose yourself.
+    limits: On a GPU, a shortfall within our error only warns.
   batch.sized:
     levels: [change]
     cause: Each input of an embedder must fit one micro-batch.
