@@ -14,6 +14,7 @@ from support.models import model, write
 from support.planning import gpu, gpu_node, llama_pod, plan, run, vllm_pod
 
 ROOMY = gpu_node(gpu("80Gi", "9.0"))
+SCANNED = gpu_node(gpu(), configs=["chatglm"])
 PAIR = gpu_node(gpu("80Gi", "9.0"), gpu("80Gi", "9.0"))
 SHARD = "model-00002-of-00003.safetensors"
 MIG = gpu(uuid="MIG-a", mig=True)
@@ -180,8 +181,8 @@ TWINS = [
     (
         "model.remote-code",
         (
-            Start(ROOMY, "--trust-remote-code", files=OWN_CODE),
-            Start(ROOMY, "--trust-remote-code", files=OWN_CODE | {"own.py": ""}),
+            Start(SCANNED, "--trust-remote-code", files=OWN_CODE),
+            Start(SCANNED, "--trust-remote-code", files=OWN_CODE | {"own.py": ""}),
         ),
     ),
     (
@@ -196,7 +197,7 @@ TWINS = [
         "context.beyond-model",
         variable("VLLM_ALLOW_LONG_MAX_MODEL_LEN", 0, 1, flags="--max-model-len 9000"),
     ),
-    ("memory.weights", machines(gpu_node(gpu("16Gi")), gpu_node(gpu("17Gi")), **LARGE)),
+    ("memory.weights", machines(gpu_node(gpu("15Gi")), gpu_node(gpu("17Gi")), **LARGE)),
     (
         "memory.kv-cache",
         flags("--max-model-len 49152", "--max-model-len 40960", gpu_node(gpu()), **LARGE),

@@ -98,6 +98,19 @@ def test_fp8_is_refused_only_before_the_release_that_runs_it(capability, last_wi
     assert "gpu.quantization" not in planned(first_with).codes()
 
 
+@pytest.mark.parametrize(("version", "dtype"), [("0.11.0", "half"), ("0.11.1", "bfloat16")])
+def test_float16_stands_until_vllm_refuses_it(version, dtype, tmp_path):
+    folder = write(tmp_path, model_type="gemma3_text")
+    assert (
+        plan(gpu_node(H100, version=version), folder, "--dtype", "half").value("--dtype") == dtype
+    )
+
+
+def test_an_eager_hybrid_keeps_its_sequences():
+    planned = plan(gpu_node(gpu("24Gi")), model("hybrid-9b"), "--enforce-eager")
+    assert "sequences.sized" not in planned.codes()
+
+
 @pytest.fixture
 def pipeline(tmp_path):
     write(tmp_path / "text_encoder")

@@ -134,6 +134,12 @@ def test_a_source_that_differs_from_its_wheels_listing_is_edited(env, tmp_path):
     assert install(env)["edited"] is True
 
 
+def test_the_scan_finds_config_classes_however_they_are_listed(env, tmp_path):
+    registry = 'dict(chatglm="ChatGLMConfig", **{"new-ocr": "NewConfig"})'
+    tree(tmp_path / "site", {"vllm/transformers_utils/config.py": registry})
+    assert install(env)["configs"] == ["chatglm", "new-ocr"]
+
+
 def test_signs_in_the_source_are_reported(env, tmp_path):
     tree(tmp_path / "site", {"vllm/v1/worker/cpu_worker.py": "config.kv_cache_memory_bytes"})
     assert install(env)["traits"] == ["cpu-kv-bytes"]

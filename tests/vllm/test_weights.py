@@ -2,7 +2,8 @@
 
 import pytest
 
-from entrypoint.engines.vllm.gpu.memory import least_weights, weights_are_known, weights_on_one_gpu
+from entrypoint.engines.vllm.gpu.memory import weights_on_one_gpu
+from entrypoint.engines.vllm.weights import are_known, least_on_one_worker
 from entrypoint.units import GIB
 from lab import oracle
 from lab.oracle.compare import draft_of, ratios, read
@@ -77,7 +78,7 @@ def test_experts_under_their_published_names(name, published, tmp_path):
     model = read(oracle.cases()[name].write(tmp_path / name, tensors))
     draft, truth = draft_of("-dp 8 -ep"), vllms(name, "-dp 8 -ep")["weights"]
     assert weights_on_one_gpu(draft, model) == pytest.approx(truth, rel=0.02)
-    assert 0.8 * truth < least_weights(draft, model) <= truth
+    assert 0.8 * truth < least_on_one_worker(draft, model) <= truth
 
 
 def test_data_parallel_ranks_share_out_only_the_experts(tmp_path):
@@ -200,8 +201,8 @@ def test_weights_that_we_do_not_follow_are_unknown_and_never_refused_or_spread(f
     model, draft = read(folder, flags), draft_of(flags)
     planned = plan(gpu_node(gpu(), gpu(), version="0.32.0"), folder, *flags.split())
     assert (planned.refused, planned.value("--tensor-parallel-size")) == (False, None)
-    assert weights_are_known(draft_of("--cpu-offload-gb 0"), read(folder)).yes
-    assert (weights_are_known(draft, model).answer, least_weights(draft, model)) == (None, 0)
+    assert are_known(draft_of("--cpu-offload-gb 0"), read(folder)).yes
+    assert (are_known(draft, model).answer, least_on_one_worker(draft, model)) == (None, 0)
 
 
 @pytest.mark.parametrize("flags", ["--load-format ipc_cache", "--mm-encoder-only"])
@@ -223,4 +224,4 @@ def test_a_start_that_loads_few_weights_is_not_warned_of_them(flags, tmp_path):
 )
 def test_a_quantised_checkpoint_is_known_as_it_is_stored(name, changes, flags, known, tmp_path):
     model = read(write_family(tmp_path, name, **changes))
-    assert weights_are_known(draft_of(flags), model).yes == known
+    assert are_known(draft_of(flags), model).yes == known

@@ -55,6 +55,7 @@ GGUF = Trait("reads GGUF", ("0.5.4", "0.5.5"), ("0.23.0", "0.24.0"))
 YARN_MULTIPLIES = Trait("multiplies the length by YaRN's factor", went=("0.29.0", "0.30.0"))
 SENTENCE_LIMIT = Trait("enforces sentence-transformers' length", ("0.7.3", "0.8.0"))
 FLOAT16_DENYLIST = Trait("refuses float16 for some models", ("0.9.0.1", "0.9.1"))
+FLOAT16_DENIES_GEMMA3_TEXT = Trait("refuses float16 for text-only Gemma 3", ("0.11.0", "0.11.1"))
 RAY_FALLBACK = Trait("turns to Ray when it lacks GPUs", went=("0.11.0", "0.11.1"))
 CHECKS_SHM = Trait(
     "checks the room in /dev/shm",

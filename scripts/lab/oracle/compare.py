@@ -12,6 +12,7 @@ from entrypoint.engines.vllm.install.facts import Vllm
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.options import loading_of
+from entrypoint.engines.vllm.weights import least_on_one_worker
 from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.model.facts import Checkpoint
 from entrypoint.model.files import Folder
@@ -61,7 +62,7 @@ def ratios(model: Checkpoint, answers: Answers) -> Iterator[Ratios]:
             kv=_ratio(kv, theirs["request_bytes"]),
             least_kv=_ratio(least_kv, theirs["request_bytes"]),
             weights=memory.weights_on_one_gpu(draft, model) / theirs["weights"],
-            least_weights=memory.least_weights(draft, model) / theirs["weights"],
+            least_weights=least_on_one_worker(draft, model) / theirs["weights"],
         )
 
 

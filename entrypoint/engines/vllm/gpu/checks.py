@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from entrypoint.certainty import Known
 from entrypoint.changes import Fix, SetFlag
-from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus, used_gpus
@@ -38,7 +38,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
             f"{feature} is not sized, so the margin is {human(found.margin)} and no size is refused"
         )
         yield info("memory.unsized", message, margin=found.margin)
-    least = memory.least_weights(draft, model)
+    least = weights.least_on_one_worker(draft, model)
     is_stated = draft.args.has(*STATES_KV)
     if found.weights > (found.total if is_stated else found.allowed):
         ceiling = found.total if is_stated or memory.is_extensible(draft) else found.allowed

@@ -1,6 +1,7 @@
 """What a refusal or a split for size rests on."""
 
 from entrypoint.certainty import Known
+from entrypoint.engines.vllm import weights
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus
 from entrypoint.engines.vllm.grammar import VllmDraft
@@ -10,7 +11,7 @@ from entrypoint.model.facts import Checkpoint
 
 def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
     feature = memory.unsized_feature(draft, model)
-    known = runs_as_read(draft) & on_these_gpus(draft) & memory.weights_are_known(draft, model)
+    known = runs_as_read(draft) & on_these_gpus(draft) & weights.are_known(draft, model)
     return known.unless(feature, f"{feature} is not sized")
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from entrypoint.certainty import Known
 from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.gpu.devices import used_gpus
 from entrypoint.engines.vllm.gpu.host import host_need
@@ -73,15 +72,6 @@ def weights_on_one_gpu(draft: VllmDraft, model: Checkpoint) -> int:
     return max(0, weights.on_one_worker(draft, model) - offloaded)
 
 
-def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
-    return weights.are_known(draft, model)
-
-
-def least_weights(draft: VllmDraft, model: Checkpoint) -> int:
-    """A floor for the fullest GPU, from the files alone. It is 0 unless `weights_are_known`."""
-    return weights.least_on_one_worker(draft, model)
-
-
 def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | None:
     gpus = used_gpus(draft)
     total = min((gpu.total or 0 for gpu in gpus), default=0)
@@ -118,11 +108,9 @@ def length_of(draft: VllmDraft, model: Checkpoint) -> int:
     full = derived.default_length(draft, model)
     if length := derived.given_length(draft):
         return length
-    return (
-        longest_context(draft, model, full, safely=False) or full
-        if draft.args.has("--max-model-len")
-        else full
-    )
+    if not draft.args.has("--max-model-len"):
+        return full
+    return longest_context(draft, model, full, safely=False) or full
 
 
 def budget(draft: VllmDraft) -> Budget | None:

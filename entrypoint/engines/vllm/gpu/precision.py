@@ -24,7 +24,9 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     lacks_bfloat16 = sm is not None and sm < AMPERE
     dtype = derived.dtype_of(draft, model) if model else given
     if given == "float16" and no_float16:
-        cause, fails = "vLLM refuses float16 for this model", release.has(traits.FLOAT16_DENYLIST)
+        is_late = model is not None and model.outer_type == "gemma3_text"
+        denylist = traits.FLOAT16_DENIES_GEMMA3_TEXT if is_late else traits.FLOAT16_DENYLIST
+        cause, fails = "vLLM refuses float16 for this model", release.has(denylist)
         flag = SetFlag("--dtype", "float32" if lacks_bfloat16 else "bfloat16")
     elif lacks_bfloat16 and dtype == "bfloat16":
         if given is None and release.has(traits.BFLOAT16_FALLBACK).likely and not no_float16:

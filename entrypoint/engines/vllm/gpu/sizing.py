@@ -111,6 +111,8 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     if model is None or not model.recurrent or release_of(draft).has(traits.STATE_PER_SEQUENCE).no:
         return
+    if draft.args.switch("--enforce-eager"):  # only capturing CUDA graphs needs them all
+        return
     length = memory.length_of(draft, model)
     found = memory.estimate(draft, model, length)
     sequences = batch_of(draft, model, length).sequences
@@ -122,7 +124,8 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
         f"each sequence keeps recurrent state, and about {blocks:,} blocks fit, not {sequences:,}"
     )
     is_free = not draft.args.has("--max-num-seqs") and not topology_of(draft).must_agree
-    if is_free and size_is_known(draft, model).yes:
+    is_beyond_error = sequences * found.cache.block_bytes > found.kv + found.margin
+    if is_free and is_beyond_error and size_is_known(draft, model).yes:
         yield change(
             "sequences.sized", f"{flag}: {cause}", flag, blocks=blocks, sequences=sequences
         )

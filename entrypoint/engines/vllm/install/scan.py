@@ -26,7 +26,7 @@ def interface(package: Path) -> dict[str, Any]:
         "flags": _flags(_usual_sources(package)) or _flags(package.rglob("*arg*.py")),
         "variables": _found(r'(?m)^    "([A-Z][A-Z0-9_]+)":', variables),
         "architectures": _found(r'(?m)^    "(\w+)": *\(', registry),
-        "configs": _found(r'\b(\w+)"?(?:=|: )"?\w+Config\b', configs),
+        "configs": _found(r'\b([\w-]+)"?(?:=|: )"?\w+Config\b', configs),
     }
 
 
