@@ -1,13 +1,23 @@
-"""llama.cpp builds from conda-forge."""
+"""llama.cpp builds: Debian's, which is like the official image's, and two from conda-forge."""
 
 import asyncio
+import functools
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import rattler
 
 from lab.home import home, made_once, say
 
-CURRENT, OLDEST = 9222, 6191
+# Only Debian's has AVX code, and so repacks weights. The others show drift.
+CURRENT, PREVIOUS, OLDEST = 11669, 9222, 6191
+DEBIAN_SUITE, DEBIAN_PACKAGES = "forky", "llama.cpp-tools,libggml0-backend-vulkan"
+DEBIAN_LIBRARIES = "usr/lib/x86_64-linux-gnu"
+PATCHELF = Path(sys.executable).with_name("patchelf")
 
 
 def conda_prefix(name: str, *specs: str) -> Path:
@@ -21,12 +31,60 @@ def conda_prefix(name: str, *specs: str) -> Path:
     return made_once(name, lambda prefix: asyncio.run(install(prefix)))
 
 
-def llama_prefix(build: int = CURRENT) -> Path:
-    """The installation whose bin/ holds llama-server and its sibling tools."""
+def llama_prefix(build: int | None = None) -> Path:
+    """The installation whose bin/ holds llama-server. By default, the newest that can be had."""
+    build = build or main_build()
+    if build == CURRENT:
+        return made_once(f"llama-{CURRENT}", _unpack_debian)
     return conda_prefix(f"llama-{build}", f"llama.cpp =={build} cpu*")
 
 
+def main_build() -> int:
+    return PREVIOUS if why_no_debian() else CURRENT
+
+
+@functools.cache
+def why_no_debian() -> str | None:
+    if platform.machine() != "x86_64" or not (shutil.which("mmdebstrap") and PATCHELF.exists()):
+        return f"build {CURRENT} needs x86-64, mmdebstrap and patchelf"
+    try:
+        llama_prefix(CURRENT)
+    except (OSError, subprocess.SubprocessError) as failure:
+        return f"build {CURRENT} could not be had from Debian: {failure}"
+    return None
+
+
+def _unpack_debian(prefix: Path) -> None:
+    """With its own C library, as it needs a newer one than most hosts have."""
+    say(f"installing llama.cpp from Debian {DEBIAN_SUITE}")
+    with tempfile.TemporaryDirectory() as scratch:
+        root, tar = Path(scratch, "root"), Path(scratch, "root.tar")
+        options = ["--quiet", "--variant=extract", f"--include={DEBIAN_PACKAGES}"]
+        options += ['--aptopt=Acquire::Check-Valid-Until "false"']  # a mirror may be a snapshot
+        subprocess.run(["mmdebstrap", *options, DEBIAN_SUITE, tar], check=True, timeout=600)
+        root.mkdir()
+        subprocess.run(["tar", "-xf", tar, "-C", root, "./usr"], check=True)
+        shutil.copytree(root / DEBIAN_LIBRARIES, prefix / "lib", symlinks=True)
+        (prefix / "bin").mkdir()
+        shutil.copy(root / "usr/bin/llama-server", prefix / "bin")
+    # ggml looks for its back ends beside the program, which is where the official image has them.
+    for backend in (prefix / "lib/ggml/backends0").iterdir():
+        backend.rename(prefix / "bin" / backend.name)
+    for library in (prefix / "lib/llama").iterdir():
+        library.rename(prefix / "lib" / library.name)
+    # A library's own search path would hide the program's.
+    for library in (*prefix.glob("lib/libllama*"), *prefix.glob("lib/libmtmd*")):
+        _patch(library, "--remove-rpath")
+    loader = prefix / "lib/ld-linux-x86-64.so.2"
+    paths = ("--set-interpreter", loader, "--force-rpath", "--set-rpath", prefix / "lib")
+    _patch(prefix / "bin/llama-server", *paths)
+
+
+def _patch(file: Path, *options: str | Path) -> None:
+    subprocess.run([PATCHELF, *options, file], check=True)
+
+
 def software_gpus(count: int = 1) -> dict[str, str]:
-    """Variables that give the current build Vulkan GPUs, drawn in software by lavapipe."""
+    """Variables that give a build Vulkan GPUs, drawn in software by lavapipe."""
     (driver,) = conda_prefix("lavapipe", "mesa-lavapipe").rglob("lvp_icd*.json")
     return {"VK_DRIVER_FILES": str(driver), "GGML_VK_VISIBLE_DEVICES": ",".join("0" * count)}

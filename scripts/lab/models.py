@@ -8,6 +8,7 @@ from huggingface_hub import snapshot_download
 from lab.convert import convert
 from lab.home import made_once, say
 from lab.layer_kinds import KINDS, make_layer_kind
+from lab.projectors import make_projector
 from lab.sparse_gguf import make_gguf
 
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -49,3 +50,7 @@ def sparse_gguf(shape: str) -> Path:
     """A published shape such as llama-3.1-8b, or a kind of layer such as mamba."""
     make = make_layer_kind if shape in KINDS else make_gguf
     return made_once(f"{shape}.gguf", lambda out: make(shape, out))
+
+
+def sparse_projector(name: str) -> Path:
+    return made_once(f"mmproj-{name}.gguf", lambda out: make_projector(name, out))
