@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -22,6 +22,7 @@ class Layer:
     ssm_state: int = 0
     weights: int = 0
     experts: int = 0  # the part of `weights` in routed experts
+    dense: int = 0  # and in a dense feed-forward network
     chunked: bool = False
     index_bytes: int = 0  # the key that a sparse-attention indexer keeps beside each entry
     compression: int = 0  # beyond the window, this many tokens share one entry
@@ -61,6 +62,16 @@ class Model:
         return any(layer.recurrent for layer in self.distinct_layers)
 
 
+@dataclass(frozen=True)
+class Encoder:
+    """A projector's vision transformer."""
+
+    patches: int  # of the largest image that it takes at once
+    hidden: int
+    feed_forward: int
+    heads: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Gguf(Model):
     context: int
@@ -69,7 +80,10 @@ class Gguf(Model):
     tied_weights: int = 0  # the input embedding, where it is the output layer too
     largest_matrix: int = 0  # elements
     draft: "Gguf | None" = None
+    matrices: Mapping[str, int] = field(default_factory=dict)  # bytes, by the name of their type
+    in_memory: bool = False  # its file is on a tmpfs
     projector_weights: int = 0
+    encoder: Encoder | None = None
     adapter_weights: int = 0
 
 

@@ -48,6 +48,7 @@ class Skipped:
 class Header:
     keys: dict[str, Any]
     tensors: dict[str, tuple[tuple[int, ...], int]]  # name: (dimensions, bytes)
+    types: dict[str, int]  # name: ggml's id of its type
 
 
 def read_header(file: BinaryIO, size: int, path: str) -> Header:
@@ -71,7 +72,8 @@ def read_header(file: BinaryIO, size: int, path: str) -> Header:
     alignment = keys.get("general.alignment", 32)
     if not isinstance(alignment, int) or alignment <= 0:
         raise corrupt(path, "has an invalid general.alignment")
-    return Header(keys, _sized(table, round_up(walk.at, alignment), size, path))
+    types = {name: kind for name, _, kind, _ in table}
+    return Header(keys, _sized(table, round_up(walk.at, alignment), size, path), types)
 
 
 def _not_gguf(path: str, head: bytes) -> Refusal:

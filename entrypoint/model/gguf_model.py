@@ -4,13 +4,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from entrypoint.model.facts import Gguf, Layer, Task, Unsized
-from entrypoint.model.files import Files, fault, listed, missing, past_limit
-from entrypoint.model.gguf_header import Header, Skipped, read_header
-from entrypoint.model.splits import sibling_splits
+from entrypoint.model.files import fault, past_limit
+from entrypoint.model.gguf_files import matrix_bytes, weight_bytes
+from entrypoint.model.gguf_header import Header, Skipped
 
 MAX_LAYERS = 4096  # llama.cpp itself stops at 512
 POOLING = {0: "none", 1: "mean", 2: "cls", 3: "last", 4: "rank"}
@@ -24,50 +24,37 @@ WINDOW_PERIODS = {
     "olmo2": 4,
     "exaone4": 4,
     "llama4": 4,
+    "afmoe": 4,
+    "plamo3": 8,
+    "laguna": 4,
+    "smallthinker": 4,
 }
+FULL_LAYER_FIRST = ("laguna", "smallthinker")
+# tests/real/test_llama_accuracy.py compares each of these with the engine.
+VERIFIED = (
+    "cohere2",
+    "deepseek2",
+    "gemma2",
+    "gemma3",
+    "jamba",
+    "llama",
+    "mamba",
+    "qwen2",
+    "qwen3",
+    "qwen3moe",
+)
 DEFAULT_WINDOWS = {"gemma2": 4096, "llama4": 8192}
-IGNORES_WINDOW = ("llama", "phi3", "qwen2", "qwen3", "starcoder2")
 GEMMA3N_OWN_KV_LAYERS = 20
 WITHOUT_CACHE = re.compile(r"bert|gemma-embedding|t5encoder|dream|llada|rnd1|wavtokenizer")
+DENSE_FEED_FORWARD = re.compile(r"ffn_(up|down|gate)\.")
 RECURRENT_TENSORS = ("ssm_", "time_mix", "shortconv")
-
-
-def read_splits(files: Files, name: str) -> Header:
-    """The first split's keys, with the tensors of all of them."""
-    first = _read_one(files, name)
-    count = first.keys.get("split.count", 1)
-    if not isinstance(count, int) or count <= 1:
-        return first
-    names = sibling_splits(name)
-    if len(names) != count or name != names[0]:
-        message = f"{files.path(name)} is one of {count} splits, but is not named as the first"
-        fix = f"name the splits NAME-00001-of-{count:05}.gguf and onwards, and pass the first"
-        raise fault("model.shard-missing", message, fix)
-    if absent := [split for split in names if files.size(split) is None]:
-        message = f"{files.path(name)} lacks {len(absent)} of its {count} splits: {listed(absent)}"
-        raise fault("model.shard-missing", message, "download them into the same folder")
-    tensors = dict(first.tensors)
-    for split in names[1:]:
-        tensors |= _read_one(files, split).tensors
-    return Header(first.keys, tensors)
-
-
-def _read_one(files: Files, name: str) -> Header:
-    size = files.size(name)
-    if size is None:
-        raise missing(files.path(name))
-    with files.open(name) as file:
-        return read_header(file, size, files.path(name))
-
-
-def weight_bytes(header: Header) -> int:
-    return sum(size for _, size in header.tensors.values())
 
 
 @dataclass
 class _Block:
     weights: int = 0
     experts: int = 0
+    dense: int = 0
     tensors: list[str] = field(default_factory=list)
 
 
@@ -106,6 +93,7 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
             block = blocks[int(match[1])]
             block.weights += size
             block.experts += size if "_exps" in name else 0
+            block.dense += size if DENSE_FEED_FORWARD.match(match[2]) else 0
             block.tensors.append(match[2])
             largest = max(largest, math.prod(dimensions[:2]))
     sizes = {name: size for name, (_, size) in header.tensors.items()}
@@ -126,7 +114,7 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
         vocab=tokens.length if isinstance(tokens, Skipped) else keys.get("vocab_size"),
         task=_task(keys, sizes, pooling, causal),
         causal=causal,
-        verified=_is_verified(keys),
+        verified=keys.architecture in VERIFIED,
         has_chat_template="tokenizer.chat_template" in keys.keys,
         pooling=pooling,
         output_weights=sum(
@@ -136,6 +124,7 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
         if "output.weight" in sizes or not causal
         else sizes.get("token_embd.weight", 0),
         largest_matrix=largest,
+        matrices=matrix_bytes(header),
     )
 
 
@@ -161,20 +150,24 @@ def _task(keys: _Keys, tensors: Mapping[str, int], pooling: str | None, causal: 
     return "embed" if pools or not (causal or is_diffusion) else "generate"
 
 
-def _is_verified(keys: _Keys) -> bool:
-    known = keys.architecture in (*WINDOW_PERIODS, *IGNORES_WINDOW)
-    has_pattern = isinstance(keys.raw("attention.sliding_window_pattern"), list)
-    return known or has_pattern or not keys.get("attention.sliding_window")
-
-
 def _layer(keys: _Keys, index: int, block: _Block) -> Layer:
     recurrent = any(name.startswith(RECURRENT_TENSORS) for name in block.tensors)
-    attends = not recurrent or any(name.startswith("attn_k.") for name in block.tensors)
+    has_keys = any(name.startswith("attn_k.") for name in block.tensors)
+    attends = has_keys or not recurrent
     conv, ssm = _state(keys) if recurrent else (0, 0)
     heads = keys.get("attention.head_count", index)
     kv_heads = keys.get("attention.head_count_kv", index, heads)
+    layer = Layer(
+        conv_state=conv,
+        ssm_state=ssm,
+        weights=block.weights,
+        experts=block.experts,
+        dense=block.dense,
+    )
     if not attends or index >= _layers_with_own_kv(keys) or not kv_heads:
-        return Layer(conv_state=conv, ssm_state=ssm, weights=block.weights, experts=block.experts)
+        return layer
+    if keys.architecture == "minimax-01" and not has_keys:  # lightning attention keeps a state
+        return replace(layer, ssm_state=heads * keys.get("attention.key_length") ** 2)
     window = _window(keys, index)
 
     def width(name: str) -> int:
@@ -183,17 +176,15 @@ def _layer(keys: _Keys, index: int, block: _Block) -> Layer:
         )
         return keys.get(f"attention.{name}_length_swa", default=full) if window else full
 
-    latent = bool(keys.get("attention.key_length_mla"))
-    return Layer(
-        kv_heads,
-        width("key"),
-        width("value"),
-        window,
-        latent,
-        conv,
-        ssm,
-        block.weights,
-        block.experts,
+    # Sparse attention caches one more key for each token, for its indexer.
+    indexer = keys.get("attention.indexer.key_length") // kv_heads
+    return replace(
+        layer,
+        kv_heads=kv_heads,
+        key_dim=width("key") + indexer,
+        value_dim=width("value"),
+        window=window,
+        latent=bool(keys.get("attention.key_length_mla")),
     )
 
 
@@ -214,7 +205,8 @@ def _window(keys: _Keys, index: int) -> int | None:
     if not window or architecture not in WINDOW_PERIODS:
         return None
     period = keys.get("attention.sliding_window_pattern") or WINDOW_PERIODS[architecture]
-    return window if (index + 1) % period else None
+    position = index if architecture in FULL_LAYER_FIRST else index + 1
+    return window if position % period else None
 
 
 def _state(keys: _Keys) -> tuple[int, int]:

@@ -4,6 +4,7 @@ import contextlib
 import glob
 import io
 import os
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from entrypoint.model.files import Files, Folder, listed
 from entrypoint.model.search import HubId, cached_snapshot, main_ggufs, selects
 from entrypoint.units import parse_boolean
 
-DEFAULT_QUANT = "Q4_K_M"  # llama-server's, from its --help
+DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")  # llama-server's, from its common/download.cpp
 READ_AHEAD = 1 << 16
 LONGEST_TOKEN = 1 << 14  # servers commonly take no longer a header
 
@@ -49,9 +50,16 @@ def gguf_names(files: Files) -> list[str]:
 
 
 def choose_gguf(hub_id: HubId, names: list[str]) -> str:
-    models = main_ggufs(names)
-    chosen = [name for name in models if selects(hub_id.selector or DEFAULT_QUANT, name)]
-    chosen = chosen or ([] if hub_id.selector else models)
+    """As llama-server does: by the quant that was named; else by its defaults; else the first."""
+    models, selector = main_ggufs(names), hub_id.selector
+    if selector and re.search(r"[*?[]|\.gguf$", selector):  # a file's name, which may be a draft's
+        chosen = [name for name in (*models, *names) if selects(selector, name)]
+    else:
+        patterns = [
+            f"{re.escape(tag)}[.-]" for tag in ((selector,) if selector else DEFAULT_QUANTS)
+        ]
+        chosen = [name for tag in patterns for name in models if re.search(tag, name, re.I)]
+        chosen += [] if selector else models
     if not chosen:
         has = f"; it has {listed(models, 10)}" if models else ""
         raise Unsized(f"{hub_id.repo} has no {hub_id.selector or 'GGUF'} file{has}")

@@ -155,9 +155,12 @@ def cached_snapshot(repo_folder: str, revision: str) -> str | None:
 
 
 def main_ggufs(names: Iterable[str]) -> list[str]:
-    """One name for each model: no projector, no importance matrix, and only a first split."""
+    """One name for each model: no projector, importance matrix or draft, and only a first split."""
     ggufs = sorted(name for name in names if name.lower().endswith(".gguf"))
     models = [n for n in ggufs if not re.search(r"mmproj|(^|/)imatrix", n.lower())]
+    # llama-server's own test for a draft. A lone file is a model, whatever its name.
+    drafts = re.compile(r"(mtp|eagle3|dflash|dspark)-")
+    models = [name for name in models if not drafts.search(os.path.basename(name))] or models
     firsts = {first_split(name): name for name in reversed(models)}
     return sorted(firsts.values())
 

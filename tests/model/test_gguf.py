@@ -6,10 +6,10 @@ import gguf
 import pytest
 
 from entrypoint.model.files import Folder
+from entrypoint.model.gguf_files import read_splits
 from entrypoint.model.gguf_header import Skipped
-from entrypoint.model.gguf_model import read_splits
 from entrypoint.model.gguf_types import block_of
-from lab.llama import llama_prefix
+from lab.llama import PREVIOUS, llama_prefix
 from lab.models import EMBEDDER, checkpoint, real_gguf, sparse_gguf
 from support.files import LFS_POINTER
 from support.planning import llama_pod, plan
@@ -35,7 +35,7 @@ def test_type_sizes_agree_with_the_gguf_library():
 
 @pytest.fixture
 def splits(tmp_path):
-    command = [llama_prefix() / "bin/llama-gguf-split", "--split-max-tensors", "40"]
+    command = [llama_prefix(PREVIOUS) / "bin/llama-gguf-split", "--split-max-tensors", "40"]
     subprocess.run([*command, real_gguf(EMBEDDER), tmp_path / "m"], check=True, capture_output=True)
     return sorted(tmp_path.iterdir())
 
