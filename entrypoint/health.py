@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import socket
 import ssl
+from dataclasses import replace
 
 import psutil
 
@@ -21,14 +22,19 @@ WILDCARDS = {None: "127.0.0.1", "": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "
 
 
 def is_serving() -> bool:
-    request = _running_start()
-    if request is None:
+    start = _running_start()
+    if start is None:
         return False
+    process, request = start
     engine = ENGINES[request.invocation.engine or ""].planner()
     draft = engine.begin(request, Machine(), request.invocation.program)
     address = engine.address(run_steps(draft, engine.read_settings)[0].args)
     if address is None:  # a worker has no HTTP server
         return True
+    if address.port is None and address.socket is None:
+        address = replace(address, port=_listening_port(process))
+        if address.port is None:
+            return False
     try:
         with contextlib.closing(_connect(address)) as connection:
             connection.request("GET", f"{address.prefix}/health")
@@ -37,7 +43,7 @@ def is_serving() -> bool:
         return False
 
 
-def _running_start() -> Request | None:
+def _running_start() -> tuple[psutil.Process, Request] | None:
     try:
         engines = list(running_engines())
     except OSError as failure:
@@ -45,7 +51,16 @@ def _running_start() -> Request | None:
         raise ProgramError(1, message) from None
     for process, invocation in engines:
         with contextlib.suppress(psutil.Error, OSError):
-            return Request(invocation, process.environ(), Settings())
+            return process, Request(invocation, process.environ(), Settings())
+    return None
+
+
+def _listening_port(process: psutil.Process) -> int | None:
+    """Asking its --help for the default would start CUDA at every check."""
+    with contextlib.suppress(psutil.Error):
+        for connection in process.net_connections("tcp"):
+            if connection.status == psutil.CONN_LISTEN:
+                return connection.laddr.port
     return None
 
 

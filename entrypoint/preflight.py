@@ -1,6 +1,5 @@
 """From a request and a machine to a plan: the one path of launches, dry runs and checks."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -87,7 +86,7 @@ def make_plan(request: Request, source: Source) -> Plan:
 
 def _planned(request: Request, source: Source) -> Plan:
     name, program = name_engine(request, source)
-    if os.sep not in program[0]:  # `python -m` is deprecated, and `vllm` is absent from 0.4.1
+    if ENGINES[name].is_outdated(program):
         program = source.command(name)
     machine, probe_findings = source.machine({name: program[0]})
     engine = ENGINES[name].planner()

@@ -40,7 +40,7 @@ def test_the_manuals_model_file_plans_on_its_machine_file(tmp_path):
     model_file, machine = re.findall(r"(?s)```yaml\n(.*?)```", PAGES["settings.md"])
     (tmp_path / "m.yaml").write_text(model_file)
     planned = plan(machine, "-m", sparse_gguf("qwen3-0.6b"), PREFLIGHT_CONFIG=tmp_path / "m.yaml")
-    assert (planned.codes("warning", "error"), planned.value("--n-gpu-layers")) == ([], "29")
+    assert (planned.codes("warning", "error"), planned.memory.place) == ([], "CUDA0")
 
 
 @pytest.mark.parametrize("page", PAGES)

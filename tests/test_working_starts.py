@@ -34,6 +34,13 @@ def test_no_vllm_start_gets_a_worse_setting(vllm):
     assert [str(replayed) for replayed in vllm if is_worse(replayed)] == []
 
 
+def test_no_llama_server_start_gets_a_placement_or_a_context(replays):
+    ours = [replayed for replayed in replays if replayed.row["engine"] == "llama-server"]
+    added = {new.split()[0] for replayed in ours for new in replayed.added}
+    assert ours
+    assert added <= {"--host", "--threads", "--load-mode", "-fa", "--flash-attn"}
+
+
 def test_few_vllm_starts_warn(vllm):
     warned = [str(replayed) for replayed in vllm if replayed.warnings]
     assert len(warned) <= 0.03 * len(vllm), warned

@@ -43,7 +43,7 @@ def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:
             )
             tries = max(STARTUP_SECONDS, 2 * needed) // STARTUP_PERIOD
             patient = (
-                f"{{httpGet: {{path: /health, port: {plan.port}}}, "
+                f"{{httpGet: {{path: /health, port: {plan.port or probe.port}}}, "
                 f"periodSeconds: {STARTUP_PERIOD}, failureThreshold: {tries}}}"
             )
             fix = Fix("set ", SetField("startupProbe", patient))

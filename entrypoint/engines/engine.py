@@ -26,7 +26,7 @@ class Address:
     """Where a server listens: on a port, or else on a Unix socket."""
 
     host: str | None
-    port: int | None
+    port: int | None  # None also where it is the engine's default, and that is unknown
     socket: str | None = None
     tls: bool = False
     prefix: str = ""
@@ -64,6 +64,10 @@ class Engine(ABC):
     @abstractmethod
     def named_by(self, words: Words) -> tuple[Words, Words] | None:
         """Where `words` start this engine's server: its command, and its arguments."""
+
+    def is_outdated(self, command: Words) -> bool:
+        """Whether the command that is installed here should take the place of the user's."""
+        return "/" not in command[0]  # `python -m` is deprecated; `vllm` is absent from 0.4.1
 
     def find(self, env: Mapping[str, str]) -> Words | None:
         """Its command, where its program is on PATH."""

@@ -258,6 +258,9 @@ The model file:
     levels: [warning, error]
     cause: The model file cannot be read, or a value has the wrong type.
     fix: Correct that line.
+  config.engine:
+    levels: [info]
+    cause: llama-server takes these settings from its own `config.ini`.
   config.conflict:
     levels: [error]
     cause: The model file contradicts itself.
@@ -272,7 +275,7 @@ The model's files:
     levels: [warning, error]
     cause: No model was given, or nothing is at its path.
     fix: Mount it, and give the path inside the container.
-    limits: It only warns where a flag that we do not know may hide the model.
+    limits: It only warns where a flag that we do not know may hide the model, or a router can download one.
   model.ambiguous:
     levels: [warning, error]
     cause: The folder holds several models.
@@ -421,6 +424,10 @@ Memory:
     levels: [change]
     cause: Each input of an embedder must fit one micro-batch.
     fix: Pass `--ubatch-size` to choose yourself.
+  weights.repack:
+    levels: [change]
+    cause: llama-server's repacked copy of the weights would not fit, so they stay mapped.
+    fix: Give it more memory, or pass `--repack`.
   cache.prompt:
     levels: [change]
     cause: llama-server's prompt cache would outgrow the limit.
@@ -465,7 +472,7 @@ Memory:
     levels: [warning, error]
     cause: The layers that you asked llama-server to offload exceed the GPU.
     fix: Leave out `--n-gpu-layers`.
-    limits: Backends other than CUDA and ROCm can spill into the host, and only warn.
+    limits: WSL, and backends other than CUDA and ROCm, can spill into the host, and only warn.
   memory.host:
     levels: [warning, error]
     cause: Offload or LMCache exceeds the host's memory.
@@ -485,10 +492,18 @@ Memory:
     cause: A flag moves memory in a way that we do not follow, so no size is refused.
   offload.unmodelled:
     levels: [info]
-    cause: A flag places llama-server's memory in a way that we do not follow.
+    cause: Speculation, or a flag that we do not follow, makes llama-server's size unknown.
+  offload.fit:
+    levels: [info]
+    cause: llama-server's own `--fit` places the layers and chooses the context.
+    limits: The figures are our prediction; its log has the outcome.
+  offload.steered:
+    levels: [change]
+    cause: llama-server's `--fit` is told your minimum context, or your share of the GPU.
+    fix: Pass `--fit-ctx` or `--fit-target` to choose yourself.
   offload.sized:
     levels: [change]
-    cause: The layers, experts and GPUs that were chosen for llama-server.
+    cause: The layers, experts and GPUs that were chosen for a llama-server without `--fit`.
     fix: Pass `--n-gpu-layers` to choose yourself.
   shm.small:
     levels: [warning, error]

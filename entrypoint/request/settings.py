@@ -16,6 +16,7 @@ NAMES = (
     "PREFLIGHT_MODE",
     "PREFLIGHT_MEMORY",
     "PREFLIGHT_CPUS",
+    "PREFLIGHT_GPU_MEMORY",
     "PREFLIGHT_MIN_CONTEXT",
     "PREFLIGHT_LOG_FORMAT",
     "PREFLIGHT_INIT",
@@ -33,6 +34,7 @@ class Settings:
     mode: str = "fix"
     memory: int | None = None
     cpus: float | None = None
+    gpu_memory: int | None = None  # this container's share of each GPU
     min_context: int | None = None
     log_format: str = "text"
     init: bool = False
@@ -75,6 +77,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         # The Downward API gives 0 for a request that is not set.
         memory=read("MEMORY", _memory, "bytes or a quantity such as 4Gi") or None,
         cpus=read("CPUS", parse_cpus, "a number such as 2 or 500m") or None,
+        gpu_memory=read("GPU_MEMORY", _memory, "bytes or a quantity such as 8Gi") or None,
         min_context=read("MIN_CONTEXT", _count, "a number of tokens such as 8192"),
         log_format=choice("LOG_FORMAT", "text", "json"),
         init=bool(read("INIT", parse_boolean, "1 or 0")),

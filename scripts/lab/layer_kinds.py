@@ -67,6 +67,7 @@ KINDS: dict[str, tuple[dict[str, object], Callable[[int], Parts]]] = {
         },
         lambda _: ATTENTION | {name: dims for name, dims in MLP.items() if "norm" not in name},
     ),
+    "qwen2": ({}, lambda _: ATTENTION | MLP),
     "mamba": (
         SSM_KEYS | {"attention.head_count": 0, "attention.head_count_kv": 0},
         lambda _: MAMBA,

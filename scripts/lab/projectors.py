@@ -1,4 +1,4 @@
-"""Sparse vision projectors of published shapes, and an image to send through them."""
+"""Sparse projectors with published encoders and Gemma 3's last layer, and an image for them."""
 
 import base64
 import struct
@@ -29,13 +29,12 @@ def make_projector(name: str, out: Path) -> None:
         "image_mean": [0.5] * 3,
         "image_std": [0.5] * 3,
         "projector.scale_factor": shuffle,
-        "preproc_image_size": image,
     }
     keys = {
         "general.architecture": "clip",
         "general.type": "mmproj",
         "clip.has_vision_encoder": True,
-        "clip.projector_type": "idefics3",
+        "clip.projector_type": "gemma3",
         "clip.use_gelu": True,
         **{f"clip.vision.{key}": value for key, value in vision.items()},
     }
@@ -43,7 +42,8 @@ def make_projector(name: str, out: Path) -> None:
     matrices |= {"ffn_up": (width, feed_forward), "ffn_down": (feed_forward, width)}
 
     def tensors() -> Iterator[Tensor]:
-        yield "mm.model.fc.weight", (width * shuffle**2, TEXT_WIDTH), "F16"
+        yield "mm.input_projection.weight", (TEXT_WIDTH, width), "F16"
+        yield "mm.soft_emb_norm.weight", (width,), "F32"
         yield "v.patch_embd.weight", (patch, patch, 3, width), "F16"
         yield "v.position_embd.weight", (width, (image // patch) ** 2), "F32"
         for layer in range(layers):

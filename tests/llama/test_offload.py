@@ -2,16 +2,13 @@ import pytest
 
 from entrypoint.units import MIB
 from lab.models import sparse_gguf
+from support.llama import BY_HAND, offloaded
 from support.planning import gpu, llama_pod, plan
 
 
-def offloaded(shape, *sizes, flags=(), memory="32Gi", **env):
-    node = llama_pod(memory, gpus=[gpu(size) for size in sizes], llama_server={"device": "cuda"})
-    return plan(node, "-m", sparse_gguf(shape), *flags, **env)
-
-
-def test_a_model_that_fits_gets_every_layer_and_an_explicit_context():
-    planned = offloaded("llama-3.1-8b", "12Gi")
+@pytest.mark.parametrize("without_fit", [{"flags": BY_HAND}, {"server": {"version": 6191}}])
+def test_without_fit_a_model_that_fits_gets_every_layer_and_a_context(without_fit):
+    planned = offloaded("llama-3.1-8b", "12Gi", **without_fit)
     assert planned.value("--n-gpu-layers") == "33"
     assert int(planned.value("--ctx-size")) >= 32768
     assert planned.memory.total < planned.memory.limit
@@ -25,18 +22,18 @@ def test_the_output_layer_takes_memory_and_has_no_cache(layers, kv):
 
 
 def test_layers_are_dropped_from_a_small_gpu():
-    assert 8 < int(offloaded("llama-3.1-8b", "4Gi").value("--n-gpu-layers")) < 20
+    assert 8 < int(offloaded("llama-3.1-8b", "4Gi", flags=BY_HAND).value("--n-gpu-layers")) < 20
 
 
 def test_experts_leave_the_gpu_before_layers_do():
-    planned = offloaded("qwen3-30b-a3b", "12Gi")
+    planned = offloaded("qwen3-30b-a3b", "12Gi", flags=BY_HAND)
     assert planned.value("--n-gpu-layers") == "49"
     assert 0 < int(planned.value("--n-cpu-moe")) < 48
 
 
 def test_several_gpus_are_used_only_where_the_model_needs_them():
-    assert offloaded("qwen3-0.6b", "24Gi", "24Gi").value("--device") == "CUDA0"
-    split = offloaded("qwen3-30b-a3b", "16Gi", "10Gi")
+    assert offloaded("qwen3-0.6b", "24Gi", "24Gi", flags=BY_HAND).value("--device") == "CUDA0"
+    split = offloaded("qwen3-30b-a3b", "16Gi", "10Gi", flags=BY_HAND)
     first, second = map(int, split.value("--tensor-split").split(","))
     assert first + second == 49
     assert first > second

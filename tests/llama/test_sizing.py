@@ -2,12 +2,9 @@ import pytest
 
 from entrypoint.units import MIB
 from lab.models import sparse_gguf
+from support.llama import sized
 from support.measured import KV_TABLE
 from support.planning import llama_pod, plan
-
-
-def sized(shape, memory, *flags, **env):
-    return plan(llama_pod(memory), "-m", sparse_gguf(shape), *flags, **env)
 
 
 @pytest.mark.parametrize(("shape", "flags", "context", "kv"), KV_TABLE)
@@ -16,9 +13,9 @@ def test_kv_matches_what_the_server_logged(shape, flags, context, kv):
     assert (memory.context, memory.kv_cache / MIB) == (context, pytest.approx(kv, abs=1))
 
 
-def test_a_shortened_context_gets_one_slot_and_says_what_the_full_one_needs():
+def test_a_shortened_context_gets_slots_of_its_own_and_says_what_the_full_one_needs():
     planned = sized("llama-3.2-1b", "2Gi")
-    assert planned.value("--parallel") == "1"
+    assert planned.value("--parallel") == "2"
     assert "131,072 would need" in planned.said("context.sized")
 
 

@@ -26,10 +26,11 @@ def six_lines():
 
 def test_six_lines_run_well_on_a_gpu_and_on_a_cpu(planned):
     on_gpu, on_cpu = planned(CUDA, six_lines()), planned(llama_pod(cpus=8), six_lines())
-    assert (on_gpu.value("--n-gpu-layers"), on_gpu.value("--alias")) == ("33", "assistant")
+    assert (on_gpu.memory.place, on_gpu.value("--alias")) == ("CUDA0", "assistant")
+    assert "33 of 33 layers" in on_gpu.said("offload.fit")
     for each in (on_gpu, on_cpu):
         assert (each.refused, each.value("--threads")) == (False, "2")
-        assert int(each.value("--ctx-size")) >= 8192
+        assert each.memory.context >= 8192
 
 
 @pytest.mark.parametrize("way", SAVED_AS)

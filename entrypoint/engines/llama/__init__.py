@@ -47,7 +47,13 @@ class LlamaEngine(Engine):
     listens_while_loading = True
 
     def named_by(self, words: Words) -> tuple[Words, Words] | None:
-        return (words[:1], words[1:]) if os.path.basename(words[0]) == self.name else None
+        program = os.path.basename(words[0])
+        if program == "llama" and words[1:2] == ("serve",):
+            return words[:2], words[2:]
+        return (words[:1], words[1:]) if program == self.name else None
+
+    def is_outdated(self, command: Words) -> bool:
+        return False
 
     def probe(self, probes: Probes, program: str) -> Install:
         from entrypoint.engines.llama.probe import probe

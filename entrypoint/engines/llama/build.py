@@ -15,6 +15,14 @@ class Build:
     checkpoint_flag: str | None
     default_checkpoints: int
     default_cache_mib: int
+    has_fit: bool
+    # These came within weeks of --load-mode, in July 2026, and have no flag of their own.
+    caps_cache_strictly: bool
+    checkpoints_only_window: bool  # and not the whole of a sliding-window cache
+    reads_config: bool
+    downloads_on_request: bool  # so a router with no model is of use
+    # 11669 does this, and 9222 does not.
+    fits_context_per_slot: bool
 
 
 def build_of(draft: LlamaDraft) -> Build:
@@ -27,6 +35,7 @@ def build_of(draft: LlamaDraft) -> Build:
     names = ("--ctx-checkpoints", "--swa-checkpoints")
     checkpoint_flag = next((name for name in names if name in grammar.synopses), None)
     flash = grammar.synopses.get("--flash-attn")
+    has_load_mode = "--load-mode" in grammar.synopses
     return Build(
         default_context=number("--ctx-size"),
         automatic_slots=grammar.default("--parallel") == "-1",
@@ -36,7 +45,23 @@ def build_of(draft: LlamaDraft) -> Build:
         checkpoint_flag=checkpoint_flag,
         default_checkpoints=number(checkpoint_flag),
         default_cache_mib=number("--cache-ram"),
+        has_fit="--fit" in grammar.synopses,
+        caps_cache_strictly=has_load_mode,
+        checkpoints_only_window=has_load_mode,
+        reads_config=has_load_mode,
+        downloads_on_request=has_load_mode,
+        fits_context_per_slot="--kv-unified-per-slot" in grammar.synopses,
     )
+
+
+def lists(draft: LlamaDraft, flag: str | None) -> bool:
+    """Ask before adding a flag that some supported build lacks. After a failed probe, no."""
+    grammar = grammar_of(draft)
+    return grammar.listed.yes and flag in grammar.flags
+
+
+def fit_is_on(draft: LlamaDraft) -> bool:
+    return build_of(draft).has_fit and draft.args.switch("--fit") is not False
 
 
 def is_router(draft: LlamaDraft) -> bool:

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from entrypoint.certainty import Known, fact
 from entrypoint.changes import DropFlag, Fix, SetFlag
-from entrypoint.engines.llama.context import lean, with_margin
+from entrypoint.engines.llama.doubts import is_laid_out, unsized_by
+from entrypoint.engines.llama.fitting import predicted
 from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.install import install_on
 from entrypoint.engines.llama.layout import CELL_STEP, Layout, layout_of
-from entrypoint.engines.llama.memory import Footprint, footprint
+from entrypoint.engines.llama.memory import Footprint, footprint, with_margin
 from entrypoint.engines.llama.modes import needs_whole_input
-from entrypoint.engines.llama.placement import unmodelled_placement
+from entrypoint.engines.llama.sharing import lean, memory_budget
 from entrypoint.plan import Budget, Finding, error, info, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_chat_template
@@ -22,10 +23,10 @@ LEAST_PROCESS = 8 * MIB  # an idle server with a small vocabulary holds 9
 
 
 def budget(draft: LlamaDraft) -> Budget | None:
-    if draft.model is None:
+    if draft.model is None or unsized_by(draft):
         return None
-    layout = layout_of(draft, draft.model)
-    held = footprint(layout, memory_room(draft).budget)
+    layout = predicted(draft, draft.model)
+    held = footprint(layout, memory_budget(draft, layout))
     fullest = max(held.gpus, key=lambda gpu: gpu.total / (gpu.limit or 1), default=held.host)
     fullest = replace(fullest, host=held.host.total)
     if needs_whole_input(draft):
@@ -71,10 +72,10 @@ def check_context(draft: LlamaDraft) -> Iterator[Finding]:
 
 
 def check_memory(draft: LlamaDraft) -> Iterator[Finding]:
-    if draft.model is None or unmodelled_placement(draft):
+    if draft.model is None or unsized_by(draft):
         return
-    layout = layout_of(draft, draft.model)
-    held = footprint(layout, memory_room(draft).budget)
+    layout = predicted(draft, draft.model)
+    held = footprint(layout, memory_budget(draft, layout))
     for place in (*held.gpus, held.host):
         yield place.finding
     for gpu in held.gpus:
@@ -83,30 +84,25 @@ def check_memory(draft: LlamaDraft) -> Iterator[Finding]:
 
 
 def _smaller_context(draft: LlamaDraft, layout: Layout) -> Fix:
-    small, room = lean(draft, layout), memory_room(draft).budget
+    small, room = lean(draft, layout), memory_budget(draft, layout)
     pool = largest(layout.pool, CELL_STEP, lambda n: footprint(replace(small, pool=n), room).fits())
     return Fix("pass ", SetFlag("--ctx-size", pool), ", or ") if 0 < pool < layout.pool else Fix()
-
-
-def _is_laid_out(draft: LlamaDraft, layout: Layout) -> Known:
-    verified = fact("the architecture's layout was checked against llama-server")
-    reason = f"the layout of {layout.model.architecture} is estimated"
-    return verified.unless(not layout.model.verified, reason) & draft.args.understood
 
 
 def _check_gpu(draft: LlamaDraft, layout: Layout, gpu: Budget) -> Iterator[Finding]:
     if gpu.limit is None or gpu.total <= gpu.limit:
         return
     model = layout.model
-    size = next(device.total for device in layout.placement.devices if device.name == gpu.place)
-    companions = model.draft or model.projector_weights or model.adapter_weights
+    card = next(device for device in layout.placement.devices if device.name == gpu.place)
+    companions = model.projector_weights or model.adapter_weights or layout.placement.expert_cache
+    spills = card.unified or not gpu.place.startswith(("CUDA", "ROCm"))
+    is_too_small = gpu.weights + gpu.kv_cache > (card.total or gpu.limit)
     fails = (
-        _is_laid_out(draft, layout)
-        .unless(
-            gpu.weights + gpu.kv_cache <= (size or gpu.limit), "the compute buffer is estimated"
-        )
-        .unless(companions, "a draft, projector or adapter may be placed elsewhere")
-        .unless(not gpu.place.startswith(("CUDA", "ROCm")), "this backend can spill into the host")
+        is_laid_out(draft, model)
+        .unless(not is_too_small, "the compute buffer is estimated")
+        .unless(companions, "a projector, an adapter or an expert cache may be placed elsewhere")
+        .unless(spills, "this device can spill into the host")
+        .unless(install_on(draft.machine).wsl, "WSL lends a card the host's memory")
     )
     message = f"{gpu.place} would need {human(gpu.total)}, and has {human(gpu.limit)} free"
     fix = Fix(
@@ -119,17 +115,18 @@ def _check_gpu(draft: LlamaDraft, layout: Layout, gpu: Budget) -> Iterator[Findi
 
 
 def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[Finding]:
-    host, room, args = held.host, memory_room(draft), draft.args
-    if room.budget is None:
+    host, room = held.host, memory_room(draft)
+    if host.limit is None:
         return
     more = fixes.more_memory(
         draft.machine, with_margin(footprint(lean(draft, layout), None).host.total)
     )
     fix = Fix(_smaller_context(draft, layout), more)
-    mapped = args.switch("--mmap") is not False
-    resident = host.kv_cache + (0 if mapped else host.weights)
+    # Locking can be denied, and not every build repacks, so neither is certain to be resident.
+    is_copied = layout.load_mode in ("none", "dio", "mlock")
+    resident = host.kv_cache + (host.weights if is_copied else 0)
     if room.overflows(resident + LEAST_PROCESS):
-        what = "the KV cache needs" if mapped else "without mmap, the weights and the KV cache need"
+        what = "unmapped weights and the KV cache need" if is_copied else "the KV cache needs"
         message = (
             f"{what} {human(resident)} for {layout.pool:,} tokens, and the limit is"
             f" {human(room.ceiling or 0)}"
@@ -138,19 +135,25 @@ def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[
             "memory.kv-cache",
             message,
             fix,
-            rests_on=_is_laid_out(draft, layout),
+            rests_on=is_laid_out(draft, layout.model),
             needed=resident,
             limit=room.ceiling,
             context=layout.pool,
         )
-    elif host.weights > room.budget:
-        message = f"{human(host.weights)} of weights exceed {human(room.budget)} of memory"
+    elif not held.can_load():
+        message = (
+            f"loading keeps {human(held.at_load)} resident, with the weights that are repacked or"
+            f" locked, and may be killed in {human(host.limit)}"
+        )
+        yield warning("memory.tight", message, fix, needed=held.at_load, budget=host.limit)
+    elif host.weights > host.limit:
+        message = f"{human(host.weights)} of weights exceed {human(host.limit)} of memory"
         yield warning(
             "memory.weights",
             f"{message}: it will run, but reread them from disk",
             more,
             weights=host.weights,
-            budget=room.budget,
+            budget=host.limit,
         )
     elif layout.cache_bytes is None and room.limited:
         message = "--cache-ram -1 lets the prompt cache grow until the container is killed"
@@ -159,19 +162,19 @@ def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[
             message,
             Fix("leave out ", DropFlag("--cache-ram"), ", so that it is sized"),
         )
-    elif host.total > room.budget:
+    elif host.total > host.limit:
         caches = host.overheads["prompt cache"] + host.overheads["checkpoints"]
-        if host.total - caches <= room.budget:
+        if host.total - caches <= host.limit:
             fix = Fix(
                 "leave out --cache-ram and --ctx-checkpoints, so that they are sized, or ", more
             )
-        message = f"under load this may need {human(host.total)} of {human(room.budget)}"
+        message = f"under load this may need {human(host.total)} of {human(host.limit)}"
         yield warning(
             "memory.tight",
             f"{message}, and then crawl or be killed",
             fix,
             needed=host.total,
-            budget=room.budget,
+            budget=host.limit,
         )
 
 

@@ -1,139 +1,136 @@
-"""Choose the context, the slots and the micro-batch. Context comes before caches."""
+"""Choose the context, the slots and the micro-batch."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from entrypoint.certainty import fact
 from entrypoint.changes import Fix, SetFlag
-from entrypoint.engines.llama.grammar import LlamaDraft
-from entrypoint.engines.llama.layout import CELL_STEP, DEFAULT_UBATCH, Layout, layout_of
-from entrypoint.engines.llama.memory import footprint, host_margin
-from entrypoint.engines.llama.modes import needs_whole_input
-from entrypoint.engines.llama.placement import unmodelled_placement
+from entrypoint.engines.llama.build import fit_is_on
+from entrypoint.engines.llama.doubts import unsized_by
+from entrypoint.engines.llama.grammar import LlamaDraft, sets_context
+from entrypoint.engines.llama.layout import CELL_STEP
+from entrypoint.engines.llama.memory import footprint, with_margin
+from entrypoint.engines.llama.modes import LONGEST_WHOLE_INPUT, needs_whole_input
+from entrypoint.engines.llama.sharing import MODEST_CONTEXT, Sharing, lean
 from entrypoint.plan import Finding, change
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_minimum
 from entrypoint.rules.resources import memory_room
-from entrypoint.units import human, largest
+from entrypoint.units import counted, human, largest
 
-USEFUL_CONTEXT = 4096  # below it, a smaller micro-batch is worth its slower prompts
-SMALLER_UBATCHES = (256, 128)
-# Where the weights alone overflow, the server crawls anyway: spend a sixteenth on context.
-CRAWL_SHARE, CRAWL_CONTEXT = 16, 8192
 OUR_CHOICE = fact("the context is the launcher's choice")
-LONGEST_WHOLE_INPUT = 8192  # the attention mask grows with its square
 
 
-def lean(draft: LlamaDraft, layout: Layout) -> Layout:
-    """With the least caches that we would leave it. One checkpoint saves reprocessing a turn."""
-    has_checkpoints = draft.args.has(layout.build.checkpoint_flag or "")
-    return replace(
-        layout,
-        checkpoints=layout.checkpoints if has_checkpoints else min(1, layout.checkpoints),
-        cache_bytes=layout.cache_bytes if draft.args.has("--cache-ram") else 0,
-    )
-
-
-def with_context(draft: LlamaDraft, layout: Layout, tokens: int) -> Layout:
-    """`tokens` for each request. Slots that share a short pool fail together, so use one."""
-    if not draft.args.has("--parallel"):
-        layout = replace(layout, slots=1, unified=False)
-    streams = layout.streams if layout.build.automatic_slots else layout.slots
-    return replace(layout, pool=tokens * streams)
-
-
-def choose_context(draft: LlamaDraft, cap: int | None = None) -> Iterator[Finding]:
-    model, room = draft.model, memory_room(draft)
-    if model is None or draft.args.has("--ctx-size") or unmodelled_placement(draft):
+def stop_repacking(draft: LlamaDraft) -> Iterator[Finding]:
+    """Repacked weights are faster, so they stay wherever the server can run with them."""
+    if draft.model is None or draft.args.has("--repack") or unsized_by(draft):
         return
-    default = lean(draft, layout_of(draft, model))
-    minimum = draft.request.settings.min_context or 0
-    owns_memory = room.limited or bool(footprint(default, None).gpus)
-    may_grow = default.context < minimum or (owns_memory and not draft.args.has("--parallel"))
-    has_cache = any(layer.kv_heads for layer in model.layers)
-    if not has_cache or (
-        footprint(default, room.budget).fits()
-        and not (may_grow and default.context < model.context)
+    sharing = Sharing.of(draft, draft.model)
+    least = lean(draft, sharing.least())
+    held = footprint(least, sharing.budget)
+    if least.repacked and least.maps_weights and not held.can_run(least.model.in_memory):
+        message = (
+            f"--no-repack: repacking would copy {human(least.repacked)} of the weights into memory"
+            " that cannot be reclaimed, and there is no room for that"
+        )
+        need = with_margin(held.host.total)
+        fix = Fix("for faster prompts, ", fixes.more_memory(draft.machine, need))
+        yield change(
+            "weights.repack", message, SetFlag("--no-repack"), fix=fix, size=least.repacked
+        )
+
+
+def choose_context(draft: LlamaDraft) -> Iterator[Finding]:
+    model = draft.model
+    if model is None or sets_context(draft) or unsized_by(draft):
+        return
+    sharing = Sharing.of(draft, model)
+    default, most = sharing.default, _longest(sharing)
+    if not any(layer.kv_heads for layer in model.layers) or (
+        most == default.context and _suits_host(sharing)
     ):
-        yield from check_minimum(
-            draft,
-            default.context,
-            model.context,
-            Fix("pass ", SetFlag("--ctx-size", minimum)),
-            OUR_CHOICE,
-        )
+        asked = Fix("pass ", SetFlag("--ctx-size", draft.request.settings.min_context or 0))
+        yield from check_minimum(draft, default.context, model.context, asked, OUR_CHOICE)
         return
-    most = model.context if may_grow else default.context
-    chosen = _best(draft, default, min(most, cap or most), room.budget)
-    flags = [SetFlag("--ctx-size", chosen.pool)]
-    if chosen.slots != default.slots:
-        flags.append(SetFlag("--parallel", chosen.slots))
-    if chosen.ubatch < default.ubatch:
-        flags.append(SetFlag("--ubatch-size", chosen.ubatch))
-    fix = None
-    if chosen.context < model.context:
-        whole = footprint(with_context(draft, default, model.context), None)
-        need = max(whole.gpus, key=lambda gpu: gpu.total, default=whole.host)
-        reason = f"the model's {model.context:,} would need {human(need.total)}"
-        more = fixes.more_memory(draft.machine, with_margin(need.total))
-        halved = (SetFlag("--cache-type-k", "q8_0"), SetFlag("--cache-type-v", "q8_0"))
-        fix = Fix(
-            "use a larger GPU" if whole.gpus else more, ", or halve the KV cache with ", halved
-        )
+    if sharing.leaves_context and footprint(sharing.at(most), None).host.kv_cache == 0:
+        chosen = sharing.at(most)
     else:
-        reason = "the model's full context"
-    queue = "; further requests queue" if chosen.slots != default.slots else ""
-    message = f"{' '.join(map(str, flags))}: {chosen.context:,} tokens a request; {reason}{queue}"
-    yield change(
-        "context.sized",
-        message,
-        *flags,
-        fix=fix,
-        context=chosen.context,
-        model_context=model.context,
-    )
+        chosen = sharing.best(most)
+    flags = [SetFlag("--ctx-size", chosen.pool)]
+    if (chosen.slots, chosen.unified) != (default.slots, default.unified):
+        flags.append(SetFlag("--parallel", chosen.slots))
+    fix, reason = None, "that is the model's full context"
+    if chosen.context < model.context:
+        reason, fix = _why_shorter(sharing)
+    slots = counted(chosen.slots, "slot")
+    if chosen.unified and chosen.slots > 1:
+        shape = f"{slots} share {chosen.context:,} tokens"
+    else:
+        shape = f"{slots} of {chosen.context:,} tokens"
+    if (chosen.pool, len(flags)) != (default.pool, 1):
+        yield change(
+            "context.sized",
+            f"{' '.join(map(str, flags))}: {shape}; {reason}",
+            *flags,
+            fix=fix,
+            context=chosen.context,
+            model_context=model.context,
+        )
     yield from check_minimum(draft, chosen.context, model.context, fix or Fix(), OUR_CHOICE)
 
 
-def with_margin(size: int) -> int:
-    return size + host_margin(size + size // 10)
+def _longest(sharing: Sharing) -> int:
+    """The default; or more where that is a mere 4096; or less where no --fit minds the GPU."""
+    draft, default = sharing.draft, sharing.default
+    minimum, uses_gpu = draft.request.settings.min_context or 0, default.placement.uses_gpu
+    if uses_gpu and fit_is_on(draft):
+        return default.context
+    owns_memory = memory_room(draft).limited or uses_gpu
+    may_grow = default.context < minimum or (owns_memory and not draft.args.has("--parallel"))
+    most = default.model.context if may_grow else default.context
+    if not uses_gpu:
+        return most
+
+    def fits(tokens: int) -> bool:
+        return footprint(sharing.at(tokens), None).fits_gpus()
+
+    loads = footprint(default, None).fits_gpus(margin=0)
+    least = default.context if loads else min(most, MODEST_CONTEXT)
+    return max(least, largest(most, CELL_STEP, fits))
 
 
-def _best(draft: LlamaDraft, default: Layout, most: int, budget: int | None) -> Layout:
-    batch_is_free = not draft.args.has("--ubatch-size", "--batch-size")
-    # A dedicated embedder cannot use more context than one micro-batch holds.
-    tied = batch_is_free and needs_whole_input(draft) and default.model.task != "generate"
+def _suits_host(sharing: Sharing) -> bool:
+    layout = sharing.default
+    if sharing.leaves_context:
+        return True
+    if memory_room(sharing.draft).limited:
+        layout = sharing.with_useful_caches(layout.context)
+    return footprint(layout, sharing.room()).fits_host()
 
-    def at(tokens: int, ubatch: int) -> Layout:
-        ubatch = max(ubatch, min(tokens, LONGEST_WHOLE_INPUT)) if tied else ubatch
-        return replace(
-            with_context(draft, default, tokens), ubatch=ubatch, batch=max(ubatch, default.batch)
+
+def _why_shorter(sharing: Sharing) -> tuple[str, Fix]:
+    default = sharing.default
+    context = default.model.context
+    whole = replace(sharing, starts_bare=True).with_useful_caches(context)
+    held = footprint(whole, None)
+    if held.fits_gpus():
+        need, more = (
+            held.host,
+            fixes.more_memory(sharing.draft.machine, with_margin(held.host.total)),
         )
-
-    def longest(cap: int, ubatch: int) -> int:
-        return largest(cap, CELL_STEP, lambda n: footprint(at(n, ubatch), budget).fits())
-
-    goal = min(most, max(USEFUL_CONTEXT, draft.request.settings.min_context or 0))
-    smaller = SMALLER_UBATCHES if batch_is_free and not default.embeddings else ()
-    candidates = [(longest(most, default.ubatch), default.ubatch)]
-    candidates += [(longest(goal, ubatch), ubatch) for ubatch in smaller]
-
-    def affordable(tokens: int) -> bool:
-        held = footprint(at(tokens, default.ubatch), budget)
-        return held.fits_gpus() and (budget is None or held.host.kv_cache <= budget // CRAWL_SHARE)
-
-    floor = largest(min(most, DEFAULT_UBATCH if tied else CRAWL_CONTEXT), CELL_STEP, affordable)
-    tokens, ubatch = max(candidates)
-    if tokens < max(floor, 1):
-        tokens, ubatch = floor or min(most, CELL_STEP), candidates[-1][1]
-    return at(tokens, ubatch)
+    else:
+        need, more = max(held.gpus, key=lambda gpu: gpu.total), Fix("use a larger GPU")
+    halved = (SetFlag("--cache-type-k", "q8_0"), SetFlag("--cache-type-v", "q8_0"))
+    reason = f"the model's {context:,} would need {human(need.total)}"
+    return reason, Fix(more, ", or halve the KV cache with ", halved)
 
 
 def widen_batch(draft: LlamaDraft) -> Iterator[Finding]:
     """An input that is longer than the micro-batch gets a 500."""
     if draft.model is None or not needs_whole_input(draft) or draft.args.has("--ubatch-size"):
         return
-    layout, budget = lean(draft, layout_of(draft, draft.model)), memory_room(draft).budget
+    sharing = Sharing.of(draft, draft.model)
+    layout, budget = sharing.default, sharing.budget
     most = min(layout.context, LONGEST_WHOLE_INPUT)
     most = min(most, layout.batch) if draft.args.has("--batch-size") else most
     tokens = largest(

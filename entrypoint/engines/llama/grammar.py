@@ -1,12 +1,13 @@
 """llama-server's arguments, as the installed build's --help describes them."""
 
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from entrypoint.certainty import Known, fact, unknown
-from entrypoint.engines.llama.install import install_on, newest_flags
+from entrypoint.engines.llama.install import OLDER_TABLES, install_on, known_flags
 from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Gguf
 from entrypoint.request.arguments import POSITIONAL, Arguments, Flag, Option, Unit
@@ -36,7 +37,11 @@ UNITS: Mapping[str, Unit] = {
     "--parallel": "count",
     "--port": "count",
     "--n-gpu-layers": "count",
+    "--kv-unified-per-slot": "tokens",
     "--n-cpu-moe": "count",
+    "--n-cpu-ffn": "count",
+    "--moe-cache-mib": "MiB",
+    "--spec-draft-n-max": "count",
     "--main-gpu": "count",
     "--ctx-checkpoints": "count",
     "--swa-checkpoints": "count",
@@ -51,6 +56,14 @@ FREE_TEXT = ("STRING", "KEY", "TOKEN", "PROMPT", "MESSAGE", "GRAMMAR", "JINJA_TE
 DOWNLOADS = ("--hf-repo", "--model-url", "--docker-repo")  # beside these, -m is only a target
 ROUTER_FLAGS = ("--models-dir", "--models-preset")
 LAYER_WORDS = {"auto": -1, "all": -2}
+# What --load-mode replaced: each spelling's switch, and whether it turns that on.
+LOAD_SWITCHES = {
+    "--mmap": ("--mmap", True),
+    "--no-mmap": ("--mmap", False),
+    "--mlock": ("--mlock", True),
+    **dict.fromkeys(("-dio", "--direct-io"), ("--direct-io", True)),
+    **dict.fromkeys(("-ndio", "--no-direct-io"), ("--direct-io", False)),
+}
 FLASH_WORDS = ("on", "off", "auto", "enabled", "disabled", "true", "false", "1", "0", "-1")
 
 
@@ -101,6 +114,9 @@ class LlamaGrammar:
     def flag(self, spelling: str) -> Flag | None:
         return self.flags.get(spelling.replace("_", "-") if spelling.startswith("--") else spelling)
 
+    def has_twin(self, flag: Flag) -> bool:
+        return flag.name in self.flags and f"--no-{flag.name[2:]}" in self.flags
+
     def options(self, words: Sequence[str]) -> Iterator[Option]:
         at = 0
         while at < len(words):
@@ -112,7 +128,9 @@ class LlamaGrammar:
                 yield Option(POSITIONAL, (word,), words=(word,))
                 count = 0
             else:
-                if flag is None:
+                if flag is None and spelling in LOAD_SWITCHES:
+                    count = 0
+                elif flag is None:
                     count = int(
                         bool(following) and not following[0].startswith("-") and " " not in word
                     )
@@ -139,7 +157,7 @@ class LlamaGrammar:
             if name and name in env:
                 yield Option(flag.name, (env[name],), flag, origin=name, variable=name)
             negative = name.replace("LLAMA_ARG_", "LLAMA_ARG_NO_", 1)
-            has_twin = f"--no-{flag.name[2:]}" in self.flags and not flag.negated
+            has_twin = self.has_twin(flag) and not flag.negated
             if has_twin and negative != name and negative in env:  # its presence is enough
                 yield Option(flag.name, ("1",), replace(flag, negated=True), (), negative, negative)
 
@@ -149,10 +167,27 @@ def grammar_of(draft: LlamaDraft) -> LlamaGrammar:
     return draft.args.grammar
 
 
+def sets_context(draft: LlamaDraft) -> bool:
+    return draft.args.has("--ctx-size", "--kv-unified-per-slot")
+
+
+@functools.cache
+def _known_spellings() -> frozenset[str]:
+    versions = (None, *(end - 1 for end in OLDER_TABLES.values()))
+    synopses = (synopsis for version in versions for synopsis in known_flags(version))
+    return frozenset(word for line in synopses for word in line.partition("|")[0].split())
+
+
+def is_new_to_us(option: Option) -> bool:
+    """A build may list a flag whose effect we have never seen."""
+    spellings = {option.name, f"--no-{option.name[2:]}"}
+    return option.name != POSITIONAL and not spellings & _known_spellings()
+
+
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> LlamaDraft:
     if synopses := install_on(machine).flags:
         grammar = LlamaGrammar(synopses, fact("the flags that this llama-server lists"))
     else:
-        grammar = LlamaGrammar(newest_flags(), unknown("llama-server did not list its flags"))
+        grammar = LlamaGrammar(known_flags(), unknown("llama-server did not list its flags"))
     args = Arguments(grammar, request.invocation.words, tuple(grammar.variables(request.env)))
     return Draft(request, machine, program, args, request.env)

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from entrypoint.engines.llama.build import Build, build_of
+from entrypoint.engines.llama.build import Build, build_of, fit_is_on
+from entrypoint.engines.llama.doubts import speculation
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.install import install_on
+from entrypoint.engines.llama.loading import load_mode, repacked_bytes
 from entrypoint.engines.llama.placement import Placement, placement_of
 from entrypoint.model.facts import Gguf, Layer
 from entrypoint.model.gguf_types import BY_NAME
@@ -14,6 +16,7 @@ from entrypoint.units import MIB, ceil_div, round_up
 AUTOMATIC_SLOTS = 4
 DEFAULT_BATCH, DEFAULT_UBATCH = 2048, 512
 CELL_STEP, OLD_CELL_STEP = 256, 32  # the second without flash attention, on builds before `auto`
+DEFAULT_DRAFT_LENGTH = 3
 STATE_BYTES = 4  # recurrent state is always float32
 
 
@@ -47,6 +50,15 @@ class Layout:
     blas: bool
     checkpoints: int
     cache_bytes: int | None  # None is no cap
+    slot_cap: int | None  # --kv-unified-per-slot
+    states: int  # of a recurrent layer in each slot; speculation keeps one for each drafted token
+    load_mode: str
+    repacked: int  # bytes
+
+    @property
+    def maps_weights(self) -> bool:
+        """And leaves the kernel free to drop them."""
+        return self.load_mode not in ("none", "dio", "mlock", "mmap+mlock")
 
     @property
     def streams(self) -> int:
@@ -76,7 +88,7 @@ class Layout:
     def context(self) -> int:
         """The tokens that one request may use."""
         if self.build.automatic_slots:
-            return min(self.cells, self.model.context)
+            return min(self.cells, self.model.context, self.slot_cap or self.cells)
         return self.cells * self._shares // self.slots
 
     def layer_cells(self, layer: Layer) -> int:
@@ -93,30 +105,32 @@ class Layout:
         return keys * key_size // key_block + values * value_size // value_block
 
     def kv_bytes(self, layer: Layer) -> int:
-        state = (layer.conv_state + layer.ssm_state) * STATE_BYTES * self.slots
+        state = (layer.conv_state + layer.ssm_state) * STATE_BYTES * self.slots * self.states
         return self.cell_bytes(layer) * self.layer_cells(layer) * self.streams + state
 
-    def _one_sequence(self, layer: Layer) -> int:
+    def _one_sequence(self, layer: Layer, tokens: int) -> int:
+        cells = self.layer_cells(layer)
+        if layer.window and not self.swa_full and self.build.checkpoints_only_window:
+            cells = min(cells, layer.window)
         state = (layer.conv_state + layer.ssm_state) * STATE_BYTES
-        return self.cell_bytes(layer) * min(self.layer_cells(layer), self.context) + state
+        return self.cell_bytes(layer) * min(cells, tokens, self.context) + state
 
-    @cached_property
-    def checkpoint_bytes(self) -> int:
-        """One checkpoint holds what cannot be rolled back: windows and recurrent state."""
-        layers = self.model.layers
+    def _checkpoint(self, tokens: int) -> int:
+        """It holds what cannot be rolled back: windows and recurrent state."""
         return sum(
-            self._one_sequence(layer)
-            for layer in layers
+            self._one_sequence(layer, tokens)
+            for layer in self.model.layers
             if layer.recurrent or (layer.window and not self.swa_full)
         )
 
-    @property
-    def saved_slot_bytes(self) -> int:
-        """A full slot as the prompt cache saves it, with its checkpoints."""
-        return (
-            sum(map(self._one_sequence, self.model.layers))
-            + self.checkpoints * self.checkpoint_bytes
-        )
+    @cached_property
+    def checkpoint_bytes(self) -> int:
+        return self._checkpoint(self.context)
+
+    def saved_bytes(self, tokens: int) -> int:
+        """A conversation of that length as the prompt cache saves it, with its checkpoints."""
+        state = sum(self._one_sequence(layer, tokens) for layer in self.model.layers)
+        return state + self.checkpoints * self._checkpoint(tokens)
 
 
 def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
@@ -131,13 +145,19 @@ def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
     batch = max(0, number("--batch-size", 0)) or DEFAULT_BATCH
     cache_mib = number("--cache-ram", build.default_cache_mib)
     pools = args.switch("--embeddings") or args.switch("--reranking")
+    slots = AUTOMATIC_SLOTS if automatic else max(1, slots)
+    unified = automatic or bool(args.switch("--kv-unified"))
+    slot_cap = max(0, number("--kv-unified-per-slot", 0))
+    is_per_slot = build.fits_context_per_slot and fit_is_on(draft) and not unified
+    default_pool = slot_cap * slots or model.context * (slots if is_per_slot else 1)
+    drafted = max(0, number("--spec-draft-n-max", DEFAULT_DRAFT_LENGTH))
     return Layout(
         model=model,
         build=build,
         placement=placement_of(draft, model),
-        pool=max(0, number("--ctx-size", build.default_context)) or model.context,
-        slots=AUTOMATIC_SLOTS if automatic else max(1, slots),
-        unified=automatic or bool(args.switch("--kv-unified")),
+        pool=max(0, number("--ctx-size", build.default_context)) or default_pool,
+        slots=slots,
+        unified=unified,
         batch=batch,
         ubatch=max(0, number("--ubatch-size", DEFAULT_UBATCH)) or batch,
         key_block=cache_block(args.text("--cache-type-k")),
@@ -148,4 +168,8 @@ def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
         blas=bool(install_on(draft.machine).blas),
         checkpoints=max(0, number(build.checkpoint_flag, build.default_checkpoints)),
         cache_bytes=None if cache_mib < 0 else cache_mib * MIB,
+        slot_cap=slot_cap or None,
+        states=1 + drafted if speculation(draft) else 1,
+        load_mode=load_mode(draft),
+        repacked=repacked_bytes(draft, model),
     )

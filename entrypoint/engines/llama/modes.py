@@ -6,6 +6,8 @@ from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.plan import Finding, change, warning
 
+LONGEST_WHOLE_INPUT = 8192  # the attention mask grows with its square
+
 
 def choose_mode(draft: LlamaDraft) -> Iterator[Finding]:
     model, args = draft.model, draft.args

@@ -1,23 +1,28 @@
-"""Choose how much of the model goes on which GPU."""
+"""Require the GPU that was asked for, and place layers on it where no --fit will."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from entrypoint.certainty import fact
-from entrypoint.changes import Fix, SetFlag
-from entrypoint.engines.llama.context import choose_context, lean, with_context
-from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.changes import DropFlag, Fix, SetFlag
+from entrypoint.engines.llama.build import fit_is_on
+from entrypoint.engines.llama.doubts import unsized_by
+from entrypoint.engines.llama.fitting import LEAST_CONTEXT, balanced, predicted, spilled
+from entrypoint.engines.llama.grammar import LlamaDraft, sets_context
 from entrypoint.engines.llama.install import install_on
 from entrypoint.engines.llama.layout import Layout, layout_of
-from entrypoint.engines.llama.memory import GPU_MARGIN, footprint
-from entrypoint.engines.llama.placement import Placement, available_devices, unmodelled_placement
+from entrypoint.engines.llama.memory import footprint
+from entrypoint.engines.llama.placement import (
+    CHOOSES_DEVICES,
+    Placement,
+    available_devices,
+    devices_in_use,
+    distinct_cards,
+    is_placed_by_user,
+)
 from entrypoint.machine.facts import Gpu
 from entrypoint.plan import Finding, change, error, info
 from entrypoint.rules import fixes
-
-# Context that is kept before experts or layers leave the GPU, as modelship does.
-KEPT_CONTEXT = 8192
-CHOOSES_DEVICES = ("--device", "--tensor-split", "--split-mode", "--main-gpu")
 
 
 def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
@@ -49,121 +54,90 @@ def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
     yield error("gpu.none", message, fix, rests_on=wanted)
 
 
+def limit_devices(draft: LlamaDraft) -> Iterator[Finding]:
+    """To the model file's `num_gpus`."""
+    file, devices = draft.request.model_file, devices_in_use(draft)
+    count = int(file.num_gpus or 0)
+    if 0 < count < len(devices) and not draft.args.has(*CHOOSES_DEVICES):
+        flag = SetFlag("--device", _names(_roomiest(devices, count), ","))
+        yield change("config.applied", f"{flag}: num_gpus is {count} in {file.path}", flag)
+
+
+def describe_placement(draft: LlamaDraft) -> Iterator[Finding]:
+    model = draft.model
+    if model is None:
+        return
+    if reason := unsized_by(draft):
+        message = f"with {reason}, the size is unknown, so placement and context stay as they are"
+        yield info("offload.unmodelled", message)
+    elif devices_in_use(draft) and fit_is_on(draft):
+        layout = predicted(draft, model)
+        outcome = f"{_described(layout.placement)}, and {layout.context:,} tokens"
+        message = f"llama-server fits the model to the GPU itself; we expect {outcome}"
+        layers = min(layout.placement.offloaded, len(model.layers) + 1)
+        yield info("offload.fit", message, layers=layers, context=layout.context)
+
+
 def place_layers(draft: LlamaDraft) -> Iterator[Finding]:
-    if reason := draft.model and unmodelled_placement(draft):
-        yield info(
-            "offload.unmodelled", f"with {reason}, placement and context are left to llama-server"
-        )
-    if draft.model is None or unmodelled_placement(draft):
+    model = draft.model
+    if model is None or fit_is_on(draft) or unsized_by(draft):
         return
-    args, default = draft.args, lean(draft, layout_of(draft, draft.model))
-    layers = args.integer("--n-gpu-layers")
-    if not default.placement.devices or layers == 0:
-        return
-    everything = len(draft.model.layers) + 1
-    if layers is None:
-        default = replace(default, placement=replace(default.placement, offloaded=everything))
-    chosen = _first_that_fits(draft, default, may_drop_layers=layers is None)
-    flags = list(_flags(draft, default.placement, chosen))
-    if flags:
-        names = ", ".join(str(device.name) for device in chosen.devices)
-        where = f"{min(chosen.offloaded, everything)} of {everything} layers on {names}"
-        experts = f"; experts of {chosen.host_experts} on the host" if chosen.host_experts else ""
-        yield change("offload.sized", f"{' '.join(map(str, flags))}: {where}{experts}", *flags)
-    if (
-        chosen.offloaded < default.placement.offloaded
-        or chosen.host_experts > default.placement.host_experts
-    ):
-        # Less than a layer's room is left over; using it would give a smaller GPU more context.
-        yield from choose_context(draft.changed(*flags), _kept_context(draft))
+    if devices_in_use(draft) and not is_placed_by_user(_as_typed(draft)):
+        default = layout_of(draft, model)
+        chosen = _first_that_fits(draft, default)
+        flags = list(_flags(default.placement, chosen))
+        message = f"{' '.join(map(str, flags))}: {_described(chosen)}"
+        yield change("offload.sized", message, *flags)
 
 
-def _kept_context(draft: LlamaDraft) -> int:
-    return max(KEPT_CONTEXT, draft.request.settings.min_context or 0)
+def _as_typed(draft: LlamaDraft) -> LlamaDraft:
+    """Without the devices that `num_gpus` chose."""
+    return draft.changed(DropFlag("--device")) if draft.request.model_file.num_gpus else draft
 
 
-def _flags(draft: LlamaDraft, default: Placement, chosen: Placement) -> Iterator[SetFlag]:
-    if not draft.args.has("--n-gpu-layers"):
-        yield SetFlag("--n-gpu-layers", chosen.offloaded)
+def _names(devices: Sequence[Gpu], separator: str) -> str:
+    return separator.join(str(device.name) for device in devices)
+
+
+def _roomiest(devices: tuple[Gpu, ...], count: int) -> tuple[Gpu, ...]:
+    kept = sorted(devices, key=lambda device: -(device.room or 0))[:count]
+    return tuple(device for device in devices if device in kept)
+
+
+def _described(placement: Placement) -> str:
+    everything = placement.blocks + 1
+    layers = f"{min(placement.offloaded, everything)} of {everything} layers"
+    on_host = placement.host_experts
+    experts = f", with the experts of {on_host} on the host" if on_host else ""
+    return f"{layers} on {_names(placement.devices, ', ')}{experts}"
+
+
+def _flags(default: Placement, chosen: Placement) -> Iterator[SetFlag]:
+    yield SetFlag("--n-gpu-layers", chosen.offloaded)
     if chosen.devices != default.devices:
-        yield SetFlag("--device", ",".join(str(device.name) for device in chosen.devices))
-    if len(chosen.devices) > 1 and any(chosen.shares) and chosen.shares != default.shares:
+        yield SetFlag("--device", _names(chosen.devices, ","))
+    if len(chosen.devices) > 1 and any(chosen.shares):
         yield SetFlag("--tensor-split", ",".join(f"{share:g}" for share in chosen.shares))
-    if chosen.host_experts != default.host_experts:
+    if chosen.host_experts:
         yield SetFlag("--n-cpu-moe", chosen.host_experts)
 
 
-def _first_that_fits(draft: LlamaDraft, default: Layout, may_drop_layers: bool) -> Placement:
-    """The fewest GPUs that hold it all; then less context; then experts; then layers."""
-    args, model, start = draft.args, default.model, default.placement
-    full = kept = default
-    if not args.has("--ctx-size"):
-        full = (
-            with_context(draft, default, model.context)
-            if default.context < model.context
-            else default
-        )
-        kept = with_context(draft, default, min(model.context, _kept_context(draft)))
-    device_sets = _device_sets(draft, start.devices)
-    start = replace(start, devices=device_sets[-1])
-    trials = [(full, replace(start, devices=devices)) for devices in device_sets] + [(kept, start)]
-    if any(layer.experts for layer in model.layers) and not args.has("--cpu-moe", "--n-cpu-moe"):
-        trials += [(kept, replace(start, host_experts=n + 1)) for n in range(start.blocks)]
-    if may_drop_layers:
-        last = trials[-1][1]
-        trials += [(kept, replace(last, offloaded=n)) for n in range(start.blocks, -1, -1)]
-    for layout, placement in trials:
-        if not args.has("--tensor-split"):
-            placement = _balanced(replace(layout, placement=placement))
-        if footprint(replace(layout, placement=placement), None).fits_gpus():
-            return placement
-    return default.placement
+def _first_that_fits(draft: LlamaDraft, default: Layout) -> Placement:
+    """The fewest GPUs that hold it all; else all of them, in the order that --fit would take."""
+    model, cards = default.model, distinct_cards(default.placement.devices)
+    full = least = default
+    if not sets_context(draft):
+        tokens = min(model.context, max(LEAST_CONTEXT, draft.request.settings.min_context or 0))
+        full = replace(default, pool=max(default.pool, model.context))
+        least = replace(default, pool=tokens * default.streams)
 
+    def on(layout: Layout, devices: tuple[Gpu, ...]) -> Layout:
+        placement = replace(layout.placement, devices=devices, offloaded=len(model.layers) + 1)
+        return replace(layout, placement=placement)
 
-def _device_sets(draft: LlamaDraft, devices: tuple[Gpu, ...]) -> Sequence[tuple[Gpu, ...]]:
-    # With a layer count of the user's, the engine's own spread over every GPU stands.
-    asked = int(draft.request.model_file.num_gpus or 0)
-    if draft.args.has(*CHOOSES_DEVICES) or (draft.args.has("--n-gpu-layers") and not asked):
-        return [devices]
-    roomiest = sorted(devices, key=lambda device: -(device.room or 0))
-    sets = [tuple(d for d in devices if d in roomiest[: n + 1]) for n in range(len(devices))]
-    return [sets[min(asked, len(sets)) - 1]] if asked else sets
+    def fits(layout: Layout) -> bool:
+        return footprint(replace(layout, placement=balanced(layout)), None).fits_gpus()
 
-
-def _balanced(layout: Layout) -> Placement:
-    """Layer counts that fill the GPUs evenly. Layers differ in size, the output layer most."""
-    placement = layout.placement
-    devices = placement.devices
-    if len(devices) < 2 or placement.offloaded == 0:
-        return replace(placement, shares=(0.0,) * len(devices))
-
-    def tightest(counts: Sequence[float]) -> list[int]:
-        gpus = footprint(
-            replace(layout, placement=replace(placement, shares=tuple(counts))), None
-        ).gpus
-        return sorted((gpu.limit or 0) - GPU_MARGIN - gpu.total for gpu in gpus)
-
-    homes = replace(placement, shares=()).homes
-    counts = [float(homes.count(index)) for index in range(len(devices))]
-    while (now := tightest(counts)) and now[0] < 0 < sum(now):
-        moves = (
-            [count - (n == source) + (n == target) for n, count in enumerate(counts)]
-            for source in range(len(devices))
-            for target in range(len(devices))
-            if source != target and counts[source] > 1
-        )
-        best = max(moves, key=tightest, default=counts)
-        if tightest(best) <= now:
-            break
-        counts = best
-    return replace(placement, shares=tuple(counts))
-
-
-def pin_context(draft: LlamaDraft) -> Iterator[Finding]:
-    """On a GPU, the engine's --fit would otherwise shorten a context that we found room for."""
-    if draft.model is None or draft.args.has("--ctx-size") or unmodelled_placement(draft):
-        return
-    layout = layout_of(draft, draft.model)
-    if footprint(layout, None).gpus:
-        flag = SetFlag("--ctx-size", layout.pool)
-        yield change("context.sized", f"{flag}: {layout.context:,} tokens a request fit", flag)
+    counts = () if draft.request.model_file.num_gpus else range(1, len(cards))
+    trials = (on(full, _roomiest(cards, count)) for count in counts)
+    return balanced(next(filter(fits, trials), None) or spilled(on(least, cards), fits))

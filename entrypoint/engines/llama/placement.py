@@ -6,15 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
-from entrypoint.engines.llama.build import build_of
+from entrypoint.engines.llama.build import build_of, fit_is_on
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.install import install_on
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.visibility import visible_indices
 from entrypoint.model.facts import Gguf
+from entrypoint.units import MIB
 
 ALL_LAYERS = 999
 HOST = -1
+MOVES_TENSORS = ("--override-tensor", "--cpu-moe", "--n-cpu-moe", "--n-cpu-ffn")
+CHOOSES_DEVICES = ("--device", "--tensor-split", "--split-mode", "--main-gpu")
+SAME_CARD = 0.1  # two back ends report one card's size within this share of each other
+GPU_CONTEXT = 512 * MIB  # what a process holds on a card before any buffer; an allowance
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,10 @@ class Placement:
     offloaded: int = 0  # --n-gpu-layers
     shares: tuple[float, ...] = ()  # --tensor-split; by default, free memory
     host_experts: int = 0  # the first blocks, whose experts stay on the host
+    host_dense: int = 0  # and those whose dense feed-forward weights do
+    expert_cache: int = 0  # bytes, over all the GPUs
     kv_on_host: bool = False
+    projector_on_host: bool = False
     output_first: bool = True
 
     @cached_property
@@ -39,6 +47,10 @@ class Placement:
             for layer in range(self.blocks + 1)
         )
 
+    @property
+    def uses_gpu(self) -> bool:
+        return set(self.homes) != {HOST}
+
 
 def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
     """The engine's own list, else NVML's under the names that the engine would give them."""
@@ -46,52 +58,77 @@ def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
     if install.device == "cpu":
         return ()
     if install.devices is not None:
-        unified = any(gpu.unified for gpu in machine.gpus or ())
-        return tuple(
-            replace(device, unified=device.unified or unified) for device in install.devices
-        )
-    if machine.gpus is None:
+        unified = bool(machine.gpus) and all(gpu.unified for gpu in machine.gpus or ())
+        devices = [replace(device, unified=device.unified or unified) for device in install.devices]
+    elif machine.gpus is not None:
+        visible = visible_indices(machine.gpus, draft.env)
+        devices = [replace(machine.gpus[at], name=f"CUDA{n}") for n, at in enumerate(visible)]
+    else:
         return None
-    visible = visible_indices(machine.gpus, draft.env)
-    return tuple(replace(machine.gpus[index], name=f"CUDA{n}") for n, index in enumerate(visible))
+    host = machine.memory.available or machine.memory.total
+    return tuple(
+        replace(device, free=host) if device.unified and device.room is None else device
+        for device in devices
+    )
 
 
-def placement_of(draft: LlamaDraft, model: Gguf) -> Placement:
-    args, build, blocks = draft.args, build_of(draft), len(model.layers)
-    devices = available_devices(draft) or ()
+def distinct_cards(devices: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+    """Each card once, under its own back end, and an integrated GPU only where it is alone."""
+    native = [device for device in devices if not str(device.name).startswith("Vulkan")]
+
+    def is_twin(device: Gpu) -> bool:
+        size = device.total or 0
+        return device not in native and any(
+            abs((card.total or 0) - size) <= size * SAME_CARD for card in native
+        )
+
+    distinct = tuple(device for device in devices if not is_twin(device))
+    return tuple(device for device in distinct if not device.unified) or distinct
+
+
+def devices_in_use(draft: LlamaDraft) -> tuple[Gpu, ...]:
+    args, devices = draft.args, available_devices(draft) or ()
     if (names := args.text("--device")) is not None:
         by_name = {device.name: device for device in devices}
         devices = tuple(by_name[name] for name in names.split(",") if name in by_name)
+    elif build_of(draft).has_fit:  # 6191 uses all that it lists
+        devices = distinct_cards(devices)
     if args.text("--split-mode") == "none":
         devices = devices[max(0, args.integer("--main-gpu") or 0) :][:1]
-    layers = args.integer("--n-gpu-layers")
-    if layers is None or layers < 0:
+    return devices
+
+
+def asked_layers(draft: LlamaDraft) -> int | None:
+    """None for `auto` too."""
+    layers = draft.args.integer("--n-gpu-layers")
+    if layers is None or layers == -1:
+        return None
+    return layers if layers >= 0 else ALL_LAYERS
+
+
+def is_placed_by_user(draft: LlamaDraft) -> bool:
+    return draft.args.has("--n-gpu-layers", *MOVES_TENSORS, *CHOOSES_DEVICES)
+
+
+def placement_of(draft: LlamaDraft, model: Gguf) -> Placement:
+    """As the flags say, before --fit."""
+    args, build, blocks = draft.args, build_of(draft), len(model.layers)
+    devices, layers = devices_in_use(draft), asked_layers(draft)
+    if layers is None:
         layers = ALL_LAYERS if build.output_layer_first else 0
+    if (share := draft.request.settings.gpu_memory) and not fit_is_on(draft):
+        devices = tuple(replace(gpu, free=min(gpu.room or share, share)) for gpu in devices)
     shares = [float(n) for n in re.findall(r"\d{1,9}(?:\.\d+)?", args.text("--tensor-split") or "")]
+    declined = args.switch("--mmproj-offload") is False or args.text("--mmproj-device") == "none"
     return Placement(
         blocks=blocks,
         devices=devices,
         offloaded=layers,
         shares=tuple([*shares, *[0.0] * len(devices)][: len(devices)]),
         host_experts=blocks if args.switch("--cpu-moe") else args.integer("--n-cpu-moe") or 0,
+        host_dense=args.integer("--n-cpu-ffn") or 0,
+        expert_cache=max(0, args.integer("--moe-cache-mib") or 0) * MIB,
         kv_on_host=args.switch("--kv-offload") is False,
+        projector_on_host=declined,
         output_first=build.output_layer_first,
     )
-
-
-def unmodelled_placement(draft: LlamaDraft) -> str | None:
-    """What places memory in a way that we do not model, if anything does."""
-    option = draft.args.find("--rpc", "--override-tensor", "--override-tensor-draft")
-    if option is None and draft.args.text("--split-mode") in ("row", "tensor"):
-        option = draft.args.find("--split-mode")
-    if "GGML_CUDA_ENABLE_UNIFIED_MEMORY" in draft.env:
-        return "GGML_CUDA_ENABLE_UNIFIED_MEMORY"
-    devices = available_devices(draft)
-    if devices is None or any(device.room is None and not device.unified for device in devices):
-        return "a GPU of unknown size"
-    if option is None and devices:  # the user has asked the engine to fit it
-        automatic = (
-            draft.args.integer("--n-gpu-layers") == -1 and build_of(draft).output_layer_first
-        )
-        option = draft.args.find("--fit-target", "--fit-ctx", "--n-gpu-layers" if automatic else "")
-    return option.name if option else None

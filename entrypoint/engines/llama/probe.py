@@ -1,11 +1,11 @@
-"""What the installed llama-server says of itself. Its version number says nothing."""
+"""What the installed llama-server says of itself."""
 
 import glob
 import os
 import re
 
 from entrypoint.deadline import running
-from entrypoint.engines.llama.install import LlamaServer
+from entrypoint.engines.llama.install import OLDEST_BUILD, LlamaServer
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.probes import Probes
 from entrypoint.units import MIB
@@ -13,21 +13,33 @@ from entrypoint.units import MIB
 PROBE_SECONDS = 5  # a CUDA build initialises every GPU even for --help
 BACKENDS = {"cuda": "cuda", "hip": "rocm", "sycl": "sycl"}  # Vulkan ships in CPU builds too
 
-_DEVICE = re.compile(r"(?m)^\s+(\S+): .*\((\d+) MiB, (\d+) MiB free\)")
+WSL_DEVICE = "/dev/dxg"
+
+_DEVICE = re.compile(r"(?m)^\s+(\S+): (.*)\((\d+) MiB, (\d+) MiB free\)")
+# The list does not say which GPUs are integrated, but their names do.
+_INTEGRATED = re.compile(
+    r"Intel\(R\) (U?HD |Iris.* |Arc\(tm\) )?Graphics"
+    r"|Radeon(\(TM\))? (Graphics|Vega \d+ Graphics|\d{3}M|80\d0S)",
+    re.I,
+)
 
 
 def probe(probes: Probes, program: str) -> LlamaServer:
     # A malformed LLAMA_ARG_ variable fails --help too.
     clean = {name: value for name, value in probes.env.items() if not name.startswith("LLAMA_")}
+    server = [program, "serve"] if os.path.basename(program) == "llama" else [program]
     with (
-        running([program, "--help"], clean, PROBE_SECONDS) as usage,
-        running([program, "--list-devices"], clean, PROBE_SECONDS) as listing,
+        running([*server, "--help"], clean, PROBE_SECONDS) as usage,
+        running([*server, "--list-devices"], clean, PROBE_SECONDS) as listing,
+        running([*server, "--version"], clean, PROBE_SECONDS) as version,
     ):
         probes.read_host()  # while the server answers
-        return probes.attempt(program, lambda: _install(program, usage(), listing()), LlamaServer())
+        return probes.attempt(
+            program, lambda: _install(program, usage(), listing(), version()), LlamaServer()
+        )
 
 
-def _install(program: str, usage: str, listing: str) -> LlamaServer:
+def _install(program: str, usage: str, listing: str, version: str) -> LlamaServer:
     flags = parse_help(usage)
     if not any("--ctx-size" in synopsis for synopsis in flags):
         last = usage.strip().rpartition("\n")[2][:200]
@@ -36,9 +48,18 @@ def _install(program: str, usage: str, listing: str) -> LlamaServer:
     return LlamaServer(
         device=_backend(program, listing, devices),
         devices=devices,
+        version=parse_version(version),
         blas="BLAS:" in listing,
+        wsl=os.path.exists(WSL_DEVICE) or None,
         flags=flags,
     )
+
+
+def parse_version(text: str) -> int | None:
+    """From `version: 9222 (3c585b3)` or `version: 0.7.0 (build 11669, commit 1a2b3c4)`."""
+    match = re.search(r"(?m)^version: (?:\S+ \(build )?(\d{1,6})[ ,)]", text)
+    # A build from a shallow clone counts only the commits that it has.
+    return int(match[1]) if match and int(match[1]) >= OLDEST_BUILD else None
 
 
 def parse_help(usage: str) -> tuple[str, ...]:
@@ -75,8 +96,13 @@ def parse_devices(listing: str) -> tuple[Gpu, ...] | None:
     if "Available devices" not in listing:
         return None
     return tuple(
-        Gpu(name, total=int(total) * MIB, free=int(free) * MIB)
-        for name, total, free in _DEVICE.findall(listing)
+        Gpu(
+            name,
+            total=int(total) * MIB,
+            free=int(free) * MIB,
+            unified=bool(_INTEGRATED.search(card)),
+        )
+        for name, card, total, free in _DEVICE.findall(listing)
         if int(total)  # BLAS is listed with none
     )
 

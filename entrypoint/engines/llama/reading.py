@@ -11,15 +11,15 @@ from typing import Any
 from entrypoint.certainty import fact
 from entrypoint.changes import DropFlag, SetFlag
 from entrypoint.engines import locating
-from entrypoint.engines.llama.build import has_preset_model, is_router
+from entrypoint.engines.llama.build import build_of, has_preset_model, is_router
 from entrypoint.engines.llama.grammar import DOWNLOADS, ROUTER_FLAGS, LlamaDraft
-from entrypoint.model import gguf_model
+from entrypoint.model import gguf_files, gguf_model
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Files, Folder, fault
 from entrypoint.model.hub import Hub, choose_gguf, gguf_names
 from entrypoint.model.reading import read_from_hub, read_local
 from entrypoint.model.search import Elsewhere, HubId, Local, parse_hub_id
-from entrypoint.plan import Finding, change, info, repair
+from entrypoint.plan import Finding, Refusal, change, info, repair
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
 
@@ -38,7 +38,11 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         if _has_cached_models(draft):
             yield info("router", "no model was given, so llama-server routes among its cached ones")
             return
-        raise locating.no_model("--model", args.understood)
+        routes = fact("the flags that this llama-server lists").unless(
+            build_of(draft).downloads_on_request,
+            "this build starts as a router, which can download models on request",
+        )
+        raise locating.no_model("--model", args.understood & routes)
     if option is None or option.name == POSITIONAL:
         code = "config.applied" if option is None and request.model_file.model else "model.found"
         cleanup = [option.dropped()] if option else []
@@ -152,7 +156,15 @@ def _folder_and_name(path: str) -> tuple[Folder, str]:
 
 
 def _read(draft: LlamaDraft, path: str) -> Gguf:
-    return _describe(draft, *_folder_and_name(path))
+    return replace(_describe(draft, *_folder_and_name(path)), in_memory=_is_on_tmpfs(path))
+
+
+def _is_on_tmpfs(path: str) -> bool:
+    with contextlib.suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
+        device = os.stat(path).st_dev
+        number = f"{os.major(device)}:{os.minor(device)}"
+        return any(line.split()[2] == number and " - tmpfs " in line for line in mounts)
+    return False
 
 
 def _describe(draft: LlamaDraft, files: Files, name: str) -> Gguf:
@@ -161,26 +173,36 @@ def _describe(draft: LlamaDraft, files: Files, name: str) -> Gguf:
         if option.name == "--override-kv":
             pairs = re.findall(r"([\w.-]+)=int:(\d{1,10})", option.value or "")
             overrides |= {key: int(value) for key, value in pairs}
-    return gguf_model.describe(gguf_model.read_splits(files, name), files.path(name), overrides)
+    return gguf_model.describe(gguf_files.read_splits(files, name), files.path(name), overrides)
 
 
 def _from_hub(draft: LlamaDraft, hub_id: HubId, files: Files) -> Gguf:
     names = gguf_names(files)
     model = _describe(draft, files, choose_gguf(hub_id, names))
     declined = draft.args.switch("--mmproj-auto") is False or draft.args.has("--mmproj")
-    projectors = [files.size(name) or 0 for name in names if "mmproj" in name and not declined]
-    return replace(model, projector_weights=min(projectors, default=0))
+    projectors = [name for name in names if "mmproj" in name and not declined]
+    if not projectors:
+        return model
+    name = min(projectors, key=lambda name: files.size(name) or 0)
+    with contextlib.suppress(Refusal, Unsized):
+        return _with_projector(draft, model, files, name)
+    return replace(model, projector_weights=files.size(name) or 0)
+
+
+def _with_projector(draft: LlamaDraft, model: Gguf, files: Files, name: str) -> Gguf:
+    header, tokens = (
+        gguf_files.read_splits(files, name),
+        draft.args.text("--image-max-tokens") or "",
+    )
+    encoder = gguf_files.encoder_of(header, int(tokens[:6]) if tokens.isdecimal() else None)
+    return replace(model, projector_weights=gguf_files.weight_bytes(header), encoder=encoder)
 
 
 def _with_companions(draft: LlamaDraft, model: Gguf) -> Gguf:
     args = draft.args
-
-    def weights(path: str) -> int:
-        return gguf_model.weight_bytes(gguf_model.read_splits(*_folder_and_name(path)))
-
     declined = args.switch("--mmproj-auto") is False or args.has("--mmproj-url")
     if (projector := args.text("--mmproj")) and not declined:
-        model = replace(model, projector_weights=weights(projector))
+        model = _with_projector(draft, model, *_folder_and_name(projector))
     if (path := args.text("--model-draft")) and not args.has("--hf-repo-draft"):
         with contextlib.suppress(Unsized):
             model = replace(model, draft=_read(draft, path))

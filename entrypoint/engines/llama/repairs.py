@@ -59,7 +59,7 @@ def translate_foreign_flags(draft: LlamaDraft) -> Iterator[Finding]:
 def follow_flag_changes(draft: LlamaDraft) -> Iterator[Finding]:
     for option in draft.args.options:
         replacement = _replacement(draft, option)
-        if replacement is None:
+        if replacement is None or option.in_file:
             continue
         changes: list[Change] = [Reword(option.words, replacement)]
         if option.variable:

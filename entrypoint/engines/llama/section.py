@@ -3,12 +3,13 @@
 import re
 from dataclasses import replace
 
-from entrypoint.engines.llama.install import LlamaServer, newest_flags
+from entrypoint.engines.llama.install import LlamaServer, known_flags
 from entrypoint.machine.facts import Install
 from entrypoint.machine.machine_file import keys_of, read_gpu
 from entrypoint.section import Section
 
 CPU_IMAGE = re.compile(r"llama\.cpp:(server|full)(-b\d+)?$")
+BUILD_TAG = re.compile(r"[:-]b(\d{4,6})\b")
 
 
 def read_section(part: Section) -> LlamaServer:
@@ -17,17 +18,30 @@ def read_section(part: Section) -> LlamaServer:
     return LlamaServer(
         device=part.value("device", str.lower, "cpu or cuda"),
         devices=tuple(map(read_gpu, part.sections("devices"))) if lists_devices else None,
+        version=part.value("version", _build_number, "a build number such as 11669"),
         blas=part.boolean("blas"),
+        wsl=part.boolean("wsl"),
         flags=part.texts("flags"),
     )
+
+
+def _build_number(text: str) -> int | None:
+    return int(text.removeprefix("b")) if re.fullmatch(r"b?[0-9]{1,6}", text) else None
 
 
 def in_image(image: str, device: str, on_node: Install | None) -> LlamaServer:
     install = on_node if isinstance(on_node, LlamaServer) else LlamaServer()
     device = "cpu" if CPU_IMAGE.search(image.lower()) else device
-    return replace(install, device=install.device or device, devices=None)
+    tag = BUILD_TAG.search(image)
+    version = install.version or (int(tag[1]) if tag else None)
+    # A recent image may have either default port, and may set its own.
+    flags = install.flags or tuple(
+        synopsis.removesuffix(" 9931") for synopsis in known_flags(version)
+    )
+    device = install.device or device
+    return replace(install, device=device, devices=None, version=version, flags=flags)
 
 
 def completed(install: Install) -> LlamaServer:
     assert isinstance(install, LlamaServer)
-    return replace(install, flags=install.flags or newest_flags())
+    return replace(install, flags=install.flags or known_flags(install.version))

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.engine import Address
 from entrypoint.engines.llama.build import is_router
-from entrypoint.engines.llama.grammar import ROUTER_FLAGS, LlamaDraft
+from entrypoint.engines.llama.grammar import ROUTER_FLAGS, LlamaDraft, LlamaGrammar
 from entrypoint.plan import Finding, change, warning
 from entrypoint.request.arguments import Arguments
 from entrypoint.rules import container
 from entrypoint.rules.resources import compute_threads, cpus_are_capped, usable_cpus
 from entrypoint.units import counted
-
-DEFAULT_PORT = 8080
 
 
 def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
@@ -72,7 +70,15 @@ def listen_widely(draft: LlamaDraft) -> Iterator[Finding]:
 
 
 def address(args: Arguments) -> Address:
-    host = args.text("--host")
+    host = (args.text("--host") or "").partition(",")[0] or None  # it may list several
     socket = host if host and host.endswith(".sock") else None
-    port = None if socket else args.integer("--port") or DEFAULT_PORT
+    port = None if socket else args.integer("--port") or _default_port(args)
     return Address(host, port, socket, args.has("--ssl-cert-file"), args.text("--api-prefix") or "")
+
+
+def _default_port(args: Arguments) -> int | None:
+    """It went from 8080 to 9931, so only the build's own --help can say."""
+    grammar = args.grammar
+    assert isinstance(grammar, LlamaGrammar)
+    default = grammar.default("--port")
+    return int(default) if grammar.listed.yes and default.isdecimal() else None

@@ -4,8 +4,11 @@ from entrypoint.engines.engine import Planner
 from entrypoint.engines.llama import (
     caches,
     checks,
+    config_file,
     context,
+    fitting,
     grammar,
+    loading,
     modes,
     offload,
     reading,
@@ -21,12 +24,14 @@ STEPS = (
     # Repairs
     repairs.drop_service_links,
     repairs.drop_empty_variables,
+    config_file.read_config,
     *mangled.SHAPE_REPAIRS,
     repairs.split_inline_values,
     repairs.translate_foreign_flags,
     server_config.add_extra_args,
     server_config.apply_model_file,
     repairs.follow_flag_changes,
+    loading.follow_load_mode,
     numbers.spell_numbers,
     repairs.check_cache_types,
     # The model
@@ -38,14 +43,17 @@ STEPS = (
     # Topology
     server.choose_threads,
     offload.require_gpu,
+    offload.limit_devices,
+    fitting.steer_fit,
     offload.place_layers,
     # Sizing
+    context.stop_repacking,
     context.choose_context,
     context.widen_batch,
-    offload.pin_context,
     caches.limit_checkpoints,
     caches.limit_prompt_cache,
     # Checks
+    offload.describe_placement,
     checks.check_context,
     checks.check_memory,
     checks.check_router,
@@ -61,4 +69,5 @@ PLANNER = Planner(
     argv=lambda draft: (*draft.program, *draft.args.words),
     budget=checks.budget,
     address=server.address,
+    read_settings=(config_file.read_config,),
 )

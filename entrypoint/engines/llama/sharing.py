@@ -1,0 +1,212 @@
+"""Share the host's memory out among context, slots and caches, where the defaults do not fit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from entrypoint.engines.llama.doubts import unmodelled_placement
+from entrypoint.engines.llama.fitting import predicted
+from entrypoint.engines.llama.grammar import LlamaDraft, sets_context
+from entrypoint.engines.llama.layout import CELL_STEP, Layout
+from entrypoint.engines.llama.memory import footprint, with_margin
+from entrypoint.engines.llama.modes import LONGEST_WHOLE_INPUT, needs_whole_input
+from entrypoint.model.facts import Gguf
+from entrypoint.rules.resources import memory_room
+from entrypoint.units import MIB, largest
+
+# These are choices. A context is worth the weights' place in the page cache up to the first,
+# comes before the prompt cache up to the second, and before most of that cache up to the third.
+LEAST_CONTEXT, MODEST_CONTEXT, USEFUL_CONTEXT = 2048, 4096, 8192
+USERS, SHORT_CHAT, LONG_CHAT = 8, 512, 2048  # what a small and a useful prompt cache hold
+SMALL_CACHE_SHARE = 8  # of the budget, at most
+# A turn makes up to three. The last serves the next turn; the first, a shared system prompt.
+USEFUL_CHECKPOINTS = 3
+LEAST_SLOTS = 2  # a request for `"n": 2` takes two
+
+
+@dataclass(frozen=True)
+class Shares:
+    context: int  # of one request
+    slots: int
+    cache_mib: int = 0
+    checkpoints: int = 1
+
+
+Stage = tuple[Literal["context", "slots", "cache_mib", "checkpoints"], int]
+
+
+def lean(draft: LlamaDraft, layout: Layout) -> Layout:
+    """With the least caches that we would leave it. One checkpoint saves reprocessing a turn."""
+    has_checkpoints = draft.args.has(layout.build.checkpoint_flag or "")
+    return replace(
+        layout,
+        checkpoints=layout.checkpoints if has_checkpoints else min(1, layout.checkpoints),
+        cache_bytes=layout.cache_bytes if draft.args.has("--cache-ram") else 0,
+    )
+
+
+def useful_cache(layout: Layout, tokens: int = LONG_CHAT) -> int:
+    return min(USERS * layout.saved_bytes(tokens), layout.build.default_cache_mib * MIB)
+
+
+def memory_budget(draft: LlamaDraft, layout: Layout) -> int | None:
+    """What the host may hold."""
+    budget, memory = memory_room(draft).budget, draft.machine.memory
+    if budget is None:
+        return None
+    held = footprint(layout, None)
+    if layout.model.in_memory:  # mapping a file of a tmpfs takes nothing more
+        is_counted = held.mapped if not memory_room(draft).limited else memory.used or 0
+        budget += min(held.mapped, is_counted)
+    if held.borrowed and (host := memory.available or memory.total):
+        budget = min(budget, max(0, host - held.borrowed))
+    return budget
+
+
+@dataclass(frozen=True)
+class Sharing:
+    draft: LlamaDraft
+    default: Layout  # lean
+    budget: int | None
+    # Where the bare server starts, its slots go on sharing one pool. Elsewhere each gets its own,
+    # as requests that overflow a short pool all fail together.
+    starts_bare: bool
+
+    @classmethod
+    def of(cls, draft: LlamaDraft, model: Gguf) -> "Sharing":
+        default = lean(draft, predicted(draft, model))
+        budget = memory_budget(draft, default)
+        bare = replace(draft, args=replace(draft.args, words=draft.request.invocation.words))
+        return cls(draft, default, budget, footprint(predicted(bare, model), budget).can_load())
+
+    @cached_property
+    def leaves_context(self) -> bool:
+        """A context that the GPU allows is cut only where the host cannot hold its part."""
+        held = footprint(self.default, self.budget)
+        return self.default.placement.uses_gpu and (held.fits_host() or not held.host.kv_cache)
+
+    @property
+    def sizes_cache(self) -> bool:
+        is_given = self.draft.args.has("--cache-ram")
+        return not (is_given or self.default.embeddings or self.leaves_context)
+
+    @property
+    def keeps_slots(self) -> bool:
+        layout = self.default
+        is_given = self.draft.args.has("--parallel") or not layout.build.automatic_slots
+        return is_given or self.starts_bare or layout.placement.uses_gpu
+
+    def laid_out(self, shares: Shares) -> Layout:
+        layout, args = self.default, self.draft.args
+        if self.sizes_cache:
+            layout = replace(layout, cache_bytes=shares.cache_mib * MIB)
+        if not args.has(layout.build.checkpoint_flag or ""):
+            checkpoints = min(shares.checkpoints, layout.build.default_checkpoints)
+            layout = replace(layout, checkpoints=checkpoints)
+        if sets_context(self.draft):
+            return layout
+        if not self.keeps_slots:
+            layout = replace(layout, slots=shares.slots, unified=bool(args.switch("--kv-unified")))
+        streams = layout.streams if layout.build.automatic_slots else layout.slots
+        layout = replace(layout, pool=shares.context * streams)
+        # A dedicated embedder cannot use more context than one micro-batch holds.
+        is_embedder = needs_whole_input(self.draft) and layout.model.task != "generate"
+        if is_embedder and not args.has("--ubatch-size", "--batch-size"):
+            ubatch = max(layout.ubatch, min(shares.context, LONGEST_WHOLE_INPUT))
+            layout = replace(layout, ubatch=ubatch, batch=max(ubatch, layout.batch))
+        return layout
+
+    def at(self, context: int) -> Layout:
+        return self.laid_out(Shares(context, self.default.slots))
+
+    def with_useful_caches(self, context: int) -> Layout:
+        cache_mib = self._useful_cache_mib
+        return self.laid_out(Shares(context, self.default.slots, cache_mib, USEFUL_CHECKPOINTS))
+
+    @property
+    def _useful_cache_mib(self) -> int:
+        shares = Shares(LONG_CHAT, self.default.slots, checkpoints=USEFUL_CHECKPOINTS)
+        return useful_cache(self.laid_out(shares)) // MIB
+
+    @property
+    def small_cache_mib(self) -> int:
+        most = (self.budget or 0) // SMALL_CACHE_SHARE
+        return min(useful_cache(self.default, SHORT_CHAT), most) // MIB
+
+    @property
+    def _least_slots(self) -> int:
+        return 1 if self.default.embeddings else LEAST_SLOTS
+
+    @cached_property
+    def _modest_context(self) -> int:
+        """Longer where tokens are cheap, as they are for sliding-window and hybrid models."""
+
+        def is_cheap(tokens: int) -> bool:
+            held = footprint(self.laid_out(Shares(tokens, self._least_slots)), None)
+            return held.host.kv_cache <= (self.budget or 0) // SMALL_CACHE_SHARE
+
+        return max(MODEST_CONTEXT, largest(USEFUL_CONTEXT, CELL_STEP, is_cheap))
+
+    def least(self) -> Layout:
+        """The least that is worth serving with."""
+        context = min(
+            self.default.context, self._modest_context if self.starts_bare else LEAST_CONTEXT
+        )
+        if self.default.embeddings:
+            context = min(context, self.default.ubatch)
+        shares = Shares(context, self._least_slots)
+        if self.starts_bare:
+            # A window can be rolled back within its length; a recurrent state only to a checkpoint.
+            checkpoints = USEFUL_CHECKPOINTS if self.default.model.recurrent else 1
+            shares = replace(shares, cache_mib=self.small_cache_mib, checkpoints=checkpoints)
+        return self.laid_out(shares)
+
+    def room(self) -> int | None:
+        """The budget, and such room of the mapped weights as that least needs."""
+        if self.budget is None:
+            return None
+        held = footprint(self.least(), None)
+        need = with_margin(held.host.total)
+        if unmodelled_placement(self.draft):  # any weight may be on the host
+            elsewhere = self.default.model.weights - held.host.weights
+            least = need + self.budget // SMALL_CACHE_SHARE
+            return max(self.budget - elsewhere, min(self.budget, least))
+        reclaimable = 0 if self.default.model.in_memory else held.mapped
+        return max(self.budget, min(need, self.budget + reclaimable))
+
+    def _stages(self, most: int) -> Iterator[Stage]:
+        minimum = self.draft.request.settings.min_context or 0
+        yield "context", min(most, max(self._modest_context, minimum))
+        # A cache that can overshoot takes two whole contexts, which are better spent on slots.
+        if self.keeps_slots or self.default.build.caps_cache_strictly:
+            yield "cache_mib", self.small_cache_mib
+        yield "context", min(most, USEFUL_CONTEXT)
+        yield "checkpoints", USEFUL_CHECKPOINTS
+        yield "cache_mib", self._useful_cache_mib
+        if not self.default.embeddings:
+            yield "slots", self.default.slots
+        yield "context", most
+
+    def best(self, most: int) -> Layout:
+        """Each stage grows one share as far as it fits. The context waits for those before it."""
+        room = self.room()
+
+        def fits(shares: Shares) -> bool:
+            return footprint(self.laid_out(shares), room).fits_host()
+
+        minimum = self.draft.request.settings.min_context or 0
+        shares = Shares(min(most, CELL_STEP), self._least_slots)
+        if minimum and not fits(replace(shares, context=min(most, minimum))):
+            shares = replace(shares, slots=1)
+        is_short, caps_strictly = False, self.default.build.caps_cache_strictly
+        for name, goal in self._stages(most):
+            # Where an older build's cache cannot be had at all, its share would lie idle.
+            is_idle = self.sizes_cache and not (shares.cache_mib or caps_strictly)
+            if name == "context" and is_short and not is_idle:
+                break
+            step = CELL_STEP if name == "context" else 1
+            reached = largest(goal, step, lambda n: fits(replace(shares, **{name: n})))  # noqa: B023
+            shares = replace(shares, **{name: max(reached, getattr(shares, name))})
+            is_short = is_short or reached < goal
+        return self.laid_out(shares)
