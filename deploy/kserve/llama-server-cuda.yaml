@@ -8,7 +8,7 @@ spec:
   multiModel: false
   containers:
     - name: kserve-container
-      image: registry.example.com/llm-entrypoint/llama-server-cuda:b9191
+      image: registry.example.com/llm-entrypoint/llama-server-cuda:b11459
       args: [--model, /mnt/models, --port, "8080"]
       env:
         - {name: PREFLIGHT_INIT, value: "1"}
