@@ -9,9 +9,10 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 
 import entrypoint
+from lab.llama import why_no_debian
 from lab.pod import why_no_pods
 
-OPTIONAL = ("slow", "vllm", "vllm_old", "containers", "wheels")
+OPTIONAL = ("slow", "differential", "vllm", "vllm_old", "containers", "wheels")
 
 settings.register_profile(
     "seeded",
@@ -77,3 +78,9 @@ def public_launcher(pods, require, public_folder):
     script.write_text(f"#!{python}\nfrom entrypoint.__main__ import main\nmain()\n")
     script.chmod(0o755)
     return script
+
+
+@pytest.fixture(scope="session")
+def current_llama(require):
+    """For what only the newest build does."""
+    require(why_no_debian())

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lab.home import home, made_once, say
-from lab.llama import llama_prefix
+from lab.llama import llama_prefix, main_build
 from lab.pod import CGROUPS, own_cgroup
 from lab.vllm import vllm_prefix
 
@@ -91,13 +91,15 @@ def _debian() -> str:
 @functools.cache
 def base(target: str) -> str:
     """llama-server, vllm-cpu or vllm-cuda. Each holds gigabytes, so one that exists is kept."""
-    image = f"localhost/llm-entrypoint-test/base-{target}"
+    tag = f"base-{target}-{main_build()}" if target == "llama-server" else f"base-{target}"
+    image = f"localhost/llm-entrypoint-test/{tag}"
     if cli("images", "--quiet", image).strip():
         return image
     prefixes = {"llama-server": llama_prefix, "vllm-cpu": vllm_prefix}
     context = prefixes[target]() if target in prefixes else BASES.parent
     options = ["--layers=false"] if tool() == "podman" else []
-    return build(f"base-{target}", BASES, context, f"--target={target}", *options, DEBIAN=_debian())
+    options += [f"--target={target}"]
+    return build(tag, BASES, context, *options, DEBIAN=_debian(), PREFIX=str(context))
 
 
 @functools.cache

@@ -5,11 +5,16 @@ import re
 
 import pytest
 
+from entrypoint.engines.llama.memory import encoder_graph
+from entrypoint.model.files import Folder
+from entrypoint.model.gguf_files import encoder_of, read_splits
+from entrypoint.model.gguf_model import VERIFIED
 from lab.layer_kinds import KINDS
-from lab.llama import CURRENT, OLDEST, software_gpus
-from lab.models import sparse_gguf
+from lab.llama import OLDEST, PREVIOUS, software_gpus
+from lab.models import sparse_gguf, sparse_projector
 from lab.pod import MIB
-from support.llama import launched, llama_env, logged_mib, slot_context
+from lab.sparse_gguf import SHAPES
+from support.llama import bare, launched, llama_env, logged_mib, slot_context
 from support.measured import KV_TABLE
 from support.planning import plan_json
 
@@ -23,9 +28,10 @@ MORE_PLACEMENTS = [
 ]
 
 
-def compare(shape, flags, build=CURRENT):
+def compare(shape, flags, build=None):
     args = ["-m", sparse_gguf(shape), *flags.split(), "--no-warmup"]
-    args += ["-lv", "4", "-fit", "off"] if build == CURRENT else []
+    # Neither fitting nor repacking changes the cache, and both take time.
+    args += ["-lv", "4", "-fit", "off", "--no-repack"] if build != OLDEST else []
     planned = plan_json(*args, env=llama_env(build))["memory"]
     with launched(*args, build=build) as server:
         assert planned["kv_cache"] / MIB == pytest.approx(logged_mib(server.log, "KV|RS"), abs=1)
@@ -54,7 +60,9 @@ def test_kv_over_the_measured_table(shape, flags):
     compare(shape, flags)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize(
+    "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 24))]
+)
 def test_kv_over_random_flags(seed):
     shapes = ["gemma-3-1b", "qwen3-0.6b", "gemma2", "gemma-3-1b", "jamba", "cohere2"]
     compare(shapes[seed % len(shapes)], random_flags(seed))
@@ -64,6 +72,46 @@ def test_kv_over_random_flags(seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_kv_of_every_kind_of_layer(kind, flags):
     compare(kind, flags)
+
+
+@pytest.mark.parametrize("shape", ["gemma2", "jamba", "deepseek2"])
+def test_kv_on_the_previous_build(shape):
+    compare(shape, "-c 9000", PREVIOUS)
+
+
+def test_every_verified_architecture_is_compared_here():
+    compared = {SHAPES[row[0]].arch for row in KV_TABLE} | set(KINDS)
+    assert set(VERIFIED) == compared
+
+
+@pytest.mark.usefixtures("current_llama")
+@pytest.mark.parametrize("flags", ["-np 2", "--kv-unified-per-slot 1024"])
+def test_the_pool_where_no_context_is_given(flags):
+    args = ["-m", sparse_gguf("qwen2"), *flags.split(), "--no-warmup", "-lv", 4]
+    planned = plan_json(*args, env=llama_env())["memory"]
+    with bare(*args) as server:
+        assert planned["kv_cache"] / MIB == pytest.approx(logged_mib(server.log, "KV"), abs=1)
+        assert planned["context"] == slot_context(server)
+
+
+@pytest.mark.usefixtures("current_llama")
+def test_repacked_weights():
+    args = ["-m", sparse_gguf("qwen3-0.6b"), "-c", 256, "--no-warmup", "-lv", 4]
+    findings = plan_json(*args, env=llama_env(PREFLIGHT_MEMORY="128Mi"))["findings"]
+    (size,) = (f["numbers"]["size"] for f in findings if f["code"] == "weights.repack")
+    with bare(*args) as server:
+        logged = logged_mib(server.log, "model", "(?:CPU_REPACK|AMX)")
+    assert size / MIB == pytest.approx(logged, rel=0.15)  # AMX pads its blocks
+
+
+@pytest.mark.usefixtures("current_llama")
+@pytest.mark.parametrize(("name", "flash"), [("smolvlm", "off"), ("siglip-896", "on")])
+def test_a_projectors_graph(name, flash):
+    path = sparse_projector(name)
+    encoder = encoder_of(read_splits(Folder(str(path.parent)), path.name))
+    with bare("-m", sparse_gguf("qwen2"), "-c", 512, "-mm", path, "-fa", flash, "-lv", 4) as server:
+        logged = float(re.findall(r"compute buffer size = +([\d.]+)", server.log)[-1])
+    assert encoder_graph(encoder, flash == "on") / MIB == pytest.approx(logged, abs=1)
 
 
 @pytest.mark.parametrize("flags", ["-c 5000 -np 3", "-c 5000 -np 2 -kvu -fa -ctv q8_0"])

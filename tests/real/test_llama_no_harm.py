@@ -1,12 +1,17 @@
 """Starts that work with the bare llama-server, and must work through the launcher."""
 
+import subprocess
+
 import pytest
 
 from lab import traffic
+from lab.llama import CURRENT, main_build
 from lab.models import CHAT, EMBEDDER, real_gguf, sparse_gguf
 from lab.pod import GIB, MIB, Pod
+from lab.server import LAUNCHER
 from support.files import serving_folder
-from support.llama import launched, slot_context
+from support.llama import launched, llama_env, slot_context
+from support.planning import plan_json
 
 pytestmark = pytest.mark.usefixtures("pods")
 
@@ -102,3 +107,32 @@ def test_a_users_own_context_and_cache_stand():
         assert processed(server, traffic.tokens(1)) == 1
         assert slot_context(server) == 16384
         assert "--cache-ram" not in server.log.partition("exec:")[2].partition("\n")[0]
+
+
+@pytest.mark.usefixtures("current_llama")
+def test_the_engine_reads_config_ini_as_we_do(tmp_path):
+    (tmp_path / ".config/llama.cpp").mkdir(parents=True)
+    text = f"c = 3072 ; both\n[*]\nc = 512\nm = {sparse_gguf(SMALL)}\nnp = 2\n[other]\nnp = 3\n"
+    (tmp_path / ".config/llama.cpp/config.ini").write_text(text)
+    planned = plan_json("llama-server", env=llama_env(HOME=str(tmp_path)))
+    with launched("llama-server", pod=Pod(GIB), HOME=str(tmp_path)) as server:
+        assert slot_context(server) == planned["memory"]["context"] == 1536
+
+
+@pytest.mark.usefixtures("current_llama")
+def test_an_empty_router_starts(tmp_path):
+    with launched("llama-server", HOME=str(tmp_path)) as server:
+        assert server.call("/v1/models")["data"] == []
+
+
+def test_health_finds_a_server_on_its_builds_default_port():
+    """In namespaces of its own, so that the port is free and no other engine is seen."""
+    script = (
+        f"ip link set lo up; llama-server -m {sparse_gguf(SMALL)} -c 256 &"
+        f" until {LAUNCHER} health; do sleep 0.2; done"
+    )
+    alone = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    command = ["timeout", "--signal=KILL", "60", *alone, "sh", "-c", script]
+    done = subprocess.run(command, env=llama_env(), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert f"127.0.0.1:{9931 if main_build() == CURRENT else 8080}" in done.stderr

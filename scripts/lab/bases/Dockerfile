@@ -3,9 +3,11 @@ ARG DEBIAN
 
 # As ghcr.io/ggml-org/llama.cpp:server: no Python, and the server in /app, off PATH.
 FROM ${DEBIAN} AS llama-server
-COPY bin/llama-server /app/
-COPY lib /app/
-ENV LD_LIBRARY_PATH=/app LLAMA_ARG_HOST=0.0.0.0
+# The program names its loader and its libraries by their path in the lab.
+ARG PREFIX
+COPY bin /app/
+COPY lib ${PREFIX}/lib
+ENV LLAMA_ARG_HOST=0.0.0.0
 WORKDIR /app
 ENTRYPOINT ["/app/llama-server"]
 
