@@ -1,5 +1,6 @@
 """The pods, and the best start that we found by hand for each."""
 
+import math
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,10 +22,10 @@ HAS_BFLOAT16 = "bf16" in Path("/proc/cpuinfo").read_text()
 @dataclass(frozen=True)
 class Trial:
     engine: str
-    model: str  # SmolLM2, or a sparse shape
+    model: str  # SmolLM2, or a sparse shape or kind of layer
     pod: Pod
     tuned: str  # variables and flags
-    prompts: int  # distinct, of 300 tokens, four at a time
+    prompts: int  # distinct, of 300 tokens, four at a time; enough to fill llama-server's cache
 
     def __str__(self) -> str:
         limits = f"{self.pod.cpus:g} CPU, {self.pod.memory / GIB:g} GiB"
@@ -36,7 +37,7 @@ class Trial:
         if self.engine == "vllm":
             return [checkpoint(CHAT), vllm_prefix()]
         model = real_gguf(CHAT) if self.model == "SmolLM2" else sparse_gguf(self.model)
-        return [model, llama_prefix() / "lib"]
+        return [model, llama_prefix()]
 
     def start(self, variant: str) -> tuple[list[str], dict[str, str]]:
         is_vllm = self.engine == "vllm"
@@ -49,7 +50,7 @@ class Trial:
 
 
 def _llama(model: str, cpus: float, mib: int, flags: str, prompts: int) -> Trial:
-    tuned = f"-t {max(1, int(cpus))} {flags}"
+    tuned = f"-t {math.ceil(cpus)} {flags}"
     return Trial("llama-server", model, Pod(mib * MIB, cpus), tuned, prompts)
 
 
@@ -63,15 +64,12 @@ def _vllm(cpus: float, gib: int, blocks: int) -> Trial:
 
 
 TRIALS = (
-    _llama("SmolLM2", 0.5, 512, "-c 4096 -np 1 -cram 0", 4),
-    _llama("SmolLM2", 1, 448, "-c 2048 -np 1 -cram 0", 8),
-    _llama("SmolLM2", 1, 2048, "-cram 1024", 4),
-    _llama("SmolLM2", 2, 384, "-c 2048 -np 1 -cram 0", 8),
-    _llama("SmolLM2", 2, 4096, "-cram 2048", 4),
-    _llama("qwen3-0.6b", 2, 1536, "-c 8192 -np 1 -cram 0", 1),
-    _llama("gemma-3-1b", 2, 1536, "-c 32768 -np 1 -cram 0 -ctxcp 4", 1),
-    _llama("llama-3.2-1b", 2, 2048, "-c 16384 -np 1 -cram 0", 1),
-    _llama("llama-3.2-1b", 1.5, 8192, "-cram 0", 1),
+    _llama("qwen2", 0.5, 160, "-c 4096 -np 2 -cram 16", 12),
+    _llama("gemma2", 1, 288, "-c 8192 -cram 48 -ctxcp 1", 20),
+    _llama("qwen2", 1.5, 400, "-c 16384 -cram 128", 64),
+    _llama("SmolLM2", 2, 384, "-c 2048 -np 2 -cram 16", 12),
+    _llama("SmolLM2", 2, 512, "-c 4096 -cram 64", 16),
+    _llama("qwen3-0.6b", 2, 1536, "-c 8192 -np 2 -cram 64", 5),
     _vllm(1, 2, 65),
     _vllm(2, 4, 129),
     _vllm(1, 8, 129),

@@ -10,11 +10,14 @@ from dataclasses import dataclass
 from bench.planning import cost
 from bench.pods import VARIANTS, Trial
 from lab import traffic
+from lab.chats import Chats, hold
 from lab.home import say
 from lab.pod import MIB, limited
 from lab.server import Server, ServerFailed, serving
 
 DECODED_TOKENS = 48
+CHATS = Chats(turns=2, words=12)
+CACHE_IS_FULL = "removing oldest entry"  # in llama-server's log
 GIVE_UP_AFTER = 2  # a start that failed this often, and never served, is not tried again
 
 
@@ -23,6 +26,8 @@ class Run:
     healthy: float | None = None
     speed: float | None = None
     survived: bool = False
+    computed: int | None = None  # prompt tokens, over six users' chats
+    filled: bool = False
     anonymous: float | None = None  # MiB, once traffic has filled the caches
 
 
@@ -31,9 +36,12 @@ def _exercise(server: Server, trial: Trial, run: Run) -> None:
     started = time.monotonic()
     answer = traffic.complete(server, traffic.tokens(1, 1), DECODED_TOKENS, ignore_eos=True)
     run.speed = answer["usage"]["completion_tokens"] / (time.monotonic() - started)
+    if trial.engine == "llama-server":
+        run.computed = hold(server, CHATS).tokens
     for first in range(0, trial.prompts, 4):
         seeds = range(first, min(first + 4, trial.prompts))
         traffic.together(lambda n: traffic.complete(server, traffic.tokens(300, n + 2)), seeds)
+    run.filled = CACHE_IS_FULL in server.log
     run.survived = not server.cgroups.oom_kills()
 
 
@@ -51,15 +59,14 @@ def _start(trial: Trial, variant: str) -> Run:
 
 
 def _plan(trial: Trial) -> tuple[float, float, float]:
-    """In the pod: the launcher's seconds and MiB, and the anonymous MiB that it plans for."""
+    """In the pod: the launcher's seconds and MiB, and the MiB that it plans for."""
     (launcher, *args), env = trial.start("launched")
     with limited(trial.pod) as cgroups:
         command = cgroups.command([launcher, "plan", "--json", *args])
         done = subprocess.run(command, env=env, capture_output=True, check=True)
         seconds, mib = cost(["/usr/bin/env", *command], env)
     memory = json.loads(done.stdout)["memory"]
-    weights = memory["weights"] if trial.engine == "vllm" else 0  # llama-server maps them
-    return seconds, mib, (weights + memory["kv_cache"] + memory["overhead"]) / MIB
+    return seconds, mib, (memory["weights"] + memory["kv_cache"] + memory["overhead"]) / MIB
 
 
 def _figure(values: Sequence[float | None], spread: bool = True) -> str:
@@ -89,6 +96,8 @@ def _measure(trial: Trial, rounds: int) -> Iterator[str]:
             f"{sum(run.survived for run in each)}/{len(each)}",
             _figure([run.healthy for run in each]),
             _figure([run.speed for run in each]),
+            _figure([run.computed for run in each], False),
+            "yes" if any(run.filled for run in each) else "-",
             _figure([run.anonymous for run in each], False) + f" of {planned:.0f}" * is_ours,
             f"{seconds:.2f} s, {mib:.0f} MiB" * is_ours,
         )
@@ -96,7 +105,10 @@ def _measure(trial: Trial, rounds: int) -> Iterator[str]:
 
 
 def report(trials: Sequence[Trial], rounds: int) -> Iterator[str]:
-    yield "| Pod | Start | Serves | Survives | Healthy, s | Tokens/s | Peak MiB | Launcher |"
-    yield "|---" * 8 + "|"
+    yield (
+        "| Pod | Start | Serves | Survives | Healthy, s | Tokens/s | Chat tokens computed"
+        " | Cache filled | Peak MiB | Launcher |"
+    )
+    yield "|---" * 10 + "|"
     for trial in trials:
         yield from _measure(trial, rounds)
