@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from entrypoint import __version__, launch, report
-from entrypoint.engines.recognition import ENGINES, read_invocation
+from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
 from entrypoint.engines.source import Described, Probed, read_machine_file
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Machine
@@ -62,7 +62,7 @@ def main(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may be ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
     env, args = launch.original_environment(), list(argv[1:])
-    if (called_as := os.path.basename(argv[0])) in ENGINES:
+    if (called_as := os.path.basename(argv[0])) in LINKED:
         args.insert(0, called_as)
     command, rest = (args[0], args[1:]) if args else ("", [])
     commands = {
@@ -92,7 +92,7 @@ def main(argv: Sequence[str]) -> int:
 def _start(args: Sequence[str], env: Mapping[str, str]) -> int:
     source = Probed(env)
     if command := untouched(args, env, source):
-        is_engine = os.path.basename(command[0]) in ENGINES
+        is_engine = os.path.basename(command[0]) in LINKED
         launch.become(programs.executable(command[0], env, is_engine=is_engine), command, env)
     request = launch.wait_for_model(read_request(read_invocation(args), env))
     plan = plan_or_fall_back(request, source)

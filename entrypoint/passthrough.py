@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from entrypoint.engines.recognition import ENGINES, only_informs, read_invocation
+from entrypoint.engines.recognition import ENGINES, LINKED, only_informs, read_invocation
 from entrypoint.engines.source import Source
 from entrypoint.machine import programs
 from entrypoint.preflight import name_engine, read_request
@@ -19,7 +19,7 @@ def _is_other_command(invocation: Invocation, source: Source, env: Mapping[str, 
     if re.search(r"\.(gguf|safetensors|bin|json)\b|:|@", first):
         return False
     if (
-        first in ENGINES
+        first in LINKED
         or programs.which(first, env)
         or re.search(r"(^|/)s?bin/[^/]+$|\.(sh|py)$", first)
     ):

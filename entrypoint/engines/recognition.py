@@ -10,6 +10,8 @@ from entrypoint.request.splitting import split_words
 
 # The first is the one to use where nothing speaks for another.
 ENGINES: dict[str, Engine] = {engine.name: engine for engine in (vllm.ENGINE, llama.ENGINE)}
+# Our images link these names to the launcher.
+LINKED = (*ENGINES, "llama")
 
 
 def read_invocation(args: Sequence[str]) -> Invocation:

@@ -32,7 +32,7 @@ sed -i '1s/$/ -I/' $prefix/bin/llm-entrypoint
 
 # Only this folder goes on PATH: the environment's bin would hide the engine's own Python.
 mkdir $prefix/links
-for name in llm-entrypoint vllm llama-server; do
+for name in llm-entrypoint vllm llama-server llama; do
     ln -s ../bin/llm-entrypoint $prefix/links/$name
 done
 

@@ -12,9 +12,9 @@ from entrypoint.model.hub import choose_gguf
 from entrypoint.model.search import parse_hub_id
 from lab.llama import CURRENT, OLDEST, PREVIOUS, llama_prefix
 from lab.models import sparse_gguf
-from lab.server import SYSTEM_PATH
+from lab.server import LAUNCHER, SYSTEM_PATH
 from support.llama import sized
-from support.planning import llama_pod, plan, plan_json
+from support.planning import llama_pod, plan, plan_json, run
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,13 @@ def test_each_recorded_table_is_that_builds_help(build, request):
         request.getfixturevalue("current_llama")
     usage = subprocess.check_output([llama_prefix(build) / "bin/llama-server", "--help"], text=True)
     assert parse_help(usage) == known_flags(build)
+
+
+def test_a_log_line_inside_the_help_is_passed_over():
+    line = "0.00.001.966 I using config file: /etc/llama.cpp/config.ini\n"
+    assert parse_help(f"-c,    --ctx-{line}size N     size (default: 0)") == (
+        "-c --ctx-size | N |  | 0",
+    )
 
 
 @pytest.mark.parametrize(("version", "port"), [(None, 9931), (9222, 8080), (6191, 8080)])
@@ -73,6 +80,14 @@ def test_llama_serve_is_a_start(tmp_path):
     planned = plan_json("llama", "serve", "-m", sparse_gguf("qwen3-0.6b"), env=env)
     assert planned["argv"][:3] == ["llama", "serve", "-m"]
     assert {"--ctx-size", "--cache-ram"} <= set(planned["argv"])
+
+
+def test_the_images_link_passes_llamas_other_commands_on(tmp_path):
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/llama").symlink_to(LAUNCHER)
+    path = stand_in(tmp_path, "llama", 'echo "real $*"')["PATH"]
+    done = run("cli", "-p", "hi", env={"PATH": f"{tmp_path}/links:{path}"}, launcher="llama")
+    assert (done.stdout, done.stderr) == ("real cli -p hi\n", "")
 
 
 @pytest.mark.parametrize("shape", ["qwen3-0.6b", "gemma-3-4b", "llama-3.1-8b"])

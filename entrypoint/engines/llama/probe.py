@@ -16,6 +16,8 @@ BACKENDS = {"cuda": "cuda", "hip": "rocm", "sycl": "sycl"}  # Vulkan ships in CP
 WSL_DEVICE = "/dev/dxg"
 
 _DEVICE = re.compile(r"(?m)^\s+(\S+): (.*)\((\d+) MiB, (\d+) MiB free\)")
+# Its logger writes from a thread of its own, so a line can land in the middle of --help.
+_LOG_LINE = re.compile(r"\d\.\d\d\.\d{3}\.\d{3} [A-Z] .*\n|using config file: .*\n")
 # The list does not say which GPUs are integrated, but their names do.
 _INTEGRATED = re.compile(
     r"Intel\(R\) (U?HD |Iris.* |Arc\(tm\) )?Graphics"
@@ -69,7 +71,7 @@ def parse_help(usage: str) -> tuple[str, ...]:
     `removed` and its successor in place of a default.
     """
     synopses = []
-    for entry in re.findall(r"(?m)^-{1,2}\w.*(?:\n .*)*", usage):
+    for entry in re.findall(r"(?m)^-{1,2}\w.*(?:\n .*)*", _LOG_LINE.sub("", usage)):
         first, _, rest = entry.partition("\n")
         # The synopsis ends at the first wide gap that follows no comma.
         padded = re.match(r"(?:-[\w.-]+,\s+)*\S+(?: \S+)*", first)
