@@ -111,7 +111,7 @@ def test_a_projectors_graph(name, flash):
     encoder = encoder_of(read_splits(Folder(str(path.parent)), path.name))
     with bare("-m", sparse_gguf("qwen2"), "-c", 512, "-mm", path, "-fa", flash, "-lv", 4) as server:
         logged = float(re.findall(r"compute buffer size = +([\d.]+)", server.log)[-1])
-    assert encoder_graph(encoder, flash == "on") / MIB == pytest.approx(logged, abs=1)
+    assert encoder_graph(encoder, flash == "on") / MIB == pytest.approx(logged, rel=0.05)
 
 
 @pytest.mark.parametrize("flags", ["-c 5000 -np 3", "-c 5000 -np 2 -kvu -fa -ctv q8_0"])

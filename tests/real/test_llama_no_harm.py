@@ -1,5 +1,6 @@
 """Starts that work with the bare llama-server, and must work through the launcher."""
 
+import re
 import subprocess
 
 import pytest
@@ -63,7 +64,7 @@ def test_a_router_keeps_routing_over_its_folder(tmp_path):
 
 def test_a_tight_pod_keeps_a_checkpoint_for_the_next_turn():
     with launched("-m", sparse_gguf(SMALL), "-c", 4096, "-np", 1, pod=Pod(152 * MIB)) as server:
-        assert "--ctx-checkpoints 1" in server.log
+        assert re.search(r"--ctx-checkpoints [123]:", server.log)
         first = traffic.tokens(2000)
         processed(server, first)
         assert processed(server, first[:-2] + traffic.tokens(30, seed=1)) < 100

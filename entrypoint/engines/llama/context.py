@@ -28,16 +28,17 @@ def stop_repacking(draft: LlamaDraft) -> Iterator[Finding]:
     sharing = Sharing.of(draft, draft.model)
     least = lean(draft, sharing.least())
     held = footprint(least, sharing.budget)
-    if least.repacked and least.maps_weights and not held.can_run(least.model.in_memory):
+    if not (least.repacked and least.maps_weights) or held.can_run(least.model.in_memory):
+        return
+    if footprint(replace(least, repacked=0), sharing.budget).can_load():
+        size = least.repacked
         message = (
-            f"--no-repack: repacking would copy {human(least.repacked)} of the weights into memory"
-            " that cannot be reclaimed, and there is no room for that"
+            f"--no-repack: repacking would copy {human(size)} of the weights into memory that"
+            " cannot be reclaimed, and there is no room for that"
         )
-        need = with_margin(held.host.total)
-        fix = Fix("for faster prompts, ", fixes.more_memory(draft.machine, need))
-        yield change(
-            "weights.repack", message, SetFlag("--no-repack"), fix=fix, size=least.repacked
-        )
+        more = fixes.more_memory(draft.machine, with_margin(held.host.total))
+        fix = Fix("for faster prompts, ", more)
+        yield change("weights.repack", message, SetFlag("--no-repack"), fix=fix, size=size)
 
 
 def choose_context(draft: LlamaDraft) -> Iterator[Finding]:
@@ -113,15 +114,11 @@ def _why_shorter(sharing: Sharing) -> tuple[str, Fix]:
     context = default.model.context
     whole = replace(sharing, starts_bare=True).with_useful_caches(context)
     held = footprint(whole, None)
-    if held.fits_gpus():
-        need, more = (
-            held.host,
-            fixes.more_memory(sharing.draft.machine, with_margin(held.host.total)),
-        )
-    else:
+    need, more = held.host, fixes.more_memory(sharing.draft.machine, with_margin(held.host.total))
+    if not held.fits_gpus():
         need, more = max(held.gpus, key=lambda gpu: gpu.total), Fix("use a larger GPU")
     halved = (SetFlag("--cache-type-k", "q8_0"), SetFlag("--cache-type-v", "q8_0"))
-    reason = f"the model's {context:,} would need {human(need.total)}"
+    reason = f"the model's {context:,} would need {human(need.total)} with its caches"
     return reason, Fix(more, ", or halve the KV cache with ", halved)
 
 

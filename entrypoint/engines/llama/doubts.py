@@ -7,6 +7,7 @@ from entrypoint.engines.llama.placement import asked_layers, available_devices, 
 from entrypoint.model.facts import Gguf
 
 DRAFT_MODELS = ("--model-draft", "--hf-repo-draft")
+MANAGED_MEMORY = "GGML_CUDA_ENABLE_UNIFIED_MEMORY"
 
 
 def speculation(draft: LlamaDraft) -> str | None:
@@ -25,8 +26,7 @@ def unmodelled_placement(draft: LlamaDraft) -> str | None:
         return "a GPU of unknown size"
     if devices and args.text("--split-mode") in ("row", "tensor"):
         return "--split-mode"
-    is_managed = devices and "GGML_CUDA_ENABLE_UNIFIED_MEMORY" in draft.env
-    return "GGML_CUDA_ENABLE_UNIFIED_MEMORY" if is_managed else None
+    return MANAGED_MEMORY if devices and MANAGED_MEMORY in draft.env else None
 
 
 def _adds_memory(draft: LlamaDraft) -> str | None:

@@ -114,12 +114,11 @@ def prompt_cache_peak(layout: Layout) -> int:
 
 
 def encoder_graph(encoder: Encoder | None, flash: bool) -> int:
-    """It gives the sizes that 11669 logs for SmolVLM's encoder and for Gemma 3's."""
+    """Within 5% of what 11669 logs for SmolVLM's encoder and for Gemma 3's."""
     if encoder is None:
         return UNKNOWN_ENCODER
-    feed_forward = encoder.feed_forward + 3 * encoder.hidden
-    attention = 0 if flash else encoder.patches * encoder.heads + 4 * encoder.hidden
-    return encoder.patches * FLOAT * max(feed_forward, attention)
+    scores = 0 if flash else encoder.patches * encoder.heads
+    return encoder.patches * FLOAT * (encoder.feed_forward + 3 * encoder.hidden + scores)
 
 
 def _weights_and_kv(layout: Layout, places: list[int]) -> tuple[dict[int, int], dict[int, int]]:

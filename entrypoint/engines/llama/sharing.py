@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from entrypoint.engines.llama.doubts import unmodelled_placement
@@ -15,13 +15,13 @@ from entrypoint.model.facts import Gguf
 from entrypoint.rules.resources import memory_room
 from entrypoint.units import MIB, largest
 
-# These are choices. A context is worth the weights' place in the page cache up to the first,
-# comes before the prompt cache up to the second, and before most of that cache up to the third.
+# These are choices, not measurements. docs/sizing.md gives the order in which they are met.
 LEAST_CONTEXT, MODEST_CONTEXT, USEFUL_CONTEXT = 2048, 4096, 8192
 USERS, SHORT_CHAT, LONG_CHAT = 8, 512, 2048  # what a small and a useful prompt cache hold
 SMALL_CACHE_SHARE = 8  # of the budget, at most
-# A turn makes up to three. The last serves the next turn; the first, a shared system prompt.
-USEFUL_CHECKPOINTS = 3
+# A turn makes two, or three where it is long. The last serves the next turn, and the first lets
+# another user share the system prompt.
+MODEST_CHECKPOINTS, USEFUL_CHECKPOINTS = 2, 3
 LEAST_SLOTS = 2  # a request for `"n": 2` takes two
 
 
@@ -57,8 +57,8 @@ def memory_budget(draft: LlamaDraft, layout: Layout) -> int | None:
         return None
     held = footprint(layout, None)
     if layout.model.in_memory:  # mapping a file of a tmpfs takes nothing more
-        is_counted = held.mapped if not memory_room(draft).limited else memory.used or 0
-        budget += min(held.mapped, is_counted)
+        charged = (memory.used or 0) if memory_room(draft).limited else held.mapped
+        budget += min(held.mapped, charged)
     if held.borrowed and (host := memory.available or memory.total):
         budget = min(budget, max(0, host - held.borrowed))
     return budget
@@ -150,34 +150,34 @@ class Sharing:
 
     def least(self) -> Layout:
         """The least that is worth serving with."""
-        context = min(
-            self.default.context, self._modest_context if self.starts_bare else LEAST_CONTEXT
-        )
-        if self.default.embeddings:
-            context = min(context, self.default.ubatch)
+        wanted = self._modest_context if self.starts_bare else LEAST_CONTEXT
+        if needs_whole_input(self.draft):
+            wanted = self.default.ubatch
+        context = min(self.default.context, wanted)
         shares = Shares(context, self._least_slots)
         if self.starts_bare:
-            # A window can be rolled back within its length; a recurrent state only to a checkpoint.
-            checkpoints = USEFUL_CHECKPOINTS if self.default.model.recurrent else 1
-            shares = replace(shares, cache_mib=self.small_cache_mib, checkpoints=checkpoints)
+            shares = Shares(context, shares.slots, self.small_cache_mib, MODEST_CHECKPOINTS)
         return self.laid_out(shares)
 
     def room(self) -> int | None:
         """The budget, and such room of the mapped weights as that least needs."""
         if self.budget is None:
             return None
+        if unmodelled_placement(self.draft):
+            # Any weight may be on the host, or none. Either way the caches get a small share.
+            host = footprint(self.default, None).host
+            elsewhere = self.default.model.weights - host.weights
+            small = with_margin(host.total + self.budget // SMALL_CACHE_SHARE)
+            return max(self.budget - elsewhere, small)
         held = footprint(self.least(), None)
         need = with_margin(held.host.total)
-        if unmodelled_placement(self.draft):  # any weight may be on the host
-            elsewhere = self.default.model.weights - held.host.weights
-            least = need + self.budget // SMALL_CACHE_SHARE
-            return max(self.budget - elsewhere, min(self.budget, least))
         reclaimable = 0 if self.default.model.in_memory else held.mapped
         return max(self.budget, min(need, self.budget + reclaimable))
 
     def _stages(self, most: int) -> Iterator[Stage]:
         minimum = self.draft.request.settings.min_context or 0
         yield "context", min(most, max(self._modest_context, minimum))
+        yield "checkpoints", MODEST_CHECKPOINTS
         # A cache that can overshoot takes two whole contexts, which are better spent on slots.
         if self.keeps_slots or self.default.build.caps_cache_strictly:
             yield "cache_mib", self.small_cache_mib
@@ -192,12 +192,12 @@ class Sharing:
         """Each stage grows one share as far as it fits. The context waits for those before it."""
         room = self.room()
 
-        def fits(shares: Shares) -> bool:
-            return footprint(self.laid_out(shares), room).fits_host()
+        def fits(shares: Shares, name: str, size: int) -> bool:
+            return footprint(self.laid_out(replace(shares, **{name: size})), room).fits_host()
 
         minimum = self.draft.request.settings.min_context or 0
         shares = Shares(min(most, CELL_STEP), self._least_slots)
-        if minimum and not fits(replace(shares, context=min(most, minimum))):
+        if minimum and not fits(shares, "context", min(most, minimum)):
             shares = replace(shares, slots=1)
         is_short, caps_strictly = False, self.default.build.caps_cache_strictly
         for name, goal in self._stages(most):
@@ -206,7 +206,7 @@ class Sharing:
             if name == "context" and is_short and not is_idle:
                 break
             step = CELL_STEP if name == "context" else 1
-            reached = largest(goal, step, lambda n: fits(replace(shares, **{name: n})))  # noqa: B023
+            reached = largest(goal, step, partial(fits, shares, name))
             shares = replace(shares, **{name: max(reached, getattr(shares, name))})
             is_short = is_short or reached < goal
         return self.laid_out(shares)
