@@ -79,7 +79,7 @@ def test_nor_on_a_build_whose_cache_can_overshoot(shape, mib):
 
 
 @pytest.mark.parametrize(
-    ("gpus", "card_mib"), [(1, 900), (1, 2048), slow(1, 8192), slow(2, 700)], ids=str
+    ("gpus", "card_mib"), [(1, 900), slow(1, 2048), slow(1, 8192), slow(2, 700)], ids=str
 )
 def test_launched_keeps_the_layers_and_the_context_of_bare_on_a_gpu(gpus, card_mib, tmp_path):
     # The software GPU reports the host's free memory. Hold that still, and leave a card's worth.
@@ -98,3 +98,4 @@ def test_launched_keeps_the_layers_and_the_context_of_bare_on_a_gpu(gpus, card_m
     (their_layers, their_context), (layers, context) = outcomes
     assert layers >= their_layers > 0
     assert context >= their_context
+    assert f"we expect {layers} of" in log

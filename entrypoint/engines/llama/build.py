@@ -21,8 +21,9 @@ class Build:
     checkpoints_only_window: bool  # and not the whole of a sliding-window cache
     reads_config: bool
     downloads_on_request: bool  # so a router with no model is of use
-    # 11669 does this, and 9222 does not.
+    # 11669 does these, and 9222 does not.
     fits_context_per_slot: bool
+    reserves_few_logits: bool  # one row for each slot, and not for each token
 
 
 def build_of(draft: LlamaDraft) -> Build:
@@ -50,6 +51,7 @@ def build_of(draft: LlamaDraft) -> Build:
         checkpoints_only_window=has_load_mode,
         reads_config=has_load_mode,
         downloads_on_request=has_load_mode,
+        reserves_few_logits=has_load_mode,
         fits_context_per_slot="--kv-unified-per-slot" in grammar.synopses,
     )
 

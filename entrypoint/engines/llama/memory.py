@@ -12,7 +12,7 @@ FLOAT = 4
 # Anonymous memory at load, less the KV cache: 23 MiB at 49k tokens of vocabulary, 65 at 128k.
 PROCESS_BYTES, BYTES_PER_VOCABULARY_ENTRY = 32 * MIB, 280
 GPU_RUNTIME_BYTES = 512 * MIB  # CUDA's libraries on the host; an allowance, not measured
-# SmolVLM's projector used about 150 MiB beside its weights, of which 21 were its graph.
+# With SmolVLM's encoder, a 2048-pixel image took 159 MiB: 21 its graph, and about 10 the text's.
 IMAGE_BUFFERS = 128 * MIB
 UNKNOWN_ENCODER = 512 * MIB  # public logs show 350 to 2030 MiB for a projector, with its weights
 GPU_MARGIN = GIB  # what the engine's own --fit leaves free
@@ -146,9 +146,10 @@ def _compute(layout: Layout, place: int) -> int:
     attention = tokens * cells * (6 if layout.flash else FLOAT * (model.heads + 1))
     activations = tokens * FLOAT * (3 * model.feed_forward + 4 * model.hidden)
     logits = tokens * FLOAT * model.vocab
-    if place != HOST:
-        return max(attention + activations, logits + attention // 3 if homes[-1] == place else 0)
     outputs = logits if layout.embeddings else layout.slots * FLOAT * model.vocab
+    if place != HOST:
+        reserved = outputs if layout.build.reserves_few_logits else logits
+        return max(attention + activations, reserved + attention // 3 if homes[-1] == place else 0)
     if HOST not in homes and not (layout.placement.host_experts or layout.placement.host_dense):
         return tokens * cells * FLOAT + outputs
     # With embeddings, a decoder computes logits for every token, and then copies them out.
