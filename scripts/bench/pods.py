@@ -51,7 +51,7 @@ class Trial:
 
 def _llama(model: str, cpus: float, mib: int, flags: str, prompts: int) -> Trial:
     tuned = f"-t {math.ceil(cpus)} {flags}"
-    return Trial("llama-server", model, Pod(mib * MIB, cpus), tuned, prompts)
+    return Trial("llama-server", model, Pod(mib * MIB, cpus, timed=True), tuned, prompts)
 
 
 def _vllm(cpus: float, gib: int, blocks: int) -> Trial:
@@ -66,7 +66,7 @@ def _vllm(cpus: float, gib: int, blocks: int) -> Trial:
 TRIALS = (
     _llama("qwen2", 0.5, 160, "-c 4096 -np 2 -cram 16", 12),
     _llama("gemma2", 1, 288, "-c 8192 -cram 48 -ctxcp 1", 20),
-    _llama("qwen2", 1.5, 400, "-c 16384 -cram 128", 64),
+    _llama("qwen2", 1.5, 400, "-c 16384 -cram 128", 60),
     _llama("SmolLM2", 2, 384, "-c 2048 -np 2 -cram 16", 12),
     _llama("SmolLM2", 2, 512, "-c 4096 -cram 64", 16),
     _llama("qwen3-0.6b", 2, 1536, "-c 8192 -np 2 -cram 64", 5),

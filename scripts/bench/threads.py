@@ -12,12 +12,12 @@ from lab.pod import GIB, Pod
 from lab.server import engine_env, serving
 
 QUOTAS = (1.1, 1.25, 1.5, 1.75)
-PROMPT_TOKENS, DECODED_TOKENS = 192, 40
+PROMPT_TOKENS, DECODED_TOKENS = 96, 32
 
 
 def _speeds(quota: float, threads: int) -> tuple[float, float]:
     argv = ["llama-server", "-m", real_gguf(CHAT), "-c", "1024", "-t", str(threads)]
-    with serving(argv, engine_env(llama_prefix()), Pod(2 * GIB, quota)) as server:
+    with serving(argv, engine_env(llama_prefix()), Pod(2 * GIB, quota, timed=True)) as server:
         started = time.monotonic()
         traffic.complete(server, traffic.tokens(PROMPT_TOKENS))
         prompted = time.monotonic()

@@ -14,6 +14,7 @@ from pathlib import Path
 MIB, GIB = 2**20, 2**30
 CGROUPS = Path("/sys/fs/cgroup")
 CFS_PERIOD_US = 100_000  # the kernel's default
+MOST_CPU_SHARES = 2**18
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Pod:
     shm: int = 64 * MIB  # Docker's default
     uid: int | None = None
     pid_one: bool = False
+    timed: bool = False  # it then goes before the machine's other work
 
 
 def why_no_pods() -> str | None:
@@ -116,6 +118,8 @@ def limited(pod: Pod) -> Iterator[Cgroups]:
         (cgroups.memory / "memory.limit_in_bytes").write_text(str(pod.memory))
         (cgroups.memory / "memory.swappiness").write_text("0")
         (cgroups.cpu / "cpu.cfs_quota_us").write_text(str(int(pod.cpus * CFS_PERIOD_US)))
+        if pod.timed:
+            (cgroups.cpu / "cpu.shares").write_text(str(MOST_CPU_SHARES))
         yield cgroups
 
 

@@ -87,12 +87,19 @@ def test_reranking_without_a_ranking_head_warns():
     [
         ({"visible": 96, "limit": 7.65}, "7"),
         ({"visible": 16, "limit": 0.5}, "1"),
+        ({"visible": 16, "limit": 1.5}, "2"),
+        ({"visible": 1, "limit": 1.5}, "1"),
         ({"visible": 4, "host": 8}, "4"),
         ({"visible": 8, "host": 8}, None),
     ],
 )
 def test_threads_follow_quota_and_affinity(cpu, threads):
     assert plan(llama_pod(cpu=cpu), "-m", sparse_gguf("gemma2")).value("--threads") == threads
+
+
+def test_a_small_fraction_of_a_cpu_is_used_only_for_prompts():
+    planned = plan(llama_pod(cpus=1.25), "-m", sparse_gguf("gemma2"))
+    assert (planned.value("--threads"), planned.value("--threads-batch")) == ("1", "2")
 
 
 def test_fewer_threads_than_slots_warn():

@@ -9,8 +9,12 @@ from entrypoint.engines.llama.grammar import ROUTER_FLAGS, LlamaDraft, LlamaGram
 from entrypoint.plan import Finding, change, warning
 from entrypoint.request.arguments import Arguments
 from entrypoint.rules import container
-from entrypoint.rules.resources import compute_threads, cpus_are_capped, usable_cpus
+from entrypoint.rules.resources import compute_threads, cpu_quota, cpus_are_capped, usable_cpus
 from entrypoint.units import counted
+
+# A thread that a quota only partly pays for helps where it adds this much to the CPUs in use.
+# In `scripts/benchmark --only threads`, prompts gain from 1.1 on, and decoding from 1.5.
+WORTH_FOR_PROMPTS, WORTH_FOR_DECODING = 1.1, 1.4
 
 
 def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
@@ -44,18 +48,28 @@ def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
         return
     cause = "llama-server counts the host's cores, not this container's"
     if not is_router(draft):
-        yield change(
-            "threads.sized",
-            f"--threads {threads}: {cause}",
-            SetFlag("--threads", threads),
-            threads=threads,
-        )
+        decoding = _with_fraction(draft, threads, WORTH_FOR_DECODING)
+        prompts = _with_fraction(draft, threads, WORTH_FOR_PROMPTS)
+        flags = [SetFlag("--threads", decoding)]
+        if prompts > decoding and not args.has("--threads-batch"):
+            flags.append(SetFlag("--threads-batch", prompts))
+        message = f"{' '.join(map(str, flags))}: {cause}"
+        yield change("threads.sized", message, *flags, threads=decoding)
     elif args.has(*ROUTER_FLAGS) and threads < (draft.machine.cpu.host or 0):
         yield warning(
             "threads.too-many",
             cause,
             Fix("pass ", SetFlag("--threads", threads), ", or set it in each preset"),
         )
+
+
+def _with_fraction(draft: LlamaDraft, threads: int, worth: float) -> int:
+    """One more, where only the quota holds them back, and its fraction is worth a thread."""
+    quota, cpu = cpu_quota(draft) or 0, draft.machine.cpu
+    has_core = all(count > threads for count in (cpu.visible, cpu.cores) if count)
+    is_hinted = 0 < (draft.request.model_file.num_cpus or 0) <= threads
+    pays = threads * worth <= quota < threads + 1
+    return threads + 1 if pays and has_core and not is_hinted else threads
 
 
 def follow_kserve(draft: LlamaDraft) -> Iterator[Finding]:
