@@ -5,6 +5,7 @@ import os
 import re
 
 from entrypoint.deadline import running
+from entrypoint.engines.llama import ENGINE
 from entrypoint.engines.llama.install import OLDEST_BUILD, LlamaServer
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.probes import Probes
@@ -35,7 +36,9 @@ def probe(probes: Probes, program: str) -> LlamaServer:
         running([*server, "--list-devices"], clean, PROBE_SECONDS) as listing,
         running([*server, "--version"], clean, PROBE_SECONDS) as version,
     ):
-        probes.read_host()  # while the server answers
+        # While the server answers, do what the plan needs anyway.
+        probes.read_host()
+        ENGINE.planner()
         return probes.attempt(
             program, lambda: _install(program, usage(), listing(), version()), LlamaServer()
         )
