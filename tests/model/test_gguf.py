@@ -11,6 +11,7 @@ from entrypoint.model.gguf_header import Skipped
 from entrypoint.model.gguf_types import block_of
 from lab.llama import PREVIOUS, llama_prefix
 from lab.models import EMBEDDER, checkpoint, real_gguf, sparse_gguf
+from lab.sparse_gguf import write_sparse
 from support.files import LFS_POINTER
 from support.planning import llama_pod, plan
 
@@ -26,6 +27,16 @@ def test_the_header_walk_agrees_with_the_gguf_library(path):
             assert value.length == len(fields[key].data)
         else:
             assert value == fields[key].contents()
+
+
+@pytest.mark.parametrize("count", [0, 31, 64, 65, 200_000])
+def test_the_walk_passes_strings_of_any_length(count, tmp_path):
+    lengths = [3] * 97 + [0, 64, 65, 300]
+    tokens = ["\n" * lengths[n % len(lengths)] for n in range(count)]
+    table = [("a.weight", (32, 2), "F32")]
+    write_sparse(tmp_path / "m.gguf", {"tokens": ["a", *tokens], "after": 7}, table)
+    header = read_splits(Folder(str(tmp_path)), "m.gguf")
+    assert (header.keys["after"], list(header.tensors)) == (7, ["a.weight"])
 
 
 def test_type_sizes_agree_with_the_gguf_library():
