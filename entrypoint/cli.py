@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from entrypoint import __version__, launch, report
 from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
-from entrypoint.engines.source import Described, Probed, read_machine_file
+from entrypoint.engines.source import Described, Probed, Vacated, read_machine_file
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Machine
 from entrypoint.masking import find_secrets, mask, printable
@@ -128,8 +128,6 @@ def _machine_file(path: str) -> Machine:
 
 
 def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.engines.serving import Vacated
-
     options, rest = _own_options(args, "--machine")
     if rest[:1] == ["--"]:
         rest = rest[1:]

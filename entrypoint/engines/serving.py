@@ -11,7 +11,6 @@ import psutil
 
 from entrypoint.deadline import within
 from entrypoint.engines.recognition import only_informs, read_invocation
-from entrypoint.engines.source import Probed
 from entrypoint.machine.facts import Gpu, Install, Machine, Memory
 from entrypoint.machine.probes import NVML_SECONDS
 from entrypoint.plan import Finding, info
@@ -41,18 +40,12 @@ def _server_start(words: list[str]) -> Invocation | None:
     return None
 
 
-class Vacated(Probed):
-    """This machine as it would be once its running engine had stopped."""
-
-    def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
-        machine, findings = super().machine(programs_by_engine)
-        # On a bare host, another server is a neighbour.
-        if machine.in_container or machine.memory.limit is not None:
-            with contextlib.suppress(psutil.Error, OSError):  # no /proc, or it has just exited
-                if engine := _engine_of_our_cgroup():
-                    machine, note = vacate(machine, engine)
-                    findings.append(note)
-        return machine, findings
+def without_running_engine(machine: Machine) -> tuple[Machine, list[Finding]]:
+    with contextlib.suppress(psutil.Error, OSError):  # no /proc, or it has just exited
+        if engine := _engine_of_our_cgroup():
+            machine, note = vacate(machine, engine)
+            return machine, [note]
+    return machine, []
 
 
 def _engine_of_our_cgroup() -> psutil.Process | None:

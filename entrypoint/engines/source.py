@@ -81,3 +81,16 @@ class Probed:
         if not installs or any(install.device != "cpu" for install in installs.values()):
             probes.read_gpus()
         return replace(probes.machine, installs=installs), probes.findings
+
+
+class Vacated(Probed):
+    """This machine as it would be once its running engine had stopped."""
+
+    def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
+        machine, findings = super().machine(programs_by_engine)
+        if not machine.in_container and machine.memory.limit is None:
+            return machine, findings  # on a bare host, another server is a neighbour
+        from entrypoint.engines.serving import without_running_engine
+
+        machine, notes = without_running_engine(machine)
+        return machine, findings + notes

@@ -118,8 +118,8 @@ class Layout:
     def _checkpoint(self, tokens: int) -> int:
         """It holds what cannot be rolled back: windows and recurrent state."""
         return sum(
-            self._one_sequence(layer, tokens)
-            for layer in self.model.layers
+            self._one_sequence(layer, tokens) * count
+            for layer, count in self.model.distinct_layers.items()
             if layer.recurrent or (layer.window and not self.swa_full)
         )
 
@@ -129,7 +129,9 @@ class Layout:
 
     def saved_bytes(self, tokens: int) -> int:
         """A conversation of that length as the prompt cache saves it, with its checkpoints."""
-        state = sum(self._one_sequence(layer, tokens) for layer in self.model.layers)
+        state = sum(
+            self._one_sequence(layer, tokens) * n for layer, n in self.model.distinct_layers.items()
+        )
         return state + self.checkpoints * self._checkpoint(tokens)
 
 
