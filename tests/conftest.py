@@ -12,7 +12,7 @@ import entrypoint
 from lab.llama import why_no_debian
 from lab.pod import why_no_pods
 
-OPTIONAL = ("slow", "differential", "vllm", "vllm_old", "containers", "wheels")
+OPTIONAL = ("slow", "llama", "differential", "vllm", "vllm_old", "containers", "wheels")
 
 settings.register_profile(
     "seeded",

@@ -18,6 +18,8 @@ from support.llama import bare, launched, llama_env, logged_mib, slot_context
 from support.measured import KV_TABLE
 from support.planning import plan_json
 
+pytestmark = pytest.mark.llama
+
 MORE_PLACEMENTS = [
     *[("qwen3-0.6b", 1, f"-ngl {layers}") for layers in (1, 16, 28, 29, 999)],
     ("qwen3-0.6b", 2, "-ngl 99 -ts 3,1"),

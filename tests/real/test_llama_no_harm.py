@@ -14,7 +14,7 @@ from support.files import serving_folder
 from support.llama import launched, llama_env, slot_context
 from support.planning import plan_json
 
-pytestmark = pytest.mark.usefixtures("pods")
+pytestmark = [pytest.mark.llama, pytest.mark.usefixtures("pods")]
 
 # Eight small layers with a 1024-token window: real cache behaviour, in seconds.
 SMALL = "gemma2"

@@ -13,7 +13,7 @@ from lab.server import ServerFailed
 from support.llama import bare, launched, llama_env, slot_context
 from support.planning import plan_json
 
-pytestmark = pytest.mark.usefixtures("pods")
+pytestmark = [pytest.mark.llama, pytest.mark.usefixtures("pods")]
 SLOW = pytest.mark.slow
 
 
