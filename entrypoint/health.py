@@ -10,7 +10,7 @@ import psutil
 
 from entrypoint.engines.engine import Address
 from entrypoint.engines.recognition import ENGINES
-from entrypoint.engines.serving import running_engines
+from entrypoint.engines.running import running_engines
 from entrypoint.machine.facts import Machine
 from entrypoint.plan import ProgramError
 from entrypoint.request.request import Request
@@ -49,8 +49,9 @@ def _running_start() -> tuple[psutil.Process, Request] | None:
     except OSError as failure:
         message = f"health finds the engine through /proc, which cannot be read: {failure.strerror}"
         raise ProgramError(1, message) from None
-    for process, invocation in engines:
+    for pid, invocation in engines:
         with contextlib.suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
             return process, Request(invocation, process.environ(), Settings())
     return None
 

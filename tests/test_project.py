@@ -15,7 +15,17 @@ SOURCE = ROOT / "entrypoint"
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 PACKAGES = ["request", "machine", "model", "rules", "engines", "check"]
 ON_TOP = ["preflight", "report", "launch", "health", "cli"]
-READERS = ["locating", "reading", "router", "config_file", "loader", "install", "probe", "serving"]
+READERS = [
+    "locating",
+    "reading",
+    "router",
+    "config_file",
+    "loader",
+    "install",
+    "probe",
+    "serving",
+    "running",
+]
 SYSTEM = ["os", "glob", "subprocess", "psutil", "socket", "time", "shutil", "pynvml"]
 
 

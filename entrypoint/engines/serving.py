@@ -1,61 +1,29 @@
-"""The engine that already runs in this container. A dry run plans its replacement."""
+"""The memory of an engine that already runs here. A dry run plans its replacement."""
 
 import contextlib
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
 from entrypoint.deadline import within
-from entrypoint.engines.recognition import only_informs, read_invocation
 from entrypoint.machine.facts import Gpu, Install, Machine, Memory
 from entrypoint.machine.probes import NVML_SECONDS
 from entrypoint.plan import Finding, info
-from entrypoint.request.invocation import Invocation
 from entrypoint.units import human
 
-LEADING_WORDS = 4  # an interpreter, or `tini -s --`, stands before the engine
 
-
-def running_engines() -> Iterator[tuple[psutil.Process, Invocation]]:
-    """The engines among the processes of our own mount namespace, by rising PID."""
-    ours = os.readlink("/proc/self/ns/mnt")
-    for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
-            invocation = _server_start(process.cmdline())
-            if invocation and os.readlink(f"/proc/{process.pid}/ns/mnt") == ours:
-                yield process, invocation
-
-
-def _server_start(words: list[str]) -> Invocation | None:
-    for skipped in range(min(LEADING_WORDS, len(words))):
-        if words[skipped] == "plan":  # a dry run, such as this one, names an engine too
-            return None
-        invocation = read_invocation(words[skipped:])
-        if invocation.engine:
-            return None if only_informs(invocation) else invocation
-    return None
-
-
-def without_running_engine(machine: Machine) -> tuple[Machine, list[Finding]]:
-    with contextlib.suppress(psutil.Error, OSError):  # no /proc, or it has just exited
-        if engine := _engine_of_our_cgroup():
-            machine, note = vacate(machine, engine)
+def without_engine(machine: Machine, pids: list[int]) -> tuple[Machine, list[Finding]]:
+    with contextlib.suppress(psutil.Error, OSError):  # it has just exited
+        # The script that runs this plan may have the engine's name among its arguments.
+        callers = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+        if engines := [pid for pid in pids if pid not in callers]:
+            machine, note = vacate(machine, psutil.Process(engines[0]))
             return machine, [note]
     return machine, []
-
-
-def _engine_of_our_cgroup() -> psutil.Process | None:
-    ours = Path("/proc/self/cgroup").read_bytes()
-    for process, _ in running_engines():
-        # The script that runs this plan may have the engine's name among its arguments.
-        is_caller = process.pid == os.getpid() or process in psutil.Process().parents()
-        if not is_caller and Path(f"/proc/{process.pid}/cgroup").read_bytes() == ours:
-            return process
-    return None
 
 
 def vacate(machine: Machine, engine: psutil.Process) -> tuple[Machine, Finding]:

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from entrypoint.engines.engine import Words
 from entrypoint.engines.recognition import ENGINES
+from entrypoint.engines.running import engines_of_our_cgroup
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Machine
 from entrypoint.machine.probes import Probes
@@ -88,9 +89,12 @@ class Vacated(Probed):
 
     def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
         machine, findings = super().machine(programs_by_engine)
-        if not machine.in_container and machine.memory.limit is None:
-            return machine, findings  # on a bare host, another server is a neighbour
-        from entrypoint.engines.serving import without_running_engine
+        # On a bare host, another server is a neighbour.
+        is_confined = machine.in_container or machine.memory.limit is not None
+        pids = engines_of_our_cgroup() if is_confined else []
+        if not pids:
+            return machine, findings
+        from entrypoint.engines.serving import without_engine
 
-        machine, notes = without_running_engine(machine)
+        machine, notes = without_engine(machine, pids)
         return machine, findings + notes

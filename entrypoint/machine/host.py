@@ -1,4 +1,7 @@
-"""CPUs and memory: the host's, narrowed by affinity and cgroups."""
+"""CPUs and memory: the host's, narrowed by affinity and cgroups.
+
+Importing psutil for these few figures would add a tenth to a plan's time.
+"""
 
 import contextlib
 import os
@@ -7,15 +10,14 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-import psutil
-
 from entrypoint.machine.cgroups import Limits
 from entrypoint.machine.facts import Cpu, Memory
+from entrypoint.units import KIB
 
 
 def read_cpu(limits: Limits, root: Path = Path("/")) -> Cpu:
-    host = psutil.cpu_count()
-    allowed = psutil.Process().cpu_affinity() if sys.platform == "linux" else None
+    host = os.cpu_count()
+    allowed = os.sched_getaffinity(0) if sys.platform == "linux" else None
     return Cpu(
         visible=len(allowed) if allowed else host,
         limit=limits.cpus,
@@ -29,28 +31,34 @@ def read_cpu(limits: Limits, root: Path = Path("/")) -> Cpu:
 
 
 def read_memory(limits: Limits) -> Memory:
-    host = psutil.virtual_memory()
-    own = psutil.Process().memory_info()
-    # Our own pages are freed by exec.
-    ours = own.rss - getattr(own, "shared", 0)
-    swap = _free_swap()
+    host, own = _sizes("/proc/meminfo"), _sizes("/proc/self/status")
+    ours, swap = own.get("RssAnon", 0), host.get("SwapFree", 0)  # exec frees our own pages
     return Memory(
         limit=limits.memory,
         high=limits.high,
         used=None if limits.used is None else max(0, limits.used - ours),
         cached=limits.cached,
         swap=swap if limits.swap is None else min(swap, limits.swap),
-        total=host.total or None,
-        available=host.available or None,
-        shm=psutil.disk_usage("/dev/shm").free if os.path.isdir("/dev/shm") else None,
+        total=host.get("MemTotal") or None,
+        available=host.get("MemAvailable") or None,
+        shm=_free_space("/dev/shm"),
     )
 
 
-def _free_swap() -> int:
-    with contextlib.suppress(OSError):  # psutil's call warns where /proc/vmstat is masked
-        if match := re.search(r"SwapFree:\s+(\d+) kB", Path("/proc/meminfo").read_text()):
-            return int(match[1]) * 1024
-    return 0
+def _sizes(path: str) -> dict[str, int]:
+    """The bytes of each `Name: 123 kB` line."""
+    try:
+        text = Path(path).read_text(errors="replace")
+    except OSError:
+        return {}
+    return {name: int(kib) * KIB for name, kib in re.findall(r"(?m)^(\w+):\s+(\d+) kB", text)}
+
+
+def _free_space(folder: str) -> int | None:
+    if sys.platform != "linux" or not os.path.isdir(folder):
+        return None
+    volume = os.statvfs(folder)
+    return volume.f_bavail * volume.f_frsize
 
 
 def cpu_list(cpus: Collection[int]) -> str:
@@ -81,5 +89,7 @@ def cpu_flags(root: Path) -> tuple[str, ...] | None:
 def _thread_cap(limits: Limits) -> int | None:
     caps = [limits.pids]
     if sys.platform == "linux" and os.geteuid() != 0:  # root is exempt from RLIMIT_NPROC
-        caps.append(psutil.Process().rlimit(psutil.RLIMIT_NPROC)[0])
+        import resource
+
+        caps.append(resource.getrlimit(resource.RLIMIT_NPROC)[0])
     return min((cap for cap in caps if cap and cap > 0), default=None)
