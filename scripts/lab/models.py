@@ -1,4 +1,4 @@
-"""Three small real models, and full-size sparse ones."""
+"""Small real models, and full-size sparse ones."""
 
 import os
 from pathlib import Path
@@ -14,6 +14,10 @@ from lab.sparse_gguf import make_gguf
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+MEDIUM_CHAT = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LARGE_CHAT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
+SPEECH = "openai/whisper-tiny"
 
 
 def hub_access() -> dict[str, str]:
