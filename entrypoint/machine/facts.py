@@ -62,6 +62,7 @@ class Gpu:
     uuid: str | None = None
     mig: bool = False
     unified: bool = False
+    gfx: str | None = None  # AMD's counterpart of the capability: gfx942
 
     @property
     def sm(self) -> int | None:

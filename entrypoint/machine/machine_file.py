@@ -61,6 +61,11 @@ def _capability(text: str) -> str | None:
     return f"{match[1]}.{match[2]}" if match else None
 
 
+def _gfx(text: str) -> str | None:
+    match = re.fullmatch(r"(gfx[0-9a-f]{3,4})(:.*)?", text.lower())  # torch appends :xnack-
+    return match[1] if match else None
+
+
 def lowered(words: tuple[str, ...] | None) -> tuple[str, ...] | None:
     return None if words is None else tuple(word.lower() for word in words)
 
@@ -110,6 +115,7 @@ def read_gpu(part: Section) -> facts.Gpu:
         uuid=part.text("uuid"),
         mig=bool(part.boolean("mig")),
         unified=bool(part.boolean("unified")),
+        gfx=part.value("gfx", _gfx, "an AMD target such as gfx942"),
     )
 
 
