@@ -1,10 +1,10 @@
 """Walk a GGUF header. Tokenizer arrays are skipped, and tensor data is never read."""
 
+import itertools
 import math
-import re
+import operator
 import struct
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, BinaryIO
 
 from entrypoint.model.facts import Unsized
@@ -21,7 +21,6 @@ MAX_STRINGS = 8_000_000
 KEPT_LENGTH = 4096  # longer strings and arrays are measured, not read
 MAX_KEPT_VALUES = 1_000_000
 MAX_KEPT_TEXT = 32 * MIB  # twice MAX_TENSORS names at ggml's longest, 64 bytes
-RUN, SHORT_STRING = 32, 64  # strings in one match, and the bytes that nearly every token fits in
 CHUNK = MIB
 
 STRING, ARRAY = 8, 9
@@ -104,13 +103,6 @@ def _sized(
     return tensors
 
 
-@cache
-def _short_strings() -> re.Pattern[bytes]:
-    """A run of them. The regex engine steps over these twice as fast as a loop does."""
-    strings = (re.escape(struct.pack("=Q", n)) + b".{%d}" % n for n in range(1, SHORT_STRING + 1))
-    return re.compile(b"(?:%b){%d}" % (b"|".join(strings), RUN), re.S)
-
-
 class _Walk:
     def __init__(self, file: BinaryIO, size: int, path: str) -> None:
         self.file, self.size, self.path = file, size, path
@@ -179,14 +171,17 @@ class _Walk:
         if self.strings > MAX_STRINGS:
             strings = f"more than {MAX_STRINGS:,} strings in its header"
             raise past_limit(self.path, strings, impossible=8 * self.strings > self.size)
+        length_at = struct.Struct("=Q").unpack_from
         while count:
-            slow = min(count, RUN)
-            for _ in range(slow):  # refills the buffer, and passes a long string
-                self.skip(self.unpack("Q")[0])
-            count -= slow
+            self.skip(self.unpack("Q")[0])  # refills the buffer
             buffer, offset = self.buffer, self.at - self.buffer_start
-            while count >= RUN and (run := _short_strings().match(buffer, offset)):
-                offset, count = run.end(), count - RUN
+            remaining = itertools.repeat(None, count - 1)
+            try:
+                for _ in remaining:
+                    offset += 8 + length_at(buffer, offset)[0]
+                count = 0
+            except (struct.error, OverflowError):  # the buffer has ended
+                count = operator.length_hint(remaining) + 1
             self.skip(offset + self.buffer_start - self.at)
 
     def tensor(self) -> tuple[str, tuple[int, ...], int, int]:
