@@ -5,7 +5,7 @@ import math
 import operator
 import struct
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import corrupt, fault, past_limit, reject_impostor, truncated
@@ -22,6 +22,9 @@ KEPT_LENGTH = 4096  # longer strings and arrays are measured, not read
 MAX_KEPT_VALUES = 1_000_000
 MAX_KEPT_TEXT = 32 * MIB  # twice MAX_TENSORS names at ggml's longest, 64 bytes
 CHUNK = MIB
+# Five of the eight bytes of a length below 16 MiB are zero, and text has no such run.
+HIGH_BYTES = bytes(5)
+TOKENIZER_KEY = bytes(7) + b"tokenizer."  # after the low byte of its length
 
 STRING, ARRAY = 8, 9
 SCALARS = {
@@ -44,8 +47,7 @@ class Skipped:
     length: int
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     keys: dict[str, Any]
     tensors: dict[str, tuple[tuple[int, ...], int]]  # name: (dimensions, bytes)
     types: dict[str, int]  # name: ggml's id of its type
@@ -116,15 +118,18 @@ class _Walk:
         if self.at > MAX_HEADER_BYTES:
             raise past_limit(self.path, f"a header of more than {MAX_HEADER_BYTES // MIB} MiB")
 
-    def take(self, length: int) -> bytes:
-        start = self.at
-        self.skip(length)
-        if self.at > self.buffer_start + len(self.buffer):
-            self.file.seek(start)
-            self.buffer_start, self.buffer = start, self.file.read(max(length, CHUNK))
+    def _fill(self, length: int) -> None:
+        if not self.buffer_start <= self.at <= self.buffer_start + len(self.buffer) - length:
+            self.file.seek(self.at)
+            self.buffer_start, self.buffer = self.at, self.file.read(max(length, CHUNK))
             if len(self.buffer) < length:
                 raise truncated(self.path, self.size)
-        return self.buffer[start - self.buffer_start : self.at - self.buffer_start]
+
+    def take(self, length: int) -> bytes:
+        self._fill(length)
+        start = self.at - self.buffer_start
+        self.skip(length)
+        return self.buffer[start : start + length]
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
         # Native order, as the engine reads it.
@@ -166,11 +171,32 @@ class _Walk:
         return SCALARS[kind]
 
     def skip_strings(self, count: int) -> None:
-        """Nearly all of the walk's time is spent here."""
         self.strings += count
         if self.strings > MAX_STRINGS:
             strings = f"more than {MAX_STRINGS:,} strings in its header"
             raise past_limit(self.path, strings, impossible=8 * self.strings > self.size)
+        start = self.at
+        if count <= KEPT_LENGTH or not self._leap_to_next_key(count):
+            self.at = start
+            self._step_over(count)
+
+    def _leap_to_next_key(self, count: int) -> bool:
+        """Whether just `count` lengths stand before one. Counting is three times faster."""
+        overlap = 1 + len(TOKENIZER_KEY)
+        while count >= 0 and self.at + 2 * overlap < min(self.size, MAX_HEADER_BYTES):
+            self._fill(2 * overlap)
+            window = self.buffer[self.at - self.buffer_start :]
+            if (next_key := window.find(TOKENIZER_KEY, 1) - 1) >= 0:
+                self.at += next_key
+                return window.count(HIGH_BYTES, 0, next_key) == count
+            passed = window[:-overlap].rstrip(b"\0")  # so that no run is cut in two
+            if not passed:
+                break
+            count -= passed.count(HIGH_BYTES)
+            self.at += len(passed)
+        return False
+
+    def _step_over(self, count: int) -> None:
         length_at = struct.Struct("=Q").unpack_from
         while count:
             self.skip(self.unpack("Q")[0])  # refills the buffer

@@ -29,14 +29,17 @@ def test_the_header_walk_agrees_with_the_gguf_library(path):
             assert value == fields[key].contents()
 
 
-@pytest.mark.parametrize("count", [0, 31, 64, 65, 200_000])
-def test_the_walk_passes_strings_of_any_length(count, tmp_path):
-    lengths = [3] * 97 + [0, 64, 65, 300]
+@pytest.mark.parametrize("count", [0, 65, 60_000])
+@pytest.mark.parametrize("odd", ["", "\0" * 12, "x" * 70_000, "tokenizer.ggml.x"], ids=len)
+@pytest.mark.parametrize("next_key", ["after", "tokenizer.ggml.after", "a.tokenizer.ggml.b"])
+def test_the_walk_passes_any_vocabulary(count, odd, next_key, tmp_path):
+    lengths = [20] * 97 + [1, 255, 256, 300]
     tokens = ["\n" * lengths[n % len(lengths)] for n in range(count)]
-    table = [("a.weight", (32, 2), "F32")]
-    write_sparse(tmp_path / "m.gguf", {"tokens": ["a", *tokens], "after": 7}, table)
+    keys = {"tokens": ["a", *tokens, odd, "z"], next_key: 7, "tokenizer.ggml.last": 8}
+    write_sparse(tmp_path / "m.gguf", keys, [("a.weight", (32, 2), "F32")])
     header = read_splits(Folder(str(tmp_path)), "m.gguf")
-    assert (header.keys["after"], list(header.tensors)) == (7, ["a.weight"])
+    assert (header.keys[next_key], header.keys["tokenizer.ggml.last"]) == (7, 8)
+    assert list(header.tensors) == ["a.weight"]
 
 
 def test_type_sizes_agree_with_the_gguf_library():
