@@ -4,7 +4,6 @@ import contextlib
 import http.client
 import socket
 import ssl
-from dataclasses import replace
 
 import psutil
 
@@ -32,7 +31,7 @@ def is_serving() -> bool:
     if address is None:  # a worker has no HTTP server
         return True
     if address.port is None and address.socket is None:
-        address = replace(address, port=_listening_port(process))
+        address = address._replace(port=_listening_port(process))
         if address.port is None:
             return False
     try:

@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Install, Machine
@@ -21,8 +20,7 @@ if TYPE_CHECKING:  # it imports YAML, which most starts do without
 Words = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(NamedTuple):
     """Where a server listens: on a port, or else on a Unix socket."""
 
     host: str | None
@@ -32,8 +30,7 @@ class Address:
     prefix: str = ""
 
 
-@dataclass(frozen=True)
-class Planner:
+class Planner(NamedTuple):
     begin: Callable[[Request, Machine, Words], Draft[Any]]
     steps: Callable[[Draft[Any]], Sequence[Step]]
     argv: Callable[[Draft[Any]], Words]

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import platform
 import re
 from collections.abc import Mapping
 
@@ -75,6 +74,8 @@ def _library_path(env: Mapping[str, str]) -> list[str]:
 
 
 def find_tcmalloc(env: Mapping[str, str], root: str = "/") -> str | None:
+    import platform  # llama-server's start does without it
+
     system = (f"usr/lib/{platform.machine()}-linux-gnu", "usr/lib64", "usr/local/lib", "usr/lib")
     folders = [*_library_path(env), *(os.path.join(root, folder) for folder in system)]
     names = ("libtcmalloc_minimal.so.4", "libtcmalloc.so.4")

@@ -62,8 +62,7 @@ class Model:
         return any(layer.recurrent for layer in self.distinct_layers)
 
 
-@dataclass(frozen=True)
-class Encoder:
+class Encoder(NamedTuple):
     """A projector's vision transformer."""
 
     patches: int  # of the largest image that it takes at once

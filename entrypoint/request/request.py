@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from entrypoint.certainty import fact
 from entrypoint.plan import Finding
@@ -12,8 +13,7 @@ OWN_FORMAT = fact("the model file is the launcher's own format")
 DEFAULT_MODEL_FOLDERS = ("/mnt/models", "/models")  # KServe's mount, then the images' custom
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One engine setting from the model file."""
 
     value: str | bool | tuple[str, ...]

@@ -1,13 +1,12 @@
 """How much memory and how many CPUs this start may count on."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from entrypoint.rules.draft import AnyDraft
 
 
-@dataclass(frozen=True)
-class Room:
+class Room(NamedTuple):
     budget: int | None  # what a plan may fill
     ceiling: int | None  # what cannot be exceeded, swap included
     limited: bool  # the budget is ours, rather than the whole host's

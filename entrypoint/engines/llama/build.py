@@ -1,12 +1,11 @@
 """What depends on llama.cpp's version, told from the flags and defaults that a build lists."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from entrypoint.engines.llama.grammar import DOWNLOADS, LlamaDraft, grammar_of
 
 
-@dataclass(frozen=True)
-class Build:
+class Build(NamedTuple):
     default_context: int  # 0 is the model's own
     automatic_slots: bool  # four, which share one KV pool
     flash_by_default: bool

@@ -3,8 +3,8 @@
 import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
+from typing import Literal, NamedTuple
 
 from entrypoint.certainty import Known, fact, unknown
 from entrypoint.engines.llama.install import OLDER_TABLES, install_on, known_flags
@@ -67,8 +67,7 @@ LOAD_SWITCHES = {
 FLASH_WORDS = ("on", "off", "auto", "enabled", "disabled", "true", "false", "1", "0", "-1")
 
 
-@dataclass(frozen=True)
-class Synopsis:
+class Synopsis(NamedTuple):
     flag: Flag
     values: str
     variable: str
@@ -105,7 +104,7 @@ class LlamaGrammar:
         )
         for spelling in spellings:
             negated = not values and bool(re.match(r"--no-|-no|-n(kvo|r|dio)$", spelling))
-            self.flags[spelling] = replace(flag, negated=negated or all_negated)
+            self.flags[spelling] = replace(flag, negated=True) if negated else flag
         self.synopses[longs[0] if all_negated else name] = Synopsis(flag, values, variable, default)
 
     def default(self, name: str) -> str:

@@ -1,6 +1,7 @@
 """What llama-server will hold on the host and on each GPU, in its worst hour."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from entrypoint.engines.llama.layout import Layout
 from entrypoint.engines.llama.placement import HOST, Placement
@@ -19,8 +20,7 @@ GPU_MARGIN = GIB  # what the engine's own --fit leaves free
 HOST_MARGIN_SHARE, HOST_MARGIN_MOST = 20, GIB  # a twentieth, for page tables and request buffers
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(NamedTuple):
     host: Budget
     gpus: tuple[Budget, ...]
     mapped: int  # of the host's weights, those that are only page cache

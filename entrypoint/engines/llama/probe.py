@@ -4,7 +4,7 @@ import glob
 import os
 import re
 
-from entrypoint.deadline import running
+from entrypoint.deadline import Output, running
 from entrypoint.engines.llama import ENGINE
 from entrypoint.engines.llama.install import OLDEST_BUILD, LlamaServer
 from entrypoint.machine.facts import Gpu
@@ -40,24 +40,30 @@ def probe(probes: Probes, program: str) -> LlamaServer:
         probes.read_host()
         ENGINE.planner()
         return probes.attempt(
-            program, lambda: _install(program, usage(), listing(), version()), LlamaServer()
+            program, lambda: _install(program, usage, listing, version), LlamaServer()
         )
 
 
-def _install(program: str, usage: str, listing: str, version: str) -> LlamaServer:
+def _install(program: str, usage: Output, listing: Output, version: Output) -> LlamaServer:
+    flags = _flags(usage())  # before waiting for the other two
+    listed = listing()
+    devices = parse_devices(listed)
+    return LlamaServer(
+        device=_backend(program, listed, devices),
+        devices=devices,
+        version=parse_version(version()),
+        blas="BLAS:" in listed,
+        wsl=os.path.exists(WSL_DEVICE) or None,
+        flags=flags,
+    )
+
+
+def _flags(usage: str) -> tuple[str, ...]:
     flags = parse_help(usage)
     if not any("--ctx-size" in synopsis for synopsis in flags):
         last = usage.strip().rpartition("\n")[2][:200]
         raise ValueError(f"its --help lists no --ctx-size{f' ({last})' if last else ''}")
-    devices = parse_devices(listing)
-    return LlamaServer(
-        device=_backend(program, listing, devices),
-        devices=devices,
-        version=parse_version(version),
-        blas="BLAS:" in listing,
-        wsl=os.path.exists(WSL_DEVICE) or None,
-        flags=flags,
-    )
+    return flags
 
 
 def parse_version(text: str) -> int | None:
