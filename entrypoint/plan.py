@@ -10,6 +10,7 @@ from entrypoint.units import human
 
 Level = Literal["info", "change", "warning", "error"]
 Number = int | float | None
+Outcome = Literal["fits", "fails", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Finding:
     numbers: Mapping[str, Number] = field(default_factory=dict)  # sizes are bytes
     rests_on: Known | None = None  # what a refusal or an overwrite needs to be so
     cause: str | None = None  # a repair's message, without what was done about it
+    fields: Mapping[str, str | list[str] | None] = field(default_factory=dict)  # for its JSON
 
 
 def _advice(fix: str | Fix | None) -> Fix | None:
@@ -125,6 +127,16 @@ class Budget:
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """Of the start with nothing changed."""
+
+    outcome: Outcome = "unknown"
+    cause: Finding | None = None  # why it fails, or may
+    memory: Budget | None = None
+    memory_lines: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
 class Plan:
     engine: str
     argv: tuple[str, ...]
@@ -136,3 +148,6 @@ class Plan:
     memory: Budget | None = None
     secrets: frozenset[str] = frozenset()
     port: int | None = None
+    as_asked: Forecast = Forecast()
+    planned_memory: Budget | None = None  # in observe mode, `memory` is of the start as asked
+    engine_version: str | None = None

@@ -9,13 +9,15 @@ from entrypoint.changes import Fix, SetEnv
 from entrypoint.engines.choice import choose_engine
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.engines.source import Source
+from entrypoint.forecast import forecast
 from entrypoint.masking import find_secrets
-from entrypoint.plan import Budget, Finding, Plan, ProgramError, UsageError, error, info
+from entrypoint.plan import Budget, Finding, Forecast, Plan, ProgramError, UsageError, error, info
 from entrypoint.request.invocation import Invocation
 from entrypoint.request.request import ModelFile, Request
 from entrypoint.request.settings import read_settings
 from entrypoint.rules.draft import Draft
 from entrypoint.rules.running import failed, run_steps
+from entrypoint.summary import summarise
 
 
 def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
@@ -40,22 +42,25 @@ def as_asked(request: Request, source: Source) -> Plan:
     """The user's own start: the arguments untouched, with the model file's values."""
     if request.settings.config:
         settings = replace(request.settings, skip=("all",))
-        return replace(
-            _planned(replace(request, settings=settings), source), findings=(), memory=None
-        )
+        plan = _planned(replace(request, settings=settings), source)
+        return replace(plan, findings=(), memory=None, planned_memory=None, as_asked=Forecast())
     name, program = name_engine(request, source)
     argv = (*program, *request.invocation.words)
     return Plan(name, argv, (), secrets=find_secrets(argv, request.env))
 
 
 def plan_or_fall_back(request: Request, source: Source) -> Plan:
+    """With its summary."""
     try:
-        return make_plan(request, source)
+        plan = make_plan(request, source)
     except (UsageError, ProgramError):
         raise
     except Exception as failure:  # our own failure never stops a service
         bare = Request(request.invocation, request.env, replace(request.settings, config=None))
-        return replace(as_asked(bare, source), findings=(failed("preflight", failure),))
+        plan = replace(as_asked(bare, source), findings=(failed("preflight", failure),))
+    if "summary" in request.settings.skip:
+        return plan
+    return replace(plan, findings=(*plan.findings, summarise(plan, request.settings)))
 
 
 def make_plan(request: Request, source: Source) -> Plan:
@@ -65,15 +70,7 @@ def make_plan(request: Request, source: Source) -> Plan:
         return replace(as_asked(request, source), findings=(note,), refused=False)
     plan = _planned(request, source)
     if settings.mode == "observe":
-        note = info("mode.observe", "nothing above is applied: the engine starts as asked")
-        untouched = as_asked(request, source)
-        return replace(
-            untouched,
-            findings=(*plan.findings, note),
-            memory=plan.memory,
-            secrets=plan.secrets,
-            refused=False,
-        )
+        return _observed(plan, as_asked(request, source))
     warnings = [finding.code for finding in plan.findings if finding.level == "warning"]
     if settings.mode == "strict" and warnings:
         codes = ",".join(dict.fromkeys(warnings))
@@ -84,21 +81,43 @@ def make_plan(request: Request, source: Source) -> Plan:
     return plan
 
 
+def _observed(plan: Plan, untouched: Plan) -> Plan:
+    """The plan's findings, and the memory of the start that will really run."""
+    expected = plan.as_asked
+    message = "nothing above is applied: the engine starts as asked"
+    if cause := expected.cause:
+        verb = "will" if expected.outcome == "fails" else "may"
+        message += f", and {verb} fail: {cause.cause or cause.message}"
+    not_applied = (finding for finding in plan.findings if finding.code != "memory")
+    return replace(
+        untouched,
+        findings=(*not_applied, info("mode.observe", message), *expected.memory_lines),
+        memory=expected.memory,
+        planned_memory=plan.memory,
+        as_asked=expected,
+        engine_version=plan.engine_version,
+        secrets=plan.secrets,
+        refused=False,
+    )
+
+
 def _planned(request: Request, source: Source) -> Plan:
     name, program = name_engine(request, source)
     if ENGINES[name].is_outdated(program):
         program = source.command(name)
     machine, probe_findings = source.machine({name: program[0]})
     engine = ENGINES[name].planner()
-    draft = engine.begin(request, machine, program)
+    begun = engine.begin(request, machine, program)
 
     def report_reading(_: Draft[Any]) -> list[Finding]:
         return [*request.model_file.findings, *probe_findings]
 
-    draft, findings = run_steps(draft, (report_reading, *engine.steps(draft)))
+    draft, findings = run_steps(begun, (report_reading, *engine.steps(begun)))
     memory: Budget | None = None
+    expected = Forecast()
     try:
         memory = engine.budget(draft)
+        expected = forecast(engine, begun, draft, findings)
     except Exception as failure:  # our own failure never stops a service
         findings.append(failed("the memory budget", failure))
     argv = engine.argv(draft)
@@ -110,6 +129,7 @@ def _planned(request: Request, source: Source) -> Plan:
             values = entry.value if isinstance(entry.value, tuple) else (str(entry.value),)
             from_files += [f"--{key}", *values]
     address = engine.address(draft.args)
+    version = machine.installs[ENGINES[name].section].version
     return Plan(
         engine=name,
         argv=argv,
@@ -119,6 +139,9 @@ def _planned(request: Request, source: Source) -> Plan:
         env_unset=tuple(key for key in request.env if key not in draft.env),
         folders=draft.folders,
         memory=memory,
+        planned_memory=memory,
+        as_asked=expected,
+        engine_version=None if version is None else str(version),
         port=address.port if address else None,
         secrets=find_secrets([*request.invocation.words, "--", *argv, *from_files], request.env),
     )

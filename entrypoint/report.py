@@ -44,7 +44,14 @@ def finding_as_json(finding: Finding, secrets: Iterable[str] = ()) -> dict[str, 
         "actions": [_action_as_json(action, safe) for action in actions],
         "numbers": dict(finding.numbers),
         "basis": None if finding.rests_on is None else safe(finding.rests_on.basis),
+        **{name: _field_as_json(value, safe) for name, value in finding.fields.items()},
     }
+
+
+def _field_as_json(value: str | list[str] | None, safe: Callable[[str], str]) -> Any:
+    if isinstance(value, list):
+        return list(map(safe, value))
+    return None if value is None else safe(value)
 
 
 def _action_as_json(action: Action, safe: Callable[[str], str]) -> dict[str, Any]:
@@ -125,6 +132,7 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
             "unset": list(plan.env_unset),
         },
         "findings": [finding_as_json(finding, plan.secrets) for finding in plan.findings],
+        "as_asked": plan.as_asked.outcome,
         "memory": plan.memory and {key: getattr(plan.memory, key) for key in keys},
     }
 

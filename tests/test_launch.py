@@ -74,7 +74,8 @@ def test_a_launch_runs_what_plan_shows(args, env):
     env |= {"PREFLIGHT_MEMORY": "1Gi"}
     shown = plan_json(*args, env=env)
     assert recorded(run(*args, env=env), "arg") == shown["argv"][1:]
-    assert list(shown) == ["schema", "verdict", "engine", "argv", "env", "findings", "memory"]
+    keys = ["schema", "verdict", "engine", "argv", "env", "findings", "as_asked", "memory"]
+    assert list(shown) == keys
     assert list(shown["memory"]) == ["weights", "kv_cache", "overhead", "context"]
     table = run("plan", *args, env=env).stdout
     assert all(row in table for row in ("weights", "KV cache", "compute", "headroom", "1.00 GiB"))

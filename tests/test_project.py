@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "entrypoint"
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 PACKAGES = ["request", "machine", "model", "rules", "engines", "check"]
-ON_TOP = ["preflight", "report", "launch", "health", "cli"]
+ON_TOP = ["preflight", "forecast", "summary", "report", "launch", "health", "cli"]
 READERS = [
     "locating",
     "reading",

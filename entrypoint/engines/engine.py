@@ -36,6 +36,7 @@ class Planner(NamedTuple):
     argv: Callable[[Draft[Any]], Words]
     budget: Callable[[Draft[Any]], Budget | None]
     address: Callable[[Arguments], Address | None]  # None where it serves no HTTP
+    bare_checks: Callable[[Draft[Any]], Sequence[Step]]  # for a start that has none of our sizes
     read_settings: Sequence[Step] = ()  # from the engine's own config file
 
 

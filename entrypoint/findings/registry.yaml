@@ -33,6 +33,12 @@ The start:
   threads.inputs:
     levels: [info]
     cause: The figures from which the thread count follows.
+  summary:
+    levels: [info]
+    cause: >-
+      The verdict, the changes, the memory, what becomes of the start as asked, and both versions.
+    limits: >-
+      `as_asked` is a forecast, and may rest on an estimate that would not earn a refusal.
   exec:
     levels: [info]
     cause: The command that takes over.
@@ -48,7 +54,8 @@ The start:
   mode.observe:
     levels: [info]
     cause: >-
-      `PREFLIGHT_MODE=observe` is in force, so nothing is applied.
+      `PREFLIGHT_MODE=observe` is in force, so nothing is applied. The `memory` lines that follow
+      are of the start as asked.
   mode.strict:
     levels: [error]
     cause: There is a warning, and `PREFLIGHT_MODE=strict` is in force.
@@ -458,6 +465,20 @@ Memory:
     cause: The engine may be killed under load.
     fix: Set the limit shown.
     limits: The estimate is for the worst hour, and runs high.
+  memory.no-limit:
+    levels: [info]
+    cause: The container has no memory limit, so it is sized for what the host has free.
+    fix: Set a limit, or give `PREFLIGHT_MEMORY` the pod's request through the Downward API.
+    limits: A container cannot see its request.
+  memory.leftover:
+    levels: [info, warning]
+    cause: >-
+      Files that an earlier container left in a memory `emptyDir` or /dev/shm stay charged to the pod.
+      They are taken off the budget.
+    fix: Delete the files, or the pod.
+    limits: >-
+      The pod's own cgroup is hidden, so its limit is told from the volumes' sizes. Volumes that hold
+      enough to be the model do not warn.
   memory.fraction:
     levels: [info, change, warning, error]
     cause: >-

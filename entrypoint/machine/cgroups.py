@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+from entrypoint.machine.mounts import read_mounts
+
 N = TypeVar("N", int, float)
 
 V1_UNLIMITED = 2**60  # v1 spells "none" as a number near 2^63
@@ -17,6 +19,7 @@ class Limits:
     high: int | None = None
     used: int | None = None
     cached: int | None = None
+    shared: int = 0  # tmpfs pages that are charged to a cgroup which we can see
     swap: int | None = None
     cpus: float | None = None
     pids: int | None = None
@@ -24,12 +27,13 @@ class Limits:
 
 def read_limits(root: Path = Path("/")) -> Limits:
     memory, cpu, pids = (_lineage(root, name) for name in ("memory", "cpu", "pids"))
-    limit, used, cached = _tightest_memory(memory)
+    limit, used, cached, shared = _tightest_memory(memory)
     return Limits(
         memory=limit,
         high=_least(_number(folder / "memory.high") for folder in memory),
         used=used,
         cached=cached,
+        shared=shared,
         swap=_least(_swap(folder) for folder in memory),
         cpus=_least(_quota(folder) for folder in cpu),
         pids=_least(_number(folder / "pids.max") for folder in pids),
@@ -59,43 +63,41 @@ def _lineage(root: Path, controller: str) -> list[Path]:
 
 
 def _mounts(root: Path, v1_controller: str | None) -> Iterator[tuple[str, str]]:
-    for line in _text(root / "proc/self/mountinfo").splitlines():
-        mount, _, filesystem = (part.split() for part in line.partition(" - "))
-        if len(mount) < 5 or len(filesystem) < 3:
-            continue
+    for mount in read_mounts(root):
         if v1_controller is None:
-            wanted = filesystem[0] == "cgroup2"
+            wanted = mount.kind == "cgroup2"
         else:
-            wanted = filesystem[0] == "cgroup" and v1_controller in filesystem[-1].split(",")
+            wanted = mount.kind == "cgroup" and v1_controller in mount.options
         if wanted:
-            yield _unescape(mount[4]), _unescape(mount[3])
+            yield mount.point, mount.root
 
 
-def _unescape(path: str) -> str:
-    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), path)
-
-
-def _tightest_memory(lineage: list[Path]) -> tuple[int | None, int | None, int | None]:
-    """The least limit; the use that leaves the least room at any level; the page cache."""
-    levels = []
+def _tightest_memory(lineage: list[Path]) -> tuple[int | None, int | None, int | None, int]:
+    """The least limit; the use that leaves the least room at any level; page cache; tmpfs."""
+    levels, shared = [], 0
     for folder in lineage:
         stat = _counters(folder / "memory.stat")
         own = _least([_number(folder / "memory.max"), _number(folder / "memory.limit_in_bytes")])
         limit = _least([own, stat.get("hierarchical_memory_limit")])
         if limit and limit < V1_UNLIMITED:
             levels.append((limit, *_usage(stat)))
+            shared = max(shared, _shared(stat))
     if not levels:
-        return None, None, None
+        return None, None, None, 0
     least = min(limit for limit, _, _ in levels)
     room, cached = min((limit - used, cached) for limit, used, cached in levels)
-    return least, least - room, cached
+    return least, least - room, cached, shared
 
 
 def _usage(stat: dict[str, int]) -> tuple[int, int]:
     """Both versions count tmpfs as cache, though it cannot be reclaimed."""
     anonymous = stat.get("total_rss", stat.get("anon", 0))
-    shared = stat.get("total_shmem", stat.get("shmem", 0))
+    shared = _shared(stat)
     return anonymous + shared, max(0, stat.get("total_cache", stat.get("file", 0)) - shared)
+
+
+def _shared(stat: dict[str, int]) -> int:
+    return stat.get("total_shmem", stat.get("shmem", 0))
 
 
 def _swap(folder: Path) -> int | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 PLATFORMS = ("none", "docker", "podman", "compose", "kubernetes", "kserve", "openshift")
+KUBERNETES = ("kubernetes", "kserve", "openshift")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Memory:
     limit: int | None = None
     high: int | None = None  # cgroup v2 throttles above this
     used: int | None = None  # under the limit, by other processes; page cache is not use
+    leftover: int | None = None  # the part of `used` that other containers left in a tmpfs
     cached: int | None = None
     swap: int | None = None  # what this container may still swap out
     total: int | None = None
@@ -95,6 +97,7 @@ class Install:
 
     device: str | None = None  # what it was built for
     devices: tuple[Gpu, ...] | None = None  # where it lists them itself, under its own names
+    version: str | int | None = None
 
 
 @dataclass(frozen=True)

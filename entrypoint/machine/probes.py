@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from entrypoint.deadline import within
-from entrypoint.machine import cgroups, platforms, programs
-from entrypoint.machine.facts import Cpu, Identity, Machine, Memory
+from entrypoint.machine import cgroups, mounts, platforms, programs
+from entrypoint.machine.facts import KUBERNETES, Cpu, Identity, Machine, Memory
 from entrypoint.plan import Finding, warning
 
 T = TypeVar("T")
@@ -45,6 +45,12 @@ class Probes:
             cpu=self.attempt("the CPUs", lambda: host.read_cpu(limits), Cpu()),
             memory=self.attempt("memory", lambda: host.read_memory(limits), Memory(limits.memory)),
         )
+        if self.machine.platform in KUBERNETES and limits.memory:
+            self.attempt("the pod's tmpfs volumes", self._count_leftovers, None)
+
+    def _count_leftovers(self) -> None:
+        memory = mounts.with_leftovers(self.machine.memory, mounts.tmpfs_use(), self._limits.shared)
+        self.machine = replace(self.machine, memory=memory)
 
     def read_surroundings(self) -> None:
         """What an engine that writes caches and compiles code depends on."""

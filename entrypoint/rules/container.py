@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 from entrypoint.certainty import fact
 from entrypoint.changes import Fix, SetFlag, UnsetEnv
+from entrypoint.machine.facts import KUBERNETES
 from entrypoint.plan import Finding, change, info, repair, warning
 from entrypoint.request.settings import NAMES
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.rules.resources import cpu_quota, memory_room
-from entrypoint.units import counted, human
+from entrypoint.units import MIB, counted, human
 
 KSERVE_PORT = 8080  # where it probes and routes a container that declares none
+NOTABLE_LEFTOVER = 64 * MIB  # all of a default /dev/shm
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # What Kubernetes adds for a Service named vllm, llama-arg or the like.
 _LINK_VALUE = re.compile(r"(tcp|udp|sctp)://\S+")
@@ -39,6 +41,38 @@ def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
         budget=room.budget,
         shm=machine.memory.shm,
     )
+
+
+def check_memory_limit(draft: AnyDraft) -> Iterator[Finding]:
+    machine, room = draft.machine, memory_room(draft)
+    if machine.in_container and not room.limited and room.budget and not draft.request.mount:
+        message = (
+            f"this container has no memory limit, so it is sized for the {human(room.budget)} that"
+            " the host has free, which others may take"
+        )
+        fix = "set a memory limit, or set PREFLIGHT_MEMORY to what it may use"
+        if machine.platform in KUBERNETES:
+            fix = (
+                "set limits.memory, or set PREFLIGHT_MEMORY to the pod's request with"
+                " `valueFrom: {resourceFieldRef: {resource: requests.memory}}`"
+            )
+        yield info("memory.no-limit", message, fix, budget=room.budget)
+
+
+def check_leftovers(draft: AnyDraft) -> Iterator[Finding]:
+    leftover = draft.machine.memory.leftover
+    if not leftover:
+        return
+    message = (
+        f"{human(leftover)} that another container left in the pod's tmpfs volumes, such as a"
+        " memory emptyDir, still counts against the pod's limit"
+    )
+    may_be_model = draft.model is not None and leftover >= draft.model.weights
+    if may_be_model or leftover < NOTABLE_LEFTOVER:
+        yield info("memory.leftover", message, leftover=leftover)
+    else:
+        fix = "delete those files before each start, or delete the pod, which empties its volumes"
+        yield warning("memory.leftover", message, fix, leftover=leftover)
 
 
 def check_own_variables(draft: AnyDraft) -> Iterator[Finding]:

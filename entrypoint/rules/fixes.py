@@ -1,10 +1,8 @@
 """Word a fix for the platform at hand."""
 
 from entrypoint.changes import Fix, MountEmptyDir, SetField
-from entrypoint.machine.facts import Machine
+from entrypoint.machine.facts import KUBERNETES, Machine
 from entrypoint.units import GIB, MIB, ceil_div, round_up
-
-KUBERNETES = ("kubernetes", "kserve", "openshift")
 
 
 def quantity(size: int) -> str:

@@ -1,6 +1,7 @@
 """Run a list of rules over a draft."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from entrypoint.model.facts import Unsized
@@ -25,7 +26,7 @@ def run_steps(draft: Draft[Any], steps: Iterable[Step]) -> tuple[Draft[Any], lis
                 findings.append(finding)
             elif finding.level != "info":
                 message = f"{finding.code} is left alone, as PREFLIGHT_SKIP asks"
-                findings.append(info("skipped", message))
+                findings.append(replace(info("skipped", message), rests_on=finding.rests_on))
     return draft, findings
 
 

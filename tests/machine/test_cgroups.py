@@ -42,7 +42,8 @@ def test_v2(tmp_path):
         "cpu.max": "150000 100000",
         "pids.max": 64,
     }
-    assert v2(tmp_path, files) == Limits(1000, 900, used=150, cached=650, swap=0, cpus=1.5, pids=64)
+    limits = Limits(1000, 900, used=150, cached=650, shared=50, swap=0, cpus=1.5, pids=64)
+    assert v2(tmp_path, files) == limits
 
 
 def test_the_tightest_level_decides_each_limit(tmp_path):

@@ -2,6 +2,7 @@
 
 from entrypoint.engines.engine import Planner
 from entrypoint.engines.llama import (
+    bare,
     caches,
     checks,
     config_file,
@@ -20,6 +21,7 @@ from entrypoint.rules import container, mangled, numbers
 
 STEPS = (
     container.describe_machine,
+    container.check_memory_limit,
     container.check_own_variables,
     # Repairs
     repairs.drop_service_links,
@@ -55,6 +57,7 @@ STEPS = (
     # Checks
     offload.describe_placement,
     checks.check_context,
+    container.check_leftovers,
     checks.check_memory,
     checks.check_router,
     checks.check_template,
@@ -69,5 +72,6 @@ PLANNER = Planner(
     argv=lambda draft: (*draft.program, *draft.args.words),
     budget=checks.budget,
     address=server.address,
+    bare_checks=bare.bare_checks,
     read_settings=(config_file.read_config,),
 )

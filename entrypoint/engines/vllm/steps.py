@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from entrypoint.engines.engine import Planner
 from entrypoint.engines.vllm import (
+    bare,
     config_file,
     engine_kwargs,
     grammar,
@@ -39,6 +40,7 @@ from entrypoint.rules.tcmalloc import preload_tcmalloc
 FIRST: Sequence[Step] = (
     preload_tcmalloc,
     container.describe_machine,
+    container.check_memory_limit,
     summary.describe_engine,
     container.check_own_variables,
     # Repairs
@@ -61,6 +63,7 @@ FIRST: Sequence[Step] = (
     reading.read_model,
     rope.translate_rope,
     summary.describe_model,
+    container.check_leftovers,
     topology_checks.describe_cluster,
     attention.check_backend_variable,
 )
@@ -132,6 +135,10 @@ def _steps(draft: VllmDraft) -> Sequence[Step]:
     return (*FIRST, *BY_DEVICE.get(release_of(draft).install.device, ()), *LAST)
 
 
+def _bare_checks(draft: VllmDraft) -> Sequence[Step]:
+    return () if grammar.is_delegated(draft) else bare.bare_checks(draft)
+
+
 def _budget(draft: VllmDraft) -> Budget | None:
     budget = BUDGETS.get(release_of(draft).install.device or "")
     return budget(draft) if budget else None
@@ -143,5 +150,6 @@ PLANNER = Planner(
     grammar.argv,
     _budget,
     server.address,
+    _bare_checks,
     read_settings=[config_file.read_config],
 )

@@ -1,0 +1,89 @@
+"""The checks that judge a start which has none of our sizes."""
+
+from collections.abc import Iterator, Sequence
+
+from entrypoint.changes import SetFlag
+from entrypoint.engines.vllm import derived, processes, traits
+from entrypoint.engines.vllm.cpu import checks as cpu_checks
+from entrypoint.engines.vllm.cpu import memory as cpu_memory
+from entrypoint.engines.vllm.cpu.unsized import DEFAULT_FRACTION, FRACTION
+from entrypoint.engines.vllm.gpu import checks as gpu_checks
+from entrypoint.engines.vllm.gpu import host
+from entrypoint.engines.vllm.gpu import memory as gpu_memory
+from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
+from entrypoint.engines.vllm.gpu.grounds import size_is_known
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import cache_is_known
+from entrypoint.plan import Finding, error, warning
+from entrypoint.rules.resources import memory_room
+from entrypoint.rules.running import Step
+from entrypoint.units import counted, human
+
+SIZE_IT = "let the launcher size it"
+HOST_ERROR_SHARE = 7  # real peaks were no lower than 0.86 of our estimate
+
+
+def bare_checks(draft: VllmDraft) -> Sequence[Step]:
+    return BY_DEVICE.get(release_of(draft).install.device, ())
+
+
+def _check_cpu_fraction(draft: VllmDraft) -> Iterator[Finding]:
+    takes_default = release_of(draft).has(traits.CPU_KV_FLAGS).likely
+    if takes_default and not cpu_memory.kv_is_given(draft):
+        draft = draft.changed(SetFlag(FRACTION, DEFAULT_FRACTION))
+    return cpu_checks.check_fraction(draft)
+
+
+def _check_host_estimate(draft: VllmDraft) -> Iterator[Finding]:
+    """A refusal needs a floor that is over the limit. A forecast can trust our estimate."""
+    held = cpu_memory.budget(draft)
+    if draft.model is None or held is None:
+        return
+    if memory_room(draft).overflows(held.total - held.total // HOST_ERROR_SHARE):
+        message = f"vLLM needs about {human(held.total)}"
+        known = cache_is_known(draft, draft.model)
+        yield error("memory.too-small", message, SIZE_IT, rests_on=known)
+
+
+def _check_gpu_fraction(draft: VllmDraft) -> Iterator[Finding]:
+    if not gpu_memory.is_extensible(draft):
+        draft = draft.changed(SetFlag(FRACTION, gpu_memory.fraction_of(draft)))
+    return gpu_checks.check_fraction(draft)
+
+
+def _check_gpu_estimate(draft: VllmDraft) -> Iterator[Finding]:
+    model = draft.model
+    is_auto = draft.args.has("--max-model-len") and derived.given_length(draft) is None
+    if model is None or not model.has_cache or is_auto:
+        return
+    length = gpu_memory.length_of(draft, model)
+    found = gpu_memory.estimate(draft, model, length)
+    if found and not found.holds(length, -found.margin):
+        message = f"the KV cache cannot hold {counted(length, 'token')}"
+        has_windows = any(layer.window for layer in model.distinct_layers)
+        known = size_is_known(draft, model).unless(has_windows, "what a window keeps varies")
+        yield error("memory.kv-cache", message, SIZE_IT, rests_on=known)
+
+
+def _check_sequences(draft: VllmDraft) -> Iterator[Finding]:
+    for finding in gpu_sizing.choose_sequences(draft):
+        yield warning("sequences.sized", finding.message, SIZE_IT)
+
+
+BY_DEVICE: dict[str | None, Sequence[Step]] = {
+    "cpu": (
+        _check_cpu_fraction,
+        cpu_checks.check_memory,
+        _check_host_estimate,
+        cpu_checks.check_kv_holds_context,
+        processes.check_shm,
+    ),
+    "cuda": (
+        gpu_checks.check_memory,
+        _check_gpu_estimate,
+        _check_gpu_fraction,
+        _check_sequences,
+        host.check_host_memory,
+        processes.check_shm,
+    ),
+}
