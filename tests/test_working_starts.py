@@ -44,3 +44,9 @@ def test_no_llama_server_start_gets_a_placement_or_a_context(replays):
 def test_few_vllm_starts_warn(vllm):
     warned = [str(replayed) for replayed in vllm if replayed.warnings]
     assert len(warned) <= 0.03 * len(vllm), warned
+
+
+def test_starts_on_amd_are_sized(vllm):
+    amd = [replayed for replayed in vllm if replayed.row["gpu"]["vendor"] == "amd"]
+    assert amd
+    assert [str(replayed) for replayed in amd if replayed.plan.memory is None] == []

@@ -1,6 +1,6 @@
 """Where a plan gets its Machine: from probes, or from a description."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -8,7 +8,7 @@ from entrypoint.engines.engine import Words
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.engines.running import engines_of_our_cgroup
 from entrypoint.machine import programs
-from entrypoint.machine.facts import Machine
+from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.probes import Probes
 from entrypoint.plan import Finding, ProgramError
 
@@ -79,9 +79,17 @@ class Probed:
         probes.read_host()
         if not installs:
             probes.read_surroundings()
-        if not installs or any(install.device != "cpu" for install in installs.values()):
-            probes.read_gpus()
+        _read_gpus(probes, installs.values())
         return replace(probes.machine, installs=installs), probes.findings
+
+
+def _read_gpus(probes: Probes, installs: Collection[Install]) -> None:
+    if any(install.device == "rocm" and install.devices is None for install in installs):
+        probes.read_amd_gpus(are_needed=True)
+    elif not installs or any(install.device != "cpu" for install in installs):
+        probes.read_gpus()
+        if not installs and probes.machine.gpus == ():
+            probes.read_amd_gpus(are_needed=False)
 
 
 class Vacated(Probed):

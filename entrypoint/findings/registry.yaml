@@ -22,7 +22,7 @@ The start:
   gpu:
     levels: [info]
     cause: The GPUs that this start will use.
-    limits: Read through NVML, so only NVIDIA's.
+    limits: NVIDIA's are read through NVML, and AMD's from the kernel's files.
   identity:
     levels: [info]
     cause: The UID has no name, and this is the HOME and USER in force.
@@ -596,8 +596,13 @@ GPUs:
   gpu.none:
     levels: [info, warning, error]
     cause: The start needs a GPU, and none can be seen.
-    fix: Use `--gpus` or `nvidia.com/gpu`, or the CPU image.
-    limits: With a platform plugin installed, vLLM is left to it.
+    fix: Use `--gpus` or `nvidia.com/gpu`, `--device` or `amd.com/gpu`, or the CPU image.
+    limits: With a platform plugin installed, vLLM is left to it. For vLLM on ROCm it only warns.
+  gpu.visibility:
+    levels: [warning]
+    cause: >-
+      `HIP_VISIBLE_DEVICES` and `CUDA_VISIBLE_DEVICES` differ, and vLLM on ROCm needs them alike.
+    fix: Set only one.
   gpu.too-few:
     levels: [warning, error]
     cause: There are more workers than GPUs.

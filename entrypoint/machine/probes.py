@@ -72,3 +72,18 @@ class Probes:
         gpus = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), Readings(None))
         libraries = programs.read_cuda_libraries(self.env, gpus.driver_cuda)
         self.machine = replace(self.machine, gpus=gpus.gpus, driver=gpus.driver, cuda=libraries)
+
+    def read_amd_gpus(self, *, are_needed: bool) -> None:
+        from entrypoint.machine.amdgpu import Readings, read_gpus
+
+        found = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), Readings(None))
+        self.machine = replace(self.machine, gpus=found.gpus)
+        if found.gpus != () or not are_needed:
+            return
+        if found.is_denied:
+            message = "this user may not open /dev/kfd or the GPUs' devices in /dev/dri"
+            fix = "add their groups, with `--group-add` or a pod's `supplementalGroups`"
+        else:
+            message = "this is a ROCm build, and the container has no AMD GPU"
+            fix = "run it with `--device /dev/kfd --device /dev/dri`, or request `amd.com/gpu`"
+        self.findings.append(warning("gpu.none", message, fix))

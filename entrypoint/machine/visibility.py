@@ -1,14 +1,40 @@
-"""Apply CUDA_VISIBLE_DEVICES, which NVML ignores."""
+"""Apply the variables that choose GPUs, which NVML and the kernel's files ignore."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 from entrypoint.machine.facts import Gpu
 
+CUDA_VISIBLE = "CUDA_VISIBLE_DEVICES"
+HIP_VISIBLE, ROCR_VISIBLE = "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
+
+
+def seen_by(device: str | None, gpus: Sequence[Gpu], env: Mapping[str, str]) -> list[Gpu]:
+    """The GPUs as a build for that device sees them, in its order."""
+    if device == "rocm":
+        # ROCr chooses first, and HIP numbers what is left. HIP takes an empty value for none set.
+        below = _amd_choice(gpus, env.get(ROCR_VISIBLE))
+        return _amd_choice(below, env.get(HIP_VISIBLE) or env.get(CUDA_VISIBLE) or None)
+    return [gpus[index] for index in visible_indices(gpus, env) if not gpus[index].gfx]
+
+
+def _amd_choice(gpus: Sequence[Gpu], selection: str | None) -> list[Gpu]:
+    """In order, up to the first invalid item."""
+    if selection is None:
+        return list(gpus)
+    chosen: list[int] = []
+    for item in selection.split(","):
+        index = _index(item.strip().lower().replace("gpu-", "GPU-"), gpus, len(chosen))
+        if index is None:
+            break
+        if index not in chosen:
+            chosen.append(index)
+    return [gpus[index] for index in chosen]
+
 
 def visible_indices(gpus: Sequence[Gpu], env: Mapping[str, str]) -> list[int]:
     """As CUDA reads it: in order, up to the first invalid item; a duplicate hides them all."""
-    selection = env.get("CUDA_VISIBLE_DEVICES")
+    selection = env.get(CUDA_VISIBLE)
     chosen = list(range(len(gpus))) if selection is None else []
     for item in selection.split(",") if selection else []:
         index = _index(item.strip(), gpus, len(chosen))

@@ -56,6 +56,12 @@ def give_gpus(machine: Machine, count: int = 1) -> Fix:
     return Fix("run the container with `--gpus all`, or in a pod set ", limits)
 
 
+def give_amd_gpus(machine: Machine, count: int) -> Fix:
+    if machine.platform in KUBERNETES:
+        return Fix("set ", SetField("resources", f"{{limits: {{amd.com/gpu: {count}}}}}"))
+    return Fix(f"give the container /dev/kfd and {count} render devices of /dev/dri")
+
+
 def writable_volume(machine: Machine, path: str) -> Fix:
     if machine.platform in KUBERNETES:
         return Fix("mount ", MountEmptyDir(path), f" at {path}")

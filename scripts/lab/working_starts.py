@@ -68,7 +68,7 @@ def _machine(row: Row) -> dict[str, Any]:
         "platform": "docker",
         "cpu": {"visible": 64, "limit": pod.get("cpu")},
         "memory": memory,
-        "gpus": [card] * gpu["count"] if device == "cuda" else [],
+        "gpus": [card] * gpu["count"],
         row["engine"].replace("-", "_"): engine,
     }
 

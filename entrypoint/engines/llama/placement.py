@@ -10,7 +10,7 @@ from entrypoint.engines.llama.build import build_of, fit_is_on
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.install import install_on
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import visible_indices
+from entrypoint.machine.visibility import seen_by
 from entrypoint.model.facts import Gguf
 from entrypoint.units import MIB
 
@@ -53,7 +53,7 @@ class Placement:
 
 
 def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
-    """The engine's own list, else NVML's under the names that the engine would give them."""
+    """The engine's own list, else the machine's under the names that the engine would give them."""
     machine, install = draft.machine, install_on(draft.machine)
     if install.device == "cpu":
         return ()
@@ -61,8 +61,9 @@ def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
         unified = bool(machine.gpus) and all(gpu.unified for gpu in machine.gpus or ())
         devices = [replace(device, unified=device.unified or unified) for device in install.devices]
     elif machine.gpus is not None:
-        visible = visible_indices(machine.gpus, draft.env)
-        devices = [replace(machine.gpus[at], name=f"CUDA{n}") for n, at in enumerate(visible)]
+        backend = "ROCm" if install.device == "rocm" else "CUDA"
+        visible = seen_by(install.device, machine.gpus, draft.env)
+        devices = [replace(gpu, name=f"{backend}{n}") for n, gpu in enumerate(visible)]
     else:
         return None
     host = machine.memory.available or machine.memory.total

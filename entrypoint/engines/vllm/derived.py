@@ -21,6 +21,10 @@ def on_cpu(draft: VllmDraft) -> bool:
     return release_of(draft).install.device == "cpu"
 
 
+def on_rocm(draft: VllmDraft) -> bool:
+    return release_of(draft).install.device == "rocm"
+
+
 def is_pooling(draft: VllmDraft, model: Checkpoint) -> bool:
     chosen = draft.args.text("--runner", "--task")
     if chosen not in (None, "auto"):

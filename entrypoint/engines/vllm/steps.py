@@ -26,7 +26,7 @@ from entrypoint.engines.vllm.cpu import dtype as cpu_dtype
 from entrypoint.engines.vllm.cpu import memory as cpu_memory
 from entrypoint.engines.vllm.cpu import sizing as cpu_sizing
 from entrypoint.engines.vllm.cpu import unsized as cpu_unsized
-from entrypoint.engines.vllm.gpu import attention, devices, host, kernels, precision
+from entrypoint.engines.vllm.gpu import attention, devices, host, kernels, precision, rocm
 from entrypoint.engines.vllm.gpu import checks as gpu_checks
 from entrypoint.engines.vllm.gpu import memory as gpu_memory
 from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
@@ -67,6 +67,15 @@ FIRST: Sequence[Step] = (
     topology_checks.describe_cluster,
     attention.check_backend_variable,
 )
+GPU_SIZING: Sequence[Step] = (
+    gpu_sizing.choose_fraction,
+    gpu_sizing.choose_sequences,
+    gpu_sizing.choose_context,
+    gpu_checks.check_memory,
+    gpu_checks.check_fraction,
+    host.check_host_memory,
+    processes.check_shm,
+)
 BY_DEVICE: dict[str | None, Sequence[Step]] = {
     "cpu": (
         binding.choose_binding,
@@ -97,13 +106,15 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
         precision.check_quantization,
         attention.check_fp8_cache,
         attention.check_flashinfer,
-        gpu_sizing.choose_fraction,
-        gpu_sizing.choose_sequences,
-        gpu_sizing.choose_context,
-        gpu_checks.check_memory,
-        gpu_checks.check_fraction,
-        host.check_host_memory,
-        processes.check_shm,
+        *GPU_SIZING,
+    ),
+    "rocm": (
+        rocm.check_visibility,
+        gpu_sizing.choose_parallelism,
+        rocm.require_gpus,
+        devices.choose_threads,
+        devices.describe_gpus,
+        *GPU_SIZING,
     ),
 }
 LAST: Sequence[Step] = (
@@ -126,7 +137,7 @@ DELEGATED: Sequence[Step] = (
     numbers.spell_thread_counts,
     *IDENTITY_RULES,
 )
-BUDGETS = {"cpu": cpu_memory.budget, "cuda": gpu_memory.budget}
+BUDGETS = {"cpu": cpu_memory.budget, "cuda": gpu_memory.budget, "rocm": gpu_memory.budget}
 
 
 def _steps(draft: VllmDraft) -> Sequence[Step]:

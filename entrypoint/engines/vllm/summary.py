@@ -19,7 +19,13 @@ def describe_engine(draft: VllmDraft) -> Iterator[Finding]:
         parts.append(
             f"{release.checked.basis}, so {estimates}, and what depends on its version only warns"
         )
-    if install.device not in ("cpu", "cuda"):
+    if install.device == "rocm" and not draft.machine.gpus:
+        parts.append("no AMD GPU could be read, so the start is not sized")
+    elif install.device == "rocm":
+        parts.append(
+            "its overhead is estimated as on CUDA, so only the weights can refuse for size"
+        )
+    elif install.device not in ("cpu", "cuda"):
         parts.append("such builds are not sized, so only the general rules apply")
     yield info("engine", "; ".join(parts))
 

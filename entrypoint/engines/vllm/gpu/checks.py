@@ -8,7 +8,7 @@ from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus, used_gpus
-from entrypoint.engines.vllm.gpu.grounds import size_is_known, weights_are_known
+from entrypoint.engines.vllm.gpu.grounds import UNFITTED, size_is_known, weights_are_known
 from entrypoint.engines.vllm.gpu.overhead import batch_of
 from entrypoint.engines.vllm.gpu.sizing import FRACTION, MORE_ROOM
 from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
@@ -164,6 +164,7 @@ def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
             checks = release.has(traits.FREE_MEMORY_CHECK).yes and not memory.is_extensible(draft)
             fails = _on_own_memory(draft, runs_as_read(draft) & on_these_gpus(draft))
             fails = fails.unless(not checks, f"{release} does not check that first")
+            fails = fails.unless(derived.on_rocm(draft), UNFITTED)
             fix = Fix("pass ", SetFlag(FRACTION, fitting), ", or stop what else uses the GPU")
             yield error("memory.fraction", message, fix, rests_on=fails, asked=asked, free=gpu.free)
             return

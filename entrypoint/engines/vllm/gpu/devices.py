@@ -7,12 +7,13 @@ from itertools import groupby
 from entrypoint.certainty import Known, fact
 from entrypoint.changes import Fix, SetEnv, SetFlag, UnsetEnv
 from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.derived import on_rocm
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.processes import share_threads
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import visible_indices
+from entrypoint.machine.visibility import seen_by, visible_indices
 from entrypoint.plan import Finding, error, info, repair, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.resources import compute_threads, cpus_are_capped, memory_room, usable_cpus
@@ -24,7 +25,7 @@ CPU_IMAGE = "vllm/vllm-openai-cpu"
 
 def visible_gpus(draft: VllmDraft) -> list[Gpu]:
     gpus, memory = draft.machine.gpus or (), draft.machine.memory
-    visible = [gpus[index] for index in visible_indices(gpus, draft.env)]
+    visible = seen_by(release_of(draft).install.device, gpus, draft.env)
     # A GPU with no memory of its own has the host's.
     return [
         (
@@ -77,7 +78,10 @@ def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
         )
         return info("gpu.none", message)
     fails = fact("NVML's answer, and the build").unless(forces_cpu, "VLLM_TARGET_DEVICE=cpu is set")
-    if machine.gpus:
+    if any(gpu.gfx for gpu in machine.gpus or ()):
+        message = "this is a CUDA build of vLLM, and the GPUs are AMD's"
+        fix = Fix("use a ROCm image of vLLM")
+    elif machine.gpus:
         message = f"{VISIBLE}={draft.env.get(VISIBLE)} hides every GPU of this container"
         fix = Fix(
             "set ", SetEnv(VISIBLE, "0"), ", or unset it; a container numbers its GPUs from 0"
@@ -154,7 +158,8 @@ def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
         indices, alike = zip(*run, strict=True)
         yield _describe(indices, min(alike, key=lambda gpu: gpu.free or 0))
     kinds = {(gpu.name, gpu.capability) for gpu in draft.machine.gpus or ()}
-    if len(kinds) > 1 and draft.env.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+    is_ordered = on_rocm(draft) or draft.env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
+    if len(kinds) > 1 and not is_ordered:
         message = (
             "the GPUs differ, and CUDA may number them otherwise than vLLM and we do; the smallest"
             " in use sets the budget"
@@ -191,7 +196,8 @@ def _describe(indices: Sequence[int], gpu: Gpu) -> Finding:
     )
     size = "memory unknown, so it is not sized" if gpu.total is None else human(gpu.total)
     free = "" if gpu.free is None else f", {human(gpu.free)} free"
-    kind = f"{gpu.name or 'unnamed'}, compute capability {gpu.capability or 'unknown'}"
+    target = gpu.gfx or f"compute capability {gpu.capability or 'unknown'}"
+    kind = f"{gpu.name or 'unnamed'}, {target}"
     return info(
         "gpu", f"{which}: {kind}, {size}{free}", gpus=len(indices), total=gpu.total, free=gpu.free
     )

@@ -2,11 +2,14 @@
 
 from entrypoint.certainty import Known
 from entrypoint.engines.vllm import weights
+from entrypoint.engines.vllm.derived import on_rocm
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.grounds import cache_is_known, runs_as_read
 from entrypoint.model.facts import Checkpoint
+
+UNFITTED = "vLLM's use of memory on ROCm has not been measured"
 
 
 def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
@@ -16,4 +19,5 @@ def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
 
 
 def size_is_known(draft: VllmDraft, model: Checkpoint) -> Known:
-    return weights_are_known(draft, model) & cache_is_known(draft, model)
+    known = weights_are_known(draft, model) & cache_is_known(draft, model)
+    return known.unless(on_rocm(draft), UNFITTED)

@@ -15,6 +15,7 @@ from entrypoint.plan import Budget
 from entrypoint.units import GIB, MIB, largest
 
 MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/sizing.md
+ROCM_MARGIN = 3 * GIB  # what 0.35 itself keeps back on ROCm, where it keeps 1 on CUDA
 UNSIZED_SHARE = 10  # of the GPU, added to the margin
 CUDA_CONTEXT = 512 * MIB  # gone before vLLM looks at free memory
 # They take memory beyond what we count.
@@ -83,7 +84,8 @@ def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | Non
     loaded, costs = weights_on_one_gpu(draft, model), overheads(draft, model, length)
     cache = cache_of(draft, model, batch_of(draft, model, length).tokens)
     kv = allowed - loaded - sum(costs.values())
-    margin = MARGIN + (total // UNSIZED_SHARE if unsized_feature(draft, model) else 0)
+    margin = ROCM_MARGIN if derived.on_rocm(draft) else MARGIN
+    margin += total // UNSIZED_SHARE if unsized_feature(draft, model) else 0
     if blocks := draft.args.integer("--num-gpu-blocks-override"):
         kv, margin = blocks * cache.block_bytes, 0
     elif size := draft.args.integer("--kv-cache-memory-bytes"):

@@ -65,7 +65,7 @@ def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
 
 
 def _sampler_copies(draft: VllmDraft) -> float:
-    if samples_with_flashinfer(draft):
+    if samples_with_flashinfer(draft) and not derived.on_rocm(draft):
         return FLASHINFER_COPIES
     return SORTING_COPIES if release_of(draft).has(traits.SORTING_SAMPLER).likely else TRITON_COPIES
 

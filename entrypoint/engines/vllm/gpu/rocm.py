@@ -1,0 +1,35 @@
+"""Whether a ROCm build can reach its GPUs. The probe has not run on a card, so these only warn."""
+
+from collections.abc import Iterator
+
+from entrypoint.changes import Fix, UnsetEnv
+from entrypoint.engines.vllm.gpu.devices import visible_gpus
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.machine.visibility import CUDA_VISIBLE, HIP_VISIBLE, ROCR_VISIBLE
+from entrypoint.plan import Finding, warning
+from entrypoint.rules import fixes
+
+
+def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
+    topology, count = topology_of(draft), len(visible_gpus(draft))
+    if not draft.machine.gpus or topology.ray or topology.workers <= count:
+        return
+    names = [name for name in (ROCR_VISIBLE, HIP_VISIBLE, CUDA_VISIBLE) if name in draft.env]
+    if count == 0:
+        given = " and ".join(f"{name}={draft.env[name]}" for name in names)
+        fix = Fix("unset ", tuple(map(UnsetEnv, names)), "; a container numbers its GPUs from 0")
+        yield warning("gpu.none", f"every GPU of this container is hidden by {given}", fix)
+    elif draft.args.integer("--data-parallel-size-local") != 0:
+        message = f"{topology.workers} workers need a GPU each, and this container has {count}"
+        fix = Fix(
+            fixes.give_amd_gpus(draft.machine, topology.workers), ", or lower the parallel sizes"
+        )
+        yield warning("gpu.too-few", message, fix, needed=topology.workers, gpus=count)
+
+
+def check_visibility(draft: VllmDraft) -> Iterator[Finding]:
+    hip, cuda = draft.env.get(HIP_VISIBLE), draft.env.get(CUDA_VISIBLE)
+    if hip and cuda and hip != cuda:
+        message = f"{HIP_VISIBLE}={hip} and {CUDA_VISIBLE}={cuda} differ, which vLLM rejects"
+        yield warning("gpu.visibility", message, Fix("unset ", UnsetEnv(CUDA_VISIBLE)))
