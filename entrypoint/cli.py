@@ -47,7 +47,7 @@ Any other command is run untouched. For an engine's own help: llm-entrypoint lla
   PREFLIGHT_MODE         fix (default), strict (warnings refuse too) or observe (change nothing)
   PREFLIGHT_MEMORY       a cap on the memory to plan for, such as 4Gi
   PREFLIGHT_CPUS         a cap on the CPUs to plan for, such as 2 or 500m
-  PREFLIGHT_GPU_MEMORY   llama-server's share of each GPU, such as 8Gi
+  PREFLIGHT_GPU_MEMORY   this container's share of each GPU, such as 8Gi
   PREFLIGHT_MIN_CONTEXT  refuse rather than choose a shorter context
   PREFLIGHT_LOG_FORMAT   text (default) or json
   PREFLIGHT_INIT         1 to exec through tini, so that a stop during loading is not lost

@@ -485,6 +485,13 @@ Memory:
       `--gpu-memory-utilization`, or its default, asks for more than is free.
     fix: Lower it, or stop what else uses the GPU.
     limits: Free memory is read once, before the engine starts.
+  memory.share:
+    levels: [change, warning]
+    cause: >-
+      `PREFLIGHT_GPU_MEMORY`, a fraction in `num_gpus` or an MPS limit gives this start a part of
+      each GPU.
+    fix: Leave the engine's own sizes unset, or raise the share.
+    limits: A limit that is set only on the MPS daemon is not seen.
   memory.page-cache:
     levels: [warning]
     cause: vLLM counts page cache as used, and may refuse your KV size on a cold start.
@@ -689,7 +696,13 @@ GPUs:
     levels: [change]
     cause: One GPU cannot hold the model, so it is spread.
     fix: Pass the parallel sizes yourself.
-    limits: Only a verified family is spread.
+    limits: >-
+      Only a verified family is spread. It takes more GPUs than it needs only where they were
+      allotted to this container.
+  parallel.idle:
+    levels: [info]
+    cause: The container has GPUs that this start does not use.
+    fix: Pass the flag that the line names, or request fewer GPUs.
   parallel.invalid:
     levels: [warning, error]
     cause: The tensor-parallel size does not divide the model's heads.

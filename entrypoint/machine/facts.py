@@ -89,6 +89,7 @@ class CudaLibraries:
     compat: str | None = None  # the version of a forward-compatibility libcuda that loads first
     compat_folder: str | None = None
     home_exists: bool | None = None  # CUDA_HOME, where it is set
+    plugin_mounted: bool | None = None  # GKE's device plugin mounted the driver, with its GPUs
 
 
 @dataclass(frozen=True)

@@ -125,6 +125,7 @@ def _cuda(part: Section) -> facts.CudaLibraries:
         compat=part.value("compat", dotted, "a version such as 575.57.08"),
         compat_folder=part.text("compat_folder"),
         home_exists=part.boolean("home_exists"),
+        plugin_mounted=part.boolean("plugin_mounted"),
     )
 
 

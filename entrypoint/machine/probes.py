@@ -1,5 +1,6 @@
 """Read this machine, one fact at a time. A probe that fails costs one warning."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TypeVar
@@ -13,6 +14,7 @@ T = TypeVar("T")
 
 NVML_SECONDS = 5  # eight GPUs without persistence mode take about 3
 FILES_SECONDS = 10  # a dead network mount never answers
+PLUGIN_MOUNT = "/usr/local/nvidia"
 
 
 class Probes:
@@ -71,6 +73,8 @@ class Probes:
 
         gpus = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), Readings(None))
         libraries = programs.read_cuda_libraries(self.env, gpus.driver_cuda)
+        if len(gpus.gpus or ()) > 1:
+            libraries = replace(libraries, plugin_mounted=os.path.ismount(PLUGIN_MOUNT))
         self.machine = replace(self.machine, gpus=gpus.gpus, driver=gpus.driver, cuda=libraries)
 
     def read_amd_gpus(self, *, are_needed: bool) -> None:

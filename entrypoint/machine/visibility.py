@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from entrypoint.machine.facts import Gpu
+from entrypoint.machine.gpu_limits import under_hami
 
 CUDA_VISIBLE = "CUDA_VISIBLE_DEVICES"
 HIP_VISIBLE, ROCR_VISIBLE = "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
@@ -15,7 +16,8 @@ def seen_by(device: str | None, gpus: Sequence[Gpu], env: Mapping[str, str]) -> 
         # ROCr chooses first, and HIP numbers what is left. HIP takes an empty value for none set.
         below = _amd_choice(gpus, env.get(ROCR_VISIBLE))
         return _amd_choice(below, env.get(HIP_VISIBLE) or env.get(CUDA_VISIBLE) or None)
-    return [gpus[index] for index in visible_indices(gpus, env) if not gpus[index].gfx]
+    visible = (gpus[index] for index in visible_indices(gpus, env) if not gpus[index].gfx)
+    return [under_hami(gpu, ordinal, env) for ordinal, gpu in enumerate(visible)]
 
 
 def _amd_choice(gpus: Sequence[Gpu], selection: str | None) -> list[Gpu]:

@@ -142,6 +142,7 @@ class Splitting(NamedTuple):
     kv_projections: float  # copied where there are more ranks than KV heads
     experts: int  # in each layer; expert parallelism deals them out whole
     expert_slices: int | None  # the most that an expert is cut into
+    width: int  # divides the width of every feed-forward matrix
 
 
 class Weights(NamedTuple):

@@ -8,6 +8,8 @@ from entrypoint.plan import Finding, error, warning
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.units import counted
 
+USEFUL_CONTEXT = 4096  # hardware that cannot hold this much does not hold the model
+
 
 def check_minimum(
     draft: AnyDraft, chosen: int, full: int, more: Fix, sized: Known

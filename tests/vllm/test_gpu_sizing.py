@@ -156,8 +156,8 @@ def test_a_hybrid_gets_no_more_sequences_than_it_has_state_for():
         ("qwen-72b", 3, "64Gi", (None, "3")),
     ],
 )
-def test_spreads_over_gpus_only_as_far_as_the_model_needs(name, count, size, split):
-    planned = plan(gpu_node(*[gpu(size)] * count), model(name))
+def test_on_a_bare_host_it_spreads_only_as_far_as_the_model_needs(name, count, size, split):
+    planned = plan(gpu_node(*[gpu(size)] * count) | {"platform": "none"}, model(name))
     assert (
         tuple(planned.value(f"--{kind}-parallel-size") for kind in ("tensor", "pipeline")) == split
     )

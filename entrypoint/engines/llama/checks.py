@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from entrypoint.changes import DropFlag, Fix, SetFlag
+from entrypoint.engines.llama.build import fit_is_on
 from entrypoint.engines.llama.doubts import is_laid_out, unsized_by
 from entrypoint.engines.llama.fitting import predicted
 from entrypoint.engines.llama.grammar import LlamaDraft
@@ -11,10 +12,13 @@ from entrypoint.engines.llama.install import install_on
 from entrypoint.engines.llama.layout import CELL_STEP, Layout, layout_of
 from entrypoint.engines.llama.memory import Footprint, footprint, with_margin
 from entrypoint.engines.llama.modes import needs_whole_input
+from entrypoint.engines.llama.placement import MOST_DEVICES, share_on
 from entrypoint.engines.llama.sharing import lean, memory_budget
+from entrypoint.machine.facts import Gpu
 from entrypoint.plan import Budget, Finding, error, info, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_chat_template
+from entrypoint.rules.gpus import check_share
 from entrypoint.rules.resources import memory_room
 from entrypoint.units import MIB, counted, human, largest
 
@@ -80,6 +84,7 @@ def check_memory(draft: LlamaDraft) -> Iterator[Finding]:
         yield place.finding
     for gpu in held.gpus:
         yield from _check_gpu(draft, layout, gpu)
+        yield from _check_share(draft, layout, gpu)
     yield from _check_host(draft, layout, held)
 
 
@@ -111,7 +116,26 @@ def _check_gpu(draft: LlamaDraft, layout: Layout, gpu: Budget) -> Iterator[Findi
         DropFlag("--n-gpu-layers"),
         ", so that what fits is chosen",
     )
-    yield error("memory.gpu", message, fix, rests_on=fails, needed=gpu.total, free=gpu.limit)
+    if count := _cards_needed(layout, card):
+        fix = Fix(fix, f", or use {count} such GPUs")
+    numbers = {"needed": gpu.total, "free": gpu.limit, "gpus_needed": count}
+    yield error("memory.gpu", message, fix, rests_on=fails, **numbers)
+
+
+def _cards_needed(layout: Layout, card: Gpu) -> int | None:
+    for count in range(len(layout.placement.devices) + 1, MOST_DEVICES + 1):
+        placement = replace(layout.placement, devices=(card,) * count, shares=())
+        if footprint(replace(layout, placement=placement), None).fits_gpus():
+            return count
+    return None
+
+
+def _check_share(draft: LlamaDraft, layout: Layout, gpu: Budget) -> Iterator[Finding]:
+    """--fit keeps to it, unless the user placed the layers. Without --fit, it is the GPU's room."""
+    card = next(device for device in layout.placement.devices if device.name == gpu.place)
+    if fit_is_on(draft) and (share := share_on(draft, card)):
+        fix = Fix("leave out --n-gpu-layers and --fit-target, so that what fits is chosen")
+        yield from check_share(share, gpu.total, fix)
 
 
 def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[Finding]:

@@ -15,9 +15,12 @@ from entrypoint.engines.llama.placement import (
     Placement,
     asked_layers,
     devices_in_use,
+    share_on,
 )
+from entrypoint.machine.facts import Gpu
 from entrypoint.model.facts import Gguf
 from entrypoint.plan import Finding, change
+from entrypoint.rules.gpus import Share
 from entrypoint.units import MIB, human, largest
 
 LEAST_CONTEXT = 4096  # the default of --fit-ctx
@@ -32,12 +35,20 @@ def steer_fit(draft: LlamaDraft) -> Iterator[Finding]:
         flag = SetFlag("--fit-ctx", minimum)
         message = f"{flag}: llama-server fits the model to the GPU, and keeps PREFLIGHT_MIN_CONTEXT"
         yield change("offload.steered", message, flag, minimum=minimum)
-    if (share := settings.gpu_memory) and not args.has("--fit-target"):
-        left = [max(GPU_MARGIN, (gpu.room or 0) - share + GPU_CONTEXT) for gpu in devices]
-        if max(left) > GPU_MARGIN:
-            flag = SetFlag("--fit-target", ",".join(str(size // MIB) for size in left))
-            message = f"{flag}: this container's share of each GPU is {human(share)}"
-            yield change("offload.steered", message, flag, share=share)
+    shares = [share_on(draft, gpu) for gpu in devices]
+    left = [_beyond_share(gpu, share) for gpu, share in zip(devices, shares, strict=True)]
+    if max(left) > GPU_MARGIN and not args.has("--fit-target"):
+        share = min(filter(None, shares))
+        flag = SetFlag("--fit-target", ",".join(str(size // MIB) for size in left))
+        message = f"{flag}: {share.origin} gives this start {human(share.size)} of each GPU"
+        yield change("offload.steered", message, flag, share=share.size)
+
+
+def _beyond_share(gpu: Gpu, share: Share | None) -> int:
+    """What --fit must leave free."""
+    if share is None:
+        return GPU_MARGIN
+    return max(GPU_MARGIN, (gpu.room or 0) - share.size + GPU_CONTEXT)
 
 
 def predicted(draft: LlamaDraft, model: Gguf) -> Layout:

@@ -1,5 +1,6 @@
 """Require the GPU that was asked for, and place layers on it where no --fit will."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -23,6 +24,7 @@ from entrypoint.engines.llama.placement import (
 from entrypoint.machine.facts import Gpu
 from entrypoint.plan import Finding, change, error, info
 from entrypoint.rules import fixes
+from entrypoint.rules.gpus import are_allotted
 
 
 def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
@@ -57,10 +59,12 @@ def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
 def limit_devices(draft: LlamaDraft) -> Iterator[Finding]:
     """To the model file's `num_gpus`."""
     file, devices = draft.request.model_file, devices_in_use(draft)
-    count = int(file.num_gpus or 0)
+    count = math.ceil(file.num_gpus or 0)
     if 0 < count < len(devices) and not draft.args.has(*CHOOSES_DEVICES):
         flag = SetFlag("--device", _names(_roomiest(devices, count), ","))
-        yield change("config.applied", f"{flag}: num_gpus is {count} in {file.path}", flag)
+        yield change(
+            "config.applied", f"{flag}: num_gpus is {file.num_gpus:g} in {file.path}", flag
+        )
 
 
 def describe_placement(draft: LlamaDraft) -> Iterator[Finding]:
@@ -88,6 +92,11 @@ def place_layers(draft: LlamaDraft) -> Iterator[Finding]:
         flags = list(_flags(default.placement, chosen))
         message = f"{' '.join(map(str, flags))}: {_described(chosen)}"
         yield change("offload.sized", message, *flags)
+        cards = distinct_cards(default.placement.devices)
+        if idle := len(cards) - len(chosen.devices):
+            message = f"this start leaves {idle} of {len(cards)} GPUs idle"
+            fix = Fix("to use them, pass ", (SetFlag("--device", _names(cards, ",")), flags[0]))
+            yield info("parallel.idle", message, fix, used=len(chosen.devices), gpus=len(cards))
 
 
 def _as_typed(draft: LlamaDraft) -> LlamaDraft:
@@ -123,7 +132,7 @@ def _flags(default: Placement, chosen: Placement) -> Iterator[SetFlag]:
 
 
 def _first_that_fits(draft: LlamaDraft, default: Layout) -> Placement:
-    """The fewest GPUs that hold it all; else all of them, in the order that --fit would take."""
+    """One GPU; on a shared host, the fewest that hold it all; else all, spilling as --fit would."""
     model, cards = default.model, distinct_cards(default.placement.devices)
     full = least = default
     if not sets_context(draft):
@@ -138,6 +147,8 @@ def _first_that_fits(draft: LlamaDraft, default: Layout) -> Placement:
     def fits(layout: Layout) -> bool:
         return footprint(replace(layout, placement=balanced(layout)), None).fits_gpus()
 
-    counts = () if draft.request.model_file.num_gpus else range(1, len(cards))
+    counts = range(1, 1 if draft.request.model_file.num_gpus else len(cards))
+    if are_allotted(draft, cards):
+        counts = counts[:1]
     trials = (on(full, _roomiest(cards, count)) for count in counts)
     return balanced(next(filter(fits, trials), None) or spilled(on(least, cards), fits))

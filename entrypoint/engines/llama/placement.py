@@ -12,10 +12,12 @@ from entrypoint.engines.llama.install import install_on
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.visibility import seen_by
 from entrypoint.model.facts import Gguf
+from entrypoint.rules.gpus import Share, share_of
 from entrypoint.units import MIB
 
 ALL_LAYERS = 999
 HOST = -1
+MOST_DEVICES = 16  # llama_max_devices()
 MOVES_TENSORS = ("--override-tensor", "--cpu-moe", "--n-cpu-moe", "--n-cpu-ffn")
 CHOOSES_DEVICES = ("--device", "--tensor-split", "--split-mode", "--main-gpu")
 SAME_CARD = 0.1  # two back ends report one card's size within this share of each other
@@ -99,6 +101,16 @@ def devices_in_use(draft: LlamaDraft) -> tuple[Gpu, ...]:
     return devices
 
 
+def share_on(draft: LlamaDraft, device: Gpu) -> Share | None:
+    number = re.search(r"\d{1,4}$", device.name or "")
+    return share_of(draft, device, int(number[0]) if number else 0)
+
+
+def _within_share(draft: LlamaDraft, device: Gpu) -> Gpu:
+    share = share_on(draft, device)
+    return replace(device, free=min(device.room or share.size, share.size)) if share else device
+
+
 def asked_layers(draft: LlamaDraft) -> int | None:
     """None for `auto` too."""
     layers = draft.args.integer("--n-gpu-layers")
@@ -117,8 +129,8 @@ def placement_of(draft: LlamaDraft, model: Gguf) -> Placement:
     devices, layers = devices_in_use(draft), asked_layers(draft)
     if layers is None:
         layers = ALL_LAYERS if build.output_layer_first else 0
-    if (share := draft.request.settings.gpu_memory) and not fit_is_on(draft):
-        devices = tuple(replace(gpu, free=min(gpu.room or share, share)) for gpu in devices)
+    if not fit_is_on(draft):
+        devices = tuple(_within_share(draft, gpu) for gpu in devices)
     shares = [float(n) for n in re.findall(r"\d{1,9}(?:\.\d+)?", args.text("--tensor-split") or "")]
     declined = args.switch("--mmproj-offload") is False or args.text("--mmproj-device") == "none"
     return Placement(

@@ -7,9 +7,9 @@ from entrypoint.changes import Reword, SetFlag
 from entrypoint.engines.llama import ENGINE
 from entrypoint.engines.llama.grammar import LlamaDraft
 from entrypoint.engines.llama.placement import ALL_LAYERS
-from entrypoint.plan import Finding, change, error
+from entrypoint.plan import Finding, change
 from entrypoint.request.arguments import Arguments
-from entrypoint.request.request import OWN_FORMAT, EngineSettings, Entry
+from entrypoint.request.request import EngineSettings, Entry
 from entrypoint.request.splitting import split_words
 from entrypoint.rules.file_flags import apply_flags
 
@@ -83,11 +83,6 @@ def add_extra_args(draft: LlamaDraft) -> Iterator[Finding]:
 
 
 def apply_model_file(draft: LlamaDraft) -> Iterator[Finding]:
-    file = draft.request.model_file
-    if file.num_gpus and file.num_gpus < 1 and file.engine:
-        message = f"{file.path}: llama-server cannot be held to {file.num_gpus:g} of a GPU"
-        fix = "in the model file, set `num_gpus: 1`, or `num_gpus: 0`"
-        yield error("config.conflict", message, fix, rests_on=OWN_FORMAT)
     flags = [
         (flag, where)
         for flag, where in _flags(draft)

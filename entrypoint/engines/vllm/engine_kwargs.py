@@ -8,6 +8,7 @@ from entrypoint.changes import SetFlag
 from entrypoint.engines.vllm import ENGINE
 from entrypoint.engines.vllm.flags import ever_known
 from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft, release_of
+from entrypoint.machine.gpu_limits import MPS_LIMIT
 from entrypoint.plan import Finding, error, warning
 from entrypoint.request.request import OWN_FORMAT, EngineSettings, Entry
 from entrypoint.rules.file_flags import apply_flags
@@ -103,7 +104,9 @@ def _implied(draft: VllmDraft) -> Iterator[SetFlag]:
             yield SetFlag("--task", task if task in tasks.choices else "embedding")
     if file.chat_template_kwargs and "--default-chat-template-kwargs" in release.spellings:
         yield SetFlag("--default-chat-template-kwargs", file.chat_template_kwargs)
-    if file.num_gpus and file.num_gpus < 1 and release.install.device != "cpu":
+    # Beside a share in bytes, the tighter one is chosen once the GPU is known.
+    is_only_share = not draft.request.settings.gpu_memory and MPS_LIMIT not in draft.env
+    if file.num_gpus and file.num_gpus < 1 and release.install.device != "cpu" and is_only_share:
         yield SetFlag("--gpu-memory-utilization", file.num_gpus)
 
 

@@ -26,7 +26,16 @@ from entrypoint.engines.vllm.cpu import dtype as cpu_dtype
 from entrypoint.engines.vllm.cpu import memory as cpu_memory
 from entrypoint.engines.vllm.cpu import sizing as cpu_sizing
 from entrypoint.engines.vllm.cpu import unsized as cpu_unsized
-from entrypoint.engines.vllm.gpu import attention, devices, host, kernels, precision, rocm
+from entrypoint.engines.vllm.gpu import (
+    attention,
+    devices,
+    fraction,
+    host,
+    kernels,
+    precision,
+    rocm,
+    spreading,
+)
 from entrypoint.engines.vllm.gpu import checks as gpu_checks
 from entrypoint.engines.vllm.gpu import memory as gpu_memory
 from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
@@ -68,11 +77,14 @@ FIRST: Sequence[Step] = (
     attention.check_backend_variable,
 )
 GPU_SIZING: Sequence[Step] = (
-    gpu_sizing.choose_fraction,
+    spreading.note_idle_gpus,
+    fraction.follow_share,
+    fraction.choose_fraction,
     gpu_sizing.choose_sequences,
     gpu_sizing.choose_context,
     gpu_checks.check_memory,
     gpu_checks.check_fraction,
+    fraction.check_share,
     host.check_host_memory,
     processes.check_shm,
 )
@@ -96,7 +108,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
     "cuda": (
         devices.translate_uuids,
         precision.choose_dtype,
-        gpu_sizing.choose_parallelism,
+        spreading.choose_parallelism,
         devices.require_gpus,
         devices.choose_threads,
         devices.describe_gpus,
@@ -110,7 +122,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
     ),
     "rocm": (
         rocm.check_visibility,
-        gpu_sizing.choose_parallelism,
+        spreading.choose_parallelism,
         rocm.require_gpus,
         devices.choose_threads,
         devices.describe_gpus,

@@ -15,6 +15,7 @@ JOINS_OTHERS = (
     "--data-parallel-hybrid-lb",
 )
 CONTEXT_SPREADS = ("--decode-context-parallel-size", "--prefill-context-parallel-size")
+QUANTISED_BLOCK = 128  # the usual group of AWQ and GPTQ, and the block of FP8
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,12 @@ def can_split(model: Checkpoint, tp: int) -> bool:
     """KV heads divide among the ranks, or are replicated evenly."""
     kv_heads = {layer.kv_heads for layer in model.layers if layer.kv_heads}
     return model.heads % tp == 0 and all(n % tp == 0 or tp % n == 0 for n in kv_heads)
+
+
+def cuts_evenly(model: Checkpoint, tp: int) -> bool:
+    """Each rank gets whole columns of the feed-forward matrices, and whole quantised blocks."""
+    step = QUANTISED_BLOCK if model.quantization else 1
+    return tp == 1 or model.stored.splitting.width % (tp * step) == 0
 
 
 def split_over(model: Checkpoint | None, gpus: int) -> tuple[int, int]:

@@ -8,9 +8,11 @@ from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus, used_gpus
+from entrypoint.engines.vllm.gpu.fraction import FRACTION, tightest_share
 from entrypoint.engines.vllm.gpu.grounds import UNFITTED, size_is_known, weights_are_known
 from entrypoint.engines.vllm.gpu.overhead import batch_of
-from entrypoint.engines.vllm.gpu.sizing import FRACTION, MORE_ROOM
+from entrypoint.engines.vllm.gpu.sizing import MORE_ROOM, OTHER_WAYS
+from entrypoint.engines.vllm.gpu.spreading import more_gpus
 from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.kv import cache_of
@@ -76,8 +78,10 @@ def _weights_overflow(draft: VllmDraft, found: memory.Estimate, known: Known) ->
         f"the weights take {human(found.weights)} of each GPU, and vLLM may use"
         f" {human(found.allowed)} of {human(found.total)}"
     )
-    fix = "use a larger GPU, several with --tensor-parallel-size, or a quantised model"
-    fix += f"; or raise {FRACTION}" if found.weights + GIB < found.total else ""
+    more, shared = more_gpus(draft), tightest_share(draft)
+    fix = f"{more.advice}, or a quantised model"
+    if found.weights + GIB < found.total:
+        fix += f"; or raise {shared[1].origin if shared else FRACTION}"
     return error(
         "memory.weights",
         message,
@@ -86,6 +90,7 @@ def _weights_overflow(draft: VllmDraft, found: memory.Estimate, known: Known) ->
         weights=found.weights,
         allowed=found.allowed,
         total=found.total,
+        gpus_needed=more.needed,
     )
 
 
@@ -96,7 +101,8 @@ def _check_context(
     tokens, left = 1 if is_auto else length, max(0, found.kv)
     if found.holds(tokens, min(found.margin, left // 2)):
         return
-    fix = MORE_ROOM
+    more = None if found.holds(tokens) else more_gpus(draft)
+    fix = Fix(more.advice, OTHER_WAYS) if more else MORE_ROOM
     if not is_auto and (fitting := memory.longest_context(draft, model, length, safely=True)):
         flag = AUTO_LENGTH if can_fit_itself(draft, model) else SetFlag("--max-model-len", fitting)
         fix = Fix("pass ", flag, ", or ", fix)
@@ -107,7 +113,7 @@ def _check_context(
     message = f"{what} needs {human(needed)} of KV cache, and {room} is left"
     thriftiest = cache_of(draft, model, batch_of(draft, model, length).tokens, by_window=True)
     is_hopeless = thriftiest.blocks_for(tokens) * thriftiest.block_bytes > most_kv
-    if found.holds(tokens):
+    if more is None:
         close = f"{message}; the room to spare is within our error of {human(found.margin)}"
         yield info("memory.kv-cache", close, Fix("if vLLM finds too little, ", fix), **numbers)
         return
@@ -116,7 +122,7 @@ def _check_context(
         .unless(not is_hopeless, IN_THE_ESTIMATE)
         .unless(model.recurrent, "the size of recurrent state varies")
     )
-    yield error("memory.kv-cache", message, fix, rests_on=fails, **numbers)
+    yield error("memory.kv-cache", message, fix, rests_on=fails, gpus_needed=more.needed, **numbers)
 
 
 def _arithmetic(

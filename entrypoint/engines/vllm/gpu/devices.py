@@ -37,11 +37,16 @@ def visible_gpus(draft: VllmDraft) -> list[Gpu]:
     ]
 
 
-def used_gpus(draft: VllmDraft) -> list[Gpu]:
+def numbered_gpus(draft: VllmDraft) -> list[tuple[int, Gpu]]:
+    """Those in use, each with the runtime's number for it."""
     gpus, ids = visible_gpus(draft), (draft.args.text("--device-ids") or "").split(",")
     if all(item.isdecimal() and len(item) < 6 and int(item) < len(gpus) for item in ids):
-        return [gpus[int(item)] for item in ids]
-    return gpus[: topology_of(draft).workers]
+        return [(int(item), gpus[int(item)]) for item in ids]
+    return list(enumerate(gpus[: topology_of(draft).workers]))
+
+
+def used_gpus(draft: VllmDraft) -> list[Gpu]:
+    return [gpu for _, gpu in numbered_gpus(draft)]
 
 
 def least_sm(draft: VllmDraft) -> int | None:

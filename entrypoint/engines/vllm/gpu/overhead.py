@@ -70,7 +70,7 @@ def _sampler_copies(draft: VllmDraft) -> float:
     return SORTING_COPIES if release_of(draft).has(traits.SORTING_SAMPLER).likely else TRITON_COPIES
 
 
-def _is_eager(draft: VllmDraft) -> bool:
+def is_eager(draft: VllmDraft) -> bool:
     return (
         bool(draft.args.switch("--enforce-eager")) or draft.args.text("--optimization-level") == "0"
     )
@@ -88,7 +88,7 @@ def overheads(
     compiles = (
         cold
         and release.has(traits.V1_BY_DEFAULT).likely
-        and not _is_eager(draft)
+        and not is_eager(draft)
         and not release.has(traits.EXTENSIBLE_KV).likely
     )
     embedding = model.vocab * model.hidden * element // topology.tp if compiles else 0
@@ -102,7 +102,7 @@ def overheads(
     )
     activations += fitted.experts * forward if model.moe else 0
     has_nvlink = topology.tp > 1 and (least_sm(draft) or 0) in NVLINK_CARDS
-    counts_graphs = release.has(traits.GRAPHS_IN_BUDGET).likely and not _is_eager(draft)
+    counts_graphs = release.has(traits.GRAPHS_IN_BUDGET).likely and not is_eager(draft)
     return {
         "activations": int(activations),
         "non-torch": int((fitted.runtime_mib + has_nvlink * fitted.nvlink_mib) * MIB),

@@ -1,109 +1,23 @@
-"""Choose what the user left unset: the fraction, the split over GPUs, sequences and context."""
+"""Choose what the user left unset: the sequences and the context."""
 
-import math
 from collections.abc import Iterator
 
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.gpu import memory
-from entrypoint.engines.vllm.gpu.devices import used_gpus, visible_gpus
-from entrypoint.engines.vllm.gpu.grounds import size_is_known, weights_are_known
+from entrypoint.engines.vllm.gpu.grounds import size_is_known
 from entrypoint.engines.vllm.gpu.overhead import batch_of
+from entrypoint.engines.vllm.gpu.spreading import more_gpus
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.topology import SPREADS, split_over, topology_of
-from entrypoint.machine.facts import Gpu
-from entrypoint.model.facts import Checkpoint
+from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.plan import Finding, change, warning
 from entrypoint.rules.context import check_minimum
-from entrypoint.units import GIB, counted, human
+from entrypoint.units import counted, human
 
-FRACTION = "--gpu-memory-utilization"
-USEFUL_CONTEXT = 4096  # a GPU that cannot hold this much does not hold the model
-HOST_RESERVE = 8 * GIB  # on unified memory, for vLLM's own processes and the system
-SHARED_BELOW = 0.9  # of a GPU being free; an idle one shows 0.97 or more
-MORE_ROOM = Fix(
-    "use a larger GPU or several, a quantised model, or ", SetFlag("--kv-cache-dtype", "fp8")
-)
-
-
-def _split_flags(model: Checkpoint | None, gpus: int) -> list[SetFlag]:
-    return [
-        SetFlag(name, size)
-        for name, size in zip(SPREADS, split_over(model, gpus), strict=False)
-        if size > 1
-    ]
-
-
-def choose_parallelism(draft: VllmDraft) -> Iterator[Finding]:
-    model, topology, file = draft.model, topology_of(draft), draft.request.model_file
-    asked = int(file.num_gpus or 0)
-    if draft.args.has(*SPREADS, "--device-ids") or topology.several_nodes or topology.ray:
-        return
-    if asked > 1:
-        flags = _split_flags(model, asked)
-        message = f"{' '.join(map(str, flags))} for num_gpus in {file.path}"
-        yield change("config.applied", message, *flags)
-    is_free = not asked and len(visible_gpus(draft)) > 1 and not topology.must_agree
-    if model and is_free and weights_are_known(draft, model).yes:
-        yield from _spread(draft, model)
-
-
-def _spread(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
-    wanted = max(USEFUL_CONTEXT, draft.request.settings.min_context or 0)
-    length = derived.given_length(draft) or min(derived.default_length(draft, model), wanted)
-    counts_cache = size_is_known(draft, model).yes
-
-    def holds(gpus: int) -> bool:
-        spread = draft.changed(*_split_flags(model, gpus))
-        for finding in choose_fraction(spread):
-            spread = spread.changed(*finding.changes)
-        found = memory.estimate(spread, model, length)
-        if found is None:
-            return True
-        if gpus > 1:
-            return found.holds(length, found.margin)
-        # One GPU is left alone unless it falls short by more than we may be wrong.
-        return found.holds(length, -found.margin) if counts_cache else found.weights < found.allowed
-
-    counts = range(1, len(visible_gpus(draft)) + 1)
-    usable = [n for n in counts if split_over(model, n)[1] <= len(model.layers)]
-    # Tensor parallelism alone is faster, and more models support it.
-    plain = [n for n in usable if split_over(model, n)[1] == 1]
-    gpus = next(filter(holds, plain + usable), usable[-1])
-    if flags := _split_flags(model, gpus):
-        message = (
-            f"{' '.join(map(str, flags))}: one GPU cannot hold {human(model.weights)} of weights"
-            f" and {counted(length, 'token')}"
-        )
-        yield change(
-            "parallel.sized", message, *flags, gpus=gpus, weights=model.weights, context=length
-        )
-
-
-def choose_fraction(draft: VllmDraft) -> Iterator[Finding]:
-    gpus = [gpu for gpu in used_gpus(draft) if gpu.total and gpu.free is not None]
-    if not gpus or draft.args.has(FRACTION) or topology_of(draft).ray:
-        return
-    fullest = min(gpus, key=_free_share)
-    default, fraction = (
-        memory.fraction_of(draft),
-        max(0.01, math.floor(100 * _free_share(fullest)) / 100),
-    )
-    free, total = fullest.free or 0, fullest.total or 0
-    if memory.is_extensible(draft):  # it would take all that it finds
-        needs_cap = fullest.unified or free < SHARED_BELOW * total
-    else:
-        needs_cap = free - memory.CUDA_CONTEXT // 2 < default * total
-    if needs_cap and fraction < default:
-        message = f"{FRACTION} {fraction}: only {human(free)} of {human(total)} is free"
-        flag = SetFlag(FRACTION, fraction)
-        yield change("memory.fraction", message, flag, fraction=fraction, free=free, total=total)
-
-
-def _free_share(gpu: Gpu) -> float:
-    reserve = HOST_RESERVE if gpu.unified else memory.CUDA_CONTEXT
-    return ((gpu.free or 0) - reserve) / (gpu.total or 1)
+FP8_CACHE = SetFlag("--kv-cache-dtype", "fp8")
+OTHER_WAYS = Fix(", a quantised model, or ", FP8_CACHE)
+MORE_ROOM = Fix("use a larger GPU or several", OTHER_WAYS)
 
 
 def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
@@ -148,8 +62,10 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     if not has_auto and (found.holds(full) or not known.yes):
         return  # it may well start as it is; the check speaks
     length = memory.longest_context(draft, model, full, safely=not has_auto)
-    if length:
-        yield from check_minimum(draft, length, full, MORE_ROOM, known)
+    if 0 < length < (draft.request.settings.min_context or 0):
+        yield from check_minimum(
+            draft, length, full, Fix(more_gpus(draft).advice, OTHER_WAYS), known
+        )
     # Where nothing fits by our estimate, `auto` may still save the start.
     is_hopeless = not length and (not has_auto or found.weights > found.allowed)
     if draft.args.has("--max-model-len") or is_hopeless:

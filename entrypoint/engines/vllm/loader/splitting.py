@@ -1,5 +1,7 @@
 """The weights that vLLM's tensor-parallel ranks do not split, as seen by building each family."""
 
+import math
+
 from entrypoint.model.facts import Layer, Part, Splitting
 from entrypoint.model.hf_config import Config
 from entrypoint.model.hf_elements import Elements
@@ -28,6 +30,7 @@ def splitting_of(config: Config, layers: tuple[Layer, ...], elements: Elements) 
         kv_projections=elements.kv_projections / dense,
         experts=config.get("experts"),
         expert_slices=max(1, config.expert_width // KIMI_LEAST_SLICE) if pads else None,
+        width=math.gcd(config.get("width"), config.expert_width if config.get("experts") else 0),
     )
 
 

@@ -1,0 +1,54 @@
+"""How much of the GPUs is this container's: which cards, and what share of each."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from entrypoint.changes import Fix
+from entrypoint.machine.facts import Gpu
+from entrypoint.machine.gpu_limits import MPS_LIMIT, mps_limit
+from entrypoint.machine.visibility import CUDA_VISIBLE, HIP_VISIBLE, ROCR_VISIBLE
+from entrypoint.plan import Finding, warning
+from entrypoint.rules.draft import AnyDraft
+from entrypoint.units import human
+
+SHARED_BELOW = 0.9  # of a GPU being free; an idle one shows 0.97 or more
+
+
+class Share(NamedTuple):
+    size: int
+    origin: str  # the setting, by name
+
+
+def share_of(draft: AnyDraft, gpu: Gpu, ordinal: int) -> Share | None:
+    """The tightest of those that are set. `ordinal` is the runtime's number for the GPU."""
+    request = draft.request
+    sizes = {
+        "PREFLIGHT_GPU_MEMORY": request.settings.gpu_memory,
+        MPS_LIMIT: None if gpu.gfx else mps_limit(gpu, ordinal, draft.env),
+    }
+    fraction, total = request.model_file.num_gpus or 1, gpu.total or gpu.free
+    if fraction < 1 and total:
+        sizes["num_gpus"] = int(fraction * total)
+    return min((Share(size, origin) for origin, size in sizes.items() if size), default=None)
+
+
+def check_share(share: Share, needed: int, fix: Fix) -> Iterator[Finding]:
+    if needed > share.size:
+        message = (
+            f"this start would take {human(needed)} of a GPU, and {share.origin} gives it"
+            f" {human(share.size)}"
+        )
+        yield warning("memory.share", message, fix, needed=needed, share=share.size)
+
+
+def are_allotted(draft: AnyDraft, gpus: Sequence[Gpu]) -> bool:
+    """Whether somebody chose these GPUs for this start, as against its seeing the whole host's."""
+    if any(gpu.total and (gpu.room or 0) < SHARED_BELOW * gpu.total for gpu in gpus):
+        return False
+    if any(draft.env.get(name) for name in (CUDA_VISIBLE, HIP_VISIBLE, ROCR_VISIBLE)):
+        return True
+    # Images set `all`, and a device plugin that allots GPUs overwrites it or mounts the driver.
+    sees_all = draft.env.get("NVIDIA_VISIBLE_DEVICES", "").strip() == "all"
+    if sees_all and not draft.machine.cuda.plugin_mounted:
+        return False
+    return draft.machine.platform != "none"
