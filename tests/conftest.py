@@ -2,7 +2,6 @@ import compileall
 import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,7 @@ from hypothesis import HealthCheck, Phase, settings
 import entrypoint
 from lab.llama import why_no_debian
 from lab.pod import why_no_pods
+from lab.volumes import volume
 
 OPTIONAL = ("slow", "llama", "differential", "vllm", "vllm_old", "containers", "wheels")
 
@@ -61,9 +61,9 @@ def pods(require):
 @pytest.fixture
 def public_folder():
     """A folder that any UID can enter, as pytest's own are private."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        yield Path(folder)
+    with volume() as folder:
+        folder.chmod(0o755)
+        yield folder
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from lab.home import home
+
 MIB, GIB = 2**20, 2**30
 CGROUPS = Path("/sys/fs/cgroup")
 CFS_PERIOD_US = 100_000  # the kernel's default
@@ -25,6 +27,8 @@ class Pod:
     uid: int | None = None
     pid_one: bool = False
     timed: bool = False  # it then goes before the machine's other work
+    mounts: tuple[Path, ...] = ()  # all else is then read-only, and the first is also /tmp
+    disk_rate: int | None = None  # bytes a second, from the disk that holds the lab
 
 
 def why_no_pods() -> str | None:
@@ -48,11 +52,15 @@ class Cgroups:
     pod: Pod
     memory: Path
     cpu: Path
+    disk: Path | None = None
 
     def command(self, argv: Sequence[str | Path]) -> list[str]:
         """A command that enters the pod and execs `argv` there."""
         folders = [shlex.quote(str(folder)) for folder in (self.memory, self.cpu)]
         steps = [f"echo $$ > {folder}/cgroup.procs" for folder in folders]
+        if self.disk:
+            steps += [f"echo $$ > {shlex.quote(str(self.disk))}/cgroup.procs"]
+        steps += self._read_only_root()
         steps += [
             f"mount --bind {folders[0]} {CGROUPS}/memory",
             f"mount --bind {folders[1]} {CGROUPS}/cpu",
@@ -65,6 +73,13 @@ class Cgroups:
         if self.pod.uid is not None:
             command += ["setpriv", f"--reuid={self.pod.uid}", "--regid=0", "--clear-groups"]
         return [*command, *map(str, argv)]
+
+    def _read_only_root(self) -> list[str]:
+        mounts = [shlex.quote(str(folder)) for folder in self.pod.mounts]
+        if not mounts:
+            return []
+        steps = [f"mount --bind {folder} {folder}" for folder in mounts]
+        return [*steps, f"mount --bind {mounts[0]} /tmp", "mount -o remount,bind,ro /"]
 
     def pids(self) -> list[int]:
         return [int(pid) for pid in (self.memory / "cgroup.procs").read_text().split()]
@@ -109,9 +124,10 @@ class Cgroups:
 @contextlib.contextmanager
 def limited(pod: Pod) -> Iterator[Cgroups]:
     name = f"llm-entrypoint-{uuid.uuid4().hex[:8]}"
-    cgroups = Cgroups(pod, own_cgroup("memory") / name, own_cgroup("cpu") / name)
+    disk = own_cgroup("blkio") / name if pod.disk_rate else None
+    cgroups = Cgroups(pod, own_cgroup("memory") / name, own_cgroup("cpu") / name, disk)
     with contextlib.ExitStack() as cleanup:
-        for folder in (cgroups.memory, cgroups.cpu):
+        for folder in filter(None, (cgroups.memory, cgroups.cpu, disk)):
             folder.mkdir()
             cleanup.callback(folder.rmdir)
         cleanup.callback(cgroups.kill)
@@ -120,7 +136,17 @@ def limited(pod: Pod) -> Iterator[Cgroups]:
         (cgroups.cpu / "cpu.cfs_quota_us").write_text(str(int(pod.cpus * CFS_PERIOD_US)))
         if pod.timed:
             (cgroups.cpu / "cpu.shares").write_text(str(MOST_CPU_SHARES))
+        if disk:
+            (disk / "blkio.throttle.read_bps_device").write_text(f"{_lab_disk()} {pod.disk_rate}")
         yield cgroups
+
+
+def _lab_disk() -> str:
+    """The whole disk's number, as a partition cannot be throttled."""
+    device = home().stat().st_dev
+    block = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
+    whole = block.parent if (block / "partition").exists() else block
+    return (whole / "dev").read_text().strip()
 
 
 def evict(paths: Iterable[Path]) -> None:
