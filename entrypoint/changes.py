@@ -1,6 +1,8 @@
 """Typed edits: those that the launcher makes to a start, and those that a fix asks of the user."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,14 @@ class MakeFolder:
     path: str
 
 
+class Chore(NamedTuple):
+    """Work that only a launch does. It is given the engine's program and environment."""
+
+    purpose: str  # completes "could not ..."
+    work: Callable[[str, dict[str, str]], None]
+    variables: tuple[str, ...] = ()  # of ours, which are taken back if it fails
+
+
 @dataclass(frozen=True)
 class SetField:
     """A key of the container in its manifest, and the value as YAML."""
@@ -81,7 +91,7 @@ class MountEmptyDir:
 
 
 StartEdit = SetFlag | DropFlag | Reword | SetEnv | UnsetEnv
-Change = StartEdit | MakeFolder
+Change = StartEdit | MakeFolder | Chore
 Action = StartEdit | SetField | MountEmptyDir
 
 

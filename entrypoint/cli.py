@@ -16,11 +16,8 @@ from entrypoint.output import show
 from entrypoint.passthrough import untouched
 from entrypoint.plan import (
     Finding,
-    PrepareError,
     ProgramError,
     UsageError,
-    info,
-    warning,
 )
 from entrypoint.preflight import plan_or_fall_back, read_request
 from entrypoint.request.settings import read_settings
@@ -35,7 +32,7 @@ usage: llm-entrypoint ARGS...     check, repair and size the start, then exec th
                                   plan a Kubernetes or Compose manifest; - reads standard input
        llm-entrypoint snapshot    print this machine as a machine file
        llm-entrypoint health      ask the engine in this container whether it is serving
-       llm-entrypoint prepare     at image build: ask the engine what it has, for every start to use
+       llm-entrypoint prepare     at image build: do once what every start would repeat
        llm-entrypoint explain CODE
                                   print a finding's cause, fix and limits
 
@@ -53,6 +50,7 @@ Any other command is run untouched. For an engine's own help: llm-entrypoint lla
   PREFLIGHT_INIT         1 to exec through tini, so that a stop during loading is not lost
   PREFLIGHT_WAIT         seconds to wait for a KServe modelcar (default 600)
   PREFLIGHT_RECORDS      the folder where prepare keeps its records
+  PREFLIGHT_CACHE        a volume that keeps vLLM's compiled code from one start to the next
 
 Exit status: 2 wrong call, 74 output not written, 78 refused, 126 or 127 engine not executable or
 absent, 143 stopped."""
@@ -192,12 +190,10 @@ def _prepare(args: Sequence[str], env: Mapping[str, str]) -> int:
         raise ProgramError(127, f"neither {' nor '.join(ENGINES)} was found on PATH")
     for name in source.installed():
         program = programs.executable(source.command(name)[0], env, is_engine=True)
-        try:
-            finding = info("prepare", ENGINES[name].prepare(program, env))
-        except PrepareError as problem:
-            fix = "mend that and run it again; until then, starts rely on a scan of the engine"
-            finding, status = warning("prepare.failed", str(problem), fix), NOT_PREPARED
-        report.log([finding], read_settings(env).log_format, find_secrets((), env))
+        for finding in ENGINES[name].prepare(program, env):
+            report.log([finding], read_settings(env).log_format, find_secrets((), env))
+            if finding.code == "prepare.failed":
+                status = NOT_PREPARED
     return status
 
 

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
@@ -14,7 +14,7 @@ from entrypoint import report
 from entrypoint.engines.choice import loose_model
 from entrypoint.engines.locating import is_modelcar, is_pending
 from entrypoint.machine import programs
-from entrypoint.plan import Plan, ProgramError, Refusal, info, warning
+from entrypoint.plan import Finding, Plan, ProgramError, Refusal, info, warning
 from entrypoint.request.request import Request
 
 POLL_SECONDS, PROGRESS_SECONDS = 0.1, 10
@@ -65,6 +65,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
         except OSError as failure:
             message = f"could not create {folder}: {failure.strerror}"
             notes.append(warning("identity.folder", message, "mount a writable volume at /tmp"))
+    notes += _do_chores(plan, path, env)
     if request.settings.init:
         if tini := programs.which("tini", env) or programs.which("tini-static", env):
             # -s reaps orphans where we are not PID 1, as beside a modelcar.
@@ -77,6 +78,18 @@ def launch(plan: Plan, request: Request) -> NoReturn:
     notes.append(info("exec", report.command_line(plan)))
     report.log(notes, request.settings.log_format, plan.secrets)
     become(path, argv, env)
+
+
+def _do_chores(plan: Plan, program: str, env: dict[str, str]) -> Iterator[Finding]:
+    for chore in plan.chores:
+        try:
+            chore.work(program, env)
+        except Exception as failure:  # our own failure never stops a service
+            for name in chore.variables:
+                env.pop(name, None)
+            message = f"could not {chore.purpose}: {failure}; the start goes on without"
+            fix = "check that the folder can be written, or empty it"
+            yield warning("start.chore-failed", message, fix)
 
 
 def _encoded(word: str) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from entrypoint.certainty import Known
-from entrypoint.changes import Change, Fix
+from entrypoint.changes import Change, Chore, Fix
 from entrypoint.units import human
 
 Level = Literal["info", "change", "warning", "error"]
@@ -145,6 +145,7 @@ class Plan:
     env_set: Mapping[str, str] = field(default_factory=dict)
     env_unset: tuple[str, ...] = ()
     folders: tuple[str, ...] = ()
+    chores: tuple[Chore, ...] = ()
     memory: Budget | None = None
     secrets: frozenset[str] = frozenset()
     port: int | None = None

@@ -60,7 +60,11 @@ def plan_or_fall_back(request: Request, source: Source) -> Plan:
         plan = replace(as_asked(bare, source), findings=(failed("preflight", failure),))
     if "summary" in request.settings.skip:
         return plan
-    return replace(plan, findings=(*plan.findings, summarise(plan, request.settings)))
+    try:
+        summary = summarise(plan, request.settings)
+    except Exception as failure:
+        summary = failed("the summary", failure)
+    return replace(plan, findings=(*plan.findings, summary))
 
 
 def make_plan(request: Request, source: Source) -> Plan:
@@ -138,6 +142,7 @@ def _planned(request: Request, source: Source) -> Plan:
         env_set={key: value for key, value in draft.env.items() if request.env.get(key) != value},
         env_unset=tuple(key for key in request.env if key not in draft.env),
         folders=draft.folders,
+        chores=draft.chores,
         memory=memory,
         planned_memory=memory,
         as_asked=expected,

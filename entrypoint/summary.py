@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from entrypoint import __version__
-from entrypoint.changes import Change, MakeFolder, Reword
+from entrypoint.changes import Change, Chore, MakeFolder, Reword
 from entrypoint.plan import Finding, Plan, info
 from entrypoint.request.settings import Settings
 from entrypoint.units import human
@@ -60,7 +60,7 @@ def _changed(plan: Plan) -> Iterator[str]:
 
 
 def _name(change: Change) -> str | None:
-    if isinstance(change, MakeFolder):
+    if isinstance(change, MakeFolder | Chore):
         return None
     if isinstance(change, Reword):
         first = (change.new or change.old)[0]

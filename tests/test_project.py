@@ -25,6 +25,7 @@ READERS = [
     "probe",
     "serving",
     "running",
+    "chores",
 ]
 SYSTEM = ["os", "glob", "subprocess", "psutil", "socket", "time", "shutil", "pynvml"]
 

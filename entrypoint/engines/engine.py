@@ -1,14 +1,14 @@
 """What an engine's folder provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.probes import Probes
 from entrypoint.model.search import Format
-from entrypoint.plan import Budget
+from entrypoint.plan import Budget, Finding, info
 from entrypoint.request.arguments import Arguments
 from entrypoint.request.request import EngineSettings, Request
 from entrypoint.rules.draft import Draft
@@ -78,9 +78,9 @@ class Engine(ABC):
     @abstractmethod
     def probe(self, probes: Probes, program: str) -> Install: ...
 
-    def prepare(self, program: str, env: Mapping[str, str]) -> str:
+    def prepare(self, program: str, env: Mapping[str, str]) -> Iterator[Finding]:
         """Do once what each start would repeat, and say what was done."""
-        return f"{self.name} answers for itself at each start, so there is nothing to prepare"
+        yield info("prepare", f"{self.name} answers for itself at each start; nothing to prepare")
 
     @abstractmethod
     def read_section(self, section: "Section") -> Install:

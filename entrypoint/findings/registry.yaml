@@ -80,6 +80,12 @@ The start:
   prepare:
     levels: [info]
     cause: What `prepare` did for an engine.
+  prepare.partial:
+    levels: [warning]
+    cause: >-
+      `prepare` could not write vLLM's bytecode, or inspect its model classes.
+    fix: Run it as the owner of the engine's files.
+    limits: Starts are slower, and otherwise the same.
   prepare.failed:
     levels: [warning]
     cause: The engine could not be asked, or its record could not be written.
@@ -743,3 +749,40 @@ Only in `check`:
     levels: [info]
     cause: The model or a config file is not here.
     fix: Pass `--model` with a local copy.
+
+Start time:
+  cache.kept:
+    levels: [change, info]
+    cause: >-
+      `PREFLIGHT_CACHE` names a volume, so the compile caches go there, apart for each engine build
+      and kind of device.
+    limits: A cache whose variable is set stays where it is. Old builds' folders are never removed.
+  cache.unusable:
+    levels: [warning]
+    cause: >-
+      `PREFLIGHT_CACHE` is read-only or nearly full, or takes memory that the start needs.
+    fix: Mount it from a disk, writable for this UID and with room.
+  cache.bytecode:
+    levels: [change, info]
+    cause: vLLM has no bytecode, so each of its processes compiles thousands of modules.
+    fix: Run `llm-entrypoint prepare` as the image is built, or keep `PREFLIGHT_CACHE` on a volume.
+    limits: It writes about 130 MiB, and cannot see an `emptyDir`'s `sizeLimit`.
+  cache.model-infos:
+    levels: [info]
+    cause: What `prepare` learned of the model classes is copied into vLLM's cache.
+  cache.cold:
+    levels: [info]
+    cause: vLLM's cache holds no compiled model, so this start compiles one.
+    fix: Mount a volume that outlives the container, and name it in `PREFLIGHT_CACHE`.
+    limits: A cache that holds another model, or other settings, counts as warm.
+  start.read-ahead:
+    levels: [info]
+    cause: The weights are read into the page cache while vLLM imports itself.
+    fix: Where the engine would be PID 1, set `PREFLIGHT_WATCH=1` or `PREFLIGHT_INIT=1`.
+    limits: >-
+      Not for a model that is still to be downloaded or is spread over nodes, nor where vLLM may
+      count page cache as used before it loads.
+  start.chore-failed:
+    levels: [warning]
+    cause: A cache folder could not be made ready in time, or the reader could not be started.
+    fix: Check that the folder can be written, or empty it.

@@ -42,17 +42,19 @@ class Identity:
     writable: tuple[str, ...] | None = None
     unwritable: tuple[str, ...] = ()  # exceptions below a writable folder
     readable: tuple[str, ...] = ()  # caches that already hold something
+    full: tuple[str, ...] | None = None  # writable, but with too little room for a cache
+    in_memory: tuple[str, ...] | None = None  # writable, on a tmpfs
+    pid_one: bool | None = None
 
     def can_write(self, path: str) -> bool | None:
-        """The nearest listed folder at or above `path` decides."""
-        if self.writable is None:
-            return None
-        path = posixpath.normpath(path)
-        while path not in self.writable:
-            if path in self.unwritable or path == posixpath.dirname(path):
-                return False
+        return None if self.writable is None else self.tried_for(path) in self.writable
+
+    def tried_for(self, path: str) -> str:
+        """The nearest listed folder at or above `path`, which answers for it."""
+        listed, path = (*(self.writable or ()), *self.unwritable), posixpath.normpath(path)
+        while path not in listed and path != posixpath.dirname(path):
             path = posixpath.dirname(path)
-        return True
+        return path
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 import posixpath
 from collections.abc import Mapping
 
+from entrypoint.units import MIB
+
 TEMPORARY = ("/tmp", "/var/tmp", "/usr/tmp")  # in the order that Python's tempfile tries
 LAST_RESORT = "/dev/shm"
 
@@ -26,6 +28,10 @@ COMPILE_CACHES = (
     "OUTLINES_CACHE_DIR",
     "CUDA_CACHE_PATH",
 )
+# Below VLLM_CACHE_ROOT, and below FlashInfer's workspace.
+COMPILED_GRAPHS, DOWNLOADED_KERNELS = "torch_compile_cache", "cubins"
+# One start writes 130 MiB of bytecode, and its compiled graphs are given three times that.
+ROOM_FOR_CACHES = 512 * MIB
 
 
 def home_of(env: Mapping[str, str], passwd_home: str | None) -> str:
@@ -45,3 +51,8 @@ def cache_folders(env: Mapping[str, str], home: str) -> dict[str, str]:
 def flashinfer_workspace(base: str) -> str:
     """FlashInfer ignores XDG_CACHE_HOME."""
     return posixpath.join(base, ".cache/flashinfer")
+
+
+def kept_folder(volume: str, build: str, device: str) -> str:
+    """Where a cache volume keeps what was compiled for one engine build and one kind of device."""
+    return posixpath.join(volume, build, device)

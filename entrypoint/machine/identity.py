@@ -1,5 +1,6 @@
 """Who we are, and where we may write."""
 
+import glob
 import os
 import posixpath
 import sys
@@ -8,6 +9,8 @@ from collections.abc import Mapping
 
 from entrypoint.machine import folders
 from entrypoint.machine.facts import Identity
+from entrypoint.machine.mounts import is_on_tmpfs
+from entrypoint.request.settings import read_settings
 
 
 def read_identity(env: Mapping[str, str]) -> Identity:
@@ -22,7 +25,8 @@ def read_identity(env: Mapping[str, str]) -> Identity:
         passwd_home = None
     home = folders.home_of(env, passwd_home)
     caches = folders.cache_folders(env, home)
-    wanted = [home, env.get("TMPDIR", ""), *folders.TEMPORARY, folders.LAST_RESORT]
+    volume = read_settings(env).cache
+    wanted = [home, volume, env.get("TMPDIR", ""), *folders.TEMPORARY, folders.LAST_RESORT]
     wanted += [*caches.values(), folders.flashinfer_workspace(home)]
     paths = list(dict.fromkeys(posixpath.normpath(path) for path in wanted if path))
     writable = tuple(path for path in paths if can_write(path))
@@ -33,20 +37,45 @@ def read_identity(env: Mapping[str, str]) -> Identity:
         passwd_writable=os.access("/etc/passwd", os.W_OK),
         writable=writable,
         unwritable=tuple(path for path in paths if path not in writable),
-        readable=tuple(caches[n] for n in ("HF_HOME", "HF_HUB_CACHE") if _has_files(caches[n])),
+        readable=tuple(filter(_has_files, _caches_worth_keeping(caches, home, volume))),
+        full=tuple(path for path in writable if _is_full(_nearest_existing(path))),
+        in_memory=tuple(path for path in writable if is_on_tmpfs(_nearest_existing(path))),
     )
+
+
+def _caches_worth_keeping(caches: Mapping[str, str], home: str, volume: str | None) -> list[str]:
+    paths = [
+        caches["HF_HOME"],
+        caches["HF_HUB_CACHE"],
+        posixpath.join(caches["VLLM_CACHE_ROOT"], folders.COMPILED_GRAPHS),
+        posixpath.join(folders.flashinfer_workspace(home), folders.DOWNLOADED_KERNELS),
+    ]
+    if volume:
+        every_kind = folders.kept_folder(glob.escape(volume), "*", "*")
+        paths += sorted(glob.glob(posixpath.join(every_kind, "*", folders.COMPILED_GRAPHS)))
+    return paths
 
 
 def can_write(path: str) -> bool:
     """Whether `path` can be written to, or created. Mode bits alone miss read-only mounts."""
-    path = os.path.abspath(path)
-    while not os.path.lexists(path):
-        path = os.path.dirname(path)
     try:
-        with tempfile.TemporaryFile(dir=path):
+        with tempfile.TemporaryFile(dir=_nearest_existing(path)):
             return True
     except OSError:
         return False
+
+
+def _nearest_existing(path: str) -> str:
+    path = os.path.abspath(path)
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return path
+
+
+def _is_full(path: str) -> bool:
+    """Some network and FUSE mounts state no size."""
+    usage = os.statvfs(path)
+    return usage.f_blocks > 0 and usage.f_bavail * usage.f_frsize < folders.ROOM_FOR_CACHES
 
 
 def _has_files(path: str) -> bool:

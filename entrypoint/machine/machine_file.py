@@ -83,6 +83,9 @@ def _identity(part: Section) -> facts.Identity:
         writable=folders("writable"),
         unwritable=folders("unwritable") or (),
         readable=folders("readable") or (),
+        full=folders("full"),
+        in_memory=folders("in_memory"),
+        pid_one=part.boolean("pid_one"),
     )
 
 

@@ -45,6 +45,15 @@ def _unescape(path: str) -> str:
     return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), path)
 
 
+def is_on_tmpfs(path: str) -> bool:
+    try:
+        device = os.stat(path).st_dev
+    except OSError:
+        return False
+    number = f"{os.major(device)}:{os.minor(device)}"
+    return any(mount.device == number and mount.kind == "tmpfs" for mount in read_mounts())
+
+
 def tmpfs_use() -> Iterator[Tmpfs]:
     """Of those that are mounted whole. A part of one is the host's, such as a driver's socket."""
     visible = {mount.point: mount for mount in read_mounts()}.values()

@@ -59,7 +59,8 @@ class Probes:
         from entrypoint.machine.identity import read_identity
 
         def identity() -> Identity:
-            return within(FILES_SECONDS, lambda: read_identity(self.env))
+            found = within(FILES_SECONDS, lambda: read_identity(self.env))
+            return replace(found, pid_one=os.getpid() == 1)
 
         self.machine = replace(
             self.machine,

@@ -160,6 +160,7 @@ class Checkpoint(Model):
     dtype: str
     stored: Weights
     file_bytes: int = 0  # read through the page cache
+    weight_paths: tuple[str, ...] = ()  # those files, where they are here, in loading order
     quantization: str | None = None
     weight_only: bool = True
     kv_quantised: bool | None = False  # its config asks for an 8-bit cache; None where it may

@@ -1,5 +1,6 @@
 """The launcher's own PREFLIGHT_ variables."""
 
+import posixpath
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
@@ -22,6 +23,7 @@ NAMES = (
     "PREFLIGHT_INIT",
     "PREFLIGHT_WAIT",
     "PREFLIGHT_RECORDS",
+    "PREFLIGHT_CACHE",
 )
 DEFAULT_WAIT_SECONDS = 600  # as long as LLMInferenceService's startup probe allows
 
@@ -39,6 +41,7 @@ class Settings:
     log_format: str = "text"
     init: bool = False
     wait: int = DEFAULT_WAIT_SECONDS
+    cache: str | None = None  # a volume that outlives the container
 
     @property
     def skips_all(self) -> bool:
@@ -82,6 +85,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         log_format=choice("LOG_FORMAT", "text", "json"),
         init=bool(read("INIT", parse_boolean, "1 or 0")),
         wait=DEFAULT_WAIT_SECONDS if wait is None else wait,
+        cache=read("CACHE", _folder, "the absolute path of a mounted volume, such as /cache"),
     )
 
 
@@ -100,6 +104,10 @@ def _skipped(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 def _count(text: str) -> int | None:
     return None if text.startswith("-") else parse_whole(text)
+
+
+def _folder(text: str) -> str | None:
+    return posixpath.normpath(text) if text.startswith("/") else None
 
 
 def _memory(text: str) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
-from entrypoint.changes import Change, MakeFolder, SetEnv, UnsetEnv
+from entrypoint.changes import Change, Chore, MakeFolder, SetEnv, UnsetEnv
 from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Model
 from entrypoint.request.arguments import Arguments, Option
@@ -32,9 +32,10 @@ class Draft(Generic[M]):
     model: M | None = None
     routed: tuple[M, ...] = ()
     folders: tuple[str, ...] = ()
+    chores: tuple[Chore, ...] = ()
 
     def changed(self, *changes: Change) -> "Draft[M]":
-        args, env, folders = self.args, dict(self.env), self.folders
+        args, env, folders, chores = self.args, dict(self.env), self.folders, self.chores
         for change in changes:
             args = args.changed(change)
             match change:
@@ -44,7 +45,9 @@ class Draft(Generic[M]):
                     env.pop(name, None)
                 case MakeFolder(path):
                     folders += (path,)
-        return replace(self, args=args, env=env, folders=folders)
+                case Chore():
+                    chores += (change,)
+        return replace(self, args=args, env=env, folders=folders, chores=chores)
 
     def knowing(self, learned: Learned[M]) -> "Draft[M]":
         args = replace(self.args, background=self.args.background + learned.options)

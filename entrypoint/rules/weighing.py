@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from entrypoint.certainty import unknown
-from entrypoint.changes import Change, DropFlag, Fix, MakeFolder, Reword, SetEnv, SetFlag, UnsetEnv
+from entrypoint.changes import Change, DropFlag, Fix, Reword, SetEnv, SetFlag, StartEdit, UnsetEnv
 from entrypoint.plan import Finding
 from entrypoint.rules.draft import AnyDraft
 
@@ -48,7 +48,7 @@ def _overwrites(change: Change, draft: AnyDraft) -> bool:
 
 def _by_hand(finding: Finding) -> Fix:
     """The repair that was not made, as advice."""
-    edits = tuple(change for change in finding.changes if not isinstance(change, MakeFolder))
+    edits = tuple(change for change in finding.changes if isinstance(change, StartEdit))
     removals = tuple(
         edit
         for edit in edits

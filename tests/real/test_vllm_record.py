@@ -1,5 +1,7 @@
 """The real vLLM's record, and a vLLM of next year with and without one."""
 
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -39,6 +41,7 @@ def test_the_record_has_every_part_and_agrees_with_the_official_wheels_table(tmp
     }
     assert [part for part, name in known.items() if name not in install[part]] == []
     assert (install["platform_plugins"], install["edited"]) == ([], False)
+    assert list(Path(install["model_infos"]).glob("*-LlamaForCausalLM.json"))
     refused = plan_json(checkpoint(CHAT), "--kv-cache-dtype", "fp9", env=env)
     assert refused["verdict"] == "refuse"
 

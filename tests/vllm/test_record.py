@@ -32,7 +32,8 @@ def main():
 """
 SCRIPTS = "[console_scripts]\nvllm = vllm.moved.parser_args:main"
 PACKAGE = {
-    "vllm/__init__.py": "import os\nos.mkdir(os.environ['IMPORTED'])\n__version__ = '0.99.0'",
+    "vllm/__init__.py": "import os\nos.makedirs(os.environ['IMPORTED'], 0o700, True)\n"
+    "__version__ = '0.99.0'",
     "vllm/moved/parser_args.py": ARGUMENTS,
     "vllm/envs.py": 'environment_variables = {\n    "VLLM_PORT": int,\n}',
     "vllm-0.99.0.dist-info/METADATA": "Name: vllm\nVersion: 0.99.0",

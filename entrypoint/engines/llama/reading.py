@@ -13,6 +13,7 @@ from entrypoint.changes import DropFlag, SetFlag
 from entrypoint.engines import locating
 from entrypoint.engines.llama.build import build_of, has_preset_model, is_router
 from entrypoint.engines.llama.grammar import DOWNLOADS, ROUTER_FLAGS, LlamaDraft
+from entrypoint.machine.mounts import is_on_tmpfs
 from entrypoint.model import gguf_files, gguf_model
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Files, Folder, fault
@@ -156,15 +157,7 @@ def _folder_and_name(path: str) -> tuple[Folder, str]:
 
 
 def _read(draft: LlamaDraft, path: str) -> Gguf:
-    return replace(_describe(draft, *_folder_and_name(path)), in_memory=_is_on_tmpfs(path))
-
-
-def _is_on_tmpfs(path: str) -> bool:
-    with contextlib.suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
-        device = os.stat(path).st_dev
-        number = f"{os.major(device)}:{os.minor(device)}"
-        return any(line.split()[2] == number and " - tmpfs " in line for line in mounts)
-    return False
+    return replace(_describe(draft, *_folder_and_name(path)), in_memory=is_on_tmpfs(path))
 
 
 def _describe(draft: LlamaDraft, files: Files, name: str) -> Gguf:

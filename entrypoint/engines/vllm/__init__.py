@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from entrypoint.engines.engine import Engine, Planner, Words
 from entrypoint.machine.facts import Install
 from entrypoint.machine.probes import Probes
+from entrypoint.plan import Finding
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
@@ -53,10 +54,10 @@ class VllmEngine(Engine):
 
         return probe(probes, program)
 
-    def prepare(self, program: str, env: Mapping[str, str]) -> str:
-        from entrypoint.engines.vllm.install.prepare import write_record
+    def prepare(self, program: str, env: Mapping[str, str]) -> Iterator[Finding]:
+        from entrypoint.engines.vllm.install.prepare import prepare
 
-        return write_record(program, env)
+        return prepare(program, env)
 
     def read_section(self, section: "Section") -> Install:
         from entrypoint.engines.vllm.install.section import read_section

@@ -40,6 +40,8 @@ from entrypoint.engines.vllm.gpu import checks as gpu_checks
 from entrypoint.engines.vllm.gpu import memory as gpu_memory
 from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.start import caches
+from entrypoint.engines.vllm.start.weights import read_weights_ahead
 from entrypoint.plan import Budget
 from entrypoint.rules import container, mangled, numbers
 from entrypoint.rules.identity import IDENTITY_RULES
@@ -130,7 +132,12 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
     ),
 }
 LAST: Sequence[Step] = (
+    caches.keep_compiled_code,
     *IDENTITY_RULES,
+    caches.provide_bytecode,
+    caches.provide_model_infos,
+    caches.describe_cold_compilation,
+    read_weights_ahead,
     model_checks.check_length,
     topology_checks.check_parallelism,
     model_checks.check_model,

@@ -25,6 +25,7 @@ MAPPED_CODE = 160 * MIB  # reclaimable, but the server crawls without it
 # Less than any start was seen to hold: 950 on 0.32, and 480 in 0.9.1's single process.
 LEAST, LEAST_IN_OLD_VERSIONS = 900 * MIB, 400 * MIB
 COLD_LIBRARIES = 800 * MIB  # page cache that a cold import fills
+NEW_BYTECODE = 140 * MIB  # what a start writes where vLLM comes without
 LOAD_SLACK_SHARE = 20  # of the weights, for copies made while loading
 LOGIT_COPIES = 6
 DEFAULT_SEQUENCES = 128

@@ -202,4 +202,5 @@ def page_cache(draft: VllmDraft, model: Checkpoint) -> int:
         or not release_of(draft).has(traits.CPU_SEES_CGROUP).likely
     ):
         return 0
-    return model.file_bytes + memory.COLD_LIBRARIES + (draft.machine.memory.cached or 0)
+    written = memory.NEW_BYTECODE if release_of(draft).install.bytecode is False else 0
+    return model.file_bytes + memory.COLD_LIBRARIES + written + (draft.machine.memory.cached or 0)

@@ -20,6 +20,10 @@ class FlashInfer:
 class Vllm(Install):
     version: str | None = None
     edited: bool | None = None  # its source is not what its wheel installed
+    build: str | None = None  # a checksum of its packages' versions and of its place
+    bytecode: bool | None = None
+    writable: bool | None = None  # its own folder, where Python would put bytecode
+    model_infos: str | None = None  # the folder in which `prepare` left them
     cuda: str | None = None  # the runtime that it was built for
     kernels: tuple[str, ...] | None = None  # sm_80, sm_90a, compute_90 (PTX)
     torch_kernels: tuple[str, ...] | None = None

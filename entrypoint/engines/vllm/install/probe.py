@@ -3,16 +3,18 @@
 import contextlib
 import glob
 import re
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from entrypoint.deadline import within
 from entrypoint.engines.vllm.install import scan
+from entrypoint.engines.vllm.install.bytecode import has_bytecode
 from entrypoint.engines.vllm.install.facts import FlashInfer, Vllm
 from entrypoint.engines.vllm.install.fatbin import FatbinError, Kernels, read_kernels
 from entrypoint.engines.vllm.install.packages import Site, site_of
-from entrypoint.engines.vllm.install.record import StaleRecord, read_record
+from entrypoint.engines.vllm.install.record import StaleRecord, prepared_model_infos, read_record
 from entrypoint.machine.identity import can_write
 from entrypoint.machine.probes import FILES_SECONDS, Probes
 from entrypoint.machine.programs import which
@@ -52,6 +54,10 @@ def read_vllm(site: Site, env: Mapping[str, str]) -> tuple[Vllm, list[Finding]]:
         version=version,
         device=device,
         edited=scan.is_edited(package, site),
+        build=_build(folder, distributions),
+        bytecode=has_bytecode(site),
+        writable=can_write(folder),
+        model_infos=prepared_model_infos(folder, env) if answers else None,
         plugins=tuple(n for n in distributions if n.startswith(("vllm-", "intel-extension"))),
         traits=scan.signs(package),
     )
@@ -75,6 +81,11 @@ def read_vllm(site: Site, env: Mapping[str, str]) -> tuple[Vllm, list[Finding]]:
         flashinfer=_flashinfer(site, distributions, env),
     )
     return install, findings
+
+
+def _build(folder: str, distributions: Mapping[str, str]) -> str:
+    """The folder's path tells the version of Python."""
+    return f"{zlib.crc32(ascii((folder, sorted(distributions.items()))).encode()):08x}"
 
 
 def _device(version: str, distributions: Mapping[str, str], torch_build: str) -> str | None:

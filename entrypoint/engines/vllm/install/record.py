@@ -22,6 +22,15 @@ def record_path(package: str, env: Mapping[str, str]) -> Path:
     return Path(folder, f"vllm-{zlib.crc32(os.fsencode(os.path.realpath(package))):08x}.json")
 
 
+def model_infos_path(package: str, env: Mapping[str, str]) -> Path:
+    return record_path(package, env).with_suffix(".modelinfos")
+
+
+def prepared_model_infos(package: str, env: Mapping[str, str]) -> str | None:
+    path = model_infos_path(package, env)
+    return str(path) if path.is_dir() else None
+
+
 def read_record(package: str, site: Site, env: Mapping[str, str]) -> dict[str, Any] | None:
     """The answers, as fields of the install. None where it was never asked."""
     try:

@@ -93,6 +93,7 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
         dtype=config.dtype or DTYPE_NAMES[tally.commonest_float()],
         stored=stored,
         file_bytes=tally.file_bytes,
+        weight_paths=tuple(tally.paths),
         quantization=method,
         weight_only='"input_activations": {' not in scheme,
         kv_quantised=_quantises_kv(method, scheme),

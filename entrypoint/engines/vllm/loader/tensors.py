@@ -38,6 +38,7 @@ class Tally:
     config: Config
     layers: int
     file_bytes: int = 0
+    paths: list[str] = field(default_factory=list)  # of the files that are on this machine
     unread_bytes: int = 0  # in files whose header is not read
     bare_names: bool = False
     seen_layers: set[int] = field(default_factory=set)

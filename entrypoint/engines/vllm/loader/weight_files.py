@@ -202,6 +202,8 @@ def _read(files: Files, name: str, tally: Tally, header: bool) -> int:
     if size is None:
         raise missing(files.path(name))
     tally.file_bytes += size
+    if not files.remote:
+        tally.paths.append(files.path(name))
     if not (header and name.endswith(".safetensors")):
         if not files.remote:
             _check_pickle(files, name, size)

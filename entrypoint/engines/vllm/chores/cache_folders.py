@@ -1,0 +1,59 @@
+"""Make cache folders fit for use."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from entrypoint.deadline import running, within
+from entrypoint.engines.vllm.install.packages import interpreter_of
+
+TIDY = Path(__file__).with_name("tidy.py")
+SECONDS = 30  # a second on a local disk; network storage is tens of times slower
+COPIED_FROM = ".prepared"
+
+
+def tidy_bytecode(folder: str, program: str, env: Mapping[str, str]) -> None:
+    _tidy("bytecode", folder, program, env)
+
+
+def tidy_compiled_code(
+    paths: Sequence[str], vllm_root: str | None, program: str, env: Mapping[str, str]
+) -> None:
+    """The other libraries write each entry under another name first."""
+    within(SECONDS, lambda: _make(paths))
+    if vllm_root:
+        _tidy("compiled", vllm_root, program, env)
+
+
+def _make(paths: Sequence[str]) -> None:
+    for path in paths:
+        os.makedirs(path, exist_ok=True)
+
+
+def _tidy(kind: str, folder: str, program: str, env: Mapping[str, str]) -> None:
+    python = interpreter_of(program, env)
+    if python is None:
+        raise FileNotFoundError(f"{program} names no Python")
+    own = {name: value for name, value in env.items() if name != "PYTHONPYCACHEPREFIX"}
+    with running([python, "-B", str(TIDY), kind, folder], own, SECONDS) as output:
+        last_line = output().strip().rpartition("\n")[2]
+    if last_line != "tidy":
+        raise OSError(last_line or "its check crashed")
+
+
+def copy_model_infos(prepared: str, vllm_root: str, _program: str, _env: Mapping[str, str]) -> None:
+    within(SECONDS, lambda: _copy_once(Path(prepared), Path(vllm_root, "modelinfos")))
+
+
+def _copy_once(source: Path, target: Path) -> None:
+    """Not a link: vLLM adds files there, and another image may mount the same volume."""
+    marker, stamp = target / COPIED_FROM, f"{source} {source.stat().st_mtime_ns}"
+    if marker.exists() and marker.read_text(errors="replace") == stamp:
+        return
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target) as scratch:
+        for name in os.listdir(source):
+            os.replace(shutil.copyfile(source / name, Path(scratch, name)), target / name)
+    marker.write_text(stamp)

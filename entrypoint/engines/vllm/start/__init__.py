@@ -1,0 +1,1 @@
+"""Rules that shorten a start."""

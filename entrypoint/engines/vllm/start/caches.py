@@ -1,0 +1,151 @@
+"""Keep what a start compiles, so that the next one does not."""
+
+import posixpath
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from entrypoint.changes import Chore, Fix, SetEnv
+from entrypoint.engines.vllm.chores import cache_folders
+from entrypoint.engines.vllm.cpu.compilation import is_eager
+from entrypoint.engines.vllm.cpu.memory import NEW_BYTECODE
+from entrypoint.engines.vllm.derived import on_cpu
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.start.room import spare_when_serving
+from entrypoint.machine import folders
+from entrypoint.plan import Finding, change, info, warning
+from entrypoint.units import human
+
+BYTECODE = "PYTHONPYCACHEPREFIX"
+# Each variable, and its folder on the volume.
+KEPT = {
+    "VLLM_CACHE_ROOT": "vllm",
+    "TRITON_CACHE_DIR": "triton",
+    "TORCHINDUCTOR_CACHE_DIR": "inductor",
+    "FLASHINFER_WORKSPACE_BASE": "flashinfer",
+    "CUDA_CACHE_PATH": "cuda",
+}
+KEEP = Fix(
+    "mount a volume that outlives the container, and set ", SetEnv("PREFLIGHT_CACHE", "/cache")
+)
+
+
+def _folder_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9.+]+", "-", text.lower()).strip("-")
+
+
+def _build_name(draft: VllmDraft) -> str:
+    """With the UID, as a folder that one user made is closed to the next."""
+    install = release_of(draft).install
+    return _folder_name(
+        f"vllm {install.version or ''} {install.build or ''} uid {draft.machine.identity.uid}"
+    )
+
+
+def _device_name(draft: VllmDraft) -> str | None:
+    if on_cpu(draft):  # the compiler uses every instruction that this CPU has
+        flags = " ".join(sorted(draft.machine.cpu.flags or ()))
+        return f"cpu-{zlib.crc32(flags.encode()):08x}"
+    kinds = {f"{gpu.name or ''} {gpu.capability or ''}" for gpu in draft.machine.gpus or ()}
+    return _folder_name(" + ".join(sorted(kinds))) or None
+
+
+def _obstacle(draft: VllmDraft, folder: str) -> str | None:
+    identity = draft.machine.identity
+    if identity.can_write(folder) is False:
+        return "cannot be written"
+    if identity.tried_for(folder) in (identity.full or ()):
+        return f"has less than {human(folders.ROOM_FOR_CACHES)} free"
+    is_in_memory = identity.tried_for(folder) in (identity.in_memory or ())
+    if is_in_memory and spare_when_serving(draft) < NEW_BYTECODE:
+        return "is in memory, of which this start has none to spare"
+    return None
+
+
+def _volume(draft: VllmDraft) -> str | None:
+    volume = draft.request.settings.cache
+    return None if volume is None or _obstacle(draft, volume) else volume
+
+
+def _home(draft: VllmDraft) -> str:
+    return folders.home_of(draft.env, draft.machine.identity.home)
+
+
+def _vllm_root(draft: VllmDraft) -> str:
+    return folders.cache_folders(draft.env, _home(draft))["VLLM_CACHE_ROOT"]
+
+
+def keep_compiled_code(draft: VllmDraft) -> Iterator[Finding]:
+    volume, device = draft.request.settings.cache, _device_name(draft)
+    if volume is None:
+        return
+    if obstacle := _obstacle(draft, volume):
+        message = f"PREFLIGHT_CACHE={volume} {obstacle}, so this start does without it"
+        fix = "mount it from a disk, writable for this UID (in a pod, with fsGroup) and with room"
+        yield warning("cache.unusable", message, fix)
+        return
+    if device is None:
+        yield info("cache.kept", "the kind of GPU is unknown, so its compiled code is not kept")
+        return
+    folder = folders.kept_folder(volume, _build_name(draft), device)
+    staying = [name for name in KEPT if draft.env.get(name) or _would_hide_kernels(draft, name)]
+    moved = {name: posixpath.join(folder, at) for name, at in KEPT.items() if name not in staying}
+    if not moved:
+        return
+    message = f"{', '.join(moved)} are below {folder}"
+    if staying:
+        message += f"; {', '.join(staying)} stay as they are"
+    tidy = partial(
+        cache_folders.tidy_compiled_code, tuple(moved.values()), moved.get("VLLM_CACHE_ROOT")
+    )
+    settings = [SetEnv(name, path) for name, path in moved.items()]
+    yield change("cache.kept", message, *settings, Chore(f"use {folder}", tidy, tuple(moved)))
+
+
+def _would_hide_kernels(draft: VllmDraft, variable: str) -> bool:
+    """Some images download FlashInfer's kernels below HOME as they are built."""
+    kernels = posixpath.join(folders.flashinfer_workspace(_home(draft)), folders.DOWNLOADED_KERNELS)
+    return variable.startswith("FLASHINFER") and kernels in draft.machine.identity.readable
+
+
+def provide_bytecode(draft: VllmDraft) -> Iterator[Finding]:
+    install, volume = release_of(draft).install, _volume(draft)
+    is_chosen = any(map(draft.env.get, (BYTECODE, "PYTHONDONTWRITEBYTECODE")))
+    if install.bytecode is not False or is_chosen or (install.writable and not volume):
+        return
+    # Without a volume of ours, one that the user mounts for vLLM's cache keeps it too.
+    folder = posixpath.join(volume or _vllm_root(draft), _build_name(draft), "bytecode")
+    fix = "run `llm-entrypoint prepare` as the image is built"
+    if obstacle := _obstacle(draft, folder):
+        message = f"each of vLLM's processes compiles its source, as {folder} {obstacle}"
+        yield info("cache.bytecode", message, fix)
+        return
+    setting = SetEnv(BYTECODE, folder)
+    tidy = Chore(f"use {folder}", partial(cache_folders.tidy_bytecode, folder), (BYTECODE,))
+    message = f"{setting}: vLLM has no bytecode, and each of its processes would compile it anew"
+    yield change(
+        "cache.bytecode", message, setting, tidy, fix=None if volume else Fix(fix, ", or ", KEEP)
+    )
+
+
+def provide_model_infos(draft: VllmDraft) -> Iterator[Finding]:
+    prepared, root = release_of(draft).install.model_infos, _vllm_root(draft)
+    if prepared and draft.machine.identity.can_write(root):
+        copy = Chore(f"fill {root}", partial(cache_folders.copy_model_infos, prepared, root))
+        message = f"the model classes that `prepare` inspected go to {root}, which saves a process"
+        yield replace(info("cache.model-infos", message), changes=(copy,))
+
+
+def describe_cold_compilation(draft: VllmDraft) -> Iterator[Finding]:
+    root, is_probed = _vllm_root(draft), release_of(draft).install.build is not None
+    compiles = not (is_eager(draft) if on_cpu(draft) else draft.args.switch("--enforce-eager"))
+    is_warm = posixpath.join(root, folders.COMPILED_GRAPHS) in draft.machine.identity.readable
+    if not is_probed or not compiles or is_warm:
+        return
+    message = f"this start compiles the model from nothing, which can take minutes; {root} keeps"
+    if (volume := _volume(draft)) and root.startswith(volume):
+        yield info("cache.cold", f"{message} the result for the next")
+    else:
+        yield info("cache.cold", f"{message} the result only if it is on a volume", KEEP)

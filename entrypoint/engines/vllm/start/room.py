@@ -1,0 +1,24 @@
+"""How much of the host's memory a start leaves spare."""
+
+from entrypoint.engines.vllm.cpu import memory as cpu_memory
+from entrypoint.engines.vllm.derived import on_cpu
+from entrypoint.engines.vllm.gpu.host import host_need
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.rules.resources import memory_room
+
+
+def spare_when_serving(draft: VllmDraft) -> int:
+    """0 where it is unknown."""
+    budget = memory_room(draft).budget or 0
+    if not on_cpu(draft):
+        return max(0, budget - host_need(draft))
+    planned = cpu_memory.budget(draft)
+    return max(0, budget - planned.total) if planned else 0
+
+
+def spare_before_loading(draft: VllmDraft) -> int:
+    """Beside the processes and their libraries, before the weights and the KV cache are held."""
+    planned = cpu_memory.budget(draft) if on_cpu(draft) else None
+    not_yet_held = planned.weights + planned.kv_cache if planned else 0
+    cached = cpu_memory.COLD_LIBRARIES + (draft.machine.memory.cached or 0)
+    return max(0, spare_when_serving(draft) + not_yet_held - cached)

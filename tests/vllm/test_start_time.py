@@ -1,0 +1,155 @@
+"""The rules that shorten a start."""
+
+import pytest
+
+from entrypoint.units import GIB
+from support.models import model, write
+from support.planning import AVX2, BF16, gpu, gpu_node, plan, vllm_pod
+
+OFFICIAL = {"build": "0a1b2c3d", "bytecode": False, "writable": False}
+NAMELESS = {"uid": 1000770000, "named": False, "writable": ["/tmp", "/cache"], "pid_one": False}
+KEPT = {"HOME": "/", "PREFLIGHT_CACHE": "/cache"}
+COMPILE_CACHES = {"VLLM_CACHE_ROOT", "TRITON_CACHE_DIR", "FLASHINFER_WORKSPACE_BASE"}
+BYTECODE = "PYTHONPYCACHEPREFIX"
+
+
+def cpu(memory="8Gi", identity=None, flags=BF16, **install):
+    machine = vllm_pod(memory, flags=flags, identity=NAMELESS | (identity or {}))
+    machine["vllm"] |= OFFICIAL | install
+    return machine
+
+
+def cuda(card=None, identity=None, memory="64Gi", **install):
+    machine = gpu_node(card or gpu(), memory=memory, **OFFICIAL | install)
+    return machine | {"identity": NAMELESS | (identity or {})}
+
+
+def read_ahead(planned):
+    """The files, and the most bytes of them."""
+    return next((chore.work.args for chore in planned.chores if "ahead" in chore.purpose), None)
+
+
+@pytest.mark.parametrize(
+    ("env", "below"),
+    [
+        ({"HOME": "/"}, "/tmp/home-1000770000/.cache/vllm/"),
+        ({"HOME": "/cache"}, "/cache/.cache/vllm/"),
+        ({"HOME": "/", "VLLM_CACHE_ROOT": "/cache/mine"}, "/cache/mine/"),
+        (KEPT, "/cache/vllm-0.32.0-0a1b2c3d-uid-1000770000/"),
+    ],
+)
+def test_bytecode_goes_to_the_folder_most_likely_to_be_kept(env, below):
+    assert plan(cpu(), model(), **env).env_set[BYTECODE].startswith(below)
+
+
+@pytest.mark.parametrize(
+    ("machine", "env"),
+    [
+        (cpu(bytecode=True), KEPT),
+        (cpu(bytecode=None), KEPT),
+        (cpu(writable=True), {}),
+        (cpu(), {BYTECODE: "/tmp/mine"}),
+        (cpu(), {"PYTHONDONTWRITEBYTECODE": "1"}),
+        (cpu(identity={"full": ["/tmp"]}), {}),
+        (cpu("2Gi", identity={"in_memory": ["/tmp"]}), {}),
+    ],
+    ids=["exists", "unknown", "in place", "user's", "unwanted", "full disk", "tight tmpfs"],
+)
+def test_bytecode_is_left_alone(machine, env):
+    planned = plan(machine, model(), **env)
+    assert (BYTECODE in planned.env_set, planned.codes("warning", "error")) == (False, [])
+
+
+def test_a_roomy_tmpfs_takes_bytecode_and_a_volume_keeps_it_even_for_root():
+    assert BYTECODE in plan(cpu(identity={"in_memory": ["/tmp"]}), model()).env_set
+    assert plan(cpu(writable=True), model(), **KEPT).env_set[BYTECODE].startswith("/cache/")
+
+
+def test_compiled_code_is_kept_apart_for_each_build_device_and_user():
+    machines = [
+        cuda(),
+        cuda(build="ffffffff"),
+        cuda(gpu(name="NVIDIA L40S")),
+        cuda(identity={"uid": 1010}),
+        cpu(flags=BF16),
+        cpu(flags=AVX2),
+    ]
+    plans = [plan(machine, model(), **KEPT) for machine in machines]
+    for name in COMPILE_CACHES:
+        places = {planned.env_set[name] for planned in plans}
+        assert len(places) == len(machines)
+        assert all(place.startswith("/cache/") for place in places)
+    busy = plan(cuda(gpu(free="21Gi", uuid="GPU-2")), model(), **KEPT)
+    assert busy.env_set["VLLM_CACHE_ROOT"] == plans[0].env_set["VLLM_CACHE_ROOT"]
+
+
+def test_a_cache_that_the_user_or_the_image_placed_stays():
+    baked = {"readable": ["/tmp/.cache/flashinfer/cubins"]}
+    env = KEPT | {"HOME": "/tmp", "TRITON_CACHE_DIR": "/tmp/triton"}
+    planned = plan(cuda(identity=baked), model(), **env)
+    assert COMPILE_CACHES & set(planned.env_set) == {"VLLM_CACHE_ROOT"}
+
+
+@pytest.mark.parametrize("fault", [{"writable": ["/tmp"]}, {"full": ["/cache"]}])
+def test_a_read_only_or_full_volume_costs_one_warning(fault):
+    planned = plan(cuda(identity=fault), model(), **KEPT)
+    assert planned.codes("warning", "error") == ["cache.unusable"]
+    assert planned.env_set == plan(cuda(identity=fault), model(), HOME="/").env_set
+
+
+def test_planning_a_plans_own_environment_changes_nothing():
+    first = plan(cuda(), model(), **KEPT)
+    assert plan(cuda(), *first.argv, **first.env_after(KEPT)).env_set == {}
+
+
+def test_one_line_says_that_a_start_compiles_from_nothing():
+    assert "PREFLIGHT_CACHE=/cache" in plan(cuda(), model(), HOME="/").said("cache.cold")
+    first = plan(cuda(), model(), **KEPT)
+    assert "for the next" in first.said("cache.cold")
+    warm = {"readable": [f"{first.env_set['VLLM_CACHE_ROOT']}/torch_compile_cache"]}
+    assert "cache.cold" not in plan(cuda(identity=warm), model(), **KEPT).codes()
+    assert "cache.cold" in plan(cuda(gpu(name="L40S"), warm), model(), **KEPT).codes()
+    assert "cache.cold" not in plan(cuda(), model(), "--enforce-eager", **KEPT).codes()
+
+
+@pytest.mark.parametrize("env", [{"PREFLIGHT_MODE": "observe"}, {"PREFLIGHT_SKIP": "cache,start"}])
+def test_a_start_that_is_left_as_asked_has_no_chores(env):
+    assert plan(cpu(model_infos="/opt/infos"), model(), **KEPT, **env).chores == ()
+
+
+def test_only_the_files_that_are_loaded_are_read_ahead(tmp_path):
+    write(tmp_path)
+    (tmp_path / "pytorch_model.bin").write_bytes(b"PK")
+    loaded = sorted(tmp_path.glob("*.safetensors"))
+    assert read_ahead(plan(cpu(), tmp_path)) == (
+        tuple(map(str, loaded)),
+        sum(path.stat().st_size for path in loaded),
+    )
+
+
+def test_no_more_is_read_ahead_than_fits_beside_the_processes():
+    _, most = read_ahead(plan(cuda(memory="16Gi"), model("llama-8b")))
+    assert 4 * GIB < most < 10 * GIB
+    assert read_ahead(plan(cpu("2Gi"), model())) is None
+
+
+@pytest.mark.parametrize(
+    ("machine", "args"),
+    [
+        (cpu(), ["--gpu-memory-utilization", "0.5"]),
+        (cpu(version="0.99.0"), []),
+        (cuda(gpu(unified=True)), []),
+        (cuda(), ["--load-format", "fastsafetensors"]),
+        (cuda(), ["--load-format", "dummy"]),
+        (cuda(), ["-pp", "2", "--nnodes", "2"]),
+        (cpu(identity={"pid_one": True}), []),
+    ],
+    ids=["fraction", "newer", "unified", "direct", "dummy", "a part", "no reaper"],
+)
+def test_nothing_is_read_ahead_where_it_could_harm(machine, args):
+    assert read_ahead(plan(machine, model(), *args)) is None
+
+
+@pytest.mark.parametrize("reaper", ["PREFLIGHT_INIT"])
+def test_pid_one_reads_ahead_where_something_reaps(reaper):
+    assert read_ahead(plan(cpu(identity={"pid_one": True}), model(), **{reaper: "1"}))
