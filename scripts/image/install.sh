@@ -1,10 +1,9 @@
 #!/bin/sh
-# Install the launcher, tini and tcmalloc, and copy every file that this wrote to /added.
-# The final stage takes only /added, so it never has to become root or change the base's user.
+# Install the launcher, tini and tcmalloc.
 set -eu
 source=$(dirname "$0")/../..
 prefix=/opt/llm-entrypoint
-touch /tmp/before
+touch /tmp/before # for collect.sh
 
 packages="tini libtcmalloc-minimal4"
 if ! command -v python3 >/dev/null; then
@@ -35,9 +34,3 @@ mkdir $prefix/links
 for name in llm-entrypoint vllm llama-server llama; do
     ln -s ../bin/llm-entrypoint $prefix/links/$name
 done
-
-mkdir /added
-cd /
-find etc opt usr var/lib/dpkg -xdev -cnewer /tmp/before ! -type d -exec cp -a --parents -t /added {} +
-# The builder mounts these; they are not ours.
-rm -f /added/etc/hosts /added/etc/hostname /added/etc/resolv.conf

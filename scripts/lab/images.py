@@ -14,7 +14,7 @@ from pathlib import Path
 from lab.home import home, made_once, say
 from lab.llama import llama_prefix, main_build
 from lab.pod import CGROUPS, own_cgroup
-from lab.vllm import vllm_prefix
+from lab.vllm import without_bytecode
 
 ROOT = Path(__file__).parents[2]
 BASES = Path(__file__).with_name("bases") / "Dockerfile"
@@ -91,11 +91,12 @@ def _debian() -> str:
 @functools.cache
 def base(target: str) -> str:
     """llama-server, vllm-cpu or vllm-cuda. Each holds gigabytes, so one that exists is kept."""
-    tag = f"base-{target}-{main_build()}" if target == "llama-server" else f"base-{target}"
+    editions = {"llama-server": f"-{main_build()}", "vllm-cpu": "-sources"}
+    tag = f"base-{target}{editions.get(target, '')}"
     image = f"localhost/llm-entrypoint-test/{tag}"
     if cli("images", "--quiet", image).strip():
         return image
-    prefixes = {"llama-server": llama_prefix, "vllm-cpu": vllm_prefix}
+    prefixes = {"llama-server": llama_prefix, "vllm-cpu": without_bytecode}
     context = prefixes[target]() if target in prefixes else BASES.parent
     options = ["--layers=false"] if tool() == "podman" else []
     options += [f"--target={target}"]

@@ -93,6 +93,7 @@ def test_serves_as_pid_one(engine, through):
     assert health == 0
     assert ("tcmalloc: /usr/lib" in log) == (engine == "vllm")
     assert ("known from its own record" in log) == (engine == "vllm")
+    assert ("cache.model-infos" in log, "cache.bytecode" in log) == (engine == "vllm", False)
 
 
 @pytest.mark.parametrize("engine", MODELS)
@@ -140,13 +141,13 @@ def test_the_build_fails_without_its_engine():
         )
 
 
-def test_the_launcher_adds_at_most_150_mb():
+def test_the_launcher_and_vllms_bytecode_add_at_most_400_mb():
     def size(image):
         return json.loads(images.cli("inspect", image))[0]["Size"]
 
     added = size(images.image("vllm")) - size(images.base("vllm-cpu"))
     print(f"the launcher adds {added / 1e6:.0f} MB")
-    assert added <= 150e6
+    assert added <= 400e6
 
 
 @pytest.mark.slow
