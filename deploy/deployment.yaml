@@ -10,13 +10,15 @@ spec:
       labels: {app: chat}
     spec:
       enableServiceLinks: false
+      securityContext: {fsGroup: 1010, fsGroupChangePolicy: OnRootMismatch}
       containers:
         - name: server
           image: registry.example.com/llm-entrypoint/vllm-cpu:v0.32.0
           args: [--model, /mnt/models, --served-model-name, chat]
           env:
             - {name: PREFLIGHT_INIT, value: "1"}
-            - {name: HOME, value: /cache}
+            - {name: HOME, value: /tmp}
+            - {name: PREFLIGHT_CACHE, value: /cache}
           resources:
             limits: {cpu: "2", memory: 4Gi}
             requests: {cpu: "2", memory: 4Gi}
@@ -39,8 +41,17 @@ spec:
       volumes:
         - {name: shm, emptyDir: {medium: Memory, sizeLimit: 1Gi}}
         - {name: tmp, emptyDir: {}}
-        - {name: cache, emptyDir: {}}
+        - {name: cache, persistentVolumeClaim: {claimName: chat-cache}}
         - {name: models, persistentVolumeClaim: {claimName: models}}
+---
+# What vLLM compiles is kept here. Replicas on several nodes need ReadWriteMany.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: chat-cache
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 10Gi}}
 ---
 apiVersion: v1
 kind: Service

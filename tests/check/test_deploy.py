@@ -117,7 +117,12 @@ def test_other_objects_fit_kubernetes_schema():
         ]
         for each in pods or [item]:
             kubernetes_validate.validate(each, "1.33", strict=True)
-    assert {item["kind"] for item in ours} == {"Deployment", "Service", "LeaderWorkerSet"}
+    assert {item["kind"] for item in ours} == {
+        "Deployment",
+        "Service",
+        "PersistentVolumeClaim",
+        "LeaderWorkerSet",
+    }
 
 
 def test_the_compose_file_fits_its_schema():
