@@ -1,32 +1,41 @@
 """Measure the launcher against the bare and the hand-tuned engines. Prints Markdown."""
 
 import argparse
-import itertools
 import sys
+from functools import partial
 
-from bench import planning, starts, threads
+from bench import cold_starts, planning, starts, threads
 from bench.pods import TRIALS
 from lab.pod import why_no_pods
 
+# Each takes the number of rounds.
+IN_PODS = {
+    "threads": threads.report,
+    "cold-start": cold_starts.report,
+    "read-ahead": cold_starts.report_slow_disk,
+}
+ANYWHERE = {
+    "planning": planning.report,
+}
+
 
 def main() -> None:
+    names = ", ".join(IN_PODS | ANYWHERE)
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", default="", help="`planning`, `threads`, or part of a pod's name")
+    parser.add_argument("--only", default="", help=f"{names}, or part of a pod's name")
     options = parser.parse_args()
     trials = [trial for trial in TRIALS if options.only in str(trial)]
-    has_threads = options.only in ("", "threads")
-    if (trials or has_threads) and (obstacle := why_no_pods()):
+    reports = [partial(starts.report, trials)] if trials else []
+    reports += [each for name, each in (IN_PODS | ANYWHERE).items() if options.only in ("", name)]
+    if not reports:
+        parser.error(f"{options.only!r} is none of {names}, and in no pod's name")
+    if options.only not in ANYWHERE and (obstacle := why_no_pods()):
         sys.exit(f"the pods cannot be measured: this {obstacle}. Try --only planning")
-    if not trials and options.only not in ("planning", "threads"):
-        parser.error(f"no pod's name has {options.only!r}")
     planning.compile_launcher()
-    for line in itertools.chain(
-        starts.report(trials, options.rounds) if trials else (),
-        threads.report(options.rounds) if has_threads else (),
-        planning.report(options.rounds) if options.only in ("", "planning") else (),
-    ):
-        print(line, flush=True)
+    for report in reports:
+        for line in report(options.rounds):
+            print(line, flush=True)
 
 
 main()

@@ -54,13 +54,16 @@ def _llama(model: str, cpus: float, mib: int, flags: str, prompts: int) -> Trial
     return Trial("llama-server", model, Pod(mib * MIB, cpus, timed=True), tuned, prompts)
 
 
-def _vllm(cpus: float, gib: int, blocks: int) -> Trial:
+def tuned_vllm(cpus: float, gib: int, blocks: int) -> str:
     dtype = "bfloat16" if HAS_BFLOAT16 or gib < 3 else "float32"
-    tuned = (
+    return (
         f"{TWO_PROCESSES} OMP_NUM_THREADS={max(1, int(cpus))} --enforce-eager --dtype {dtype} "
         f"--max-num-seqs 4 --kv-cache-memory-bytes 0 --num-gpu-blocks-override {blocks}"
     )
-    return Trial("vllm", "SmolLM2", Pod(gib * GIB, cpus), tuned, 4)
+
+
+def _vllm(cpus: float, gib: int, blocks: int) -> Trial:
+    return Trial("vllm", "SmolLM2", Pod(gib * GIB, cpus), tuned_vllm(cpus, gib, blocks), 4)
 
 
 TRIALS = (

@@ -69,7 +69,7 @@ def _plan(trial: Trial) -> tuple[float, float, float]:
     return seconds, mib, (memory["weights"] + memory["kv_cache"] + memory["overhead"]) / MIB
 
 
-def _figure(values: Sequence[float | None], spread: bool = True) -> str:
+def figure(values: Sequence[float | None], spread: bool = True) -> str:
     known = [value for value in values if value is not None]
     if not known:
         return "-"
@@ -94,11 +94,11 @@ def _measure(trial: Trial, rounds: int) -> Iterator[str]:
             variant,
             f"{sum(run.speed is not None for run in each)}/{len(each)}",
             f"{sum(run.survived for run in each)}/{len(each)}",
-            _figure([run.healthy for run in each]),
-            _figure([run.speed for run in each]),
-            _figure([run.computed for run in each], False),
+            figure([run.healthy for run in each]),
+            figure([run.speed for run in each]),
+            figure([run.computed for run in each], False),
             "yes" if any(run.filled for run in each) else "-",
-            _figure([run.anonymous for run in each], False) + f" of {planned:.0f}" * is_ours,
+            figure([run.anonymous for run in each], False) + f" of {planned:.0f}" * is_ours,
             f"{seconds:.2f} s, {mib:.0f} MiB" * is_ours,
         )
         yield f"| {' | '.join(cells)} |"
