@@ -285,6 +285,7 @@ TWINS = [
         "flashinfer.versions",
         machines(flashinfer("0.6.13"), flashinfer("0.6.16"), "--attention-backend FLASHINFER"),
     ),
+    ("lora.rank", flags("--enable-lora --max-lora-rank 24", "--enable-lora --max-lora-rank 32")),
     ("parallel.invalid", flags("-tp 2", "-pp 2", PAIR)),
 ]
 TESTED_APART = {"model.ambiguous", "model.unreadable"}

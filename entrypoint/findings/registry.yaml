@@ -382,6 +382,18 @@ The model's files:
   model.remote:
     levels: [info]
     cause: The engine fetches or assembles the model itself, so it is not sized.
+  model.drafter:
+    levels: [info]
+    cause: The draft model that speculative decoding names, or why it could not be sized.
+    limits: Medusa and MLP speculators are not sized.
+  lora.rank:
+    levels: [change, warning, error]
+    cause: An adapter's rank is above `--max-lora-rank`, or vLLM does not take that value.
+    fix: Pass the rank shown, or leave the flag unset.
+    limits: Adapters that are loaded while serving are not seen, nor those of a manifest.
+  lora.unread:
+    levels: [info]
+    cause: An adapter could not be read, so its rank is not checked.
   model.unsized:
     levels: [warning]
     cause: The model could not be read or sized.

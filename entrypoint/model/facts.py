@@ -151,6 +151,17 @@ class Weights(NamedTuple):
     splitting: Splitting
 
 
+class Matrix(NamedTuple):
+    """Linear maps of one shape, which a LoRA adapter may change."""
+
+    names: tuple[str, ...]  # its own, and that of the module that it is fused into
+    copies: int
+    inputs: int
+    outputs: int
+    split: Literal["inputs", "outputs", "neither"]  # by tensor parallelism
+    most_shards: int | None = None  # KV heads; further ranks repeat them
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint(Model):
     model_type: str  # of the text model
@@ -170,6 +181,10 @@ class Checkpoint(Model):
     pooling: str | None = None
     rope: Mapping[str, object] | None = None  # all its parameters, where one set is stated
     bare_tensor_names: bool = False  # no `model.` prefix
+    matrices: tuple[Matrix, ...] = ()  # listed only for a start that enables LoRA
+    adapters: tuple[Size, ...] = ()  # the weights of those that the start names
+    predicting_layers: tuple[Layer, ...] = ()  # its own, for multi-token prediction
+    drafter: "Checkpoint | None" = None  # the draft model that the start names
 
 
 class Unsized(Exception):

@@ -50,29 +50,31 @@ class Elements(NamedTuple):
 def elements_of(config: Config, layers: tuple[Layer, ...]) -> Elements:
     hidden = config.need("hidden")
     matrices = 2 if config.model_type in UNGATED else 3
-    blocks, sparse = _feed_forward_blocks(config, len(layers))
+    blocks, sparse = feed_forward_blocks(config, len(layers))
     latent_width = config.number("moe_latent_size", "routed_expert_hidden_size")
     experts = config.get("experts") * matrices * (latent_width or hidden) * config.expert_width
     routing = sparse * hidden * (config.get("experts") + 2 * latent_width)
-    shared = sparse * matrices * hidden * _shared_width(config)
+    shared = sparse * matrices * hidden * shared_width(config)
     beside_experts = config.text.get("enable_moe_block")  # Gemma 4 keeps the dense block too
     dense_blocks = blocks if beside_experts else blocks - sparse
     per_layer_input = config.number("hidden_size_per_layer_input") * len(layers)
     narrow = routing + sum(_down_projections(config, layer) for layer in layers)
     narrow += 2 * hidden * per_layer_input
     dense = sum(_mixer(config, layer) for layer in layers) + narrow + shared
-    dense += dense_blocks * matrices * hidden * _dense_width(config)
+    dense += dense_blocks * matrices * hidden * dense_width(config)
     encoder_layer = hidden * (4 * hidden + matrices * config.number("encoder_ffn_dim"))
     dense += config.number("encoder_layers") * encoder_layer
     embedding = config.get("vocab") * hidden
     # Step lists its layers with experts, and its draft layers are not among them.
     draft_experts = 0 if "moe_layers_enum" in config.text else experts
+    # Its input joins a hidden state and an embedding.
+    draft_layer = draft_experts + dense // len(layers) + 2 * hidden * hidden
     parts = {
         Part.EMBEDDING: embedding + config.get("vocab") * per_layer_input,
         Part.HEAD: 0 if config.ties_embeddings else embedding,
         Part.DENSE: dense,
         Part.EXPERTS: sparse * experts,
-        Part.DRAFT: config.get("draft_layers") * (draft_experts + dense // len(layers)),
+        Part.DRAFT: config.get("draft_layers") * draft_layer,
         Part.TOWERS: sum(_tower(config.section(key)) for key in ("vision_config", "audio_config")),
         Part.TABLES: _tables(config),
     }
@@ -81,7 +83,7 @@ def elements_of(config: Config, layers: tuple[Layer, ...]) -> Elements:
     return Elements(Counter(parts), narrow, shared, hidden * keys_and_values)
 
 
-def _feed_forward_blocks(config: Config, layers: int) -> tuple[int, int]:
+def feed_forward_blocks(config: Config, layers: int) -> tuple[int, int]:
     """How many there are, and how many of them have experts."""
     if config.model_type in NO_FEED_FORWARD:
         return 0, 0
@@ -98,12 +100,14 @@ def _feed_forward_blocks(config: Config, layers: int) -> tuple[int, int]:
     return blocks, max(0, blocks - first) // step
 
 
-def _dense_width(config: Config) -> int:
+def dense_width(config: Config) -> int:
     usual = config.get("width") or 4 * config.need("hidden")
+    if config.model_type == "lfm2" and config.text.get("block_auto_adjust_ff_dim", True):
+        usual = usual * 2 // 3
     return config.number("dense_intermediate_size", "intermediate_size_mlp", default=usual)
 
 
-def _shared_width(config: Config) -> int:
+def shared_width(config: Config) -> int:
     count = config.number(*SHARED_EXPERT_COUNTS, default=int(config.model_type in SHARES_ONE))
     return config.number(*SHARED_EXPERT_WIDTHS, default=count * config.expert_width)
 

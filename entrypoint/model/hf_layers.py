@@ -11,6 +11,7 @@ from entrypoint.model.hf_kinds import CHUNKED, HYBRID, NO_MIXER, RECURRENT, SLID
 EXPANDS_LATENTS = ("minicpm3",)  # vLLM caches its keys and values whole, both at the key's width
 INDEX_SCALE_BYTES = 4  # DeepSeek's indexer keeps each key in fp8, with one float32 scale
 INDEXED_COMPRESSION = 4  # DeepSeek-V4 reads its coarser layers whole, with no indexer
+USUAL_TAPS = 3  # the earlier tokens that a recurrent layer's convolution keeps
 # A kind of layer may have a shape of its own, under these keys.
 SLIDING_KEYS = {
     "swa_num_key_value_heads": "num_key_value_heads",
@@ -30,6 +31,17 @@ def layers_of(config: Config) -> tuple[Layer, ...]:
         else Layer()
         for index, (kind, shape) in enumerate(zip(kinds, shapes, strict=True))
     )
+
+
+def predicting_layers_of(config: Config, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+    """Those for multi-token prediction attend as the model does, but never compress or share."""
+    attending = [layer for layer in reversed(layers) if layer.kv_heads]
+    if not attending:
+        return ()
+    layer = max(attending, key=lambda layer: layer.index_bytes)
+    if layer.compression:
+        layer = replace(layer, compression=0, index_bytes=0)
+    return (layer,) * min(max(1, config.get("draft_layers")), hf_kinds.MAX_LAYERS)
 
 
 def own_shapes(config: Config, kinds: list[str]) -> list[dict[str, Any]]:

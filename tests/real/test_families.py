@@ -3,6 +3,7 @@
 import pytest
 
 from lab import oracle
+from lab.oracle import additions
 from lab.oracle.compare import faults, read
 
 pytestmark = pytest.mark.vllm
@@ -22,3 +23,8 @@ def test_kv_is_within_3_percent_and_weights_within_5(asked, name, tmp_path):
     # The plain tests lean on the record.
     assert answers.starts == oracle.recorded()[name].starts
     assert set(answers.tensors()) == set(oracle.recorded()[name].tensors())
+
+
+@pytest.mark.slow
+def test_adapters_and_drafters_take_what_is_recorded(tmp_path):
+    assert additions.ask(additions.recorded(), tmp_path) == additions.recorded()

@@ -113,8 +113,7 @@ def test_a_context_that_cannot_fit_is_refused_and_one_that_may_is_not():
     [
         "--cpu-offload-gb 10",
         "--quantization torchao",
-        "--enable-lora",
-        '--speculative-config {"method":"ngram"}',
+        '--speculative-config {"method":"a_new_one"}',
     ],
 )
 def test_what_is_not_sized_is_never_refused(flags):

@@ -94,7 +94,7 @@ def test_data_parallel_ranks_share_out_only_the_experts(tmp_path):
     ("name", "unused", "loaded_with"),
     [
         ("deepseek_v3", "model.layers.61.mlp.experts.0.up_proj.weight", "mtp"),
-        ("deepseek_v3", "model.layers.61.embed_tokens.weight", "mtp"),
+        ("deepseek_v3", "model.layers.61.embed_tokens.weight", None),
         ("qwen3_5", "mtp.layers.0.mlp.up_proj.weight", "mtp"),
         ("llama_tied", "lm_head.weight", None),
     ],

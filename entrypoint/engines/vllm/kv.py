@@ -9,6 +9,11 @@ from entrypoint.engines.vllm.derived import element_bytes, on_cpu
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.kv_pages import ALL, ENCODER, STATE, Page
 from entrypoint.engines.vllm.kv_pool import Cache, Kind
+from entrypoint.engines.vllm.speculation import (
+    speculation_of,
+    unverified_speculation,
+    with_drafting,
+)
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.model.facts import Checkpoint, Layer
 from entrypoint.units import ceil_div, round_up
@@ -19,14 +24,7 @@ LEAST_DEFAULT_BATCH = 2048  # tokens, on any version that frees what is outside 
 SPARSE_FP8_SCALES = 80  # bytes that FlashMLA's sparse fp8 entry has beyond one for each element
 CHECKED_CAPABILITY = "9.0"  # the GPU that the families were verified on
 DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
-NOT_FOLLOWED = (
-    "--kv-cache-dtype-skip-layers",
-    "--speculative-config",
-    "--speculative-model",
-    "--spec-method",
-    "--worker-cls",
-    "--model-class-overrides",
-)
+NOT_FOLLOWED = ("--kv-cache-dtype-skip-layers", "--worker-cls", "--model-class-overrides")
 # They declare SupportsHMA in 0.32.
 CONNECTORS_WITH_WINDOWS = ("Nixl", "Mooncake", "MoRIIO", "Offloading", "SimpleCPUOffload")
 
@@ -35,7 +33,7 @@ def is_modelled(draft: VllmDraft, model: Checkpoint) -> Known:
     """Whether the arithmetic here is what this start will do."""
     if model.doubt:
         return unknown(model.doubt)
-    if setting := _unfollowed_setting(draft, model):
+    if setting := _unfollowed_setting(draft, model) or unverified_speculation(draft, model):
         return unknown(f"we do not follow what {setting} does to the cache")
     is_sparse = any(layer.index_bytes or layer.compression for layer in model.distinct_layers)
     capabilities = {gpu.capability for gpu in draft.machine.gpus or ()}
@@ -72,6 +70,7 @@ def cache_of(
     if by_window:
         return _thriftiest(draft, model, batched)
     release, topology = release_of(draft), topology_of(draft)
+    model, speculation = with_drafting(draft, model), speculation_of(draft)
     block = _block_tokens(draft, model)
     if any(layer.compression for layer in model.distinct_layers):
         layout = kv_pages.packed(_pages(model, kv_pages.compressed_pages))
@@ -92,7 +91,7 @@ def cache_of(
         groups=layout.groups,
         batched=batched,
         in_flight=batched * max(topology.pp, 2 if overlaps else 1),
-        state_blocks=_state_blocks(draft, model),
+        state_blocks=_state_blocks(draft, model) + (speculation.tokens if speculation else 0),
         held_back=_held_back(draft, model),
     )
 

@@ -8,6 +8,7 @@ from entrypoint.engines.vllm import (
     config_file,
     engine_kwargs,
     grammar,
+    lora_ranks,
     model_checks,
     naming,
     processes,
@@ -40,6 +41,7 @@ from entrypoint.engines.vllm.gpu import checks as gpu_checks
 from entrypoint.engines.vllm.gpu import memory as gpu_memory
 from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.loader import adapters, drafter
 from entrypoint.engines.vllm.start import caches
 from entrypoint.engines.vllm.start.weights import read_weights_ahead
 from entrypoint.plan import Budget
@@ -72,6 +74,9 @@ FIRST: Sequence[Step] = (
     naming.settle_model,
     server.follow_kserve,
     reading.read_model,
+    drafter.read_drafter,
+    lora_ranks.check_cap,
+    adapters.read_adapters,
     rope.translate_rope,
     summary.describe_model,
     container.check_leftovers,

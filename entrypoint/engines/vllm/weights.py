@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from entrypoint.certainty import Known, fact, unknown
-from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm import derived, lora, traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.speculation import LOOKUPS, speculation_of
 from entrypoint.engines.vllm.topology import Topology, topology_of
 from entrypoint.model.facts import Checkpoint, Part, Size
 from entrypoint.units import ceil_div
@@ -59,7 +60,6 @@ NOT_FOLLOWED = (
     "--model-class-overrides",
     "--mm-encoder-only",
 )
-SPECULATES = ("--speculative-config", "--spec-method")
 
 
 def on_one_worker(draft: VllmDraft, model: Checkpoint) -> int:
@@ -81,9 +81,21 @@ def on_one_worker(draft: VllmDraft, model: Checkpoint) -> int:
     layers *= ceil_div(len(model.layers), topology.pp) / len(model.layers)
     first = split(Part.EMBEDDING) + (split(Part.TOWERS) if loads_towers(draft) else 0)
     last = 0 if derived.is_pooling(draft, model) else split(Part.HEAD)
-    if draft.args.has(*SPECULATES):
-        last += size[Part.DRAFT] // (topology.expert_shards if model.moe else topology.tp)
-    return int(layers) + (first + last if topology.pp == 1 else max(first, last))
+    last += of_drafter(draft, model)
+    ends = first + last if topology.pp == 1 else max(first, last)
+    return int(layers) + ends + lora.slots_on_one_worker(draft, model)
+
+
+def of_drafter(draft: VllmDraft, model: Checkpoint) -> int:
+    """A drafter's embedding is counted, though vLLM drops it where it equals the model's."""
+    asked, topology = speculation_of(draft), topology_of(draft)
+    if asked and model.drafter:
+        whole = sum(model.drafter.stored.parts.values(), Size())
+        return whole.at(derived.element_bytes(draft, model)) // (asked.tp or topology.tp)
+    if asked and not asked.drafter and asked.method not in LOOKUPS:
+        own_layers = _loaded(draft, model, model.stored.parts)[Part.DRAFT]
+        return own_layers // (topology.expert_shards if model.moe else topology.tp)
+    return 0
 
 
 def least_on_one_worker(draft: VllmDraft, model: Checkpoint) -> int:

@@ -22,6 +22,7 @@ from lab.vllm import vllm_env, vllm_prefix
 DATA = Path(__file__).parent.with_name("data")
 CASES, RECORD = DATA / "family_cases.jsonl", DATA / "family_answers.jsonl"
 FIGURES = ("length", "request_bytes", "weights")
+UNREAD = [("unread", "BF16", 1, 1)]  # vLLM is told to make up the weights
 LAYER_NUMBER = re.compile(r"(?<=\.)\d+(?=\.)")
 
 Folded = list[tuple[str, str, int, str]]  # name with {} for a number, dtype, bytes, the numbers
@@ -58,30 +59,37 @@ class Answers:
                 yield pattern.format(number), dtype, 1, size // ELEMENT_BYTES[dtype]
 
 
-def _rows(path: Path) -> list[dict[str, Any]]:
+def rows_of(path: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 @functools.cache
 def cases() -> dict[str, Case]:
-    return {row["name"]: Case(**row) for row in _rows(CASES)}
+    return {row["name"]: Case(**row) for row in rows_of(CASES)}
 
 
 @functools.cache
 def recorded() -> dict[str, Answers]:
-    return {row["name"]: Answers(**row) for row in _rows(RECORD)}
+    return {row["name"]: Answers(**row) for row in rows_of(RECORD)}
 
 
 def ask(chosen: Iterable[Case]) -> dict[str, Answers | str]:
     """By name: vLLM's answers, or the traceback of a start that it could not build."""
     chosen = list(chosen)
     with tempfile.TemporaryDirectory() as home:
+        starts = []
+        for case in chosen:
+            folder = case.write(Path(home, case.name), UNREAD)
+            starts += [[str(folder), *flags.split()] for flags in case.starts]
+        replies = iter(replies_to(starts))
+    return {case.name: _answers(case, [next(replies) for _ in case.starts]) for case in chosen}
+
+
+def replies_to(starts: list[list[str]]) -> list[dict[str, Any]]:
+    """Each start is a model's folder, and flags."""
+    with tempfile.TemporaryDirectory() as home:
         questions, answers = Path(home, "questions"), Path(home, "answers")
-        with questions.open("w") as file:
-            for case in chosen:
-                folder = case.write(Path(home, case.name), [("unread", "BF16", 1, 1)])
-                for flags in case.starts:
-                    print(json.dumps([str(folder), *flags.split()]), file=file)
+        questions.write_text("".join(json.dumps(words) + "\n" for words in starts))
         env = vllm_env(
             HOME=home,
             VLLM_PLUGINS="",
@@ -94,8 +102,7 @@ def ask(chosen: Iterable[Case]) -> dict[str, Answers | str]:
         run = subprocess.run(argv, env=env, capture_output=True, text=True)
         if run.returncode:
             raise RuntimeError(run.stderr)
-        replies = iter(_rows(answers))
-    return {case.name: _answers(case, [next(replies) for _ in case.starts]) for case in chosen}
+        return rows_of(answers)
 
 
 def _answers(case: Case, replies: list[dict[str, Any]]) -> Answers | str:

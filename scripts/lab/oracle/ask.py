@@ -5,6 +5,7 @@
 Each line of QUESTIONS is a JSON list of `vllm serve` arguments, and gets one line in ANSWERS.
 """
 
+import copy
 import functools
 import json
 import resource
@@ -57,6 +58,56 @@ def build(config: Any) -> torch.nn.Module:
         return initialize_model(config)
 
 
+def adapter_slots(config: Any, model: torch.nn.Module) -> Counter[str]:
+    """Bytes by the name of the module."""
+    from vllm.lora import model_manager
+    from vllm.lora.layers import BaseLayerWithLoRA
+
+    pretend.without_adapter_kernels(model)
+    manager = model_manager.create_lora_manager(
+        model,
+        max_num_seqs=config.scheduler_config.max_num_seqs,
+        max_num_batched_tokens=config.scheduler_config.max_num_batched_tokens,
+        vocab_size=config.model_config.get_vocab_size(),
+        lora_config=config.lora_config,
+        vllm_config=config,
+        device=torch.device("meta"),
+    )
+    sizes: Counter[str] = Counter()
+    for name, module in manager.model.named_modules():
+        if isinstance(module, BaseLayerWithLoRA):
+            for key, held in vars(module).items():
+                tensors = held if isinstance(held, tuple | list) else (held,)
+                if key.endswith("_stacked"):
+                    owned = (tensor for tensor in tensors if tensor._base is None)
+                    sizes[name.rpartition(".")[2]] += sum(tensor.nbytes for tensor in owned)
+    return sizes
+
+
+def drafter_weights(config: Any, target: torch.nn.Module) -> int:
+    """Of the drafter as the worker builds it, less what it then shares with the target."""
+    from vllm.model_executor.model_loader.utils import initialize_model
+    from vllm.utils.torch_utils import set_default_torch_dtype
+    from vllm.v1.worker.gpu.spec_decode.eagle import utils as eagle
+
+    def on_meta(vllm_config: Any, model_config: Any, prefix: str = "") -> torch.nn.Module:
+        with set_default_torch_dtype(model_config.dtype), torch.device("meta"):
+            return initialize_model(vllm_config, model_config=model_config, prefix=prefix)
+
+    speculation = config.speculative_config
+    if speculation.use_eagle():
+        eagle.get_model = on_meta
+        drafter = eagle.load_eagle_model(target, config)
+    elif speculation.uses_draft_model():
+        own = copy.copy(config)
+        own.model_config, own.quant_config = speculation.draft_model_config, None
+        drafter = on_meta(own, own.model_config, prefix="draft_model")
+    else:
+        return 0
+    shared = set(map(id, target.parameters()))
+    return sum(tensor.nbytes for tensor in drafter.parameters() if id(tensor) not in shared)
+
+
 def cache_of(config: Any) -> dict[str, Any]:
     from vllm.distributed.kv_transfer.kv_connector.utils import get_current_attn_backends
     from vllm.platforms import current_platform
@@ -90,14 +141,17 @@ def answer(words: list[str]) -> dict[str, Any]:
     config = configure(words)
     with set_current_vllm_config(config):
         model = build(config)
+        drafter = drafter_weights(config, model) if config.speculative_config else 0
         cache = cache_of(config)
+        adapters = adapter_slots(config, model) if config.lora_config else {}
     tensors = {
         name: (STORED_AS.get(tensor.dtype, "U8"), tensor.numel() * tensor.element_size())
         for name, tensor in model.named_parameters()
     }
     weights = sum(size for _, size in tensors.values())
     length = config.model_config.max_model_len
-    return {"length": length, "weights": weights, **cache, "tensors": tensors}
+    added = {"adapters": adapters, "drafter": drafter}
+    return {"length": length, "weights": weights, **cache, **added, "tensors": tensors}
 
 
 def main() -> None:

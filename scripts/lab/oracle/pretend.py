@@ -182,3 +182,19 @@ def join_groups(tp: int, dp: int) -> None:
             device_communicator=None,
         )
         setattr(parallel_state, name, group)
+
+
+def without_adapter_kernels(model: torch.nn.Module) -> None:
+    """LoRA's layers want kernels that are chosen only once real weights are loaded."""
+    from vllm.lora import model_manager
+    from vllm.lora.layers import fused_moe
+
+    model_manager.get_punica_wrapper = MagicMock()
+    fused_moe.FusedMoEModularMethod = MagicMock()
+    fused_moe.FusedMoEWithLoRA.set_mapping = returning(None)
+    for module in model.modules():
+        if experts := getattr(module, "routed_experts", None):
+            method = MagicMock(is_monolithic=False)
+            method.moe_kernel.impl.__class__ = fused_moe.FusedMoEKernelModularImpl
+            vars(experts)["quant_method"] = method
+            experts._ensure_moe_quant_config_init = module._replace_quant_method = MagicMock()

@@ -1,6 +1,6 @@
 """What vLLM holds in host memory when it computes on the CPU."""
 
-from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm import derived, lora, traits
 from entrypoint.engines.vllm.cpu.compilation import is_eager
 from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.kv import cache_of
@@ -72,6 +72,7 @@ def overheads(draft: VllmDraft, model: Checkpoint, length: int, sequences: int) 
         + topology.workers * worker
         + MAPPED_CODE,
         "loading": repacked_head + weights(draft, model) // LOAD_SLACK_SHARE,
+        "adapters": topology.workers * lora.kept_on_the_host(draft, model),
         "compute": topology.workers * activations + logits,
     }
 

@@ -10,6 +10,7 @@ from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known
 from entrypoint.engines.vllm.kv import is_modelled
 from entrypoint.engines.vllm.kv_pool import Cache
+from entrypoint.engines.vllm.speculation import unsized_speculation
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.variables import KV_SPACE
 from entrypoint.model.facts import Checkpoint
@@ -40,7 +41,7 @@ def room_for_kv(
     taken = memory.weights(draft, model) + sum(
         memory.overheads(draft, model, length, sequences).values()
     )
-    if draft.args.has("--speculative-config", "--enable-lora"):
+    if unsized_speculation(draft, model):
         taken += memory.weights(draft, model) // 4  # an allowance for weights that we do not read
     return (budget - budget // MARGIN_SHARE - taken) // topology_of(draft).workers
 

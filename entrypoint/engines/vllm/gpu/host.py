@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.changes import Fix
-from entrypoint.engines.vllm import traits, weights
+from entrypoint.engines.vllm import lora, traits, weights
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
@@ -31,8 +31,9 @@ def _claims(draft: VllmDraft) -> dict[str, int]:
         else (swap or 0) * topology.workers,
     }
     claims = {name: int(gib * GIB) for name, gib in gibs.items()}
-    if draft.model:  # replicas on one machine share them
-        claims["n-gram tables"] = weights.on_the_host(draft, draft.model)
+    if draft.model:
+        claims["n-gram tables"] = weights.on_the_host(draft, draft.model)  # replicas share them
+        claims["LoRA adapters"] = topology.workers * lora.kept_on_the_host(draft, draft.model)
     return {name: size for name, size in claims.items() if size > 0}
 
 

@@ -9,6 +9,7 @@ from entrypoint.engines.vllm.gpu.overhead import batch_of, overheads
 from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.kv_pool import Cache
+from entrypoint.engines.vllm.speculation import speculation_of, unsized_speculation
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Budget
@@ -19,15 +20,7 @@ ROCM_MARGIN = 3 * GIB  # what 0.35 itself keeps back on ROCm, where it keeps 1 o
 UNSIZED_SHARE = 10  # of the GPU, added to the margin
 CUDA_CONTEXT = 512 * MIB  # gone before vLLM looks at free memory
 # They take memory beyond what we count.
-NOT_SIZED = (
-    "--enable-lora",
-    "--enable-eplb",
-    "--speculative-config",
-    "--speculative-model",
-    "--spec-model",
-    "--spec-method",
-    "--model-loader-extra-config",
-)
+NOT_SIZED = ("--enable-eplb", "--model-loader-extra-config")
 
 
 @dataclass(frozen=True)
@@ -46,7 +39,17 @@ class Estimate:
 
 def unsized_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
     """What moves memory in a way that we do not follow."""
-    return draft.args.in_use(*NOT_SIZED) or weights.unfollowed_feature(draft, model)
+    if feature := draft.args.in_use(*NOT_SIZED) or unsized_speculation(draft, model):
+        return feature
+    return weights.unfollowed_feature(draft, model)
+
+
+def _margin(draft: VllmDraft, model: Checkpoint, total: int) -> int:
+    """The overhead was fitted to starts without the graphs and buffers of drafts or adapters."""
+    margin = ROCM_MARGIN if derived.on_rocm(draft) else MARGIN
+    if unsized_feature(draft, model) or speculation_of(draft):
+        return margin + total // UNSIZED_SHARE
+    return margin + MARGIN if model.matrices else margin
 
 
 def is_extensible(draft: VllmDraft) -> bool:
@@ -84,8 +87,7 @@ def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | Non
     loaded, costs = weights_on_one_gpu(draft, model), overheads(draft, model, length)
     cache = cache_of(draft, model, batch_of(draft, model, length).tokens)
     kv = allowed - loaded - sum(costs.values())
-    margin = ROCM_MARGIN if derived.on_rocm(draft) else MARGIN
-    margin += total // UNSIZED_SHARE if unsized_feature(draft, model) else 0
+    margin = _margin(draft, model, total)
     if blocks := draft.args.integer("--num-gpu-blocks-override"):
         kv, margin = blocks * cache.block_bytes, 0
     elif size := draft.args.integer("--kv-cache-memory-bytes"):

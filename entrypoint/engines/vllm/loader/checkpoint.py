@@ -16,11 +16,12 @@ from entrypoint.engines.vllm.loader.config_files import (
 from entrypoint.engines.vllm.loader.loading import Loading, check_files
 from entrypoint.engines.vllm.loader.tensors import Tally, weights_of
 from entrypoint.model import hf_kinds
-from entrypoint.model.facts import Checkpoint, Layer, Lengths, Task, Unsized
+from entrypoint.model.facts import Checkpoint, Layer, Lengths, Part, Size, Task, Unsized
 from entrypoint.model.files import Files
 from entrypoint.model.hf_config import Config
-from entrypoint.model.hf_layers import layers_of
+from entrypoint.model.hf_layers import layers_of, predicting_layers_of
 from entrypoint.model.hf_lengths import lengths_of, rope_of
+from entrypoint.model.hf_matrices import matrices_of
 from entrypoint.plan import Finding
 
 DTYPE_NAMES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
@@ -34,6 +35,8 @@ TOWER_KEYS = ("vision_config", "audio_config", "thinker_config")
 
 def read_checkpoint(files: Files, loading: Loading) -> tuple[Checkpoint | None, list[Finding]]:
     config = read_config(files, loading)
+    if loading.drafts and isinstance(layer := config.top.get("transformer_layer_config"), dict):
+        config = Config(layer, config.path)  # the format of the `speculators` library
     findings = list(check_files(files, config, loading))
     tally = Tally(config, _layer_count(config))
     if loading.loads_weights and loading.load_format in weight_files.PATTERNS:
@@ -71,6 +74,7 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
         doubt = "this vLLM may read either config.json or params.json"
     tokenizer = lenient_json(files, "tokenizer_config.json")
     method, scheme = _quantization(files, config)
+    predicts = config.get("draft_layers") or stored.parts.get(Part.DRAFT, Size()) != Size()
     return Checkpoint(
         name=files.path("").rstrip("/"),
         architecture=config.architecture,
@@ -103,6 +107,8 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
         pooling=pooling,
         rope=rope_of(config),
         bare_tensor_names=tally.bare_names,
+        matrices=matrices_of(config, built) if loading.with_adapters else (),
+        predicting_layers=predicting_layers_of(config, built) if predicts else (),
     )
 
 

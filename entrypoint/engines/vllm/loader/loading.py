@@ -35,6 +35,8 @@ class Loading:
     checks_index: Known = NEWEST  # that every file in it is present
     loads_weights: bool = True
     encoder_only: bool = False
+    drafts: bool = False  # it is read as another model's drafter
+    with_adapters: bool = False
     ignored: tuple[str, ...] = ()
     own_tokenizer: bool = True  # read from the model's folder
     tokenizer_mode: str = "auto"

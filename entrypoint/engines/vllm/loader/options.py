@@ -17,6 +17,7 @@ def loading_of(draft: VllmDraft) -> Loading:
         # A front end to engines elsewhere loads none.
         loads_weights=args.integer("--data-parallel-size-local") != 0,
         encoder_only=bool(args.switch("--mm-encoder-only")),
+        with_adapters=bool(args.switch("--enable-lora")),
         prefers_consolidated=release.has(traits.PREFERS_CONSOLIDATED).likely,
         ignored=ignored.values if ignored else (),
         own_tokenizer=not (

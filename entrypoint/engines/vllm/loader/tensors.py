@@ -18,6 +18,8 @@ ALWAYS_LOADED = (Part.EMBEDDING, Part.DENSE, Part.EXPERTS)
 SKIPPED_SHARE = 0.02
 # Masks, and what a kernel can do without once it has repacked its weights.
 MAY_BE_DROPPED = (".attn.bias", ".attention.bias", ".qzeros", ".g_idx", ".weight_zero_point")
+# DeepSeek and GLM store these again in their draft layer, and vLLM uses the model's own.
+SHARED_WITH_DRAFT = (".embed_tokens.weight", ".shared_head.head.weight")
 
 # Each is tried on the start of a name, up to its first number.
 _DRAFT = re.compile(r"(?:^|\.)(?:mtp\w*|talker|token2wav|code2wav)\.")
@@ -48,8 +50,11 @@ class Tally:
 
     def add(self, tensors: Tensors) -> None:
         for name, (dtype, size) in tensors.items():
-            if name not in self._names:  # a second copy is loaded over the first
-                self.sizes[self.part_of(name), dtype] += size
+            if name in self._names:  # a second copy is loaded over the first
+                continue
+            part = self.part_of(name)
+            if part is not Part.DRAFT or not name.endswith(SHARED_WITH_DRAFT):
+                self.sizes[part, dtype] += size
         self._names.update(tensors)
         self.bare_names |= "embed_tokens.weight" in tensors
 

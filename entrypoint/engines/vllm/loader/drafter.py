@@ -1,0 +1,51 @@
+"""Read the draft model that speculative decoding names. This step touches files."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from entrypoint.engines import locating
+from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.loading import Loading
+from entrypoint.engines.vllm.speculation import speculation_of
+from entrypoint.model.facts import Checkpoint, Unsized
+from entrypoint.model.files import Files, Folder
+from entrypoint.model.reading import read_from_hub, read_local
+from entrypoint.model.search import HubId, Local
+from entrypoint.plan import Finding, Refusal, info
+from entrypoint.rules.draft import Learned
+from entrypoint.units import counted, human
+
+
+def read_drafter(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
+    """Never refuses: drafters come in many formats, each with a loader of its own."""
+    asked = speculation_of(draft)
+    if not (asked and asked.drafter and draft.model) or draft.request.mount:
+        return
+    try:
+        drafter = _read(draft, asked.drafter, asked.revision)
+    except (Refusal, Unsized, OSError) as cause:
+        yield info("model.drafter", f"the draft model {asked.drafter} is not sized: {cause}")
+        return
+    layers = counted(len(drafter.layers), "layer")
+    message = f"{asked.drafter} drafts, with {layers} and {human(drafter.weights)} of weights"
+    yield info("model.drafter", message, weights=drafter.weights)
+    yield Learned(replace(draft.model, drafter=drafter))
+
+
+def _read(draft: VllmDraft, reference: str, revision: str | None) -> Checkpoint:
+    found = locating.locate(draft.request, reference, "checkpoint")
+    if isinstance(found, Local) and found.format == "checkpoint":
+        return read_local(lambda: _described(Folder(found.path)))
+    if isinstance(found, HubId):
+        cache, token = draft.args.text("--download-dir"), draft.args.text("--hf-token")
+        hub = locating.hub_of(draft, cache, token)
+        return read_from_hub(HubId(found.repo, revision or found.revision), hub, _described)
+    raise Unsized("it is neither a Hugging Face folder nor a hub id")
+
+
+def _described(files: Files) -> Checkpoint:
+    drafter, findings = read_checkpoint(files, Loading(drafts=True, own_tokenizer=False))
+    if drafter is None:
+        raise Unsized(findings[0].message if findings else "it has no weights that we read")
+    return drafter

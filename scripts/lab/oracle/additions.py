@@ -1,0 +1,106 @@
+"""What LoRA's slots and speculative decoding add to a model in vLLM, and our figures over those.
+
+python -m lab.oracle.additions [--ask]
+
+The record is also the list of questions: to add one, write its case, flags and drafter there.
+"""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from entrypoint.engines.vllm import derived, lora, weights
+from entrypoint.engines.vllm.gpu.overhead import batch_of
+from entrypoint.engines.vllm.kv import cache_of
+from entrypoint.engines.vllm.loader import drafter
+from entrypoint.rules.running import run_steps
+from lab import oracle
+from lab.oracle.compare import draft_of, read
+from lab.sparse_checkpoint import Tensor
+
+RECORD = oracle.DATA / "addition_answers.jsonl"
+DRAFTER = "DRAFTER"  # in the flags, it stands for that case's folder
+
+
+@dataclass(frozen=True)
+class Addition:
+    case: str
+    flags: str
+    drafter: str | None = None
+    slots: int = 0  # bytes on one GPU, as are the next two
+    drafter_weights: int = 0
+    request_bytes: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.case} {self.flags}"
+
+    def folder(self, home: Path) -> Path:
+        return _written(self.case, home, oracle.UNREAD)
+
+    def flags_in(self, home: Path) -> str:
+        if self.drafter is None:
+            return self.flags
+        tensors = oracle.recorded()[self.drafter].tensors()
+        return self.flags.replace(DRAFTER, str(_written(self.drafter, home / "drafters", tensors)))
+
+
+def _written(case: str, home: Path, tensors: Iterable[Tensor]) -> Path:
+    folder = home / case
+    return folder if folder.exists() else oracle.cases()[case].write(folder, tensors)
+
+
+def recorded() -> list[Addition]:
+    return [Addition(**row) for row in oracle.rows_of(RECORD)]
+
+
+def ask(additions: list[Addition], home: Path) -> list[Addition]:
+    starts = [[str(one.folder(home)), *one.flags_in(home).split()] for one in additions]
+    answered = []
+    for addition, reply in zip(additions, oracle.replies_to(starts), strict=True):
+        if "error" in reply:
+            raise RuntimeError(f"{addition}\n{reply['error']}")
+        answered.append(
+            replace(
+                addition,
+                slots=sum(reply["adapters"].values()),
+                drafter_weights=reply["drafter"],
+                request_bytes=reply["request_bytes"],
+            )
+        )
+    return answered
+
+
+def ratios(addition: Addition, home: Path) -> dict[str, float]:
+    """The model is read from its config alone; a drafter, from its files."""
+    flags = f"--load-format dummy {addition.flags_in(home)}"
+    draft = replace(draft_of(flags), model=read(addition.folder(home), flags))
+    draft, _ = run_steps(draft, [drafter.read_drafter])
+    model = draft.model
+    assert model is not None
+    if addition.slots:
+        return {"slots": lora.slots_on_one_worker(draft, model) / addition.slots}
+    length = derived.given_length(draft) or derived.default_length(draft, model)
+    cache = cache_of(draft, model, batch_of(draft, model, length).tokens)
+    found = {"cache": cache.blocks_for(length) * cache.block_bytes / addition.request_bytes}
+    if addition.drafter_weights:
+        found["drafter"] = weights.of_drafter(draft, model) / addition.drafter_weights
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ask", action="store_true", help="ask vLLM again")
+    with tempfile.TemporaryDirectory() as home:
+        if parser.parse_args().ask:
+            rows = (asdict(addition) for addition in ask(recorded(), Path(home)))
+            RECORD.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        for addition in recorded():
+            found = ratios(addition, Path(home)).items()
+            print(*(f"{name} {ratio - 1:+.1%}" for name, ratio in found), addition)
+
+
+if __name__ == "__main__":
+    main()
