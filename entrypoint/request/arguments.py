@@ -117,7 +117,10 @@ class Arguments:
 
     def find(self, *names: str) -> Option | None:
         """The option in force for the first of `names` that is set."""
-        return next((self._last[name] for name in names if name in self._last), None)
+        for name in names:
+            if name in self._last:
+                return self._last[name]
+        return None
 
     def has(self, *names: str) -> bool:
         return self.find(*names) is not None

@@ -1,8 +1,9 @@
 """The start as it stands, which each rule sees as the earlier ones left it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from functools import cached_property, wraps
+from typing import Any, Generic, TypeVar, cast
 
 from entrypoint.changes import Change, Chore, MakeFolder, SetEnv, UnsetEnv
 from entrypoint.machine.facts import Machine
@@ -11,6 +12,7 @@ from entrypoint.request.arguments import Arguments, Option
 from entrypoint.request.request import Request
 
 M = TypeVar("M", bound=Model, covariant=True)
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class Draft(Generic[M]):
                     chores += (change,)
         return replace(self, args=args, env=env, folders=folders, chores=chores)
 
+    @cached_property
+    def derived(self) -> dict[object, Any]:
+        """What `once` has worked out from this draft."""
+        return {}
+
     def knowing(self, learned: Learned[M]) -> "Draft[M]":
         args = replace(self.args, background=self.args.background + learned.options)
         model, routed = learned.model or self.model, learned.routed or self.routed
@@ -56,3 +63,18 @@ class Draft(Generic[M]):
 
 
 AnyDraft = Draft[Model]
+
+
+def once(derive: F) -> F:
+    """For a pure function of a draft, its model and numbers, which searches ask again and again."""
+
+    @wraps(derive)
+    def remembering(draft: Draft[Any], *args: Any) -> Any:
+        if any(isinstance(arg, Model) and arg is not draft.model for arg in args):
+            return derive(draft, *args)
+        key = (derive, *(arg for arg in args if arg is not draft.model))
+        if key not in draft.derived:
+            draft.derived[key] = derive(draft, *args)
+        return draft.derived[key]
+
+    return cast(F, remembering)

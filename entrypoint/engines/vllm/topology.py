@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.model.facts import Checkpoint
+from entrypoint.rules.draft import once
 
 SPREADS = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
 JOINS_OTHERS = (
@@ -45,6 +46,7 @@ class Topology:
         return self.several_nodes or self.ray or self.kv_connector
 
 
+@once
 def topology_of(draft: VllmDraft) -> Topology:
     args = draft.args
 

@@ -16,6 +16,7 @@ from entrypoint.machine.facts import Gpu
 from entrypoint.machine.visibility import seen_by, visible_indices
 from entrypoint.plan import Finding, error, info, repair, warning
 from entrypoint.rules import fixes
+from entrypoint.rules.draft import once
 from entrypoint.rules.resources import compute_threads, cpus_are_capped, memory_room, usable_cpus
 from entrypoint.units import GIB, human
 
@@ -23,6 +24,7 @@ VISIBLE = "CUDA_VISIBLE_DEVICES"
 CPU_IMAGE = "vllm/vllm-openai-cpu"
 
 
+@once
 def visible_gpus(draft: VllmDraft) -> list[Gpu]:
     gpus, memory = draft.machine.gpus or (), draft.machine.memory
     visible = seen_by(release_of(draft).install.device, gpus, draft.env)
@@ -45,6 +47,7 @@ def numbered_gpus(draft: VllmDraft) -> list[tuple[int, Gpu]]:
     return list(enumerate(gpus[: topology_of(draft).workers]))
 
 
+@once
 def used_gpus(draft: VllmDraft) -> list[Gpu]:
     return [gpu for _, gpu in numbered_gpus(draft)]
 

@@ -13,6 +13,7 @@ from entrypoint.engines.vllm.speculation import speculation_of, unsized_speculat
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Budget
+from entrypoint.rules.draft import once
 from entrypoint.units import GIB, MIB, largest
 
 MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/sizing.md
@@ -37,6 +38,7 @@ class Estimate:
         return self.cache.bytes_for(length) <= self.kv - margin
 
 
+@once
 def unsized_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
     """What moves memory in a way that we do not follow."""
     if feature := draft.args.in_use(*NOT_SIZED) or unsized_speculation(draft, model):
@@ -71,12 +73,19 @@ def fraction_of(draft: VllmDraft) -> float:
     return 0.92 if release_of(draft).has(traits.FRACTION_92).likely else 0.9
 
 
+@once
 def weights_on_one_gpu(draft: VllmDraft, model: Checkpoint) -> int:
     offloaded = int((draft.args.number("--cpu-offload-gb") or 0) * GIB)
     return max(0, weights.on_one_worker(draft, model) - offloaded)
 
 
 def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | None:
+    """Where every prefill is chunked, it is the same for every length."""
+    return _estimate(draft, model, 1 if derived.chunks_prefill(draft, model, 1) else length)
+
+
+@once
+def _estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | None:
     gpus = used_gpus(draft)
     total = min((gpu.total or 0 for gpu in gpus), default=0)
     if not total or topology_of(draft).ray:
@@ -108,6 +117,7 @@ def longest_context(draft: VllmDraft, model: Checkpoint, most: int, safely: bool
     return largest(most, 256, fits)
 
 
+@once
 def length_of(draft: VllmDraft, model: Checkpoint) -> int:
     full = derived.default_length(draft, model)
     if length := derived.given_length(draft):
