@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from entrypoint.certainty import fact
 from entrypoint.changes import Fix, SetEnv
 from entrypoint.engines.vllm import traits
-from entrypoint.engines.vllm.gpu.devices import on_these_gpus, used_gpus
+from entrypoint.engines.vllm.gpu.devices import least_sm, on_these_gpus, used_gpus
+from entrypoint.engines.vllm.gpu.precision import TURING
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.plan import Finding, error, info, repair, warning
 from entrypoint.units import parse_boolean, parse_version
 
 OWN, FAMILY, PTX, NONE = range(4)
+VOLTA = 70  # the oldest in any official build; CUDA 13 compiles for Turing and later
 JETSON_ORIN = 87  # needs cubins of its own
 # The first Linux driver branch for each CUDA release, from NVIDIA's release notes.
 FIRST_DRIVERS = {
@@ -57,6 +59,8 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
         for name, targets in (("vLLM", install.kernels), ("torch", install.torch_kernels))
         if targets
     }
+    if not builds:
+        yield from _check_without_kernels(draft)
     for sm in sorted({gpu.sm for gpu in used_gpus(draft) if gpu.sm}) if builds else ():
         (kind, target), name = max(
             ((coverage(targets, sm), name) for name, targets in builds.items()),
@@ -89,6 +93,20 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
             yield info("gpu.kernels", f"kernel coverage: sm_{sm} is covered, by {how}")
 
 
+def _runtime(draft: VllmDraft) -> tuple[int, ...]:
+    release = release_of(draft)
+    default = (13, 0) if release.has(traits.CUDA_13).likely else (12, 0)
+    return (parse_version(release.install.cuda or "") or default)[:2]
+
+
+def _check_without_kernels(draft: VllmDraft) -> Iterator[Finding]:
+    """For a build whose binaries were not read."""
+    sm = least_sm(draft)
+    if sm is not None and sm < (TURING if _runtime(draft) >= (13, 0) else VOLTA):
+        message = f"official builds of {release_of(draft)} have no kernels for sm_{sm}"
+        yield warning("gpu.kernels", message, f"use an image built for sm_{sm}, or another GPU")
+
+
 def _driver_branch(version: str | None) -> int | None:
     return int(version.partition(".")[0]) if version and version[0].isdigit() else None
 
@@ -98,8 +116,7 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
     branch = _driver_branch(machine.driver)
     if branch is None or not used_gpus(draft):
         return
-    default = (13, 0) if release.has(traits.CUDA_13).likely else (12, 0)
-    runtime = (parse_version(release.install.cuda or "") or default)[:2]
+    runtime = _runtime(draft)
     by_branch = max(
         (cuda for cuda, first in FIRST_DRIVERS.items() if first <= branch), default=(10, 0)
     )
