@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from entrypoint import __version__, launch, report
 from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
-from entrypoint.engines.source import Described, Probed, Vacated, read_machine_file
+from entrypoint.engines.source import Described, Probed, Vacated, read_machine_file, with_cards
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Machine
 from entrypoint.masking import find_secrets, mask, printable
@@ -26,10 +26,12 @@ NOT_PREPARED, WRONG_CALL, REFUSED = 1, 2, 78  # the last is EX_CONFIG
 
 HELP = """\
 usage: llm-entrypoint ARGS...     check, repair and size the start, then exec the engine
-       llm-entrypoint plan [--json] [--machine FILE] [--] ARGS...
+       llm-entrypoint plan [--json] [--machine FILE] [--gpu NAME[:COUNT]] [--] ARGS...
                                   print what it would do, and change nothing
        llm-entrypoint check MANIFEST [--json] [--machine FILE] [--model PATH]
                                   plan a Kubernetes or Compose manifest; - reads standard input
+       llm-entrypoint fit MODEL [--context N] [--concurrency N] [--gpu NAME]... [--json] [-- ARGS]
+                                  print which GPUs hold it, and how many; --list names them all
        llm-entrypoint snapshot    print this machine as a machine file
        llm-entrypoint health      ask the engine in this container whether it is serving
        llm-entrypoint prepare     at image build: do once what every start would repeat
@@ -66,6 +68,7 @@ def main(argv: Sequence[str]) -> int:
     commands = {
         "plan": _plan,
         "check": _check,
+        "fit": _fit,
         "snapshot": _snapshot,
         "health": _health,
         "prepare": _prepare,
@@ -110,7 +113,8 @@ def _own_options(args: Sequence[str], *with_value: str) -> tuple[dict[str, str],
         _, equals, value = rest.pop(0).partition("=")
         if name != "--json" and not equals:
             if not rest:
-                raise UsageError(f"{name} needs a path after it")
+                wanted = "a card's name" if name == "--gpu" else "a path"
+                raise UsageError(f"{name} needs {wanted} after it")
             value = rest.pop(0)
         options[name] = value
     return options, rest
@@ -126,14 +130,15 @@ def _machine_file(path: str) -> Machine:
 
 
 def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
-    options, rest = _own_options(args, "--machine")
+    options, rest = _own_options(args, "--machine", "--gpu")
     if rest[:1] == ["--"]:
         rest = rest[1:]
-    elif late := {"--json", "--machine"} & set(rest):
+    elif late := {"--json", "--machine", "--gpu"} & set(rest):
         raise UsageError(f"put {late.pop()} right after `plan`, before the engine's arguments")
-    source = (
-        Described(_machine_file(options["--machine"])) if "--machine" in options else Vacated(env)
-    )
+    node = _machine_file(options["--machine"]) if "--machine" in options else None
+    if "--gpu" in options:
+        node = with_cards(node or Machine(), options["--gpu"])
+    source = Described(node) if node else Vacated(env)
     if command := untouched(rest, env, source):
         raise UsageError(f"`{command[0]} ...` is not a server start; it would be run untouched")
     request = read_request(read_invocation(rest), env)
@@ -158,6 +163,12 @@ def _check(args: Sequence[str], env: Mapping[str, str]) -> int:
     results = check_manifest(rest[0], node, options.get("--model"))
     show(json.dumps(checked_as_json(results)) if "--json" in options else checked_as_text(results))
     return REFUSED if any(result.plan.refused for result in results) else 0
+
+
+def _fit(args: Sequence[str], env: Mapping[str, str]) -> int:
+    from entrypoint.fit import fit
+
+    return 0 if fit(args, env) else REFUSED
 
 
 def _snapshot(args: Sequence[str], env: Mapping[str, str]) -> int:

@@ -14,7 +14,8 @@ from entrypoint.request.request import EngineSettings, Request
 from entrypoint.rules.draft import Draft
 from entrypoint.rules.running import Step
 
-if TYPE_CHECKING:  # it imports YAML, which most starts do without
+if TYPE_CHECKING:  # most starts do without these
+    from entrypoint.engines.fitter import Fitter
     from entrypoint.section import Section
 
 Words = tuple[str, ...]
@@ -104,3 +105,6 @@ class Engine(ABC):
 
     @abstractmethod
     def planner(self) -> Planner: ...
+
+    @abstractmethod
+    def fitter(self) -> "Fitter": ...

@@ -37,6 +37,23 @@ def read_machine_file(path: str) -> Machine:
     return machine_from(read_document(path), path)
 
 
+def with_device(node: Machine, device: str) -> Machine:
+    """With its engines, or else the newest known of each, built for that device."""
+    installs = node.installs or {e.section: e.in_image("", device, None) for e in ENGINES.values()}
+    built = {
+        key: replace(install, device=device, devices=None) for key, install in installs.items()
+    }
+    return replace(node, installs=built)
+
+
+def with_cards(node: Machine, cards: str) -> Machine:
+    """With `NAME[:COUNT]` from the catalogue in place of its GPUs."""
+    from entrypoint.machine.catalogue import parse_gpu, with_gpus
+
+    card, count = parse_gpu(cards)
+    return with_gpus(with_device(node, card.device), [card.gpu] * count)
+
+
 @dataclass(frozen=True)
 class Described:
     described: Machine

@@ -8,6 +8,7 @@ from entrypoint.machine.gpu_limits import under_hami
 
 CUDA_VISIBLE = "CUDA_VISIBLE_DEVICES"
 HIP_VISIBLE, ROCR_VISIBLE = "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
+CHOOSE_GPUS = (ROCR_VISIBLE, HIP_VISIBLE, CUDA_VISIBLE)
 
 
 def seen_by(device: str | None, gpus: Sequence[Gpu], env: Mapping[str, str]) -> list[Gpu]:

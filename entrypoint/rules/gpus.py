@@ -6,7 +6,7 @@ from typing import NamedTuple
 from entrypoint.changes import Fix
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.gpu_limits import MPS_LIMIT, mps_limit
-from entrypoint.machine.visibility import CUDA_VISIBLE, HIP_VISIBLE, ROCR_VISIBLE
+from entrypoint.machine.visibility import CHOOSE_GPUS
 from entrypoint.plan import Finding, warning
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.units import human
@@ -45,7 +45,7 @@ def are_allotted(draft: AnyDraft, gpus: Sequence[Gpu]) -> bool:
     """Whether somebody chose these GPUs for this start, as against its seeing the whole host's."""
     if any(gpu.total and (gpu.room or 0) < SHARED_BELOW * gpu.total for gpu in gpus):
         return False
-    if any(draft.env.get(name) for name in (CUDA_VISIBLE, HIP_VISIBLE, ROCR_VISIBLE)):
+    if any(draft.env.get(name) for name in CHOOSE_GPUS):
         return True
     # Images set `all`, and a device plugin that allots GPUs overwrites it or mounts the driver.
     sees_all = draft.env.get("NVIDIA_VISIBLE_DEVICES", "").strip() == "all"

@@ -4,7 +4,7 @@ import argparse
 import sys
 from functools import partial
 
-from bench import cold_starts, planning, starts, threads
+from bench import catalogue, cold_starts, planning, starts, threads
 from bench.pods import TRIALS
 from lab.pod import why_no_pods
 
@@ -16,6 +16,7 @@ IN_PODS = {
 }
 ANYWHERE = {
     "planning": planning.report,
+    "fit": catalogue.report,
 }
 
 

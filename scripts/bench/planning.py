@@ -46,7 +46,7 @@ def compile_launcher() -> None:
     compileall.compile_dir(Path(entrypoint.__file__).parent, quiet=1)
 
 
-def _medians(
+def medians(
     commands: Sequence[Sequence[str | Path]], env: Mapping[str, str], rounds: int
 ) -> list[tuple[float, ...]]:
     runs = [[cost(argv, env) for argv in commands] for _ in range(rounds)]
@@ -70,7 +70,7 @@ def _kernels() -> str:
 def report(rounds: int) -> Iterator[str]:
     model, env = sparse_gguf("llama-3.1-8b"), engine_env(llama_prefix())
     opens = [sys.executable, "-c", "import gguf, sys; gguf.GGUFReader(sys.argv[1])", model]
-    ours, theirs = _medians([[LAUNCHER, "plan", "-m", model], opens], env, rounds)
+    ours, theirs = medians([[LAUNCHER, "plan", "-m", model], opens], env, rounds)
     yield (
         f"A plan of the 8B GGUF: {ours[0]:.3f} s and {ours[1]:.0f} MiB. gguf.GGUFReader: "
         f"{theirs[0]:.1f} s and {theirs[1]:.0f} MiB. {theirs[0] / ours[0]:.0f}x faster."
@@ -80,7 +80,7 @@ def report(rounds: int) -> Iterator[str]:
         node.write_text(json.dumps(NODE))
         folders = [make_many_shards(Path(scratch, str(count)), count) for count in (20, 200)]
         commands = [[LAUNCHER, "plan", "--machine", node, folder] for folder in folders]
-        small, large = _medians(commands, env, rounds)
+        small, large = medians(commands, env, rounds)
     yield (
         f"A plan of 200 shards and 150,000 tensors: {large[0]:.2f} s and {large[1]:.0f} MiB. "
         f"Of 20 shards: {small[0]:.2f} s. {large[0] / small[0]:.1f}x."

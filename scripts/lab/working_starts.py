@@ -73,7 +73,7 @@ def _machine(row: Row) -> dict[str, Any]:
     }
 
 
-def _arguments(row: Row, shape: Shape, home: Path) -> list[str]:
+def arguments_of(row: Row, shape: Shape, home: Path) -> list[str]:
     size, files = int(row["weights_gib"] * GIB), row.get("files", {})
     for name, content in files.items():
         (home / name).write_text(content)
@@ -97,7 +97,7 @@ def _options(words: list[str] | tuple[str, ...]) -> Counter[str]:
 def replay(row: Row, shape: Shape) -> Replay:
     machine = machine_from(parse(json.dumps(_machine(row)), "machine")[0], "machine")
     with tempfile.TemporaryDirectory() as home:
-        args = _arguments(row, shape, Path(home))
+        args = arguments_of(row, shape, Path(home))
         env = {"HOME": home, "HF_HUB_OFFLINE": "1", **row["env"]}
         plan = make_plan(read_request(read_invocation(args), env), Described(machine))
     given, planned = _options(args), _options(plan.argv)

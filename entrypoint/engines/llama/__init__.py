@@ -9,6 +9,7 @@ from entrypoint.machine.probes import Probes
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
+    from entrypoint.engines.fitter import Fitter
     from entrypoint.section import Section
 
 START_SECONDS = 20  # an allowance; it starts in about one
@@ -87,6 +88,11 @@ class LlamaEngine(Engine):
         from entrypoint.engines.llama.steps import PLANNER
 
         return PLANNER
+
+    def fitter(self) -> "Fitter":
+        from entrypoint.engines.llama.fitter import FITTER
+
+        return FITTER
 
 
 ENGINE = LlamaEngine()

@@ -106,7 +106,7 @@ def share_on(draft: LlamaDraft, device: Gpu) -> Share | None:
     return share_of(draft, device, int(number[0]) if number else 0)
 
 
-def _within_share(draft: LlamaDraft, device: Gpu) -> Gpu:
+def within_share(draft: LlamaDraft, device: Gpu) -> Gpu:
     share = share_on(draft, device)
     return replace(device, free=min(device.room or share.size, share.size)) if share else device
 
@@ -130,7 +130,7 @@ def placement_of(draft: LlamaDraft, model: Gguf) -> Placement:
     if layers is None:
         layers = ALL_LAYERS if build.output_layer_first else 0
     if not fit_is_on(draft):
-        devices = tuple(_within_share(draft, gpu) for gpu in devices)
+        devices = tuple(within_share(draft, gpu) for gpu in devices)
     shares = [float(n) for n in re.findall(r"\d{1,9}(?:\.\d+)?", args.text("--tensor-split") or "")]
     declined = args.switch("--mmproj-offload") is False or args.text("--mmproj-device") == "none"
     return Placement(

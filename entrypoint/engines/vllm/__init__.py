@@ -12,6 +12,7 @@ from entrypoint.plan import Finding
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
+    from entrypoint.engines.fitter import Fitter
     from entrypoint.section import Section
 
 API_SERVER = "vllm.entrypoints.openai.api_server"
@@ -86,6 +87,11 @@ class VllmEngine(Engine):
         from entrypoint.engines.vllm.steps import PLANNER
 
         return PLANNER
+
+    def fitter(self) -> "Fitter":
+        from entrypoint.engines.vllm.fitter import FITTER
+
+        return FITTER
 
 
 ENGINE = VllmEngine()

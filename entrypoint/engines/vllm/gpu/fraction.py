@@ -85,6 +85,14 @@ def _free_share(gpu: Gpu) -> float:
     return ((gpu.free or 0) - reserve) / (gpu.total or 1)
 
 
+def with_fraction(draft: VllmDraft) -> VllmDraft:
+    """As the two rules above will leave it."""
+    for rule in (follow_share, choose_fraction):
+        for finding in rule(draft):
+            draft = draft.changed(*finding.changes)
+    return draft
+
+
 def check_share(draft: VllmDraft) -> Iterator[Finding]:
     if (tightest := tightest_share(draft)) is None:
         return

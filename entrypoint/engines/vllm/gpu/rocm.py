@@ -6,7 +6,7 @@ from entrypoint.changes import Fix, UnsetEnv
 from entrypoint.engines.vllm.gpu.devices import visible_gpus
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.machine.visibility import CUDA_VISIBLE, HIP_VISIBLE, ROCR_VISIBLE
+from entrypoint.machine.visibility import CHOOSE_GPUS, CUDA_VISIBLE, HIP_VISIBLE
 from entrypoint.plan import Finding, warning
 from entrypoint.rules import fixes
 
@@ -15,7 +15,7 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
     topology, count = topology_of(draft), len(visible_gpus(draft))
     if not draft.machine.gpus or topology.ray or topology.workers <= count:
         return
-    names = [name for name in (ROCR_VISIBLE, HIP_VISIBLE, CUDA_VISIBLE) if name in draft.env]
+    names = [name for name in CHOOSE_GPUS if name in draft.env]
     if count == 0:
         given = " and ".join(f"{name}={draft.env[name]}" for name in names)
         fix = Fix("unset ", tuple(map(UnsetEnv, names)), "; a container numbers its GPUs from 0")

@@ -13,7 +13,7 @@ from entrypoint.engines.vllm.gpu.host import host_need
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.topology import SPREADS, cuts_evenly, split_over, topology_of
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import CUDA_VISIBLE, HIP_VISIBLE, ROCR_VISIBLE
+from entrypoint.machine.visibility import CHOOSE_GPUS
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, change, info
 from entrypoint.rules.context import USEFUL_CONTEXT
@@ -60,10 +60,7 @@ def _needed_length(draft: VllmDraft, model: Checkpoint) -> int:
 
 
 def _estimate_on(draft: VllmDraft, model: Checkpoint, gpus: int) -> memory.Estimate | None:
-    spread = draft.changed(*split_flags(model, gpus))
-    for rule in (fraction.follow_share, fraction.choose_fraction):
-        for finding in rule(spread):
-            spread = spread.changed(*finding.changes)
+    spread = fraction.with_fraction(draft.changed(*split_flags(model, gpus)))
     return memory.estimate(spread, model, _needed_length(draft, model))
 
 
@@ -157,8 +154,7 @@ def more_gpus(draft: VllmDraft) -> MoreGpus:
 
 def _with_copies(draft: VllmDraft, card: Gpu, counts: Sequence[int]) -> VllmDraft:
     """The start with no split yet, on a machine that has plenty of that card."""
-    hiding = (CUDA_VISIBLE, HIP_VISIBLE, ROCR_VISIBLE)
-    unsplit = draft.changed(*map(DropFlag, (*SPREADS, "--device-ids")), *map(UnsetEnv, hiding))
+    unsplit = draft.changed(*map(DropFlag, (*SPREADS, "--device-ids")), *map(UnsetEnv, CHOOSE_GPUS))
     return replace(unsplit, machine=replace(draft.machine, gpus=(card,) * max(counts)))
 
 
