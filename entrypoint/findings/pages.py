@@ -25,6 +25,10 @@ that fact is unknown, the same code is a warning, and the start stays as you ask
 
 def explain(code: str) -> str:
     entry = registry().get(code.strip().lower())
+    if entry is None and code.strip().lower().startswith("crash."):
+        from entrypoint.diagnosis.command import explain_crash
+
+        return explain_crash(code.strip().lower(), WIDTH)
     if entry is None:
         advice = suggestion(code, registry(), "a code follows `[preflight]` in a line of the log")
         raise UsageError(f"no finding has the code {code}; {advice}")

@@ -1,0 +1,72 @@
+"""llm-entrypoint diagnose."""
+
+import json
+import os
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+from entrypoint import report
+from entrypoint.diagnosis import Diagnosis, diagnose
+from entrypoint.diagnosis.reading import read_blocks
+from entrypoint.diagnosis.signatures import signatures
+from entrypoint.diagnosis.wording import in_general
+from entrypoint.masking import find_secrets, mask, printable
+from entrypoint.output import show
+from entrypoint.plan import UsageError
+
+
+def run(args: Sequence[str], env: Mapping[str, str]) -> int:
+    paths = [word for word in args if word != "--json"]
+    if not paths and not os.isatty(0):
+        paths = ["-"]
+    if len(paths) != 1 or paths[0].startswith("--"):
+        raise UsageError("usage: diagnose [--json] FILE, or - for a log on standard input")
+    diagnosis = diagnose(read_blocks(paths[0]), secrets=find_secrets((), env))
+    secrets = diagnosis.secrets
+    if "--json" in args:
+        findings = [report.finding_as_json(finding, secrets) for finding in diagnosis.findings]
+        show(json.dumps({"schema": report.SCHEMA, "findings": findings}))
+    else:
+        show("\n".join(printable(mask(line, secrets)) for line in _as_text(diagnosis)))
+    return 0
+
+
+def explain_crash(code: str, width: int) -> str:
+    from entrypoint.section import suggestion
+
+    paragraphs = []
+    for signature in signatures():
+        if signature.code == code:
+            parts = {
+                "Log": signature.sample.splitlines()[-1],
+                "Cause": in_general(signature.cause),
+                "Fix": in_general(signature.fix),
+                "Source": signature.source,
+            }
+            lines = (f"{title}: {text}" for title, text in parts.items())
+            wrapper = textwrap.TextWrapper(width, break_on_hyphens=False, break_long_words=False)
+            paragraphs.append("\n".join(map(wrapper.fill, lines)))
+    if not paragraphs:
+        codes = {signature.code for signature in signatures()}
+        advice = suggestion(code, sorted(codes), "`diagnose` prints a crash's code")
+        raise UsageError(f"no finding has the code {code}; {advice}")
+    return "\n\n".join([f"{code} (error)", *paragraphs])
+
+
+def _as_text(diagnosis: Diagnosis) -> Iterator[str]:
+    for finding in diagnosis.findings:
+        yield f"{finding.code}: {finding.message}."
+        if finding.rests_on is not None:
+            place, _, quote = finding.rests_on.basis.partition(": ")
+            yield f"  From {place}." if quote in finding.message else f"  From {place}: {quote}"
+        if finding.fix:
+            yield f"  Fix: {finding.fix}."
+    if diagnosis.findings:
+        return
+    if diagnosis.has_served:
+        yield "No findings: the engine served, and the log shows no crash."
+    elif diagnosis.is_loading:
+        yield "No findings: the log ends while the engine loads."
+    else:
+        yield "No findings: the log shows no engine's start. Both engines write to standard error."
+    yield "A kill leaves no line: if the container has ended, see whether it was OOMKilled (137)."

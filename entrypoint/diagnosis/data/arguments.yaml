@@ -1,0 +1,113 @@
+- code: crash.flag-unknown
+  match: 'error: (?:unrecognized arguments|invalid argument|unknown argument): (?P<words>.*)'
+  cause: this version of the engine does not know `{words}`
+  fix: >-
+    remove or respell it, and give a flag and its value as two items; an empty variable shifts the
+    words after it. `llm-entrypoint plan` names a removed flag's successor
+  source: made on vLLM 0.32 and llama-server 11669
+  sample: "vllm: error: unrecognized arguments: --disable-log-requests"
+- code: crash.flag-file
+  match: 'handling argument "(?P<flag>[^"]+)":.*failed to open file ''(?P<path>[^'']*)'
+  cause: "`{flag}` names {path}, which cannot be opened"
+  fix: &mount-it mount the file, and give its path inside the container
+  source: made on llama-server 11669
+  sample: "error while handling argument \"--chat-template-file\": error: failed to open file '/a.jinja'"
+- code: crash.flag-file
+  match: supplied chat template (?:string|path) \((?P<path>.*?)\) (?:appears path-like|doesn't exist|does not exist|looks like a file path)
+  cause: "`--chat-template` names {path}, which does not exist"
+  fix: *mount-it
+  source: made on vLLM 0.32
+  sample: "ValueError: The supplied chat template string (/a.jinja) appears path-like, but doesn't exist!"
+- code: crash.device-unknown
+  match: 'error while handling .*: invalid device: (?P<device>\S+)'
+  cause: llama-server sees no device named {device}
+  fix: give the container its GPUs and use an image built for them. `--list-devices` shows the names
+  source: made on llama-server 11669
+  sample: 'error while handling argument "--device": invalid device: CUDA0'
+- code: crash.flag-value
+  match: 'error(?: while handling|:) argument "?(?P<flag>-[^\s":]+)"?: (?P<reason>.*)'
+  cause: "the engine rejected `{flag}`: {reason}"
+  fix: correct its value. An empty variable or a shell's quoting may have changed it
+  source: made on vLLM 0.32 and llama-server 11669
+  sample: 'error while handling argument "--cache-type-k": Unsupported cache type: fp8'
+- code: crash.service-link
+  match: (?P<name>VLLM_PORT) '\S+' appears to be a URI|invalid literal for int\(\) with base 10. 'tcp://
+  cause: Kubernetes set a variable[[, {name},]] to a Service's address, and the engine reads it as a port
+  fix: "set `enableServiceLinks: false` on the pod, or rename the Service"
+  source: https://github.com/vllm-project/vllm/issues/34199
+  sample: "ValueError: VLLM_PORT 'tcp://10.43.1.39:8000' appears to be a URI."
+- code: crash.variable-value
+  match: 'error while handling environment variable "(?P<name>\w+)": (?P<reason>.*)'
+  cause: the engine rejected the value of {name} ({reason})
+  fix: correct or unset {name}
+  source: made on llama-server 11669
+  sample: 'error while handling environment variable "LLAMA_ARG_CTX_SIZE": stoi'
+- code: crash.flag-needs
+  match: 'Error: (?P<flag>--[\w-]+) requires (?P<other>--[\w-]+)'
+  cause: "`{flag}` needs `{other}`"
+  fix: add `{other}`, or remove `{flag}`
+  source: made on vLLM 0.32
+  sample: "TypeError: Error: --enable-auto-tool-choice requires --tool-call-parser"
+- code: crash.parser-unknown
+  match: "invalid (?P<kind>tool call|reasoning) parser: (?P<name>\\S+)|Reasoning parser '(?P<other>[^']+)' not found"
+  cause: this vLLM has no parser named [[{name}]][[{other}]]
+  fix: use one of the names that the line lists, or a newer vLLM, or load its plugin
+  source: made on vLLM 0.32
+  sample: "KeyError: 'invalid tool call parser: hermez (chose from { hermes,mistral })'"
+- code: crash.context-beyond-model
+  match: User-specified max_model_len \((?P<context>\d+)\) is greater than the derived max_model_len \(\w+=(?P<most>\d+)
+  cause: "`--max-model-len` is {context}, and the model was made for {most}"
+  fix: pass `--max-model-len {most}` or less, or set the RoPE scaling that the model's card gives
+  source: made on vLLM 0.32
+  sample: >-
+    Value error, User-specified max_model_len (32768) is greater than the derived max_model_len
+    (max_position_embeddings=8192 or model_max_length=None in model's config.json).
+- code: crash.batch-too-small
+  match: max_num_batched_tokens \((?P<batch>\d+)\) (?:is smaller than max_model_len|must be greater than or equal to max_num_seqs) \((?P<needed>\d+)\)
+  cause: a batch of {batch} tokens is too small for a context, or a number of sequences, of {needed}
+  fix: pass `--max-num-batched-tokens {needed}`, or leave it unset
+  source: https://github.com/vllm-project/vllm/pull/33109
+  sample: Value error, max_num_batched_tokens (256) is smaller than max_model_len (512).
+- code: crash.parallel-heads
+  match: attention heads \((?P<heads>\d+)\) must be divisible by tensor parallel size \((?P<size>\d+)\)
+  cause: the model's {heads} attention heads cannot be split {size} ways
+  fix: choose a `--tensor-parallel-size` that divides {heads}, and use the other GPUs with `--pipeline-parallel-size`
+  source: https://github.com/containers/ai-lab-recipes/issues/514
+  sample: "ValueError: Total number of attention heads (32) must be divisible by tensor parallel size (3)."
+- code: crash.parallel-blocks
+  match: (?:input|output)_size\w* ?= ?\d+.* is not divisible by|size is not aligned with the quantized weight shape
+  cause: tensor parallelism cuts the quantised weights inside a block
+  fix: lower `--tensor-parallel-size`; for a mixture of experts, try `--enable-expert-parallel`
+  source: vLLM 0.35, distributed/utils.py
+  sample: "ValueError: Weight input_size_per_partition=1856 is not divisible by group_size=128."
+- code: crash.parallel-pipeline
+  match: Pipeline parallelism is (?:not|only) supported
+  cause: vLLM cannot split this model into pipeline stages
+  fix: remove `--pipeline-parallel-size`, and use `--tensor-parallel-size`
+  source: vLLM 0.35, config/model.py
+  sample: "NotImplementedError: Pipeline parallelism is not supported for this model."
+- code: crash.v-cache
+  match: (?:quantized V cache|V cache quantization) requires flash_attn
+  cause: a quantised V cache needs flash attention, which is off
+  fix: turn `--flash-attn` on, or remove `--cache-type-v`
+  source: made on llama-server 9222 and 11669
+  sample: "llama_init_from_model: V cache quantization requires flash_attn"
+- code: crash.dtype
+  match: does not support float16|(?P<dtype>torch\.\w+) is not supported for quantization method
+  cause: the model cannot run in [[{dtype}, ]]the type that was chosen
+  fix: set `--dtype` to one that the line names
+  source: vLLM 0.35, config/model.py and config/vllm.py
+  sample: "Value error, torch.bfloat16 is not supported for quantization method gptq. Supported dtypes: [torch.float16]"
+- code: crash.chat-template
+  match: 'chat template parsing error: (?P<reason>.*)|supplied chat template is not supported'
+  cause: llama-server cannot parse the chat template[[ ({reason})]]
+  fix: give a working one with `--jinja --chat-template-file`, or use a newer build
+  source: llama-server 11669's own strings
+  sample: "srv init: init: chat template parsing error: unknown filter"
+- code: crash.lora-rank
+  kind: broad
+  match: LoRA rank (?P<rank>\d+) is greater than max_lora_rank (?P<most>\d+)
+  cause: the adapter's rank is {rank}, and the server allows {most}
+  fix: pass `--max-lora-rank {rank}`
+  source: vLLM 0.32, lora/peft_helper.py
+  sample: "ValueError: LoRA rank 64 is greater than max_lora_rank 16."

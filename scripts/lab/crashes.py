@@ -1,0 +1,200 @@
+"""Starts that crash the real engines, each with the code that names its cause.
+
+`python -m lab.crashes FOLDER [PATTERN]` makes those whose name matches, and keeps their logs.
+"""
+
+import contextlib
+import json
+import re
+import shlex
+import socket
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from lab.home import home, locked
+from lab.llama import CURRENT, OLDEST, PREVIOUS, llama_prefix
+from lab.models import CHAT, checkpoint, sparse_gguf
+from lab.pod import GIB, MIB, Pod
+from lab.server import engine_env, free_port, is_healthy, running
+from lab.vllm import OLD, vllm_env
+
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 9\n" % (b"0" * 64)
+SMALL = "--enforce-eager --max-model-len 512 --kv-cache-memory-bytes 100000000"
+# Each takes a file's bytes, and returns them damaged.
+GGUF_FAULTS = {
+    "whole": lambda data: data,
+    "cut": lambda data: data[: len(data) // 2],
+    "pointer": lambda data: LFS_POINTER,
+    "newer": lambda data: data.replace(b"qwen2", b"qwen9"),
+    "renamed": lambda data: data.replace(b"blk.3.ffn_up.", b"blk.3.ffn_in."),
+    "keyless": lambda data: data.replace(b"qwen2.block_count", b"qwen2.block_total"),
+    "tokenizer": lambda data: data.replace(b"\5\0\0\0\0\0\0\0llama", b"\5\0\0\0\0\0\0\0llamb"),
+}
+CONFIG_FAULTS = {
+    "whole": {},
+    "newer": {"model_type": "llama9", "architectures": ["Llama9ForCausalLM"]},
+    "remote": {"model_type": "own", "auto_map": {"AutoConfig": "own.OwnConfig"}},
+    "deeper": {"num_hidden_layers": 31},
+    "shallower": {"num_hidden_layers": 29},
+}
+FILE_FAULTS = {
+    "cut": {"model.safetensors": lambda data: data[:MIB]},
+    "pointer": {"model.safetensors": lambda data: LFS_POINTER},
+    "no-weights": {"model.safetensors": None},
+    "no-config": {"config.json": None},
+    "bad-config": {"config.json": lambda data: data[:-20]},
+    "no-tokenizer": dict.fromkeys(["tokenizer.json", "vocab.json", "merges.txt"]),
+}
+
+
+@dataclass(frozen=True)
+class Crash:
+    engine: str
+    name: str
+    code: str
+    flags: str = ""
+    model: str = "whole"  # a fault from the tables above, or a path or hub id that is absent
+    env: Mapping[str, str] = field(default_factory=dict)
+    pod: Pod | None = None
+    version: str | int | None = None
+
+    def __str__(self) -> str:
+        return "-".join(str(part) for part in (self.engine, self.version, self.name) if part)
+
+    def arguments(self, folder: Path) -> list[str]:
+        """The engine's command, with its model written into `folder`."""
+        if self.engine == "llama":
+            start = ["llama-server", "-m", _gguf(self.model, folder)]
+        else:
+            small = "--enforce-eager" if self.version == OLD else SMALL
+            start = ["vllm", "serve", _checkpoint(self.model, folder), *small.split()]
+        return [*start, *shlex.split(self.flags)]
+
+    def environment(self) -> dict[str, str]:
+        if self.engine == "llama":
+            return engine_env(llama_prefix(self.version), **self.env)
+        return vllm_env(*filter(None, [self.version]), **self.env)
+
+
+def _gguf(fault: str, folder: Path) -> str:
+    if fault not in GGUF_FAULTS:
+        return fault
+    (folder / "model.gguf").write_bytes(GGUF_FAULTS[fault](sparse_gguf("qwen2").read_bytes()))
+    return str(folder / "model.gguf")
+
+
+def _checkpoint(fault: str, folder: Path) -> str:
+    if fault not in {*CONFIG_FAULTS, *FILE_FAULTS}:
+        return fault
+
+    def edit_config(data: bytes) -> bytes:
+        return json.dumps(json.loads(data) | CONFIG_FAULTS[fault]).encode()
+
+    edits = FILE_FAULTS.get(fault, {"config.json": edit_config})
+    for file in checkpoint(CHAT).glob("[!.]*"):
+        if file.name not in edits:
+            (folder / file.name).symlink_to(file)
+        elif edits[file.name]:
+            (folder / file.name).write_bytes(edits[file.name](file.read_bytes()))
+    return str(folder)
+
+
+def _llama(version: int) -> list[Crash]:
+    starts = [
+        ("absent", "model-missing", {"model": "/models/absent.gguf"}),
+        ("cut", "model-truncated", {"model": "cut"}),
+        ("pointer", "gguf-magic", {"model": "pointer"}),
+        ("newer", "architecture", {"model": "newer"}),
+        ("keyless", "gguf-key", {"model": "keyless"}),
+        ("tokenizer", "gguf-tokenizer", {"model": "tokenizer"}),
+        ("port", "port-taken", {}),
+        ("flag", "flag-unknown", {"flags": "--max-model-len 8192"}),
+        ("value", "flag-value", {"flags": "--cache-type-k fp8"}),
+        ("variable", "variable-value", {"env": {"LLAMA_ARG_CTX_SIZE": "lots"}}),
+        ("device", "device-unknown", {"flags": "--device CUDA0"}),
+        ("template", "flag-file", {"flags": "--chat-template-file /etc/absent.jinja"}),
+    ]
+    if version != OLDEST:  # which cannot load the small model's tensors
+        lora = "adapter" if version == CURRENT else "model-missing"
+        starts += [
+            ("renamed", "tensor-missing", {"model": "renamed"}),
+            ("lora", lora, {"flags": "--lora /models/absent-lora.gguf"}),
+            ("projector", "model-missing", {"flags": "--mmproj /models/absent-mmproj.gguf"}),
+            ("context", "host-allocation", {"flags": "-c 100000000 --fit off"}),
+            ("flash", "v-cache", {"flags": "-ctv q8_0 -fa off"}),
+        ]
+    return [
+        Crash("llama", name, f"crash.{code}", version=version, **how) for name, code, how in starts
+    ]
+
+
+def _vllm(name: str, code: str, flags: str = "", **how: object) -> Crash:
+    return Crash("vllm", name, f"crash.{code}", flags, **how)
+
+
+ROOMY = Pod(6 * GIB, shm=GIB)
+CRASHES = (
+    *_llama(CURRENT),
+    *_llama(PREVIOUS),
+    *_llama(OLDEST),
+    _vllm("flag", "flag-unknown", "--disable-log-requests"),
+    _vllm("kv", "kv-cache", "--max-model-len 8192", pod=ROOMY),
+    _vllm("shm", "shm", pod=Pod(6 * GIB)),
+    _vllm("cut", "model-truncated", model="cut", pod=ROOMY),
+    _vllm("newer", "architecture", model="newer"),
+    _vllm("context", "context-beyond-model", "--max-model-len 32768"),
+    _vllm("link", "service-link", env={"VLLM_PORT": "tcp://127.0.0.1:8000"}),
+)
+
+
+@contextlib.contextmanager
+def port_for(crash: Crash) -> Iterator[int]:
+    """One that is free, unless the crash is to find it taken."""
+    if crash.name != "port":
+        yield free_port()
+        return
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        yield holder.getsockname()[1]
+
+
+def make(crash: Crash, *, launcher: str | Path | None = None) -> tuple[int, str]:
+    """The exit status and the log, with a container's paths. The caller holds the engine lock."""
+    with tempfile.TemporaryDirectory() as scratch, port_for(crash) as port:
+        Path(scratch).chmod(0o755)
+        argv = [*crash.arguments(Path(scratch)), "--host", "127.0.0.1", "--port", str(port)]
+        env = crash.environment()
+        if launcher:
+            argv, env = [launcher, *argv], env | {"PREFLIGHT_SKIP": "all", "PREFLIGHT_WATCH": "1"}
+        deadline = 60 if crash.engine == "llama" else 180
+        with running(argv, env, port, crash.pod, deadline) as server:
+            while server.process.poll() is None:
+                if crash.name != "port" and is_healthy(port):
+                    raise RuntimeError(f"{crash} serves")
+                time.sleep(0.05)
+            return server.process.returncode, _portable(server.log.replace(scratch, "/mnt/models"))
+
+
+def _portable(log: str) -> str:
+    log = re.sub(rf"{re.escape(str(home()))}/[\w.-]+", "/opt/venv", log)
+    return log.replace(sys.base_prefix, "/usr")
+
+
+def trimmed(log: str) -> str:
+    """Without each traceback's outer frames, routes, lists and the ends of long lines."""
+    log = re.sub(r'(?m)^.*  File ".*\n(?:(?!.*File ").*    .*\n)*(?=.*  File ")', "", log)
+    log = re.sub(r"(?m)^(?:.*(?:Route: /|print_info: |: - kv |\^\^\^)| {20}).*\n", "", log)
+    return re.sub(r"(?m)^(?:(.*(?:INFO|WARNING) .{160})|(.{600})).+", r"\1\2", log)
+
+
+if __name__ == "__main__":
+    folder, pattern = Path(sys.argv[1]), "".join(sys.argv[2:])
+    with locked("engine"):
+        for each in CRASHES:
+            if re.search(pattern, str(each)):
+                status, log = make(each)
+                (folder / f"{each}.log").write_text(trimmed(log))
+                print(each, status, flush=True)
