@@ -32,6 +32,8 @@ usage: llm-entrypoint ARGS...     check, repair and size the start, then exec th
                                   plan a Kubernetes or Compose manifest; - reads standard input
        llm-entrypoint fit MODEL [--context N] [--concurrency N] [--gpu NAME]... [--json] [-- ARGS]
                                   print which GPUs hold it, and how many; --list names them all
+       llm-entrypoint diagnose [--json] FILE
+                                  name a crash's cause from an engine's log; - reads standard input
        llm-entrypoint snapshot    print this machine as a machine file
        llm-entrypoint health      ask the engine in this container whether it is serving
        llm-entrypoint prepare     at image build: do once what every start would repeat
@@ -50,6 +52,7 @@ Any other command is run untouched. For an engine's own help: llm-entrypoint lla
   PREFLIGHT_MIN_CONTEXT  refuse rather than choose a shorter context
   PREFLIGHT_LOG_FORMAT   text (default) or json
   PREFLIGHT_INIT         1 to exec through tini, so that a stop during loading is not lost
+  PREFLIGHT_WATCH        1 to stay as the engine's parent, and diagnose its crash
   PREFLIGHT_WAIT         seconds to wait for a KServe modelcar (default 600)
   PREFLIGHT_RECORDS      the folder where prepare keeps its records
   PREFLIGHT_CACHE        a volume that keeps vLLM's compiled code from one start to the next
@@ -69,6 +72,7 @@ def main(argv: Sequence[str]) -> int:
         "plan": _plan,
         "check": _check,
         "fit": _fit,
+        "diagnose": _diagnose,
         "snapshot": _snapshot,
         "health": _health,
         "prepare": _prepare,
@@ -169,6 +173,12 @@ def _fit(args: Sequence[str], env: Mapping[str, str]) -> int:
     from entrypoint.fit import fit
 
     return 0 if fit(args, env) else REFUSED
+
+
+def _diagnose(args: Sequence[str], env: Mapping[str, str]) -> int:
+    from entrypoint.diagnosis.command import run
+
+    return run(args, env)
 
 
 def _snapshot(args: Sequence[str], env: Mapping[str, str]) -> int:

@@ -13,7 +13,8 @@ from support.planning import plan, run
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "entrypoint"
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-PACKAGES = ["request", "machine", "model", "rules", "engines", "check", "fit"]
+THEMSELVES_ON_TOP = ["check", "fit", "diagnosis", "watch"]
+PACKAGES = ["request", "machine", "model", "rules", "engines", *THEMSELVES_ON_TOP]
 ON_TOP = ["preflight", "forecast", "summary", "report", "launch", "health", "cli"]
 READERS = [
     "locating",
@@ -65,7 +66,7 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("package", PACKAGES)
 def test_imports_run_one_way(package):
-    later = PACKAGES[PACKAGES.index(package) + 1 :] + ON_TOP * (package not in ("check", "fit"))
+    later = PACKAGES[PACKAGES.index(package) + 1 :] + ON_TOP * (package not in THEMSELVES_ON_TOP)
     used = {
         (path.name, name[1])
         for path in (SOURCE / package).rglob("*.py")

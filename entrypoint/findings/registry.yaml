@@ -734,6 +734,31 @@ GPUs:
     cause: vLLM waits for ever if Ray knows the pod by another address.
     fix: Set `VLLM_HOST_IP` to the pod's IP.
 
+After the start:
+  watch.failed:
+    levels: [warning]
+    cause: >-
+      The watcher could not be started, and the engine starts without it; or its diagnosis failed.
+    fix: Check the container's limits on PIDs and open files, or read the engine's own log.
+  watch.memory:
+    levels: [info]
+    cause: >-
+      The planned and the latest memory, which the watcher keeps in the termination log. It shows
+      only where the whole container was killed.
+    fix: Beside OOMKilled, raise the memory limit, or lower the context and the caches.
+    limits: It can be a second old, and leaves out page cache.
+  crash.out-of-memory:
+    levels: [error]
+    cause: The kernel killed one of the engine's processes for lack of memory, and the watcher saw it.
+    fix: Raise the memory limit, or lower the context, the caches and the requests served at once.
+  crash.unknown:
+    levels: [error]
+    cause: >-
+      The engine failed, and no signature matches its log. Each other `crash.` code is a
+      signature's, and `explain` prints those too.
+    fix: Read the log from the error that is quoted.
+    limits: That is the first error that the engine did not get past, which need not be the cause.
+
 Only in `check`:
   manifest.bypass:
     levels: [warning]

@@ -40,6 +40,10 @@ def read_limits(root: Path = Path("/")) -> Limits:
     )
 
 
+def memory_folder(root: Path = Path("/")) -> Path | None:
+    return next(iter(_lineage(root, "memory")), None)
+
+
 def _lineage(root: Path, controller: str) -> list[Path]:
     """Our cgroup's folder, then its parents up to and including the mount point."""
     memberships = {

@@ -21,6 +21,7 @@ NAMES = (
     "PREFLIGHT_MIN_CONTEXT",
     "PREFLIGHT_LOG_FORMAT",
     "PREFLIGHT_INIT",
+    "PREFLIGHT_WATCH",
     "PREFLIGHT_WAIT",
     "PREFLIGHT_RECORDS",
     "PREFLIGHT_CACHE",
@@ -40,6 +41,7 @@ class Settings:
     min_context: int | None = None
     log_format: str = "text"
     init: bool = False
+    watch: bool = False
     wait: int = DEFAULT_WAIT_SECONDS
     cache: str | None = None  # a volume that outlives the container
 
@@ -84,6 +86,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         min_context=read("MIN_CONTEXT", _count, "a number of tokens such as 8192"),
         log_format=choice("LOG_FORMAT", "text", "json"),
         init=bool(read("INIT", parse_boolean, "1 or 0")),
+        watch=bool(read("WATCH", parse_boolean, "1 or 0")),
         wait=DEFAULT_WAIT_SECONDS if wait is None else wait,
         cache=read("CACHE", _folder, "the absolute path of a mounted volume, such as /cache"),
     )

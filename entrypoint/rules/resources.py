@@ -4,6 +4,9 @@ import math
 from typing import NamedTuple
 
 from entrypoint.rules.draft import AnyDraft
+from entrypoint.units import MIB
+
+WATCHER_BYTES = 15 * MIB  # the bound that `scripts/benchmark --only watching` measures against
 
 
 class Room(NamedTuple):
@@ -26,6 +29,10 @@ def memory_room(draft: AnyDraft) -> Room:
         ceiling=min(hard) + (memory.swap or 0) if hard else None,
         limited=bool(caps),
     )
+
+
+def watcher_bytes(draft: AnyDraft) -> int:
+    return WATCHER_BYTES if draft.request.settings.watch else 0
 
 
 def cpu_quota(draft: AnyDraft) -> float | None:

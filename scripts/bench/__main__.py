@@ -4,7 +4,7 @@ import argparse
 import sys
 from functools import partial
 
-from bench import catalogue, cold_starts, planning, starts, threads
+from bench import catalogue, cold_starts, planning, starts, threads, watching
 from bench.pods import TRIALS
 from lab.pod import why_no_pods
 
@@ -13,6 +13,7 @@ IN_PODS = {
     "threads": threads.report,
     "cold-start": cold_starts.report,
     "read-ahead": cold_starts.report_slow_disk,
+    "watching": watching.report,
 }
 ANYWHERE = {
     "planning": planning.report,

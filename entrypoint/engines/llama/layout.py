@@ -11,6 +11,7 @@ from entrypoint.engines.llama.loading import load_mode, repacked_bytes
 from entrypoint.engines.llama.placement import Placement, placement_of
 from entrypoint.model.facts import Gguf, Layer
 from entrypoint.model.gguf_types import BY_NAME
+from entrypoint.rules.resources import watcher_bytes
 from entrypoint.units import MIB, ceil_div, round_up
 
 AUTOMATIC_SLOTS = 4
@@ -54,6 +55,7 @@ class Layout:
     states: int  # of a recurrent layer in each slot; speculation keeps one for each drafted token
     load_mode: str
     repacked: int  # bytes
+    watcher: int = 0  # bytes
 
     @property
     def maps_weights(self) -> bool:
@@ -174,4 +176,5 @@ def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
         states=1 + drafted if speculation(draft) else 1,
         load_mode=load_mode(draft),
         repacked=repacked_bytes(draft, model),
+        watcher=watcher_bytes(draft),
     )

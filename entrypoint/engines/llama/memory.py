@@ -90,6 +90,7 @@ def footprint(layout: Layout, host_budget: int | None) -> Footprint:
         "process": process + (GPU_RUNTIME_BYTES if main != HOST else 0),
         "checkpoints": layout.slots * layout.checkpoints * layout.checkpoint_bytes,
         "prompt cache": prompt_cache_peak(layout),
+        "watcher": layout.watcher,
     }
     gpus = {
         n: Budget(

@@ -11,7 +11,7 @@ from entrypoint.engines.vllm.variables import KV_SPACE
 from entrypoint.engines.vllm.weights import least_on_one_worker, on_one_worker
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Budget
-from entrypoint.rules.resources import memory_room
+from entrypoint.rules.resources import memory_room, watcher_bytes
 from entrypoint.rules.tcmalloc import preloaded_allocator
 from entrypoint.units import GIB, MIB
 
@@ -74,6 +74,7 @@ def overheads(draft: VllmDraft, model: Checkpoint, length: int, sequences: int) 
         "loading": repacked_head + weights(draft, model) // LOAD_SLACK_SHARE,
         "adapters": topology.workers * lora.kept_on_the_host(draft, model),
         "compute": topology.workers * activations + logits,
+        "watcher": watcher_bytes(draft),
     }
 
 

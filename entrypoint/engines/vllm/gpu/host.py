@@ -9,7 +9,7 @@ from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.plan import Finding, error
 from entrypoint.rules import fixes
-from entrypoint.rules.resources import memory_room
+from entrypoint.rules.resources import memory_room, watcher_bytes
 from entrypoint.units import GIB, counted, human, split_quantity
 
 PER_PROCESS = 3 * GIB  # torch with CUDA's libraries; an allowance, not measured
@@ -47,7 +47,8 @@ def _lmcache_gb(draft: VllmDraft) -> float:
 
 def host_need(draft: VllmDraft) -> int:
     topology = topology_of(draft)
-    return sum(_claims(draft).values()) + (topology.workers + topology.api_servers) * PER_PROCESS
+    processes = (topology.workers + topology.api_servers) * PER_PROCESS + watcher_bytes(draft)
+    return sum(_claims(draft).values()) + processes
 
 
 def check_host_memory(draft: VllmDraft) -> Iterator[Finding]:

@@ -1,0 +1,95 @@
+"""Pass the engine's output on unchanged, and keep its end."""
+
+import contextlib
+import os
+import select
+import threading
+from collections import deque
+
+CHUNK = 1 << 16  # a pipe's capacity on Linux
+LARGEST_PIPE = 1 << 20  # fs.pipe-max-size
+KEPT_BYTES = 1 << 20  # the longest crash that we have seen, of two workers, printed 0.3 MiB
+IDLE_MILLISECONDS = 250
+
+
+class Tail:
+    """The last bytes of all streams, in whole lines so that two streams do not cut each other's."""
+
+    def __init__(self) -> None:
+        self._chunks: deque[bytearray] = deque([bytearray()])
+        self._unfinished: dict[int, bytes] = {}
+        self._lock = threading.Lock()
+
+    def add(self, stream: int, data: bytes) -> None:
+        with self._lock:
+            data = self._unfinished.get(stream, b"") + data
+            end = data.rfind(b"\n") + 1
+            if len(data) - end > CHUNK:
+                end = len(data)
+            self._unfinished[stream] = data[end:]
+            self._chunks[-1] += data[:end]
+            if len(self._chunks[-1]) >= CHUNK:
+                self._chunks.append(bytearray())
+                while sum(map(len, self._chunks)) > KEPT_BYTES:
+                    self._chunks.popleft()
+
+    def read(self) -> bytes:
+        with self._lock:
+            return b"".join(self._chunks) + b"\n".join(self._unfinished.values())
+
+
+class Relay:
+    """One stream, on a thread of its own: a stalled reader holds up nothing else."""
+
+    def __init__(self, source: int, target: int, tail: Tail) -> None:
+        self._source, self._target, self._tail = source, target, tail
+        self._thread: threading.Thread | None = None
+        self._is_closing = False
+        self.is_done = False
+        self.ends_mid_line = False
+
+    def keep_running(self) -> None:
+        """Also after a fault, or where there was no thread to be had."""
+        if not self.is_done and not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def close(self) -> None:
+        """The engine has ended. Its orphans may hold the pipe open, and go on writing."""
+        self._is_closing = True
+
+    def _run(self) -> None:
+        source, left = select.poll(), LARGEST_PIPE
+        source.register(self._source, select.POLLIN)
+        while left > 0:
+            is_closing = self._is_closing  # before the poll, so that no last write is missed
+            if not source.poll(IDLE_MILLISECONDS):
+                if is_closing:
+                    break
+                continue
+            data = self._read()
+            if not data:
+                break
+            with contextlib.suppress(Exception):  # only the diagnosis would suffer
+                self._tail.add(self._source, data)
+            self._write(data)
+            if is_closing:
+                # A pipe that is not full is emptied by each read, so a trickle ends soon too.
+                left -= max(len(data), select.PIPE_BUF * 4)
+        self.is_done = True
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self._source, CHUNK)
+        except OSError:  # how a terminal says that its other end is closed
+            return b""
+
+    def _write(self, data: bytes) -> None:
+        self.ends_mid_line = not data.endswith(b"\n")
+        while data:
+            try:
+                data = data[os.write(self._target, data) :]
+            except BlockingIOError:
+                select.select([], [self._target], [])
+            except OSError:  # no reader, or no space: these bytes are lost, as they would be bare
+                return

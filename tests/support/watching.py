@@ -1,0 +1,58 @@
+"""Start a shell script as the engine, under the watcher."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from lab.server import LAUNCHER, SYSTEM_PATH
+from support.trees import program
+
+WATCHED = {"PREFLIGHT_SKIP": "all", "PREFLIGHT_WATCH": "1"}
+
+
+@contextlib.contextmanager
+def watched(folder, script, *args, env=None, before=(), launcher=(LAUNCHER,), **options):
+    program(folder / "bin/llama-server", f"#!/bin/sh\n{script}\n")
+    process = subprocess.Popen(
+        [*before, *launcher, "llama-server", *map(str, args)],
+        env={"PATH": f"{folder}/bin:{SYSTEM_PATH}", **WATCHED, **(env or {})},
+        cwd=folder,
+        start_new_session=True,
+        **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
+    )
+    with process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def ended(folder, script, *args, **options):
+    with watched(folder, script, *args, **options) as process:
+        out, err = process.communicate(timeout=60)
+    return process.returncode, out, err
+
+
+def children(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def with_termination_log(file):
+    """A command's first words: they give it a /dev of its own, where Kubernetes' file is `file`."""
+    file.touch()
+    steps = (
+        "mount -t tmpfs dev /dev; mknod -m 666 /dev/null c 1 3; mknod /dev/zero c 1 5;"
+        ' ln -s "$0" /dev/termination-log; exec "$@"'
+    )
+    return ["unshare", "--mount", "sh", "-ec", steps, str(file)]
