@@ -4,7 +4,7 @@ services:
     image: llama-server-cpu
     build: {context: .., dockerfile: Dockerfile.cpu, target: llama-server}
     command: [--model, /models, --port, "8080"]
-    environment: {PREFLIGHT_INIT: "1", HOME: /tmp}
+    environment: {PREFLIGHT_WATCH: "1", HOME: /tmp}
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["../models:/models:ro"]
     user: "1010:0"

@@ -29,7 +29,7 @@ spec:
             startupProbe: {httpGet: {path: /health, port: 8000}, failureThreshold: 180}
             readinessProbe: {httpGet: {path: /health, port: 8000}}
             env: &env
-              - {name: PREFLIGHT_INIT, value: "1"}
+              - {name: PREFLIGHT_WATCH, value: "1"}
               - {name: HOME, value: /cache}
             resources: &resources
               limits: {cpu: "16", memory: 64Gi, nvidia.com/gpu: "4"}

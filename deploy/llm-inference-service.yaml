@@ -14,7 +14,7 @@ spec:
           - --port=8000
           - "--served-model-name={{ .Spec.Model.Name }}"
         env:
-          - {name: PREFLIGHT_INIT, value: "1"}
+          - {name: PREFLIGHT_WATCH, value: "1"}
           - {name: HOME, value: /cache}
         resources:
           limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}

@@ -11,7 +11,7 @@ spec:
       image: registry.example.com/llm-entrypoint/vllm-cuda:v0.32.0
       args: [--model, /mnt/models, --port, "8080"]
       env:
-        - {name: PREFLIGHT_INIT, value: "1"}
+        - {name: PREFLIGHT_WATCH, value: "1"}
         - {name: HOME, value: /cache}
       resources:
         limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
