@@ -37,6 +37,8 @@ HARMLESS = (
     "skip.",
     "mode.",
     "tcmalloc",
+    "cache.",
+    "start.",
     "env.unknown",
     "env.debugging",
     "env.removed",

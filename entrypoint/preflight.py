@@ -111,7 +111,7 @@ def _planned(request: Request, source: Source) -> Plan:
         program = source.command(name)
     machine, probe_findings = source.machine({name: program[0]})
     engine = ENGINES[name].planner()
-    begun = engine.begin(request, machine, program)
+    begun = replace(engine.begin(request, machine, program), is_here=source.is_here)
 
     def report_reading(_: Draft[Any]) -> list[Finding]:
         return [*request.model_file.findings, *probe_findings]

@@ -18,6 +18,8 @@ PACKAGES = ["request", "machine", "model", "rules", "engines", *THEMSELVES_ON_TO
 ON_TOP = ["preflight", "forecast", "summary", "report", "launch", "health", "cli"]
 READERS = [
     "locating",
+    "named_files",
+    "asking",
     "reading",
     "router",
     "config_file",

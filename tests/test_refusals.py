@@ -289,6 +289,8 @@ TWINS = [
     ("parallel.invalid", flags("-tp 2", "-pp 2", PAIR)),
 ]
 TESTED_APART = {"model.ambiguous", "model.unreadable"}
+# In each engine's test_*_foreseen.py.
+TESTED_APART |= {"args.path", "args.no-such-name", "model.too-new", "engine.library"}
 
 
 def test_every_code_that_can_refuse_has_a_twin():

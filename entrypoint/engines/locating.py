@@ -25,7 +25,7 @@ T = TypeVar("T")
 _STALLED = "stalled"
 
 
-def _ask_storage(request: Request, look: Callable[[], T]) -> T:
+def ask_storage(request: Request, look: Callable[[], T]) -> T:
     """Under a deadline. Storage that has missed one is not asked again."""
     if stalled := request.looked_up.get(_STALLED):
         raise cast(Unsized, stalled)
@@ -41,7 +41,7 @@ def _ask_storage(request: Request, look: Callable[[], T]) -> T:
 def _ask_once(request: Request, question: object, look: Callable[[], T]) -> T:
     if question not in request.looked_up:
         try:
-            request.looked_up[question] = _ask_storage(request, look)
+            request.looked_up[question] = ask_storage(request, look)
         except Refusal as refusal:
             request.looked_up[question] = refusal
     answer = request.looked_up[question]
@@ -112,7 +112,7 @@ def is_pending(request: Request, reference: str) -> bool:
     if not is_modelcar(request) or not os.path.isabs(reference):
         return False
     try:
-        return _ask_storage(request, lambda: status(reference) is None)
+        return ask_storage(request, lambda: status(reference) is None)
     except Unsized:  # `locate` will say that it stalled
         return False
 

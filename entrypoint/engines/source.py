@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from entrypoint.engines.engine import Words
 from entrypoint.engines.recognition import ENGINES
@@ -14,6 +14,8 @@ from entrypoint.plan import Finding, ProgramError
 
 
 class Source(Protocol):
+    is_here: ClassVar[bool]
+
     def installed(self) -> list[str]: ...
 
     def command(self, engine: str) -> Words:
@@ -56,6 +58,7 @@ def with_cards(node: Machine, cards: str) -> Machine:
 
 @dataclass(frozen=True)
 class Described:
+    is_here: ClassVar[bool] = False
     described: Machine
 
     def installed(self) -> list[str]:
@@ -76,6 +79,7 @@ class Described:
 
 @dataclass(frozen=True)
 class Probed:
+    is_here: ClassVar[bool] = True
     env: Mapping[str, str]
 
     def installed(self) -> list[str]:

@@ -16,6 +16,10 @@ The start:
     cause: The record that `prepare` wrote is not of the vLLM that is installed now.
     fix: Run `llm-entrypoint prepare` after the last change to the image.
     limits: Until then, a scan of the source and the version's tables serve.
+  engine.library:
+    levels: [error]
+    cause: The loader cannot start llama-server, as a library is absent or of another version.
+    fix: For `libcuda.so.1`, give the container a GPU or use the CPU image. Else mend the image.
   model:
     levels: [info]
     cause: The model's shape and size, from its headers.
@@ -122,7 +126,7 @@ Arguments:
     limits: Only the flags that sizing reads are judged.
   args.spelling:
     levels: [change, warning]
-    cause: A value is spelt as `fp32` or as a Python literal, where vLLM wants another form.
+    cause: A value is spelt as `fp32`, `key=4` or a Python literal, where the engine wants another form.
     fix: Use the form shown.
   args.variable:
     levels: [change, warning, error]
@@ -143,7 +147,7 @@ Arguments:
       flags.
   args.unknown:
     levels: [warning]
-    cause: vLLM does not list the flag. It is passed on.
+    cause: The engine does not list the flag. It is passed on.
     fix: Check its spelling.
     limits: A plugin may add flags, and a scan of the source may miss one.
   args.model:
@@ -160,11 +164,25 @@ Arguments:
     cause: The engine would reject a value.
     fix: Use the value shown.
     limits: >-
-      Without a record, only the choices of `--dtype`, `--runner`, `--task` and
-      `--uvicorn-log-level` are known.
+      Of a vLLM without a record, only the choices of `--dtype`, `--runner`, `--task` and
+      `--uvicorn-log-level` are known. An installed llama-server is asked about a suspect value.
+  args.path:
+    levels: [warning, error]
+    cause: A flag names a file or a folder that is absent, unreadable or of the wrong kind.
+    fix: Mount it, and give its path inside the container.
+    limits: >-
+      Not checked under `--machine` or `check`. A file that another container writes later is refused
+      too; skip this code then.
+  args.no-such-name:
+    levels: [warning, error]
+    cause: The engine has no parser, quantisation method or device of that name.
+    fix: Use the name shown, or a newer engine.
+    limits: >-
+      Beside a plugin it only warns, as it does for a vLLM that has no record and is not a checked
+      release. Quantisation methods need the record.
   args.conflict:
     levels: [change, warning, error]
-    cause: The engine would reject a pair of values.
+    cause: One setting needs or excludes another.
     fix: Use the values shown.
     limits: Only a few pairs are known.
   args.config-file:
@@ -348,6 +366,14 @@ The model's files:
     levels: [warning, error]
     cause: vLLM would reject a JSON file of the model.
     fix: Correct it, and save it as UTF-8 without a BOM.
+  model.too-new:
+    levels: [warning, error]
+    cause: >-
+      The installed engine does not know the model's type, its architecture or its projector.
+    fix: Use an image with a newer engine.
+    limits: >-
+      Beside a plugin it only warns, as it does for a vLLM that has no record and is not a checked
+      release. A llama-server behind a wrapper script is not searched.
   model.format:
     levels: [warning, error]
     cause: This engine cannot read the model's format.
@@ -700,7 +726,7 @@ GPUs:
     levels: [change, warning]
     cause: FlashInfer has neither kernels nor a toolchain.
     fix: Install `flashinfer-jit-cache`, or choose Triton.
-    limits: Its MoE and GEMM kernels are not followed.
+    limits: Its GEMM kernels, and those of quantised experts, are not followed.
   flashinfer.versions:
     levels: [warning, error]
     cause: FlashInfer's packages are of different versions.
@@ -784,7 +810,7 @@ Only in `check`:
     fix: Add the object that holds it.
   model.not-checked:
     levels: [info]
-    cause: The model or a config file is not here.
+    cause: The model, or another file that a flag names, is not here.
     fix: Pass `--model` with a local copy.
 
 Start time:

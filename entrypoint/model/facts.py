@@ -82,6 +82,7 @@ class Gguf(Model):
     matrices: Mapping[str, int] = field(default_factory=dict)  # bytes, by the name of their type
     in_memory: bool = False  # its file is on a tmpfs
     projector_weights: int = 0
+    projector_types: tuple[str, ...] = ()  # for images, and for audio
     encoder: Encoder | None = None
     adapter_weights: int = 0
 

@@ -57,6 +57,14 @@ def matrix_bytes(header: Header) -> dict[str, int]:
     return dict(sizes)
 
 
+def projector_types(projector: Header) -> tuple[str, ...]:
+    """llama.cpp looks at a modality's own key only where the common one is absent."""
+    if common := projector.keys.get("clip.projector_type"):
+        return (str(common),)
+    keys = ("clip.vision.projector_type", "clip.audio.projector_type")
+    return tuple(str(projector.keys[key]) for key in keys if key in projector.keys)
+
+
 def encoder_of(projector: Header, image_tokens: int | None = None) -> Encoder | None:
     def number(key: str) -> int:
         value = projector.keys.get(f"clip.vision.{key}")

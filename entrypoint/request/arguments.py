@@ -9,7 +9,7 @@ from operator import and_
 from typing import Any, Literal, Protocol
 
 from entrypoint.certainty import Known, fact, unknown
-from entrypoint.changes import Change, DropFlag, Reword, SetEnv, SetFlag, UnsetEnv
+from entrypoint.changes import Change, DropFlag, Reword, SetEnv, SetFlag, StartEdit, UnsetEnv
 from entrypoint.units import parse_boolean
 
 POSITIONAL = "positional"
@@ -64,7 +64,7 @@ class Option:
         """The engine will read it from its config file, whatever we pass."""
         return not self.words and not self.variable
 
-    def with_value(self, value: str) -> Change:
+    def with_value(self, value: str) -> StartEdit:
         if self.variable:
             return SetEnv(self.variable, value)
         if self.in_file:
@@ -74,7 +74,7 @@ class Option:
         spelling = self.words[0].partition("=")[0]
         return Reword(self.words, (spelling, value, *self.values[1:]))
 
-    def dropped(self) -> Change:
+    def dropped(self) -> StartEdit:
         return UnsetEnv(self.variable) if self.variable else Reword(self.words, ())
 
 

@@ -35,6 +35,7 @@ class Draft(Generic[M]):
     routed: tuple[M, ...] = ()
     folders: tuple[str, ...] = ()
     chores: tuple[Chore, ...] = ()
+    is_here: bool = False  # the machine is this one, so its files and its engine can be asked
 
     def changed(self, *changes: Change) -> "Draft[M]":
         args, env, folders, chores = self.args, dict(self.env), self.folders, self.chores

@@ -52,3 +52,10 @@ def are_allotted(draft: AnyDraft, gpus: Sequence[Gpu]) -> bool:
     if sees_all and not draft.machine.cuda.plugin_mounted:
         return False
     return draft.machine.platform != "none"
+
+
+def held_by_others(gpu: Gpu) -> str:
+    """The end of a message, or nothing where the GPU is idle."""
+    if gpu.unified or not gpu.total or gpu.free is None or gpu.free >= SHARED_BELOW * gpu.total:
+        return ""
+    return f"; other processes hold {human(gpu.total - gpu.free)} of the GPU's {human(gpu.total)}"

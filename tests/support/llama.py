@@ -48,3 +48,38 @@ def offloaded(shape, *sizes, flags=(), memory="32Gi", server=None, **env):
 def sized(shape, memory, *flags, version=None, **env):
     pod = llama_pod(memory, llama_server={"device": "cpu", "version": version})
     return plan(pod, "-m", sparse_gguf(shape), *flags, **env)
+
+
+# The plain tests plan these, and the real ones start the engine on them too.
+VALUE_FAULTS = [
+    ("args.invalid", "--alias --timeout 5", "--alias --metrics"),
+    ("args.invalid", "--alias", "--alias -"),
+    ("args.invalid", "--pooling avg", "--pooling none"),
+    ("args.invalid", "-ctk q4_k", "-ctk q4_0"),
+    ("args.invalid", "--spec-type ngram-mod,mtp", "--spec-type ngram-mod,ngram-simple"),
+    ("args.invalid", "--fit maybe", "--fit disabled"),
+    ("args.invalid", "--temp warm", "--temp .5"),
+    ("args.invalid", "--parallel 0", "--parallel 1"),
+    ("args.invalid", "--chat-template-kwargs {think:false}", '--chat-template-kwargs {"a":false}'),
+    ("args.invalid", "--override-kv a=1", "--override-kv a=int:1"),
+    ("args.invalid", "-ot exps", "-ot exps=CPU"),
+    ("args.stray", "--metrics word", "--alias word"),
+    ("args.removed", "--spec-ngram-size-n 3", "--spec-ngram-simple-size-n 3"),
+    ("args.no-such-name", "--device CUDA0", "--device none"),
+]
+FILE_FAULTS = [
+    ("--lora DIR/no", "--control-vector DIR/no"),
+    ("--lora-scaled DIR/no:0.5", "--log-file DIR/new"),
+    ("--chat-template-file DIR/no", "--chat-template-file DIR/chat.jinja"),
+    ("--chat-template-file DIR", "--api-key-file DIR"),
+    ("--api-key-file DIR/no", "--lookup-cache-dynamic DIR/new"),
+    ("--grammar-file DIR/no", "--models-dir DIR/no"),
+    ("--slot-save-path DIR/chat.jinja", "--slot-save-path DIR"),
+    ("--path DIR/no", "--path DIR"),
+    ("--ssl-key-file DIR/chat.jinja --ssl-cert-file DIR/no", "--ssl-cert-file DIR/no"),
+]
+
+
+def named_files(folder):
+    (folder / "chat.jinja").write_text("{% for m in messages %}{{ m.content }}{% endfor %}")
+    return str(folder)

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 
 from entrypoint import report
 from entrypoint.documents import parse
-from entrypoint.engines.recognition import read_invocation
+from entrypoint.engines.recognition import ENGINES, read_invocation
 from entrypoint.engines.source import Described, machine_from
 from entrypoint.findings import registry
+from entrypoint.machine.facts import Machine
 from entrypoint.plan import Plan
 from entrypoint.preflight import make_plan, read_request
 from entrypoint.rules.weighing import NO_BASIS
 from lab.server import LAUNCHER, SYSTEM_PATH
 
+SERIOUS = ("warning", "error")
 AVX2 = ["avx", "avx2"]
 BF16 = [*AVX2, "avx512f", "avx512_bf16"]
 
@@ -51,11 +53,17 @@ def machine_of(description):
     return machine_from(parse(text, "machine")[0], "machine")
 
 
-def plan(machine, *args, **env):
+class DescribedHere(Described):
+    """A described machine on which the files that flags name are this one's."""
+
+    is_here = True
+
+
+def plan(machine, *args, source=Described, **env):
     request = read_request(
         read_invocation([str(arg) for arg in args]), {k: str(v) for k, v in env.items()}
     )
-    result = Planned(make_plan(request, Described(machine_of(machine))))
+    result = Planned(make_plan(request, source(machine_of(machine))))
     assert "rule.failed" not in result.codes(), result.said("rule.failed")
     for finding in result.findings:
         assert finding.rests_on != NO_BASIS, finding
@@ -113,3 +121,14 @@ def plan_json(*args, env=None):
     result = run("plan", "--json", *args, env=env)
     assert result.returncode in (0, 78), result.stderr
     return json.loads(result.stdout)
+
+
+def followed(planned, code, args, env=None):
+    """The arguments and variables after the typed fix of the first serious finding with `code`."""
+    finding = next(f for f in planned.findings if f.code == code and f.level in SERIOUS)
+    assert finding.fix.actions, finding.fix
+    request = read_request(read_invocation([str(arg) for arg in args]), env or {})
+    program = planned.argv[: 2 if planned.engine == "vllm" else 1]
+    begun = ENGINES[planned.engine].planner().begin(request, Machine(), program)
+    after = begun.changed(*finding.fix.actions)
+    return after.args.words, dict(after.env)

@@ -18,7 +18,7 @@ from entrypoint.machine.facts import Gpu
 from entrypoint.plan import Budget, Finding, error, info, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_chat_template
-from entrypoint.rules.gpus import check_share
+from entrypoint.rules.gpus import check_share, held_by_others
 from entrypoint.rules.resources import memory_room
 from entrypoint.units import MIB, counted, human, largest
 
@@ -110,6 +110,7 @@ def _check_gpu(draft: LlamaDraft, layout: Layout, gpu: Budget) -> Iterator[Findi
         .unless(install_on(draft.machine).wsl, "WSL lends a card the host's memory")
     )
     message = f"{gpu.place} would need {human(gpu.total)}, and has {human(gpu.limit)} free"
+    message += held_by_others(card)
     fix = Fix(
         _smaller_context(draft, layout),
         "leave out ",

@@ -17,6 +17,7 @@ class LlamaServer(Install):
     version: int | None = None  # its build number
     blas: bool | None = None
     wsl: bool | None = None  # there the driver lends a card the host's memory
+    load_error: str | None = None  # the loader's line, where it cannot even start
     flags: tuple[str, ...] | None = None  # one synopsis each, from its --help
 
 

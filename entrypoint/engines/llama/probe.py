@@ -15,7 +15,13 @@ PROBE_SECONDS = 5  # a CUDA build initialises every GPU even for --help
 BACKENDS = {"cuda": "cuda", "hip": "rocm", "sycl": "sycl"}  # Vulkan ships in CPU builds too
 
 WSL_DEVICE = "/dev/dxg"
+LONGEST_LINE = 200
 
+# glibc's three ways to fail, and musl's two.
+_LOADER_ERROR = (
+    r"(?m)(error while loading shared libraries|symbol lookup error):.*"
+    r"|\S+: version \S+ not found(?= \(required)|^Error (loading shared|relocating).*"
+)
 _DEVICE = re.compile(r"(?m)^\s+(\S+): (.*)\((\d+) MiB, (\d+) MiB free\)")
 # Its logger writes from a thread of its own, so a line can land in the middle of --help.
 _LOG_LINE = re.compile(r"\d\.\d\d\.\d{3}\.\d{3} [A-Z] .*\n|using config file: .*\n")
@@ -45,7 +51,10 @@ def probe(probes: Probes, program: str) -> LlamaServer:
 
 
 def _install(program: str, usage: Output, listing: Output, version: Output) -> LlamaServer:
-    flags = _flags(usage())  # before waiting for the other two
+    said = usage()
+    if "--ctx-size" not in said and (failure := re.search(_LOADER_ERROR, said)):
+        return LlamaServer(load_error=failure[0][:LONGEST_LINE])
+    flags = _flags(said)  # before waiting for the other two
     listed = listing()
     devices = parse_devices(listed)
     return LlamaServer(
@@ -61,7 +70,7 @@ def _install(program: str, usage: Output, listing: Output, version: Output) -> L
 def _flags(usage: str) -> tuple[str, ...]:
     flags = parse_help(usage)
     if not any("--ctx-size" in synopsis for synopsis in flags):
-        last = usage.strip().rpartition("\n")[2][:200]
+        last = usage.strip().rpartition("\n")[2][:LONGEST_LINE]
         raise ValueError(f"its --help lists no --ctx-size{f' ({last})' if last else ''}")
     return flags
 

@@ -151,6 +151,22 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
         yield Learned(read_local(lambda: _with_companions(draft, _read(draft, reference))))
 
 
+def local_architecture(draft: LlamaDraft) -> str | None:
+    """Of a model that could not be sized."""
+    path = draft.args.text("--model")
+    if not path or draft.args.has(*DOWNLOADS) or not locating.is_file(draft.request, path):
+        return None
+
+    def read() -> str:
+        header = gguf_files.read_splits(*_folder_and_name(path))
+        return str(header.keys.get("general.architecture", ""))
+
+    try:
+        return locating.ask_storage(draft.request, read)
+    except (Refusal, Unsized):  # read_model has said it
+        return None
+
+
 def _folder_and_name(path: str) -> tuple[Folder, str]:
     folder, name = os.path.split(path)
     return Folder(folder), name
@@ -188,7 +204,8 @@ def _with_projector(draft: LlamaDraft, model: Gguf, files: Files, name: str) -> 
         draft.args.text("--image-max-tokens") or "",
     )
     encoder = gguf_files.encoder_of(header, int(tokens[:6]) if tokens.isdecimal() else None)
-    return replace(model, projector_weights=gguf_files.weight_bytes(header), encoder=encoder)
+    weights, types = gguf_files.weight_bytes(header), gguf_files.projector_types(header)
+    return replace(model, projector_weights=weights, projector_types=types, encoder=encoder)
 
 
 def _with_companions(draft: LlamaDraft, model: Gguf) -> Gguf:

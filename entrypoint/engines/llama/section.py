@@ -21,6 +21,7 @@ def read_section(part: Section) -> LlamaServer:
         version=part.value("version", _build_number, "a build number such as 11669"),
         blas=part.boolean("blas"),
         wsl=part.boolean("wsl"),
+        load_error=part.text("load_error"),
         flags=part.texts("flags"),
     )
 

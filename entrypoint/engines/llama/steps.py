@@ -12,10 +12,13 @@ from entrypoint.engines.llama import (
     loading,
     modes,
     offload,
+    paths,
     reading,
     repairs,
     server,
     server_config,
+    support,
+    values,
 )
 from entrypoint.rules import container, mangled, numbers
 
@@ -23,6 +26,7 @@ STEPS = (
     container.describe_machine,
     container.check_memory_limit,
     container.check_own_variables,
+    support.check_libraries,
     # Repairs
     repairs.drop_service_links,
     repairs.drop_empty_variables,
@@ -34,12 +38,15 @@ STEPS = (
     server_config.apply_model_file,
     repairs.follow_flag_changes,
     loading.follow_load_mode,
+    values.check_words,
     numbers.spell_numbers,
+    values.check_values,
     repairs.check_cache_types,
     # The model
     reading.find_model,
     reading.read_model,
     checks.describe_model,
+    support.check_architecture,
     modes.choose_mode,
     modes.choose_pooling,
     # Topology
@@ -61,6 +68,9 @@ STEPS = (
     checks.check_memory,
     checks.check_router,
     checks.check_template,
+    paths.check_paths,
+    paths.check_tls,
+    values.check_unknown_flags,
     server.follow_kserve,
     server.listen_widely,
     container.check_listen_address,

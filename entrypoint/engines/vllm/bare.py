@@ -45,12 +45,6 @@ def _check_host_estimate(draft: VllmDraft) -> Iterator[Finding]:
         yield error("memory.too-small", message, SIZE_IT, rests_on=known)
 
 
-def _check_gpu_fraction(draft: VllmDraft) -> Iterator[Finding]:
-    if not gpu_memory.is_extensible(draft):
-        draft = draft.changed(SetFlag(FRACTION, gpu_memory.fraction_of(draft)))
-    return gpu_checks.check_fraction(draft)
-
-
 def _check_gpu_estimate(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     is_auto = draft.args.has("--max-model-len") and derived.given_length(draft) is None
@@ -70,6 +64,14 @@ def _check_sequences(draft: VllmDraft) -> Iterator[Finding]:
         yield warning("sequences.sized", finding.message, SIZE_IT)
 
 
+ON_GPU = (
+    gpu_checks.check_memory,
+    _check_gpu_estimate,
+    gpu_checks.check_fraction,
+    _check_sequences,
+    host.check_host_memory,
+    processes.check_shm,
+)
 BY_DEVICE: dict[str | None, Sequence[Step]] = {
     "cpu": (
         _check_cpu_fraction,
@@ -78,12 +80,6 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
         cpu_checks.check_kv_holds_context,
         processes.check_shm,
     ),
-    "cuda": (
-        gpu_checks.check_memory,
-        _check_gpu_estimate,
-        _check_gpu_fraction,
-        _check_sequences,
-        host.check_host_memory,
-        processes.check_shm,
-    ),
+    "cuda": ON_GPU,
+    "rocm": ON_GPU,
 }

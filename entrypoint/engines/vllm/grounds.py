@@ -1,10 +1,14 @@
 """What refusals and overwrites of a vLLM start rest on, beyond one fact of their own."""
 
-from entrypoint.certainty import Known
+from entrypoint.certainty import Known, fact
 from entrypoint.engines.vllm.flags import ever_known
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.kv import is_modelled
+from entrypoint.engines.vllm.release import RECORD
 from entrypoint.model.facts import Checkpoint
+from entrypoint.request.arguments import AS_TYPED
+
+PLUGIN_FLAGS = ("--tool-parser-plugin", "--reasoning-parser-plugin")
 
 
 def runs_as_read(draft: VllmDraft) -> Known:
@@ -17,6 +21,24 @@ def runs_as_read(draft: VllmDraft) -> Known:
         .unless(unread, f"we do not know what {', '.join(unread)} does")
         .unless(release.install.platform_plugins, "a platform plugin may take over")
     )
+
+
+def lists_are_whole(draft: VllmDraft) -> Known:
+    """Whether a parser or a model type that its lists lack is one that the engine lacks."""
+    release = release_of(draft)
+    install = release.install
+    listed = fact(RECORD) if install.parser else release.checked
+    plugins = [*(install.general_plugins or ()), *(install.platform_plugins or ())]
+    plugins += filter(None, map(draft.args.text, PLUGIN_FLAGS))
+    return listed.unless(plugins, f"{', '.join(plugins)} may add it")
+
+
+def serves_http(draft: VllmDraft) -> Known:
+    """Whether this process runs the Python API server, which reads the front end's flags."""
+    other = draft.args.in_use("--headless", "--grpc")
+    has_none = draft.args.integer("--api-server-count") == 0
+    is_rust = draft.env.get("VLLM_USE_RUST_FRONTEND", "0") != "0"
+    return AS_TYPED.unless(other or has_none or is_rust, "this start may have another front end")
 
 
 def cache_is_known(draft: VllmDraft, model: Checkpoint) -> Known:

@@ -10,10 +10,13 @@ from entrypoint.engines import locating
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.grammar import VllmDraft, model_option, release_of
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.loader.config_files import read_config
+from entrypoint.engines.vllm.loader.loading import Loading, check_type
 from entrypoint.engines.vllm.loader.options import loading_of
 from entrypoint.engines.vllm.naming import UNSURE_ORIGIN, name_model
 from entrypoint.model.facts import Checkpoint, Unsized
-from entrypoint.model.files import Folder
+from entrypoint.model.files import Files, Folder
+from entrypoint.model.hub import Hub
 from entrypoint.model.reading import read_from_hub, read_local
 from entrypoint.model.search import Elsewhere, HubId, Local
 from entrypoint.plan import Finding, Refusal, error, info, repair
@@ -86,7 +89,8 @@ def _read(
         hub_id = HubId(found.repo, draft.args.text("--revision") or found.revision)
         token = draft.args.text("--hf-token")
         hub = locating.hub_of(draft, draft.args.text("--download-dir"), token)
-        model, _ = read_from_hub(hub_id, hub, lambda files: _whole(read_checkpoint(files, loading)))
+        model, findings = read_from_hub(hub_id, hub, lambda files: _on_hub(files, loading, hub))
+        yield from findings
     yield Learned(model)
 
 
@@ -111,15 +115,19 @@ def _redirected(draft: VllmDraft, reference: str) -> str | None:
     return str(targets[reference]) if targets.get(reference) else None
 
 
-def _whole(
-    read: tuple[Checkpoint | None, list[Finding]],
-) -> tuple[Checkpoint | None, list[Finding]]:
-    model, findings = read
+def _on_hub(files: Files, loading: Loading, hub: Hub) -> tuple[Checkpoint | None, list[Finding]]:
+    """A download can mend a file, but not what the engine lacks."""
+    config = read_config(files, loading)
+    if lacks := list(check_type(config, loading)):
+        is_current = files.remote or hub.offline
+        basis = loading.lists_are_whole.unless(not is_current, "the hub may have a newer config")
+        return None, [replace(finding, rests_on=basis) for finding in lacks]
+    model, findings = read_checkpoint(files, loading, config)
     for finding in findings:
         is_certain = finding.rests_on is not None and finding.rests_on.yes
         if finding.level == "error" and (is_certain or model is None):
             raise Unsized(finding.message)
-    return read
+    return model, []
 
 
 def _respell(draft: VllmDraft, reference: str, found: Local | HubId) -> Iterator[Finding]:

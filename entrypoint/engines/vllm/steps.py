@@ -6,11 +6,14 @@ from entrypoint.engines.engine import Planner
 from entrypoint.engines.vllm import (
     bare,
     config_file,
+    conflicts,
     engine_kwargs,
     grammar,
     lora_ranks,
     model_checks,
     naming,
+    parsers,
+    paths,
     processes,
     reading,
     removed,
@@ -29,6 +32,7 @@ from entrypoint.engines.vllm.cpu import sizing as cpu_sizing
 from entrypoint.engines.vllm.cpu import unsized as cpu_unsized
 from entrypoint.engines.vllm.gpu import (
     attention,
+    compiling,
     devices,
     fraction,
     host,
@@ -125,6 +129,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
         precision.check_quantization,
         attention.check_fp8_cache,
         attention.check_flashinfer,
+        compiling.check_other_kernels,
         *GPU_SIZING,
     ),
     "rocm": (
@@ -146,6 +151,11 @@ LAST: Sequence[Step] = (
     model_checks.check_length,
     topology_checks.check_parallelism,
     model_checks.check_model,
+    paths.check_paths,
+    parsers.check_names,
+    conflicts.check_pairs,
+    conflicts.check_connector,
+    conflicts.check_allocator,
     removed.check_unknown_flags,
     variables.check_debugging,
     cpu_checks.check_instructions,

@@ -13,7 +13,7 @@ class Sign:
     """Text in vLLM's source that shows a trait. Its absence shows nothing, as files move."""
 
     name: str  # in machine files
-    file: str
+    file: str  # a pattern
     text: str
 
 
@@ -62,6 +62,18 @@ CHECKS_SHM = Trait(
     ("0.26.0", "0.27.0"),
     sign=Sign("checks-shm", "distributed/device_communicators/shm_broadcast.py", "disk_usage"),
 )
+OWN_TEMPLATES = Trait("looks for a chat template in its own package", ("0.12.0", "0.13.0"))
+LOADS_ADAPTERS_AT_START = Trait("loads --lora-modules before it serves", ("0.6.6", "0.7.0"))
+TAKES_PAIRS = Trait("takes key=value for a JSON flag", went=("0.9.2", "0.10.0"))
+TOOLS_NEED_PARSER = Trait(
+    "needs a parser for automatic tool choice",
+    ("0.6.2", "0.6.3"),
+    sign=Sign("tools-need-parser", "entrypoints/*/cli_args.py", "and not args.tool_call_parser:"),
+)
+REASONING_NEEDS_PARSER = Trait(
+    "needs a parser for --enable-reasoning", ("0.7.0", "0.7.1"), ("0.8.5", "0.9.0")
+)
+OUTPUTS_NEED_REQUESTS = Trait("logs outputs only beside requests", ("0.10.2", "0.11.0"))
 
 # Scheduling and the KV cache
 V1_BY_DEFAULT = Trait("runs its V1 engine by default", ("0.7.3", "0.8.0"))
@@ -71,6 +83,10 @@ KEEPS_CHUNKS = Trait(
     "keeps all the cache of chunked attention", ("0.10.0", "0.10.1"), ("0.13.0", "0.14.0")
 )
 CONNECTORS_FREE_WINDOWS = Trait("frees windows beside a connector that can", ("0.22.1", "0.23.0"))
+HYBRIDS_NEED_MANAGER = Trait("needs its hybrid manager for recurrent layers", ("0.10.1", "0.11.0"))
+CONNECTORS_REJECT_EXPANDABLE = Trait(
+    "rejects a connector beside expandable segments", ("0.20.2", "0.21.0")
+)
 TWO_BATCHES_IN_FLIGHT = Trait("schedules asynchronously by default", ("0.13.0", "0.14.0"))
 NULL_BLOCK = Trait("holds one cache block back from its checks", ("0.28.0", "0.29.0"))
 CACHES_STATES = Trait("caches recurrent state by default", ("0.27.1", "0.28.0"))
@@ -141,6 +157,7 @@ FLASHINFER_SAMPLER_IF_INSTALLED = Trait(
 )
 FLASHINFER_SAMPLER = Trait("samples with FlashInfer by default", ("0.20.2", "0.21.0"))
 FLASHINFER_ATTENTION = Trait("may choose FlashInfer for attention", ("0.9.0.1", "0.10.2"))
+FLASHINFER_FUSIONS = Trait("fuses with FlashInfer by default", ("0.16.0", "0.17.0"))
 FLASHINFER_FROM_AMPERE = Trait("keeps FlashInfer off Turing", ("0.23.0", "0.24.0"))
 TRITON_PLAIN_NAME = Trait("calls Triton's backend TRITON_ATTN", ("0.10.2", "0.11.0"))
 FP8_ON_ADA = Trait("runs FP8 weights on compute capability 8.9", ("0.4.1", "0.4.2"))

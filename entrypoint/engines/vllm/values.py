@@ -1,15 +1,15 @@
 """Values that vLLM would reject after its long import."""
 
-import ast
-import json
 from collections.abc import Iterator
 
 from entrypoint.certainty import fact
 from entrypoint.changes import DropFlag, Fix, SetFlag
+from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.grammar import AUTO, VllmDraft, release_of
 from entrypoint.engines.vllm.topology import SPREADS
 from entrypoint.plan import Finding, error, repair
 from entrypoint.request.arguments import Option
+from entrypoint.rules.json_values import json_flaw, mend_json
 
 SYNONYMS = {
     "fp32": "float32",
@@ -42,8 +42,10 @@ def check_values(draft: VllmDraft) -> Iterator[Finding]:
                 yield error("args.invalid", message, fix, rests_on=option.basis)
         elif synopsis.choices and synopsis.takes == ("text",):  # a converter could change the word
             yield from _check_choice(draft, option, option.value, synopsis.choices)
-        elif "json" in synopsis.takes and option.value.startswith("{"):
-            yield from _check_json(draft, option, option.value)
+        elif "json" in synopsis.takes and option.flag.unit is None:
+            yield from _check_json(draft, option, option.value, synopsis.takes)
+        elif synopsis.takes in (("int",), ("float",)) and option.flag.unit is None:
+            yield from _check_number(option, option.value, synopsis.takes[0])
     yield from _check_ranges(draft)
 
 
@@ -66,26 +68,26 @@ def _check_choice(
         yield repair("args.spelling", cause, f"it is spelt {meant}", respelt, rests_on=rejected)
 
 
-def _check_json(draft: VllmDraft, option: Option, value: str) -> Iterator[Finding]:
-    try:
-        json.loads(value)
+def _check_json(
+    draft: VllmDraft, option: Option, value: str, takes: tuple[str, ...]
+) -> Iterator[Finding]:
+    release, is_object = release_of(draft), value.startswith("{")
+    is_none = "none" in takes and value in ("", "None")
+    if is_none or ("text" in takes and not is_object) or not (flaw := json_flaw(value)):
         return
-    except (ValueError, RecursionError) as problem:
-        flaw = getattr(problem, "msg", "it nests too deeply")
-    cause = f"the value of {option.name} is not JSON: {flaw}"
+    mends, rejected = option.basis, option.basis & release.checked
+    if not is_object:
+        mends = rejected = rejected & ~release.has(traits.TAKES_PAIRS)
+    yield from mend_json(option, flaw, mends, rejected)
+
+
+def _check_number(option: Option, value: str, kind: str) -> Iterator[Finding]:
     try:
-        mended = json.dumps(ast.literal_eval(value))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        mended = None
-    if mended and not option.in_file:
-        cause, respelt = (
-            f"the value of {option.name} is written as Python",
-            option.with_value(mended),
-        )
-        yield repair("args.spelling", cause, "it is now JSON", respelt, rests_on=option.basis)
-    else:
-        fix = "keep its double quotes: in YAML or a shell, put single quotes around the whole value"
-        yield error("args.invalid", cause, fix, rests_on=option.basis & release_of(draft).checked)
+        int(value) if kind == "int" else float(value)
+    except ValueError:
+        wanted = "a whole number" if kind == "int" else "a number"
+        message = f"the value of {option.name} is not {wanted}: `{value}`"
+        yield error("args.invalid", message, "give it one, or remove it", rests_on=option.basis)
 
 
 def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:

@@ -78,7 +78,7 @@ def attends_with_flashinfer(draft: VllmDraft) -> bool:
     return sm // 10 == 10 or (has_fp8_cache(draft) and sm // 10 != 9)
 
 
-def _cannot_compile(draft: VllmDraft, flashinfer: FlashInfer) -> bool:
+def cannot_compile(draft: VllmDraft, flashinfer: FlashInfer) -> bool:
     no_compiler = flashinfer.toolchain is False or bool(draft.env.get("FLASHINFER_DISABLE_JIT"))
     return flashinfer.jit_cache is False and no_compiler
 
@@ -106,7 +106,7 @@ def check_flashinfer(draft: VllmDraft) -> Iterator[Finding]:
         if flashinfer.version
         else "install flashinfer-jit-cache"
     )
-    if _cannot_compile(draft, flashinfer):
+    if cannot_compile(draft, flashinfer):
         yield from _steer_round(draft, samples, attends, install)
         return
     ways = ((_triton(draft), attends), (SetEnv(SAMPLER, "0"), samples))

@@ -6,7 +6,7 @@ from entrypoint.certainty import Known
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
-from entrypoint.engines.vllm.gpu import memory
+from entrypoint.engines.vllm.gpu import memory, neighbours
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus, used_gpus
 from entrypoint.engines.vllm.gpu.fraction import FRACTION, tightest_share
 from entrypoint.engines.vllm.gpu.grounds import UNFITTED, size_is_known, weights_are_known
@@ -17,12 +17,15 @@ from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.machine.facts import Gpu
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, error, info
+from entrypoint.rules.gpus import held_by_others
 from entrypoint.units import GIB, counted, human
 
 IN_THE_ESTIMATE = "the shortfall lies in what we estimate"
 RISKY_FRACTION = 0.95  # every out-of-memory start in the logs used this or more
+HIGHEST_ADVISED = 0.94
 
 
 def check_memory(draft: VllmDraft) -> Iterator[Finding]:
@@ -78,10 +81,11 @@ def _weights_overflow(draft: VllmDraft, found: memory.Estimate, known: Known) ->
         f"the weights take {human(found.weights)} of each GPU, and vLLM may use"
         f" {human(found.allowed)} of {human(found.total)}"
     )
-    more, shared = more_gpus(draft), tightest_share(draft)
-    fix = f"{more.advice}, or a quantised model"
+    message += neighbours.neighbours_share(draft)
+    more = more_gpus(draft)
+    fix = Fix(f"{more.advice}, or a quantised model")
     if found.weights + GIB < found.total:
-        fix += f"; or raise {shared[1].origin if shared else FRACTION}"
+        fix = Fix(_larger_part(draft), fix)
     return error(
         "memory.weights",
         message,
@@ -103,6 +107,8 @@ def _check_context(
         return
     more = None if found.holds(tokens) else more_gpus(draft)
     fix = Fix(more.advice, OTHER_WAYS) if more else MORE_ROOM
+    if more and not draft.args.has(*STATES_KV):
+        fix = Fix(_larger_part(draft), fix)
     if not is_auto and (fitting := memory.longest_context(draft, model, length, safely=True)):
         flag = AUTO_LENGTH if can_fit_itself(draft, model) else SetFlag("--max-model-len", fitting)
         fix = Fix("pass ", flag, ", or ", fix)
@@ -111,6 +117,7 @@ def _check_context(
     what = "even the shortest context" if is_auto else f"a context of {counted(tokens, 'token')}"
     room = f"about {human(left)}" if left else "nothing"
     message = f"{what} needs {human(needed)} of KV cache, and {room} is left"
+    message += neighbours.neighbours_share(draft)
     thriftiest = cache_of(draft, model, batch_of(draft, model, length).tokens, by_window=True)
     is_hopeless = thriftiest.blocks_for(tokens) * thriftiest.block_bytes > most_kv
     if more is None:
@@ -158,23 +165,47 @@ def _arithmetic(
 
 def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
     given, release = draft.args.number(FRACTION), release_of(draft)
-    if given is None or not 0 < given <= 1 or topology_of(draft).ray:
+    if (given is not None and not 0 < given <= 1) or topology_of(draft).ray:
         return
+    fraction, takes_what_is_free = memory.fraction_of(draft), memory.is_extensible(draft)
     for gpu in used_gpus(draft):
-        if gpu.total and gpu.free is not None and gpu.free < given * gpu.total:
-            asked = int(given * gpu.total)
-            message = (
-                f"{FRACTION} {given:g} asks for {human(asked)}, and only {human(gpu.free)} is free"
-            )
-            fitting = max(1, (gpu.free - memory.CUDA_CONTEXT) * 100 // gpu.total) / 100
-            checks = release.has(traits.FREE_MEMORY_CHECK).yes and not memory.is_extensible(draft)
-            fails = _on_own_memory(draft, runs_as_read(draft) & on_these_gpus(draft))
-            fails = fails.unless(not checks, f"{release} does not check that first")
-            fails = fails.unless(derived.on_rocm(draft), UNFITTED)
-            fix = Fix("pass ", SetFlag(FRACTION, fitting), ", or stop what else uses the GPU")
-            yield error("memory.fraction", message, fix, rests_on=fails, asked=asked, free=gpu.free)
+        asked = int(fraction * (gpu.total or 0))
+        if given is None and takes_what_is_free:
+            asked = memory.CUDA_CONTEXT
+        if gpu.free is not None and gpu.free < asked:
+            yield _not_free(draft, gpu, asked)
             return
     counts_graphs = release.has(traits.GRAPHS_IN_BUDGET).likely
-    if given >= RISKY_FRACTION and not counts_graphs and not draft.args.switch("--enforce-eager"):
+    is_risky = given is not None and given >= RISKY_FRACTION
+    if is_risky and not counts_graphs and not draft.args.switch("--enforce-eager"):
         message = f"CUDA graphs take about 1 GiB beyond {FRACTION} {given:g}"
         yield info("memory.fraction", message, "if warm-up runs out of memory, lower it")
+
+
+def _not_free(draft: VllmDraft, gpu: Gpu, asked: int) -> Finding:
+    release, given = release_of(draft), draft.args.number(FRACTION)
+    asker = "vLLM" if given is None else f"{FRACTION} {given:g}"
+    message = f"{asker} asks for {human(asked)}, and only {human(gpu.free or 0)} is free"
+    checks = release.has(traits.FREE_MEMORY_CHECK).yes and not memory.is_extensible(draft)
+    fails = (
+        _on_own_memory(draft, runs_as_read(draft) & on_these_gpus(draft))
+        .unless(not checks, f"{release} does not check that first")
+        .unless(derived.on_rocm(draft), UNFITTED)
+    )
+    fix = neighbours.evict(draft)
+    if lower := neighbours.working_fraction(draft, memory.fraction_of(draft)):
+        fix = Fix("pass ", SetFlag(FRACTION, lower), ", or ", fix)
+    message += held_by_others(gpu)
+    return error("memory.fraction", message, fix, rests_on=fails, asked=asked, free=gpu.free)
+
+
+def _larger_part(draft: VllmDraft) -> Fix:
+    """The ways to more of the same GPU that can work, to put before others."""
+    if shared := tightest_share(draft):
+        return Fix(f"raise {shared[1].origin}, or ")
+    higher = neighbours.working_fraction(draft, HIGHEST_ADVISED)
+    if higher and higher > memory.fraction_of(draft):
+        return Fix("pass ", SetFlag(FRACTION, higher), ", or ")
+    if neighbours.neighbours_share(draft):
+        return Fix(neighbours.evict(draft), ", or ")
+    return Fix()

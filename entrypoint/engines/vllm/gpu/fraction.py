@@ -65,16 +65,13 @@ def choose_fraction(draft: VllmDraft) -> Iterator[Finding]:
     if not gpus or draft.args.has(FRACTION) or topology_of(draft).ray:
         return
     fullest = min(gpus, key=_free_share)
-    default, fraction = (
-        memory.fraction_of(draft),
-        max(0.01, math.floor(100 * _free_share(fullest)) / 100),
-    )
+    default, fraction = memory.fraction_of(draft), math.floor(100 * _free_share(fullest)) / 100
     free, total = fullest.free or 0, fullest.total or 0
     if memory.is_extensible(draft):  # it would take all that it finds
         needs_cap = fullest.unified or free < SHARED_BELOW * total
     else:
         needs_cap = free - memory.CUDA_CONTEXT // 2 < default * total
-    if needs_cap and fraction < default:
+    if needs_cap and 0 < fraction < default:  # with nothing free, the check speaks
         message = f"{FRACTION} {fraction}: only {human(free)} of {human(total)} is free"
         flag = SetFlag(FRACTION, fraction)
         yield change("memory.fraction", message, flag, fraction=fraction, free=free, total=total)

@@ -30,6 +30,8 @@ class Vllm(Install):
     flashinfer: FlashInfer | None = None
     plugins: tuple[str, ...] | None = None  # installed packages that extend it
     platform_plugins: tuple[str, ...] | None = None
+    general_plugins: tuple[str, ...] | None = None  # other than its own
+    chat_templates: tuple[str, ...] | None = None  # the files in its own package
     traits: tuple[str, ...] | None = None  # the signs that its source shows
     flags: tuple[str, ...] | None = None  # those that a scan of its source found
     # With `parser`, it and the lists below are the engine's own answers. Without, they are what

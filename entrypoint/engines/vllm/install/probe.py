@@ -50,6 +50,7 @@ def read_vllm(site: Site, env: Mapping[str, str]) -> tuple[Vllm, list[Finding]]:
     except StaleRecord as cause:
         message = f"the record of this vLLM is not used, as {cause}"
         answers, findings = None, [info("engine.record", message, "run `llm-entrypoint prepare`")]
+    entry_points = scan.entry_points(site)
     install = Vllm(
         version=version,
         device=device,
@@ -59,13 +60,15 @@ def read_vllm(site: Site, env: Mapping[str, str]) -> tuple[Vllm, list[Finding]]:
         writable=can_write(folder),
         model_infos=prepared_model_infos(folder, env) if answers else None,
         plugins=tuple(n for n in distributions if n.startswith(("vllm-", "intel-extension"))),
+        general_plugins=scan.plugins(entry_points, "general"),
+        chat_templates=scan.chat_templates(package),
         traits=scan.signs(package),
     )
-    install = replace(install, **(answers or scan.interface(package)))
+    install = replace(install, **(answers or scan.interface(package, site)))
     if device == "cpu":
         return install, findings
     if answers is None:
-        install = replace(install, platform_plugins=scan.platform_plugins(site))
+        install = replace(install, platform_plugins=scan.plugins(entry_points, "platform"))
     if device not in (None, "cuda"):
         return install, findings
     own = _kernels(glob.glob(f"{glob.escape(folder)}/_C*.so"))

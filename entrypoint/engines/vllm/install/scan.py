@@ -1,5 +1,6 @@
 """What vLLM's source shows without being run. What a search does not find is unknown."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,9 @@ from entrypoint.engines.vllm.install.packages import Site
 
 # A scan that lacks one of these has missed a file, and is not trusted.
 ALWAYS_PRESENT = {"--port", "--host", "--max-model-len"}
+ALWAYS_TYPES = {"bert", "gpt2", "llama", "xlm-roberta"}
+TOOL_FOLDERS = ("tool_parsers", "entrypoints/openai/tool_parsers")
+REASONING_FOLDERS = ("reasoning", "entrypoints/openai/reasoning_parsers")
 # The files that decide what its arguments mean, and how its cache is laid out.
 _DECISIVE = re.compile(
     r"\nvllm/((?:envs|config|config/\w+|engine/arg_utils|entrypoints/\w+/cli_args"
@@ -17,17 +21,43 @@ _DECISIVE = re.compile(
 )
 
 
-def interface(package: Path) -> dict[str, Any]:
+def interface(package: Path, site: Site) -> dict[str, Any]:
     """As fields of the install."""
     variables = text(package / "envs.py").rpartition("\nenvironment_variables")[2]
     registry = text(package / "model_executor/models/registry.py")
-    configs = text(package / "transformers_utils/config.py")
+    config = text(package / "transformers_utils/config.py")
+    configs = _found(r'\b([\w-]+)"?(?:=|: )"?\w+Config\b', config)
     return {
         "flags": _flags(_usual_sources(package)) or _flags(package.rglob("*arg*.py")),
         "variables": _found(r'(?m)^    "([A-Z][A-Z0-9_]+)":', variables),
         "architectures": _found(r'(?m)^    "(\w+)": *\(', registry),
-        "configs": _found(r'\b([\w-]+)"?(?:=|: )"?\w+Config\b', configs),
+        "configs": configs,
+        "model_types": _model_types(site, configs) if configs else None,
+        "tool_parsers": _parsers(package, TOOL_FOLDERS, "hermes"),
+        "reasoning_parsers": _parsers(package, REASONING_FOLDERS, "deepseek_r1"),
     }
+
+
+def _model_types(site: Site, own: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Those of transformers' table too, which its version 5 splits over two files."""
+    folder = Path(site.package("transformers") or os.devnull, "models/auto")
+    tables = text(folder / "configuration_auto.py") + text(folder / "auto_mappings.py")
+    names = _found(r'"([\w.-]+)"[,:]\s+"\w+Config\w*"', tables) or ()
+    return tuple(sorted({*names, *own})) if ALWAYS_TYPES.issubset(names) else None
+
+
+def _parsers(package: Path, folders: tuple[str, ...], always: str) -> tuple[str, ...] | None:
+    """From one table since 0.11.1, and from each parser's decorator before."""
+    for folder in (package / name for name in folders):
+        table = text(folder / "__init__.py").partition("_PARSERS_TO_REGISTER")[2]
+        names = _found(r"""["']([\w.-]+)["']:""", table)
+        if names is None:
+            sources = "".join(map(text, folder.glob("*.py")))
+            calls = re.findall(r"(?m)^@\w+Manager\.register_module\(([^)]*)\)", sources)
+            names = _found(r"""["']([\w.-]+)["']""", "".join(calls))
+        if names and always in names:
+            return names
+    return None
 
 
 def _usual_sources(package: Path) -> Iterator[Path]:
@@ -51,7 +81,10 @@ def _flags(sources: Iterator[Path]) -> tuple[str, ...] | None:
 
 
 def signs(package: Path) -> tuple[str, ...]:
-    return tuple(sign.name for sign in traits.SIGNS if sign.text in text(package / sign.file))
+    def shows(sign: traits.Sign) -> bool:
+        return any(sign.text in text(path) for path in package.glob(sign.file))
+
+    return tuple(sign.name for sign in traits.SIGNS if shows(sign))
 
 
 def is_edited(package: Path, site: Site) -> bool | None:
@@ -71,11 +104,22 @@ def _size(path: Path) -> int | None:
         return None
 
 
-def platform_plugins(site: Site) -> tuple[str, ...]:
+def entry_points(site: Site) -> str:
     """Importing importlib.metadata alone would add a sixth to a plan's time."""
-    listings = (text(folder / "entry_points.txt") for folder in site.metadata_folders)
-    groups = re.findall(r"(?m)^\[vllm\.platform_plugins\]([^\[]*)", "\n[]".join(listings))
-    return tuple(re.findall(r"(?m)^\s*([^\s=]+)\s*=", "".join(groups)))
+    paths = (f"{folder}/entry_points.txt" for folder in site.metadata_folders)
+    return "\n[]".join(text(Path(path)) for path in paths if os.path.exists(path))
+
+
+def plugins(listings: str, kind: str) -> tuple[str, ...]:
+    """Those of other packages."""
+    groups = re.findall(rf"(?m)^\[vllm\.{kind}_plugins\]([^\[]*)", listings)
+    return tuple(re.findall(r"(?m)^\s*([^\s=]+)\s*=(?!\s*vllm\.)", "".join(groups)))
+
+
+def chat_templates(package: Path) -> tuple[str, ...]:
+    return tuple(
+        sorted(path.name for path in package.glob("transformers_utils/chat_templates/*.j*"))
+    )
 
 
 def assigned(name: str, source: str) -> str | None:

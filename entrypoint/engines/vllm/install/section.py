@@ -14,6 +14,8 @@ from entrypoint.units import parse_version
 WORD_LISTS = (
     "plugins",
     "platform_plugins",
+    "general_plugins",
+    "chat_templates",
     "traits",
     "flags",
     "variables",

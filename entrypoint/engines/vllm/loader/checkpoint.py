@@ -33,8 +33,10 @@ CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json", "tekken.json")
 TOWER_KEYS = ("vision_config", "audio_config", "thinker_config")
 
 
-def read_checkpoint(files: Files, loading: Loading) -> tuple[Checkpoint | None, list[Finding]]:
-    config = read_config(files, loading)
+def read_checkpoint(
+    files: Files, loading: Loading, config: Config | None = None
+) -> tuple[Checkpoint | None, list[Finding]]:
+    config = config or read_config(files, loading)
     if loading.drafts and isinstance(layer := config.top.get("transformer_layer_config"), dict):
         config = Config(layer, config.path)  # the format of the `speculators` library
     findings = list(check_files(files, config, loading))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from entrypoint.certainty import Known, fact, unknown
+from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm.loader import families
 from entrypoint.model.files import Files, fault, listed, reject_impostor
 from entrypoint.model.hf_config import SPELLINGS, Config
@@ -21,6 +22,7 @@ TOKENIZER_WORDS = re.compile(r"token|vocab|piece|bpe|tekken")
 TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 TRANSFORMERS_MODES = ("auto", "hf")
 NEWEST = fact("the newest vLLM does so")
+TRUST_IT = Fix("if you trust the model's code, pass ", SetFlag("--trust-remote-code"))
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,14 @@ class Loading:
     remote_code: bool = False
     builtin: tuple[str, ...] | None = None  # the architectures that the engine has
     own_configs: tuple[str, ...] | None = None  # the model types whose config class it brings
+    model_types: tuple[str, ...] | None = None  # those and transformers' own
+    lists_are_whole: Known = NEWEST
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
 
 def check_files(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
     yield from _check_config(config, loading)
+    yield from check_type(config, loading)
     yield from _check_code(files, config, loading)
     if loading.own_tokenizer:
         yield from _check_tokenizer(files, config, loading)
@@ -71,6 +76,31 @@ def _check_config(config: Config, loading: Loading) -> Iterator[Finding]:
                 rests_on=fails,
             )
             return
+
+
+def _lacks_type(config: Config, loading: Loading) -> bool:
+    """vLLM's registry proves nothing, as it falls back on transformers. The config comes first."""
+    kind = config.top.get("model_type")
+    is_read = config.path.endswith("config.json") and "speculators_config" not in config.top
+    if not is_read or not isinstance(kind, str) or loading.model_types is None:
+        return False
+    return kind not in loading.model_types and "model_type" not in loading.overrides
+
+
+def check_type(config: Config, loading: Loading) -> Iterator[Finding]:
+    if not _lacks_type(config, loading):
+        return
+    kind, classes = config.top["model_type"], config.top.get("auto_map")
+    fails = loading.lists_are_whole
+    if not (isinstance(classes, dict) and "AutoConfig" in classes):
+        message = f"neither this vLLM nor its transformers knows the model type {kind}"
+        fix = "use an image with a newer vLLM; the model's card names the version that it needs"
+        if config.architecture in (loading.builtin or ()):
+            fix = f"upgrade transformers in the image, as vLLM itself has {config.architecture}"
+        yield error("model.too-new", message, fix, rests_on=fails)
+    elif not loading.remote_code:
+        message = f"{config.path} needs its own code, as this vLLM does not know the type {kind}"
+        yield error("model.remote-code", message, TRUST_IT, rests_on=fails)
 
 
 def _is_ordinary(config: Config, loading: Loading) -> Known:
@@ -119,11 +149,10 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
         return
     builtin = None if loading.builtin is None else config.architecture in loading.builtin
     if not loading.remote_code:
-        if builtin is False:
+        if builtin is False and not _lacks_type(config, loading):
             message = f"{config.path} needs its own code, and vLLM has no {config.architecture}"
-            fix = "if you trust the model's code, pass `--trust-remote-code`"
             fails = unknown("vLLM may fall back on transformers")
-            yield error("model.remote-code", message, fix, rests_on=fails)
+            yield error("model.remote-code", message, TRUST_IT, rests_on=fails)
         return
     modules = {
         f"{target.partition('.')[0]}.py": role == "AutoConfig"

@@ -2,6 +2,7 @@
 
 from entrypoint.engines.vllm import rope, traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import lists_are_whole
 from entrypoint.engines.vllm.loader.loading import Loading
 
 
@@ -27,5 +28,7 @@ def loading_of(draft: VllmDraft) -> Loading:
         remote_code=bool(args.switch("--trust-remote-code")),
         builtin=release.install.architectures,
         own_configs=release.install.configs,
+        model_types=release.install.model_types,
+        lists_are_whole=lists_are_whole(draft),
         overrides=args.mapping("--hf-overrides") | rope.overrides_of(draft),
     )

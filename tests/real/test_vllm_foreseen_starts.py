@@ -1,0 +1,89 @@
+"""What we foresee of vLLM, it really does; and its source lists what its record lists."""
+
+import shutil
+
+import pytest
+import yaml
+
+from lab.models import CHAT, checkpoint
+from lab.server import ServerFailed, serving
+from lab.vllm import CURRENT, OLD, vllm_env
+from support.files import edit_config
+from support.planning import plan_json, run
+
+SMALL = ["--max-model-len", "256", "--enforce-eager", "--kv-cache-memory-bytes", "100M"]
+QUICK = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        pytest.param(CURRENT, marks=pytest.mark.vllm),
+        pytest.param(OLD, marks=pytest.mark.vllm_old),
+    ],
+)
+def test_a_scan_finds_every_name_that_the_engine_itself_lists(version, tmp_path):
+    env = vllm_env(version, PREFLIGHT_RECORDS=str(tmp_path))
+    scanned = yaml.safe_load(run("snapshot", env=env).stdout)["vllm"]
+    assert run("prepare", env=env, timeout=600).returncode == 0
+    recorded = yaml.safe_load(run("snapshot", env=env).stdout)["vllm"]
+    assert "parser" in recorded.keys() - scanned.keys()
+    for names in ("tool_parsers", "reasoning_parsers", "model_types"):
+        assert set(recorded[names]) - set(scanned[names]) == set()
+    assert recorded["general_plugins"] == []
+
+
+def refusals(*args):
+    findings = plan_json(*args, *SMALL, env=vllm_env(**QUICK))["findings"]
+    return [finding["code"] for finding in findings if finding["level"] == "error"]
+
+
+def bare(*args):
+    return serving(["vllm", "serve", *map(str, args), *SMALL], vllm_env(**QUICK), deadline=600)
+
+
+@pytest.mark.vllm
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "flags", "config", "logged"),
+    [
+        ("model.too-new", "", {"model_type": "next9"}, "does not recognize this architecture"),
+        (
+            "model.remote-code",
+            "",
+            {"model_type": "next9", "auto_map": {"AutoConfig": "own.Config"}},
+            "trust_remote_code",
+        ),
+        ("args.path", "--chat-template /absent", {}, "appears path-like"),
+        ("args.path", "--tokenizer /absent/a", {}, "/absent/a"),
+        ("args.path", "--ssl-certfile /absent", {}, "FileNotFoundError"),
+        ("args.path", "--enable-lora --lora-modules a=/absent", {}, "No adapter found"),
+        ("args.invalid", "--limit-mm-per-prompt image:4", {}, "cannot be converted"),
+        ("args.conflict", "--enable-auto-tool-choice", {}, "requires --tool-call-parser"),
+        (
+            "args.no-such-name",
+            "--enable-auto-tool-choice --tool-call-parser hermez",
+            {},
+            "invalid tool call parser",
+        ),
+    ],
+)
+def test_what_we_refuse_fails(code, flags, config, logged, tmp_path):
+    model = shutil.copytree(checkpoint(CHAT), tmp_path / "model")
+    edit_config(model, **config)
+    assert refusals(model, *flags.split()) == [code]
+    with pytest.raises(ServerFailed) as failure, bare(model, *flags.split()):
+        pass
+    assert logged in failure.value.log
+
+
+@pytest.mark.vllm
+@pytest.mark.slow
+def test_the_near_misses_serve_together():
+    flags = (
+        "--chat-template template_chatml.jinja --ssl-ca-certs /absent --tool-call-parser hermez"
+        " --tool-parser-plugin /absent.py --limit-mm-per-prompt.image 4"
+    )
+    assert refusals(checkpoint(CHAT), *flags.split()) == []
+    with bare(checkpoint(CHAT), *flags.split()) as server:
+        assert server.call("/v1/models")["data"]
