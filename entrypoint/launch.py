@@ -66,10 +66,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
             message = f"could not create {folder}: {failure.strerror}"
             notes.append(warning("identity.folder", message, "mount a writable volume at /tmp"))
     notes += _do_chores(plan, path, env)
-    unwatched = _leave_a_watcher(plan, request) if request.settings.watch else []
-    notes += unwatched
-    is_watched = request.settings.watch and not unwatched
-    if request.settings.init and not is_watched:  # the watcher does an init's work
+    if request.settings.init and not request.settings.watch:  # the watcher does an init's work
         if tini := programs.which("tini", env) or programs.which("tini-static", env):
             # -s reaps orphans where we are not PID 1, as beside a modelcar.
             path, argv = tini, ("tini", "-s", "--", path, *argv[1:])
@@ -80,10 +77,12 @@ def launch(plan: Plan, request: Request) -> NoReturn:
             notes.append(warning("init.missing", message, "install tini in the image"))
     notes.append(info("exec", report.command_line(plan)))
     report.log(notes, request.settings.log_format, plan.secrets)
+    if request.settings.watch:
+        _leave_a_watcher(plan, request)
     become(path, argv, env)
 
 
-def _leave_a_watcher(plan: Plan, request: Request) -> list[Finding]:
+def _leave_a_watcher(plan: Plan, request: Request) -> None:
     """From here on this is the watcher's child, unless a warning says otherwise."""
     try:
         from entrypoint.watch.start import leave_a_watcher
@@ -91,8 +90,8 @@ def _leave_a_watcher(plan: Plan, request: Request) -> list[Finding]:
         leave_a_watcher(plan, request.settings)
     except Exception as failure:  # our own failure never stops a service
         message = f"the engine starts unwatched, as no watcher could be set up: {failure}"
-        return [warning("watch.failed", message, "check the limits on PIDs and open files")]
-    return []
+        note = warning("watch.failed", message, "check the limits on PIDs and open files")
+        report.log([note], request.settings.log_format, plan.secrets)
 
 
 def _do_chores(plan: Plan, program: str, env: dict[str, str]) -> Iterator[Finding]:

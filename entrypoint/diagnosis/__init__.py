@@ -18,13 +18,14 @@ _VARYING = b"0123456789abcdef"
 REMEMBERED_LINES, LONGEST_REMEMBERED = 20_000, 1000
 MOST_SOURCES, MOST_SECRETS = 256, 1000
 AROUND = 12  # lines; other workers' may stand between an error and its frame
-_UNSEEN = Clue()
+_UNSEEN, _SERVES, _NO_SOURCE = Clue(), {"serves"}, {""}
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     findings: tuple[Finding, ...]  # one for each pod or service that failed
     secrets: frozenset[str]
+    has_crashed: bool  # the log itself says that its last start died
     has_served: bool
     is_loading: bool  # an engine's start is in the log, and not its end
 
@@ -46,6 +47,7 @@ def diagnose(
             if failure
         ),
         secrets=frozenset(scan.secrets),
+        has_crashed=any(starts.is_fatal for starts in scan.sources.values()),
         has_served=any(starts.is_serving for starts in scan.sources.values()),
         is_loading=any(starts.is_loading for starts in scan.sources.values()),
     )
@@ -60,7 +62,12 @@ class _Scan:
     def take(self, batch: bytes, first: int, step: int = 1) -> None:
         """`first` is the number of its first line. The lines of one JSON record share a number."""
         rows = batch.split(b"\n")
+        last = None
         for index, clue in self._clues(batch, rows):
+            # Most of a large log says only that the server serves, and once is enough.
+            if clue is last and clue.marks == _SERVES and self.sources.keys() == _NO_SOURCE:
+                continue
+            last = clue
             row, number = rows[index], first + index * step
             if clue.is_record:
                 self.take(lines.unwrapped(row), number, step=0)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 from entrypoint.diagnosis import lines
 from entrypoint.diagnosis.lines import Line
@@ -45,6 +46,9 @@ class Clue:
     is_record: bool = False
 
 
+_one_of_each = lru_cache(maxsize=1000)(Clue)
+
+
 def clue_of(row: bytes) -> Clue | None:
     if lines.is_record(row):
         return Clue(is_record=True)
@@ -52,20 +56,17 @@ def clue_of(row: bytes) -> Clue | None:
     text = line.text
     if _SOURCE_CODE.match(text):
         return None
-    marks = {mark for mark, words in known.marks.items() if any(map(text.__contains__, words))}
+    marks = {mark for words, mark in known.marks.items() if words in text}
+    figures = tuple(n for n, figure in enumerate(known.figures) if figure.search(text))
+    names_secrets = any(name in text for name in _SECRET_NAMES)
     rank, matches = _judge(line)
     if matches and matches[0].kind == "symptom":
         marks.add("fatal")
     if line.is_quiet:  # it may quote a prompt
         marks -= {"fatal", "announces"}
-    clue = Clue(
-        marks=frozenset(marks),
-        figures=tuple(n for n, figure in enumerate(known.figures) if figure.search(text)),
-        rank=rank,
-        signatures=matches,
-        names_secrets=any(map(text.__contains__, _SECRET_NAMES)),
-    )
-    return None if clue == Clue() else clue
+    if rank is None and not (marks or figures or names_secrets):
+        return None
+    return _one_of_each(frozenset(marks), figures, rank, matches, names_secrets)
 
 
 def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:

@@ -81,8 +81,10 @@ def is_record(row: bytes) -> bool:
 def unwrapped(row: bytes) -> bytes:
     """The lines of a JSON record: Docker's, a JSON logger's, or our own. Else the row itself."""
     start = row.find(b'{"', 0, 200)
+    if start < 0:
+        return row
     prefix = row[:start].decode(errors="replace")
-    if start < 0 or _without_prefixes(prefix).strip():
+    if _without_prefixes(prefix).strip():
         return row
     try:
         record = json.loads(row[start:])

@@ -31,7 +31,7 @@ class Signature:
 
 @dataclass(frozen=True)
 class Landmarks:
-    marks: Mapping[str, tuple[str, ...]]
+    marks: Mapping[str, str]  # by their words
     trouble: tuple[str, ...]
     echoes: re.Pattern[str]
     harmless: re.Pattern[str]
@@ -56,7 +56,7 @@ def signatures() -> tuple[Signature, ...]:
 def landmarks() -> Landmarks:
     data = _load("landmarks")
     return Landmarks(
-        marks={mark: tuple(words) for mark, words in data["marks"].items()},
+        marks={words: mark for mark, listed in data["marks"].items() for words in listed},
         trouble=tuple(data["trouble"]),
         echoes=re.compile("|".join(data["echoes"])),
         harmless=re.compile("|".join(data["harmless"])),

@@ -32,7 +32,7 @@ class Starts:
     def _begin(self) -> None:
         self._best: dict[Rank, Evidence] = {}
         self._figures: dict[int, bytes] = {}
-        self._is_fatal = self._is_stopping = self._was_ready = self.is_serving = False
+        self.is_fatal = self._is_stopping = self._was_ready = self.is_serving = False
         self.is_loading = True
 
     def follow(self, clue: Clue, row: bytes) -> None:
@@ -43,9 +43,9 @@ class Starts:
         if "ready" in marks:
             self._close_start()
             self._best.clear()
-            self._is_fatal = self._is_stopping = self.is_loading = False
+            self.is_fatal = self._is_stopping = self.is_loading = False
             self._was_ready = self.is_serving = True
-        if not self._is_fatal and not self._is_stopping:
+        if not self.is_fatal and not self._is_stopping:
             self._follow_living(marks)
         for figure in clue.figures:
             self._figures[figure] = row
@@ -60,8 +60,8 @@ class Starts:
         if "advances" in marks:
             self._forget(Rank.ERROR)
             self._demote(Rank.CAUSE)
-        self._is_fatal = "fatal" in marks or "announces" in marks
-        self._is_stopping = "stops" in marks and self.is_serving and not self._is_fatal
+        self.is_fatal = "fatal" in marks or "announces" in marks
+        self._is_stopping = "stops" in marks and self.is_serving and not self.is_fatal
 
     def _forget(self, least: Rank) -> None:
         if self._best:
@@ -92,7 +92,7 @@ class Starts:
         if not self._best:
             return None
         rank = min(self._best)
-        is_fatal = self._is_fatal or has_failed
+        is_fatal = self.is_fatal or has_failed
         if self.is_serving and not is_fatal and rank > Rank.CAUSE:  # a request failed
             return None
         return Failure(self._best[rank], dict(self._figures), is_fatal)

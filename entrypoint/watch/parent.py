@@ -16,8 +16,8 @@ STOPS = {signal.SIGTERM, signal.SIGINT}
 # Our own faults, and job control, which must stop us along with the engine.
 _OURS = {"SIGILL", "SIGFPE", "SIGSEGV", "SIGBUS", "SIGPIPE", "SIGTSTP", "SIGTTIN", "SIGTTOU"}
 SIGNALS = signal.valid_signals() - {signal.Signals[name] for name in _OURS}
-# A terminal sends these to the whole process group, so the engine has them already.
-KEYBOARD, SI_KERNEL = {signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH}, 0x80
+# From the kernel, these are our own timer's, or a terminal's, which the engine gets too.
+KEPT, SI_KERNEL = {signal.SIGALRM, signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH}, 0x80
 
 LOADING_GRACE_SECONDS = 1.0
 DRAIN_SECONDS = 0.5  # for the last output of an engine that was stopped or killed
@@ -66,7 +66,7 @@ class Parent:
             relay.close()
         # An engine that exits by itself would have waited for a stalled reader too.
         self._wait_until(self._is_drained, DRAIN_SECONDS if ending < 0 else float("inf"))
-        if ending and not was_stopped:
+        if not was_stopped:
             self._diagnose(ending)
 
     def _is_drained(self) -> bool:
@@ -92,14 +92,16 @@ class Parent:
         return POLL_SECONDS
 
     def _take_signal(self, seconds: float) -> None:
-        taken = signal.sigtimedwait(SIGNALS, seconds)
-        if taken and taken.si_signo != signal.SIGCHLD:
-            if taken.si_signo in STOPS and self._stop is None:
-                self._begin_stop(taken.si_signo)
-            has_it = taken.si_signo in KEYBOARD and taken.si_code == SI_KERNEL
-            if self._endings[self._handover.engine] is None and not has_it:
-                with contextlib.suppress(OSError):
-                    os.kill(self._handover.engine, taken.si_signo)
+        # Python's sigtimedwait invents a signal when a pause outlasts its timeout.
+        signal.setitimer(signal.ITIMER_REAL, max(seconds, POLL_SECONDS))
+        taken = signal.sigwaitinfo(SIGNALS)
+        number = taken.si_signo
+        if number in STOPS and self._stop is None:
+            self._begin_stop(number)
+        is_kept = number == signal.SIGCHLD or (number in KEPT and taken.si_code == SI_KERNEL)
+        if self._endings[self._handover.engine] is None and not is_kept:
+            with contextlib.suppress(OSError):
+                os.kill(self._handover.engine, number)
         self._reap()
 
     def _begin_stop(self, number: int) -> None:

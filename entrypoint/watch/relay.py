@@ -1,14 +1,15 @@
 """Pass the engine's output on unchanged, and keep its end."""
 
 import contextlib
+import mmap
 import os
 import select
 import threading
-from collections import deque
 
 CHUNK = 1 << 16  # a pipe's capacity on Linux
-LARGEST_PIPE = 1 << 20  # fs.pipe-max-size
+LAST_READS = 32  # enough to empty a terminal, or the largest pipe (1 MiB)
 KEPT_BYTES = 1 << 20  # the longest crash that we have seen, of two workers, printed 0.3 MiB
+LONGEST_UNFINISHED = 1 << 13
 IDLE_MILLISECONDS = 250
 
 
@@ -16,26 +17,31 @@ class Tail:
     """The last bytes of all streams, in whole lines so that two streams do not cut each other's."""
 
     def __init__(self) -> None:
-        self._chunks: deque[bytearray] = deque([bytearray()])
+        # A ring, whose pages cost nothing until they are written. A heap would fragment.
+        self._ring = mmap.mmap(-1, KEPT_BYTES, mmap.MAP_PRIVATE)
+        self._is_full = False
         self._unfinished: dict[int, bytes] = {}
         self._lock = threading.Lock()
 
     def add(self, stream: int, data: bytes) -> None:
+        data = self._unfinished.get(stream, b"") + data
+        end = data.rfind(b"\n") + 1
+        if len(data) - end > LONGEST_UNFINISHED:
+            end = len(data)
+        lines = memoryview(data)[:end]
         with self._lock:
-            data = self._unfinished.get(stream, b"") + data
-            end = data.rfind(b"\n") + 1
-            if len(data) - end > CHUNK:
-                end = len(data)
             self._unfinished[stream] = data[end:]
-            self._chunks[-1] += data[:end]
-            if len(self._chunks[-1]) >= CHUNK:
-                self._chunks.append(bytearray())
-                while sum(map(len, self._chunks)) > KEPT_BYTES:
-                    self._chunks.popleft()
+            while lines:
+                lines = lines[self._ring.write(lines[: KEPT_BYTES - self._ring.tell()]) :]
+                if self._ring.tell() == KEPT_BYTES:
+                    self._is_full = True
+                    self._ring.seek(0)
 
     def read(self) -> bytes:
         with self._lock:
-            return b"".join(self._chunks) + b"\n".join(self._unfinished.values())
+            end = self._ring.tell()
+            older = self._ring[end:] if self._is_full else b""
+            return older + self._ring[:end] + b"\n".join(self._unfinished.values())
 
 
 class Relay:
@@ -59,9 +65,9 @@ class Relay:
         self._is_closing = True
 
     def _run(self) -> None:
-        source, left = select.poll(), LARGEST_PIPE
+        source, reads_left = select.poll(), LAST_READS
         source.register(self._source, select.POLLIN)
-        while left > 0:
+        while reads_left:
             is_closing = self._is_closing  # before the poll, so that no last write is missed
             if not source.poll(IDLE_MILLISECONDS):
                 if is_closing:
@@ -74,8 +80,7 @@ class Relay:
                 self._tail.add(self._source, data)
             self._write(data)
             if is_closing:
-                # A pipe that is not full is emptied by each read, so a trickle ends soon too.
-                left -= max(len(data), select.PIPE_BUF * 4)
+                reads_left -= 1
         self.is_done = True
 
     def _read(self) -> bytes:

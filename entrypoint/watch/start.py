@@ -126,5 +126,7 @@ def _become_watcher(handover: Handover) -> NoReturn:
             os.set_inheritable(reader, True)
         needs_home = "PYTHONHOME" in os.environ and not sys.flags.ignore_environment
         options = "-BS" if needs_home else "-BIS"
-        os.execv(sys.executable, [sys.executable, options, "-c", _BOOT, str(file)])
+        # The engine's allocator, preloaded, would take 9 MiB more.
+        env = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        os.execve(sys.executable, [sys.executable, options, "-c", _BOOT, str(file)], env)
     parent.watch(handover)

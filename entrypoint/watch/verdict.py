@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import select
 import signal
+import sys
 from dataclasses import dataclass, replace
 
 from entrypoint import report
@@ -12,6 +14,7 @@ from entrypoint.plan import Finding, error, warning
 from entrypoint.units import human
 from entrypoint.watch import Handover
 
+READER_SECONDS = 1  # a stalled reader must not hold up the restart
 # What the log says when the kernel has taken one of the engine's processes.
 ECHOES_OF_A_KILL = ("crash.worker-killed", "crash.killed", "crash.unknown")
 # As a shell would have printed them, for which there are signatures.
@@ -39,12 +42,17 @@ class Ending:
 
 def announce(ending: Ending, handover: Handover) -> None:
     try:
+        # vLLM can exit 0 after its engine has died.
+        if ending.code == 0 and not diagnose([ending.output]).has_crashed:
+            return
         finding, secrets = judge(ending, handover)
         # First, as the log's reader may be stalled.
         report.write_termination_log([finding], secrets)
     except Exception as failure:  # an empty termination log lets the kubelet show the log's end
         message = f"{ending}, and the diagnosis failed ({type(failure).__name__})"
         finding, secrets = warning("watch.failed", message, "read the log above"), handover.secrets
+    if sys.stderr is None or not select.select([], [2], [], READER_SECONDS)[1]:
+        return
     if ending.is_mid_line:
         with contextlib.suppress(OSError):
             os.write(2, b"\n")

@@ -38,7 +38,7 @@ def test_the_tail_is_bounded(piece):
     for _ in range(1000):
         tail.add(1, piece)
     tail.add(1, b"the end")
-    assert KEPT_BYTES // 2 < len(tail.read()) < KEPT_BYTES * 5 // 4
+    assert KEPT_BYTES <= len(tail.read()) < KEPT_BYTES * 5 // 4
     assert tail.read().endswith(b"the end")
 
 

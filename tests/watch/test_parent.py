@@ -11,6 +11,7 @@ import time
 
 import pytest
 
+from entrypoint.watch.memory import STEADY_SECONDS
 from lab.pod import MIB, Pod, limited
 from lab.server import free_port
 from support.watching import children, ended, eventually, watched, with_termination_log
@@ -73,9 +74,10 @@ def test_the_diagnosis_can_be_json_and_keeps_secrets(tmp_path):
         ("kill -ILL $$", 132, "crash.cpu-instructions"),
         ("kill -KILL $$", 137, "crash.killed"),
         ("exit 7", 7, "crash.unknown"),
+        ("echo 'Engine core proc 0 died unexpectedly'", 0, "crash.worker-killed"),
     ],
 )
-def test_a_silent_death_is_named_by_its_status(tmp_path, script, status, code):
+def test_a_death_without_a_cause_is_named_too(tmp_path, script, status, code):
     returned, _, err = ended(tmp_path, script)
     assert (returned, f"ERROR {code}:" in err.decode().splitlines()[-1]) == (status, True)
 
@@ -90,6 +92,16 @@ def test_signals_are_forwarded_and_a_stop_is_no_crash(tmp_path):
         process.terminate()
         out, err = process.communicate(timeout=30)
     assert (process.returncode, out, engines_part(err)) == (9, b"Error: bye\n", b"")
+
+
+def test_a_paused_watcher_invents_no_signal(tmp_path):
+    with watched(tmp_path, f"trap 'exit 0' USR1; sleep 0.3; echo up; {IDLE}") as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(STEADY_SECONDS)
+        process.send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGUSR1)
+        assert process.wait(30) == 0
 
 
 def test_an_engine_that_is_loading_is_not_waited_for(tmp_path):

@@ -96,7 +96,8 @@ harmless:
 # Numbers that a signature's text may use, from any line of the same start.
 figures:
   - 'Available KV cache memory: (?P<kv>-?[\d.]+ GiB)'
-  - (?:Model loading|Loading model weights) took (?P<weights>[\d.]+ ?Gi?B)
+  - Model loading took (?P<weights>[\d.]+ ?Gi?B)
+  - Loading model weights took (?P<weights>[\d.]+ ?Gi?B)
   - gpu_memory_utilization'?[:=] ?(?P<fraction>[\d.]+)
   - Using max model len (?P<context>\d+)
   - estimated maximum model length is (?P<fits>\d+)
