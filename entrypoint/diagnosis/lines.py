@@ -27,7 +27,7 @@ _HEADERS = (
     re.compile(
         rf"\b({_LEVELS}) (?:\d\d-\d\d [\d:.]+ (?:\[?[\w/.-]+:\d+\] ?)?|\[[\w/.-]+:\d+\] ?)"  # vLLM
     ),
-    re.compile(r"(?<![\d.])\d+\.\d\d\.\d{3}\.\d{3} ([DIWE]) "),  # llama-server
+    re.compile(r"(?<!\d)\d+\.\d\d\.\d{3}\.\d{3} ([DIWE]) "),  # llama-server
     re.compile(r"^\[?([IWEF])\d{3,4} [\d:.]+ .{0,80}?\] "),  # torch
     re.compile(r"^([IWE]) (?=\w+:|srv )"),
     re.compile(rf"^(?:[^ ]+ +){{0,4}}?[\[ ]*({_LEVELS}|WARN|FATAL)(?:\]|:| -|(?= )) ?"),

@@ -53,24 +53,25 @@ class Starts:
     def _follow_living(self, marks: frozenset[str]) -> None:
         if "serves" in marks:
             self.is_serving, self.is_loading = True, False
-            # In a part of a log, a line of another pod's may follow the crash.
-            self._forget(Rank.OURS if self._was_ready else Rank.ERROR)
+            self._forget_errors()
+            if self._was_ready:  # else the lines may be of several starts, in any order
+                self._demote(Rank.CAUSE)
         if "announces" in marks:
-            self._demote(Rank.ERROR, Rank.COMPLAINT)
+            self._demote(Rank.COMPLAINT, Rank.ERROR)
         if "advances" in marks:
-            self._forget(Rank.ERROR)
+            self._forget_errors()
             self._demote(Rank.CAUSE)
         self.is_fatal = "fatal" in marks or "announces" in marks
         self._is_stopping = "stops" in marks and self.is_serving and not self.is_fatal
 
-    def _forget(self, least: Rank) -> None:
-        if self._best:
-            self._best = {rank: kept for rank, kept in self._best.items() if rank < least}
+    def _forget_errors(self) -> None:
+        for rank in (Rank.ERROR, Rank.COMPLAINT, Rank.ECHO):
+            self._best.pop(rank, None)
 
     def _demote(self, *ranks: Rank) -> None:
         for rank in ranks:
             if rank in self._best:
-                self._best.setdefault(Rank.PASSED, self._best.pop(rank))
+                self._best[Rank.PASSED] = self._best.pop(rank)
 
     def _close_start(self) -> None:
         failure = self._current(has_failed=False)
@@ -93,7 +94,8 @@ class Starts:
             return None
         rank = min(self._best)
         is_fatal = self.is_fatal or has_failed
-        if self.is_serving and not is_fatal and rank > Rank.CAUSE:  # a request failed
+        is_of_a_request = self.is_serving and rank > Rank.CAUSE
+        if not is_fatal and (is_of_a_request or rank == Rank.PASSED):
             return None
         return Failure(self._best[rank], dict(self._figures), is_fatal)
 

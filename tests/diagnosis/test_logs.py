@@ -84,6 +84,14 @@ def test_a_validation_error_is_quoted_with_its_reason():
     assert cause_of(log).message.endswith("for ModelConfig Value error, askew")
 
 
+def test_a_denial_wins_over_the_lost_connection_that_it_is_reported_as():
+    log = (
+        "HTTPError: 403 Client Error: Forbidden for url: https://huggingface.co/a/b/resolve/main/c\n"
+        "OSError: We couldn't connect to 'https://huggingface.co' to load the files\n"
+    )
+    assert cause_of(log).code == "crash.hub-denied"
+
+
 def test_the_worker_that_failed_wins_over_those_that_lost_it():
     first = traceback("ERROR", "AssertionError", process="Worker_TP1 pid=11")
     second = traceback("ERROR", "RuntimeError: NCCL error: remote", process="Worker_TP0 pid=10")
@@ -123,6 +131,13 @@ def test_a_crash_under_traffic_wins_over_earlier_failed_requests():
     crash = vllm("ERROR", "EngineCore encountered a fatal error.") + OK
     log = HEALTHY + SCARES["a request"] + crash + traceback("ERROR", "IndexError: 7") + OK
     assert "IndexError: 7" in cause_of(log).message
+
+
+def test_a_cause_outlives_a_health_check_before_the_engine_is_found_dead():
+    survived = HEALTHY + traceback("ERROR", "RuntimeError: CUDA out of memory.") + OK
+    assert findings_of(survived) == ()
+    dead = survived + vllm("CRITICAL", "MQLLMEngine is already dead, terminating server process")
+    assert cause_of(dead).code == "crash.gpu-memory"
 
 
 def test_the_last_start_that_failed_is_told():

@@ -13,7 +13,7 @@
   source: made on llama-server 11669
   sample: "error while handling argument \"--chat-template-file\": error: failed to open file '/a.jinja'"
 - code: crash.flag-file
-  match: supplied chat template (?:string|path) \((?P<path>.*?)\) (?:appears path-like|doesn't exist|does not exist|looks like a file path)
+  match: supplied chat template (?:string )?\((?P<path>.*?)\) (?:appears path-like|looks like a file path)
   cause: "`--chat-template` names {path}, which does not exist"
   fix: *mount-it
   source: made on vLLM 0.32
@@ -86,6 +86,12 @@
   fix: remove `--pipeline-parallel-size`, and use `--tensor-parallel-size`
   source: vLLM 0.35, config/model.py
   sample: "NotImplementedError: Pipeline parallelism is not supported for this model."
+- code: crash.parallel-experts
+  match: Number of experts in the model must be greater than 0
+  cause: expert parallelism is on, and the model or its draft has no experts
+  fix: remove `--enable-expert-parallel`
+  source: vLLM 0.32, config/model.py
+  sample: Value error, Number of experts in the model must be greater than 0 when expert parallelism is enabled.
 - code: crash.v-cache
   match: (?:quantized V cache|V cache quantization) requires flash_attn
   cause: a quantised V cache needs flash attention, which is off

@@ -150,9 +150,9 @@
   source: made on vLLM 0.32
   sample: "RuntimeError: Cannot find any model weights with `/mnt/models`"
 - code: crash.hub-denied
-  match: GatedRepoError|trying to access a gated repo|Cannot access gated repo|Invalid (?:user token|credentials in Authorization)
+  match: Forbidden for url. \S+/resolve/|access to public gated repositories|GatedRepoError|trying to access a gated repo|Cannot access gated repo|Invalid (?:user token|credentials in Authorization)
   cause: the hub denied access to the model
-  fix: accept the model's terms on its page, and set `HF_TOKEN` to a token of that account
+  fix: accept the model's terms on its page, and set `HF_TOKEN` to a token of that account that may read gated repositories
   source: Transformers, utils/hub.py
   sample: "OSError: You are trying to access a gated repo."
 - code: crash.hub-missing
@@ -161,6 +161,18 @@
   fix: check the id and `--revision`. For a private model, set `HF_TOKEN`
   source: Transformers, utils/hub.py
   sample: "OSError: org/m is not a local folder and is not a valid model identifier listed on 'https://huggingface.co/models'"
+- code: crash.hub-unreachable
+  match: Too Many Requests.? for url.{0,80}(?:/resolve/|/api/models/)
+  cause: the hub is limiting this address's requests
+  fix: set `HF_TOKEN`, or mount the model or a filled cache (`HF_HOME`)
+  source: huggingface_hub's HTTP errors
+  sample: "HTTPError: 429 Client Error: Too Many Requests for url: https://huggingface.co/org/m/resolve/main/config.json"
+- code: crash.hub-unreachable
+  match: (?:SSL\w*|Connect)Error.*CERTIFICATE_VERIFY_FAILED
+  cause: a download failed because the server's certificate is not trusted, as behind a proxy
+  fix: mount the proxy's CA bundle, and name it in `SSL_CERT_FILE` and `REQUESTS_CA_BUNDLE`
+  source: Python's ssl module
+  sample: "ssl.SSLCertVerificationError: [SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed"
 - code: crash.hub-unreachable
   match: We couldn't connect to '|LocalEntryNotFoundError|OfflineModeIsEnabled|not available in cache \(offline mode\)|host='huggingface.co'.*Max retries
   cause: the model is not in the cache, and the hub is out of reach or offline mode is on
@@ -203,6 +215,18 @@
   fix: copy them along with the weights, or pass `--tokenizer`, or use a newer vLLM image
   source: Transformers, tokenization_utils_base.py
   sample: "OSError: Can't load tokenizer for '/mnt/models'."
+- code: crash.processor
+  match: Can't load (?:image processor|feature extractor|video processor) for
+  cause: the model is multimodal, and its preprocessor_config.json is absent
+  fix: copy that file from the base model
+  source: Transformers, image_processing_base.py
+  sample: "OSError: Can't load image processor for '/mnt/models'."
+- code: crash.architecture
+  match: GGUF model with architecture (?P<name>\S+) is not supported
+  cause: vLLM cannot load a GGUF of the architecture {name}
+  fix: use the model's safetensors, or serve the GGUF with llama-server
+  source: Transformers, modeling_gguf_pytorch_utils.py
+  sample: "ValueError: GGUF model with architecture qwen3next is not supported yet."
 - code: crash.quantization
   match: Cannot find the config file for (?P<method>\S+)|Quantization method specified in the model config
   cause: "`--quantization`[[ {method}]] is not how this checkpoint was quantised"
