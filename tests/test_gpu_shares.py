@@ -37,11 +37,13 @@ def test_it_takes_only_what_it_needs_where_more_might_fail(node, why):
     assert why in planned.said("parallel.idle")
 
 
-def test_a_container_that_sees_the_whole_host_was_allotted_nothing():
+def test_a_pod_that_sees_the_whole_host_was_allotted_nothing():
     node, name = newest(*[H100] * 4), model("qwen-72b")
     assert plan(node, name, NVIDIA_VISIBLE_DEVICES="all").value(TP) == "2"
     chosen = {"NVIDIA_VISIBLE_DEVICES": "all", "CUDA_VISIBLE_DEVICES": "0,1,2,3"}
     assert plan(node, name, **chosen).value(TP) == "4"
+    in_docker = node | {"platform": "docker"}  # where it takes `--gpus all` to see any
+    assert plan(in_docker, name, NVIDIA_VISIBLE_DEVICES="all").value(TP) == "4"
     on_gke = node | {"cuda": {"plugin_mounted": True}}
     assert plan(on_gke, name, NVIDIA_VISIBLE_DEVICES="all").value(TP) == "4"
 
@@ -50,6 +52,13 @@ def test_quantised_blocks_are_not_cut_for_the_sake_of_more_gpus(tmp_path):
     """Its experts are 1,536 wide, which eight ranks cannot cut into blocks of 128."""
     node = gpu_node(*[gpu("16Gi", "9.0")] * 8)
     assert plan(node, write(tmp_path, "moe-fp8")).value(TP) == "4"
+
+
+def test_nor_is_a_vocabulary_that_does_not_divide(tmp_path):
+    """Six ranks divide its heads and its width, and not its 128,320 tokens."""
+    shape = {"num_attention_heads": 48, "num_key_value_heads": 12, "intermediate_size": 12288}
+    folder = write(tmp_path, "llama-8b", vocab_size=128320, head_dim=128, **shape)
+    assert plan(gpu_node(*[gpu("12Gi")] * 6), folder).value(TP) == "4"
 
 
 def test_where_one_gpu_is_enough_the_others_are_only_named():

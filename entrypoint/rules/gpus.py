@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from entrypoint.changes import Fix
-from entrypoint.machine.facts import Gpu
+from entrypoint.machine.facts import KUBERNETES, Gpu
 from entrypoint.machine.gpu_limits import MPS_LIMIT, mps_limit
 from entrypoint.machine.visibility import CHOOSE_GPUS
 from entrypoint.plan import Finding, warning
@@ -47,11 +47,11 @@ def are_allotted(draft: AnyDraft, gpus: Sequence[Gpu]) -> bool:
         return False
     if any(draft.env.get(name) for name in CHOOSE_GPUS):
         return True
+    machine = draft.machine
     # Images set `all`, and a device plugin that allots GPUs overwrites it or mounts the driver.
-    sees_all = draft.env.get("NVIDIA_VISIBLE_DEVICES", "").strip() == "all"
-    if sees_all and not draft.machine.cuda.plugin_mounted:
-        return False
-    return draft.machine.platform != "none"
+    if machine.platform in KUBERNETES and draft.env.get("NVIDIA_VISIBLE_DEVICES") == "all":
+        return bool(machine.cuda.plugin_mounted)
+    return machine.platform != "none"
 
 
 def held_by_others(gpu: Gpu) -> str:

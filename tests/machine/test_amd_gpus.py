@@ -1,9 +1,12 @@
 """AMD's GPUs, read from files that are laid out as the kernel's."""
 
+import os
+
 import pytest
 
 from entrypoint.machine import amdgpu
 from entrypoint.machine.facts import Gpu
+from entrypoint.machine.probes import Probes
 from entrypoint.machine.visibility import seen_by
 from entrypoint.units import GIB, MIB
 from support.trees import tree
@@ -78,6 +81,15 @@ def test_a_gpu_that_shares_the_hosts_memory_has_no_size(tmp_path, kind):
 @pytest.mark.parametrize(("device", "gpus"), [("null", ()), ("dxg", None), ("kfd", None)])
 def test_no_device_is_no_gpu_and_no_topology_is_unknown(tmp_path, device, gpus):
     assert amdgpu.read_gpus(tree(tmp_path, {f"dev/{device}": ""})).gpus == gpus
+
+
+@pytest.mark.skipif(any(map(os.path.exists, ("/dev/kfd", "/dev/dxg"))), reason="a GPU may be here")
+@pytest.mark.parametrize("is_rocm_build", [True, False])
+def test_only_a_rocm_build_is_told_how_to_get_the_devices(is_rocm_build):
+    probes = Probes({})
+    probes.read_amd_gpus(are_needed=is_rocm_build)
+    assert probes.machine.gpus == ()
+    assert any("--device /dev/kfd" in str(found.fix) for found in probes.findings) == is_rocm_build
 
 
 @pytest.mark.parametrize(

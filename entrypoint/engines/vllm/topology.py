@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.model.facts import Checkpoint
 from entrypoint.rules.draft import once
+from entrypoint.units import round_up
 
 SPREADS = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
 JOINS_OTHERS = (
@@ -16,6 +17,7 @@ JOINS_OTHERS = (
     "--data-parallel-hybrid-lb",
 )
 CONTEXT_SPREADS = ("--decode-context-parallel-size", "--prefill-context-parallel-size")
+VOCABULARY_PADDING = 64  # vLLM's DEFAULT_VOCAB_PADDING_SIZE
 QUANTISED_BLOCK = 128  # the usual group of AWQ and GPTQ, and the block of FP8
 
 
@@ -80,9 +82,10 @@ def can_split(model: Checkpoint, tp: int) -> bool:
 
 
 def cuts_evenly(model: Checkpoint, tp: int) -> bool:
-    """Each rank gets whole columns of the feed-forward matrices, and whole quantised blocks."""
+    """Each rank gets whole rows of the embedding and feed-forward matrices, and whole blocks."""
     step = QUANTISED_BLOCK if model.quantization else 1
-    return tp == 1 or model.stored.splitting.width % (tp * step) == 0
+    has_whole_blocks = tp == 1 or model.stored.splitting.width % (tp * step) == 0
+    return has_whole_blocks and round_up(model.vocab, VOCABULARY_PADDING) % tp == 0
 
 
 def split_over(model: Checkpoint | None, gpus: int) -> tuple[int, int]:
