@@ -25,6 +25,8 @@ _SECRET_NAME = re.compile(
     r"|(?:api|access|secret|private)_?key(?:s|_id)?|(?:api|auth|access)_tokens"
     r"|(?:^|_)(?:keys?|sig|pass|auth|cookie|connection_string))$"
 )
+# Every such name has one of these, and most text has none.
+_PART_OF_SECRET_NAME = re.compile(r"token|secret|pass|credential|auth|sig|key|cookie|connection")
 _HARMLESS_NAME = re.compile(
     r"(?:^|_)(?:[be]os|eo[dtm]|[be]o[iav]|pad|unk|sep|cls|mask|image|video|audio|vision|start|end"
     r"|stop|special|think|per|first|last|next|max|min|implicit)_token$"
@@ -97,6 +99,8 @@ def _secret_positions(words: Sequence[str]) -> list[bool]:
 
 def _named_values(text: str, in_prose: bool) -> Iterator[Span]:
     """What follows a secret's name in JSON, a query, a header or a flag."""
+    if not _PART_OF_SECRET_NAME.search(text.lower()):
+        return
     at = 0
     while named := _NAME.search(text, at):
         at = named.end()
@@ -190,4 +194,6 @@ def mask_argv(argv: Sequence[str], secrets: Iterable[str]) -> list[str]:
 
 
 def printable(text: str) -> str:
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
