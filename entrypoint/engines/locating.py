@@ -50,6 +50,21 @@ def _ask_once(request: Request, question: object, look: Callable[[], T]) -> T:
     return cast(T, answer)
 
 
+def read_once(request: Request, question: object, read: Callable[[], T]) -> T:
+    """`check` plans many containers, which share few models."""
+    if request.mount is None:
+        return read()
+    if question not in request.looked_up:
+        try:
+            request.looked_up[question] = read()
+        except (Refusal, Unsized) as problem:
+            request.looked_up[question] = problem
+    answer = request.looked_up[question]
+    if isinstance(answer, Refusal | Unsized):
+        raise answer
+    return cast(T, answer)
+
+
 def locate(
     request: Request, reference: str, wanted: Format | None = None
 ) -> Local | HubId | Elsewhere:
@@ -124,7 +139,8 @@ def unavailable(request: Request, reference: str) -> Iterator[Finding]:
             message = (
                 f"{reference} is not here, so its files and the memory it needs are not checked"
             )
-            yield info("model.not-checked", message, "give `check` a local copy with --model PATH")
+            advice = "give `check` a local copy with --model PATH, or for a hub id pass --hub"
+            yield info("model.not-checked", message, advice)
     elif is_pending(request, reference):
         if request.waited:
             message = f"{reference} did not appear in {request.settings.wait} s"
@@ -137,17 +153,19 @@ def unavailable(request: Request, reference: str) -> Iterator[Finding]:
 
 def hub_of(draft: AnyDraft, cache: str | None, token: str | None, offline: bool = False) -> Hub:
     """The hub as huggingface_hub would reach it in the engine's environment."""
-    env = draft.env
-    home = folders.home_of(env, draft.machine.identity.home or os.path.expanduser("~"))
-    caches = folders.cache_folders(env, home)
+    env, home, mount = draft.env, draft.machine.identity.home, draft.request.mount
+    if mount:
+        env, home, cache, token, offline = mount.env, None, None, None, False
+    caches = folders.cache_folders(env, folders.home_of(env, home or os.path.expanduser("~")))
     hub = Hub(
         cache=cache or caches["HF_HUB_CACHE"],
         endpoint=env.get("HF_ENDPOINT", "").rstrip("/") or None,
         token=token,
         offline=offline or is_offline(env),
+        kept=mount.kept if mount else None,
     )
     # With no value, vLLM's --hf-token asks for the stored token outright.
-    is_implicit = not draft.args.has("--hf-token")
+    is_implicit = mount is not None or not draft.args.has("--hf-token")
     if token or (is_implicit and parse_boolean(env.get("HF_HUB_DISABLE_IMPLICIT_TOKEN", ""))):
         return hub
     in_env = env.get("HF_TOKEN") or env.get("HUGGING_FACE_HUB_TOKEN") or ""

@@ -3,11 +3,13 @@
 import contextlib
 import glob
 import io
+import json
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from entrypoint.model.facts import Unsized
@@ -29,6 +31,7 @@ class Hub:
     token: str | None = None
     offline: bool = False
     token_file: str | None = None  # read where there is no token
+    kept: str | None = None  # a folder for its answers, where a model is read several times
 
 
 def is_offline(env: Mapping[str, str]) -> bool:
@@ -95,15 +98,29 @@ class RemoteFiles:
         if hub.offline:
             raise Unsized(f"{hub_id.repo} is not whole in {hub.cache}, and the hub is set offline")
         _quieten_library()
-        from huggingface_hub import HfApi
-
         self.hub_id, self.hub = hub_id, hub
         self.token = token_of(hub) or False  # given None, the library would look for one itself
-        api = HfApi(endpoint=hub.endpoint, token=self.token)
-        tree = api.list_repo_tree(hub_id.repo, revision=hub_id.revision, recursive=True)
-        self.sizes: dict[str, int] = {
-            item.path: item.size for item in tree if hasattr(item, "size")
-        }
+        self.sizes: dict[str, int] = json.loads(self.answer("", self._list))
+
+    def _list(self) -> bytes:
+        from huggingface_hub import HfApi
+
+        api = HfApi(endpoint=self.hub.endpoint, token=self.token)
+        tree = api.list_repo_tree(self.hub_id.repo, revision=self.hub_id.revision, recursive=True)
+        return json.dumps({item.path: item.size for item in tree if hasattr(item, "size")}).encode()
+
+    def answer(self, question: str, ask: Callable[[], bytes]) -> bytes:
+        """Kept on disk, as each reading runs in a child of its own."""
+        if self.hub.kept is None:
+            return ask()
+        import hashlib
+
+        key = f"{self.hub_id.repo}@{self.hub_id.revision}/{question}"
+        path = Path(self.hub.kept, hashlib.sha256(key.encode()).hexdigest())
+        if not path.exists():
+            path.with_suffix(".part").write_bytes(ask())
+            path.with_suffix(".part").rename(path)
+        return path.read_bytes()
 
     def names(self) -> list[str]:
         return sorted(self.sizes)
@@ -152,7 +169,10 @@ class _Ranges(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         end = min(self.at + len(buffer), self.files.sizes[self.name])
-        data = b"".join(self.files.fetch(self.name, self.at, end)) if end > self.at else b""
+        if end <= self.at:
+            return 0
+        chunks = self.files.fetch(self.name, self.at, end)
+        data = self.files.answer(f"{self.name}:{self.at}-{end}", lambda: b"".join(chunks))
         buffer[: len(data)] = data
         self.at += len(data)
         return len(data)

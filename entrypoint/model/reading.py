@@ -15,6 +15,7 @@ T = TypeVar("T")
 
 LOCAL_SECONDS = 30  # 200 shards on cold network storage
 HUB_SECONDS = 8
+PATIENT_HUB_SECONDS = 120  # for `check`, where no start waits
 LONGEST_CAUSE = 160
 
 
@@ -43,7 +44,7 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[Files], T]) -> T:
             raise _not_read(hub_id, _without_secrets(failure, hub)) from None
 
     try:
-        return within(HUB_SECONDS, cache_then_hub)
+        return within(PATIENT_HUB_SECONDS if hub.kept else HUB_SECONDS, cache_then_hub)
     except Unsized:
         raise
     except Refusal as refusal:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import and_
@@ -79,6 +79,10 @@ class Option:
 
 
 class Grammar(Protocol):
+    @property
+    def spellings(self) -> Collection[str]:
+        """Of every flag that the engine may have."""
+
     def flag(self, spelling: str) -> Flag | None:
         """The flag that the engine reads in this spelling."""
 

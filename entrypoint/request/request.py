@@ -45,9 +45,12 @@ class ModelFile:
 
 @dataclass(frozen=True)
 class Mount:
-    """For `check`: the container's files are not here, and one local path may stand in."""
+    """For `check`: the container's files are not here, and another model may stand in."""
 
-    model: str | None
+    model: str | None  # a local path, or a hub id
+    # The hub is reached with `check`'s own variables: a manifest must not choose where tokens go.
+    env: Mapping[str, str] = field(default_factory=dict)
+    kept: str | None = None  # a folder for the hub's answers
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -107,6 +107,10 @@ class LlamaGrammar:
             self.flags[spelling] = replace(flag, negated=True) if negated else flag
         self.synopses[longs[0] if all_negated else name] = Synopsis(flag, values, variable, default)
 
+    @property
+    def spellings(self) -> Collection[str]:
+        return self.flags
+
     def default(self, name: str) -> str:
         return self.synopses[name].default if name in self.synopses else ""
 
@@ -183,9 +187,14 @@ def is_new_to_us(option: Option) -> bool:
     return option.name != POSITIONAL and not spellings & _known_spellings()
 
 
+@functools.cache
+def _listed_grammar(synopses: tuple[str, ...]) -> LlamaGrammar:
+    return LlamaGrammar(synopses, fact("the flags that this llama-server lists"))
+
+
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> LlamaDraft:
     if synopses := install_on(machine).flags:
-        grammar = LlamaGrammar(synopses, fact("the flags that this llama-server lists"))
+        grammar = _listed_grammar(synopses)
     else:
         grammar = LlamaGrammar(known_flags(), unknown("llama-server did not list its flags"))
     args = Arguments(grammar, request.invocation.words, tuple(grammar.variables(request.env)))

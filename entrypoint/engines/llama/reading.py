@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from entrypoint.certainty import fact
@@ -23,6 +24,8 @@ from entrypoint.model.search import Elsewhere, HubId, Local, parse_hub_id
 from entrypoint.plan import Finding, Refusal, change, info, repair
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
+
+READING_FLAGS = ("--override-kv", "--mmproj", "--mmproj-auto", "--image-max-tokens")
 
 
 def find_model(draft: LlamaDraft) -> Iterator[Finding]:
@@ -108,6 +111,8 @@ def _require_gguf(found: Local) -> None:
 def _hub(draft: LlamaDraft) -> Hub:
     args, env = draft.args, draft.env
     hub = locating.hub_of(draft, env.get("LLAMA_CACHE"), None, bool(args.switch("--offline")))
+    if draft.request.mount:
+        return hub
     return replace(
         hub,
         endpoint=env.get("MODEL_ENDPOINT", "").rstrip("/") or hub.endpoint,
@@ -136,11 +141,7 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
     if reasons := list(locating.unavailable(request, reference)):
         yield from reasons
     elif request.mount:
-        found = locating.locate(request, request.mount.model or "", "gguf")
-        if not isinstance(found, Local):
-            raise Unsized(f"{request.mount.model} is not a local path")
-        _require_gguf(found)
-        yield Learned(_read(draft, found.path))
+        yield Learned(_stand_in(draft, request.mount.model or ""))
     elif args.has("--hf-repo") and (hub_id := parse_hub_id(reference)):
         hub_id = replace(hub_id, selector=args.text("--hf-file") or hub_id.selector)
         model = read_from_hub(hub_id, _hub(draft), lambda files: _from_hub(draft, hub_id, files))
@@ -165,6 +166,19 @@ def local_architecture(draft: LlamaDraft) -> str | None:
         return locating.ask_storage(draft.request, read)
     except (Refusal, Unsized):  # read_model has said it
         return None
+
+
+def _stand_in(draft: LlamaDraft, reference: str) -> Gguf:
+    found = locating.locate(draft.request, reference, "gguf")
+    if isinstance(found, Elsewhere):
+        raise Unsized(f"{reference} is not a local path")
+    if isinstance(found, Local):
+        _require_gguf(found)
+        read = partial(_read, draft, found.path)
+    else:
+        read = partial(read_from_hub, found, _hub(draft), partial(_from_hub, draft, found))
+    options = [str(option) for option in draft.args.options if option.name in READING_FLAGS]
+    return locating.read_once(draft.request, (found, *options), read)
 
 
 def _folder_and_name(path: str) -> tuple[Folder, str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import takewhile
 
 from entrypoint.certainty import Known, unknown
@@ -77,6 +78,10 @@ class VllmGrammar:
     def __init__(self, release: Release) -> None:
         self.release = release
         self._flags: dict[str, Flag | None] = {}
+
+    @property
+    def spellings(self) -> frozenset[str]:
+        return self.release.spellings
 
     def flag(self, spelling: str) -> Flag | None:
         name = spelling.partition(".")[0]
@@ -167,12 +172,17 @@ def release_of(draft: AnyDraft) -> Release:
     return draft.args.grammar.release
 
 
+@cache
+def _grammar(install: Vllm) -> VllmGrammar:
+    return VllmGrammar(Release(install))
+
+
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> VllmDraft:
     install = machine.installs.get(ENGINE.section)
-    release = Release(install if isinstance(install, Vllm) else Vllm())
-    if release.has(traits.SERVE_COMMAND).no and program[-1] == "serve":
+    grammar = _grammar(install if isinstance(install, Vllm) else Vllm())
+    if grammar.release.has(traits.SERVE_COMMAND).no and program[-1] == "serve":
         program = ("python3", "-m", API_SERVER)
-    args = Arguments(VllmGrammar(release), request.invocation.words)
+    args = Arguments(grammar, request.invocation.words)
     return Draft(request, machine, program, args, request.env)
 
 

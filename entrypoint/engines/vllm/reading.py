@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from entrypoint.certainty import fact
 from entrypoint.changes import SetFlag
@@ -83,13 +84,15 @@ def _read(
         return
     loading = loading_of(draft)
     if isinstance(found, Local):
-        model, findings = read_local(lambda: read_checkpoint(Folder(found.path), loading))
+        read = partial(read_local, lambda: read_checkpoint(Folder(found.path), loading))
+        model, findings = locating.read_once(request, (found, repr(loading)), read)
         yield from findings
     else:
         hub_id = HubId(found.repo, draft.args.text("--revision") or found.revision)
         token = draft.args.text("--hf-token")
         hub = locating.hub_of(draft, draft.args.text("--download-dir"), token)
-        model, findings = read_from_hub(hub_id, hub, lambda files: _on_hub(files, loading, hub))
+        read = partial(read_from_hub, hub_id, hub, lambda files: _on_hub(files, loading, hub))
+        model, findings = locating.read_once(request, (hub_id, repr(loading)), read)
         yield from findings
     yield Learned(model)
 
