@@ -25,6 +25,7 @@ class Finding:
     numbers: Mapping[str, Number] = field(default_factory=dict)  # sizes are bytes
     rests_on: Known | None = None  # what a refusal or an overwrite needs to be so
     cause: str | None = None  # a repair's message, without what was done about it
+    withheld: tuple[Change, ...] = ()  # of a repair that was not certain enough to make
     fields: Mapping[str, str | list[str] | None] = field(default_factory=dict)  # for its JSON
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from entrypoint.certainty import Known
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.probes import Probes
@@ -31,6 +32,16 @@ class Address(NamedTuple):
     prefix: str = ""
 
 
+class Claim(NamedTuple):
+    """What a start takes whatever its model is, so that `check` can add up neighbours."""
+
+    gpus: int
+    fraction: float | None  # of each one's memory
+    flag: str  # that sets it
+    insists: Known  # whether the start fails where less is free
+    host: int  # bytes
+
+
 class Planner(NamedTuple):
     begin: Callable[[Request, Machine, Words], Draft[Any]]
     steps: Callable[[Draft[Any]], Sequence[Step]]
@@ -39,6 +50,7 @@ class Planner(NamedTuple):
     address: Callable[[Arguments], Address | None]  # None where it serves no HTTP
     bare_checks: Callable[[Draft[Any]], Sequence[Step]]  # for a start that has none of our sizes
     read_settings: Sequence[Step] = ()  # from the engine's own config file
+    claim: Callable[[Draft[Any]], Claim | None] | None = None
 
 
 class Engine(ABC):

@@ -29,6 +29,7 @@ def weigh(finding: Finding, draft: AnyDraft) -> Finding | None:
         message=f"{finding.cause or finding.message}. {doubt}",
         fix=_by_hand(finding) if finding.changes else finding.fix,
         changes=(),
+        withheld=finding.changes,
         rests_on=basis,
     )
 

@@ -32,6 +32,7 @@ from entrypoint.engines.vllm.cpu import sizing as cpu_sizing
 from entrypoint.engines.vllm.cpu import unsized as cpu_unsized
 from entrypoint.engines.vllm.gpu import (
     attention,
+    claim,
     compiling,
     devices,
     fraction,
@@ -197,4 +198,5 @@ PLANNER = Planner(
     server.address,
     _bare_checks,
     read_settings=[config_file.read_config],
+    claim=claim.claim_of,
 )
