@@ -28,8 +28,10 @@ HELP = """\
 usage: llm-entrypoint ARGS...     check, repair and size the start, then exec the engine
        llm-entrypoint plan [--json] [--machine FILE] [--gpu NAME[:COUNT]] [--] ARGS...
                                   print what it would do, and change nothing
-       llm-entrypoint check MANIFEST [--json] [--machine FILE] [--model PATH]
-                                  plan a Kubernetes or Compose manifest; - reads standard input
+       llm-entrypoint check PATH... [--format text|json|github|sarif] [--json] [--quiet]
+                      [--fail-on error|warning|unchecked] [--skip CODES] [--hub]
+                      [--model [NAME=]PATH]... [--gpu NAME[:COUNT]] [--machine FILE]
+                                  plan Kubernetes and Compose manifests; - reads standard input
        llm-entrypoint fit MODEL [--context N] [--concurrency N] [--gpu NAME]... [--json] [-- ARGS]
                                   print which GPUs hold it, and how many; --list names them all
        llm-entrypoint diagnose [--json] FILE
@@ -155,18 +157,9 @@ def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def _check(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.check import check_manifest
-    from entrypoint.check.output import checked_as_json, checked_as_text
+    from entrypoint.check.command import run
 
-    before, rest = _own_options(args, "--machine", "--model")
-    after, extra = _own_options(rest[1:], "--machine", "--model")
-    if not rest or extra or rest[0].startswith("--"):
-        raise UsageError("usage: check MANIFEST [--json] [--machine FILE] [--model PATH]")
-    options = before | after
-    node = _machine_file(options["--machine"]) if "--machine" in options else None
-    results = check_manifest(rest[0], node, options.get("--model"))
-    show(json.dumps(checked_as_json(results)) if "--json" in options else checked_as_text(results))
-    return REFUSED if any(result.plan.refused for result in results) else 0
+    return run(args, env)
 
 
 def _fit(args: Sequence[str], env: Mapping[str, str]) -> int:

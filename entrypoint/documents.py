@@ -13,6 +13,7 @@ from entrypoint import pipes
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
 MAX_NODES = 1_000_000  # keys count, and aliases are expanded
+CHARACTERS_A_VALUE = 6  # a manifest without aliases has 8 or more
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEPTH_STEPS = {
@@ -29,6 +30,10 @@ class DocumentError(Exception):
     """A file that cannot be understood. The message names the file, the line and the cause."""
 
 
+class TooManyValues(DocumentError):
+    """The rest of the file is not worth reading."""
+
+
 class Table(dict[str, Any]):
     """A mapping that knows where its keys stand."""
 
@@ -37,6 +42,7 @@ class Table(dict[str, Any]):
         self.line = line
         self.lines: dict[str, int] = {}
         self.repeated: list[tuple[str, int]] = []
+        self.tags: dict[str, str] = {}  # of the values that have one, such as Compose's !reset
 
 
 def read_text(path: str, allow_pipe: bool = True) -> str:
@@ -70,6 +76,18 @@ def decode(raw: bytes, name: str) -> str:
 
 def parse(text: str, name: str) -> list[Any]:
     """The documents in `text`. Scalars stay text, so that 0.10 and 8.9 keep their spelling."""
+    return _parse(text, Builder(name))
+
+
+def parse_part(text: str, builder: "Builder", first_line: int) -> list[Any]:
+    """Of a long stream, whose parts each stand or fall alone, and share one limit."""
+    builder.first_line = first_line
+    builder.most_nodes += len(text) // CHARACTERS_A_VALUE
+    return _parse(text, builder)
+
+
+def _parse(text: str, builder: "Builder") -> list[Any]:
+    name = builder.name
     has_tabs = "\t" in text and re.search(r"(?m)^ *\t", text)
     hint = "; indent with spaces, not tabs" if has_tabs else ""
     if "```" in text:  # a fence, pasted from a page
@@ -77,11 +95,10 @@ def parse(text: str, name: str) -> list[Any]:
     text = _with_plain_spaces(text)
     try:
         _check_size(text, name)
-        builder = _Builder(name)
         return [builder.build(node, 0) for node in yaml.compose_all(text, Loader=_Loader)]
     except yaml.MarkedYAMLError as failure:
         # Its own text quotes the line, which may hold a secret.
-        line = failure.problem_mark.line + 1 if failure.problem_mark else 1
+        line = builder.first_line + (failure.problem_mark.line if failure.problem_mark else 0)
         cause = f"not valid YAML or JSON: {failure.problem}{hint}"
         raise DocumentError(f"{name}:{line}: {cause}") from None
     except (yaml.YAMLError, UnicodeError):
@@ -118,7 +135,7 @@ def _check_size(text: str, name: str) -> None:
 
 
 def _too_many_values(name: str) -> DocumentError:
-    return DocumentError(f"{name} expands past the limit of {MAX_NODES:,} values")
+    return TooManyValues(f"{name} expands past the limit of {MAX_NODES:,} values")
 
 
 class Scalar(str):
@@ -137,14 +154,15 @@ class Scalar(str):
             return str(self)
 
 
-class _Builder:
+class Builder:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.nodes = 0
+        self.first_line = 1
+        self.nodes, self.most_nodes = 0, MAX_NODES
 
     def build(self, node: yaml.Node, depth: int) -> Any:
         self.nodes += 1
-        if self.nodes > MAX_NODES or depth > MAX_DEPTH:
+        if self.nodes > self.most_nodes or depth > MAX_DEPTH:
             raise _too_many_values(self.name)
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, depth + 1) for item in node.value]
@@ -154,13 +172,13 @@ class _Builder:
             return None
         scalar = Scalar(node.value)
         scalar.quoted = bool(getattr(node, "style", None))
-        scalar.line = node.start_mark.line + 1
+        scalar.line = node.start_mark.line + self.first_line
         return scalar
 
     def _table(self, node: yaml.MappingNode, depth: int) -> Table:
-        table, merged = Table(node.start_mark.line + 1), []
+        table, merged = Table(node.start_mark.line + self.first_line), []
         for key_node, value_node in node.value:
-            key, line = key_node.value, key_node.start_mark.line + 1
+            key, line = key_node.value, key_node.start_mark.line + self.first_line
             if not isinstance(key, str):
                 raise DocumentError(f"{self.name}:{line}: a key must be plain text")
             value = self.build(value_node, depth + 1)
@@ -170,6 +188,8 @@ class _Builder:
             if key in table and table[key] != value:
                 table.repeated.append((key, line))
             table[key], table.lines[key] = value, line
+            if value_node.tag.startswith("!"):
+                table.tags[key] = value_node.tag
         for other in (other for other in merged if isinstance(other, Table)):
             for key in [key for key in other if key not in table]:
                 table[key], table.lines[key] = other[key], other.lines[key]

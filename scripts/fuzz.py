@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import io
 import itertools
-import json
 import random
 import resource
 import shutil
@@ -23,8 +22,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from entrypoint.check import check_manifest
-from entrypoint.check.output import checked_as_json
+from entrypoint.check.outcome import check_paths
+from entrypoint.check.output import FORMATS
+from entrypoint.check.planning import Context
 from entrypoint.documents import DocumentError
 from entrypoint.engines.llama.install import NEWEST_KNOWN, LlamaServer
 from entrypoint.engines.recognition import read_invocation
@@ -203,9 +203,10 @@ def manifests(folder: Path) -> Case:
             words[at] = pick.choice(odd) + "\n" * words[at].endswith("\n")
         (folder / "m.yaml").write_text(" ".join(words))
         with contextlib.suppress(UsageError, DocumentError):
-            results = check_manifest(str(folder / "m.yaml"), None, None)
-            json.dumps(checked_as_json(results))
-            for result in results:
+            outcome = check_paths([str(folder / "m.yaml")], Context())
+            for written in FORMATS.values():
+                written(outcome, False)
+            for result in outcome.results:
                 _raise_failures(result.plan.findings, result.plan.argv)
 
     return case

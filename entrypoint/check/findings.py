@@ -1,32 +1,65 @@
-"""What only a manifest shows."""
+"""What only a manifest shows: its command, probes and ports."""
 
-from collections.abc import Iterator
+import difflib
+from collections.abc import Iterator, Sequence
+from functools import cache
 
-from entrypoint.changes import Fix, SetField, SetFlag
+from entrypoint.changes import Fix, Reword, SetField, SetFlag
+from entrypoint.check.commands import LAUNCHER
 from entrypoint.check.start import Start
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
-from entrypoint.plan import Budget, Finding, Plan, info, warning
-from entrypoint.request.manifests.container import Container
-from entrypoint.rules import fixes
-from entrypoint.units import MIB, human
+from entrypoint.plan import Finding, Plan, info, warning
+from entrypoint.request.arguments import Arguments
+from entrypoint.request.manifests.container import Container, Probe
+from entrypoint.units import MIB
 
 READ_BYTES_PER_SECOND = 100 * MIB  # a network volume's baseline
 STARTUP_PERIOD, STARTUP_SECONDS = 10, 1800  # what KServe's own vLLM runtime allows
-HEADROOM_SHARE = 16  # more than either engine's sizing keeps back
+LIKENESS = 0.8  # of a misspelt flag to the right one; unrelated flags share `--` and a word
 
 
-def of_command(start: Start) -> Iterator[Finding]:
+def of_command(start: Start, hidden: Sequence[str] = ()) -> Iterator[Finding]:
     container = start.container
-    if start.bypasses:
-        key = "entrypoint" if container.platform == "compose" else "command"
-        message = f"{key}: {container.command[0]} bypasses the launcher, so no preflight would run"
-        yield warning("manifest.bypass", message, Fix("set ", SetField(key, "[llm-entrypoint]")))
     if start.invocation is None:
-        yield info("manifest.not-checked", "no engine is started where it can be seen")
-    elif start.unseen:
-        message = f"not in the input, and so not checked: {', '.join(start.unseen)}"
-        yield info("manifest.not-checked", message)
+        yield info("manifest.not-checked", f"no start of {start.engine} is in a form that we read")
+        return
+    if start.bypasses:
+        program = start.invocation.program
+        message = f"`{' '.join(program)}` bypasses the launcher, so no preflight would run"
+        fix = Fix(
+            "start it as ", Reword(program, (LAUNCHER, *program)), ", with the same arguments"
+        )
+        yield warning("manifest.bypass", message, fix)
+    unseen = [*hidden, *start.hidden_settings, *container.unseen_env]
+    unseen += [container.lacks] if container.lacks else []
+    notes = [f"not in the input, and so not checked: {', '.join(unseen)}"] if unseen else []
+    notes += [start.guess] if start.guess else []
+    if notes:
+        yield info("manifest.not-checked", "; ".join(notes))
+
+
+def of_spelling(args: Arguments, plan: Plan) -> Iterator[Finding]:
+    """A start leaves these to the engine, whose own list of flags we do not have here."""
+    said = " ".join(each.message for each in plan.findings if each.code.startswith("args."))
+    for option in args.typed if "--omni" not in args.words else ():
+        is_bare = option.name.startswith("-") and len(option.name.split()) == 1
+        if option.flag or not is_bare or option.words[0] not in plan.argv or option.name in said:
+            continue
+        message = f"{plan.engine} does not list {option.name}"
+        if meant := _nearest(option.name.replace("_", "-"), frozenset(args.grammar.spellings)):
+            first = meant + option.words[0].removeprefix(option.name)
+            respelt = Reword(option.words, (first, *option.words[1:]))
+            yield warning("args.unknown", message, Fix("did you mean ", respelt, "?"))
+        elif plan.engine_version:
+            fix = Fix("unless a plugin adds it, remove ", Reword(option.words, ()))
+            yield warning("args.unknown", message, fix)
+
+
+@cache
+def _nearest(name: str, spellings: frozenset[str]) -> str | None:
+    close = difflib.get_close_matches(name, sorted(spellings), 1, LIKENESS)
+    return close[0] if close else None
 
 
 def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:
@@ -41,48 +74,47 @@ def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:
                 f"the {probe.node.key} kills the container after {probe.patience} s, "
                 f"and loading can take {needed} s or more"
             )
-            tries = max(STARTUP_SECONDS, 2 * needed) // STARTUP_PERIOD
-            patient = (
-                f"{{httpGet: {{path: /health, port: {plan.port or probe.port}}}, "
-                f"periodSeconds: {STARTUP_PERIOD}, failureThreshold: {tries}}}"
-            )
-            fix = Fix("set ", SetField("startupProbe", patient))
+            fix = Fix("set ", _patient(probe, plan, max(STARTUP_SECONDS, 2 * needed)))
             yield warning(
                 "manifest.liveness", message, fix, seconds=probe.patience, needed_seconds=needed
             )
 
 
+def _patient(probe: Probe, plan: Plan, seconds: int) -> SetField:
+    """A startup probe that is there keeps its own way of asking, as does one for TLS."""
+    port = plan.port or probe.port
+    if probe.node.key == "startupProbe":
+        period = max(1, probe.node["periodSeconds"].integer(STARTUP_PERIOD))
+        return SetField("startupProbe.failureThreshold", str(seconds // period))
+    if port is None:
+        return SetField("livenessProbe.initialDelaySeconds", str(seconds))
+    scheme = ", scheme: HTTPS" if probe.node["httpGet.scheme"].text == "HTTPS" else ""
+    return SetField(
+        "startupProbe",
+        f"{{httpGet: {{path: /health, port: {port}{scheme}}}, "
+        f"periodSeconds: {STARTUP_PERIOD}, failureThreshold: {seconds // STARTUP_PERIOD}}}",
+    )
+
+
 def of_ports(container: Container, plan: Plan) -> Iterator[Finding]:
     if plan.port is None:
         return
-    asked = {f"the {probe.node.key} asks": probe.port for probe in container.probes}
-    if container.ports and plan.port not in container.ports:
-        asked["the container declares"] = container.ports[0]
-    for who, port in asked.items():
-        if port not in (None, plan.port):
-            message = f"{who} port {port}, and the engine listens on {plan.port}"
-            if isinstance(port, int):
-                fix = Fix("pass ", SetFlag("--port", port))
-            else:
-                fix = Fix("set ", SetField("port", str(plan.port)))
-            yield warning("manifest.port", message, fix, port=plan.port)
-
-
-def of_memory(container: Container, budget: Budget | None) -> Iterator[Finding]:
-    if budget is None:
-        return
-    need = budget.host or budget.total
-    size = need + need // HEADROOM_SHARE
-    if container.memory and need <= container.memory:
-        size = min(size, container.memory)
-    message = (
-        f"request {fixes.quantity(size)} of memory: with {budget.context:,} tokens a request, "
-        f"this start needs {human(need)}"
-    )
-    yield info(
-        "manifest.memory",
-        message,
-        fixes.reserve_memory(container.platform, size),
-        needed=need,
-        request=size,
-    )
+    listens = f"and the engine listens on {plan.port}"
+    is_undeclared = bool(container.ports) and plan.port not in container.ports
+    if is_undeclared:
+        message = f"the container declares port {container.ports[0]}, {listens}"
+        fix = Fix("pass ", SetFlag("--port", container.ports[0]))
+        yield warning("manifest.port", message, fix, port=plan.port)
+    asked = {probe.port for probe in container.probes} - {None}
+    for probe in container.probes:
+        if probe.port in (None, plan.port, *container.sidecar_ports):
+            continue
+        handler = "tcpSocket" if probe.connects_only else "httpGet"
+        if isinstance(probe.port, int) and len(asked) == 1 and plan.port not in container.ports:
+            fix = Fix("pass ", SetFlag("--port", probe.port))
+        elif container.pod is None:
+            fix = Fix(f"make the healthcheck ask port {plan.port}")
+        else:
+            fix = Fix("set ", SetField(f"{probe.node.key}.{handler}.port", str(plan.port)))
+        message = f"the {probe.node.key} asks port {probe.port}, {listens}"
+        yield warning("manifest.port", message, fix, port=plan.port)

@@ -1,24 +1,51 @@
 """The machine that a manifest gives its container, on a node that may be described."""
 
 import re
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 
-from entrypoint.check.start import Start
+from entrypoint.check.start import VISIBLE, Start
+from entrypoint.check.unknowns import Doubt
 from entrypoint.engines.recognition import ENGINES
-from entrypoint.machine.facts import Gpu, Machine
-from entrypoint.request.manifests.container import Container
+from entrypoint.engines.source import Described
+from entrypoint.machine.catalogue import Card, cards_named, with_gpus
+from entrypoint.machine.facts import Gpu, Install, Machine
+from entrypoint.plan import Finding
+from entrypoint.request.manifests.container import MOST_GPUS, Container
 
 DEVICE_NAMES = {
     "cpu": r"(?<![a-z])cpu",
     "rocm": r"rocm",
     "xpu": r"xpu|intel",
     "tpu": r"(?<![a-z])tpu",
+    "gaudi": r"gaudi|habana",
+    "npu": r"ascend",
+    "neuron": r"neuron",
     "cuda": r"cuda|cu1\d\d|(^|/)vllm-openai(:|@|$)",
 }
+ON_THE_CARD = r"(memory|context|gpu\.(?!none|too-few)|dtype|quant|attention|kv|flashinfer).*"
 
 
-def machine_of(start: Start, node: Machine) -> Machine:
-    container, identity = start.container, node.identity
+@dataclass(frozen=True)
+class Hardware:
+    """What `--machine` and `--gpu` say of the nodes."""
+
+    node: Machine = field(default_factory=Machine)
+    cards: tuple[Card, ...] = ()
+    count: int | None = None
+
+
+class Undated(Described):
+    """It does not take an engine with no version for the newest release."""
+
+    def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
+        return self.described, []
+
+
+def machine_of(start: Start, hardware: Hardware) -> tuple[Machine, list[Doubt]]:
+    container, node = start.container, hardware.node
+    identity = node.identity
     if container.uid not in (None, identity.uid):
         identity = replace(identity, uid=container.uid, named=None, home=None)
     if container.writable is not None:
@@ -26,27 +53,71 @@ def machine_of(start: Start, node: Machine) -> Machine:
     memory = replace(node.memory, shm=container.shm or node.memory.shm)
     if container.memory:
         memory = replace(memory, limit=container.memory, high=None, used=None, cached=None)
-    engine = ENGINES[start.engine]
-    on_node = node.installs.get(engine.section)
-    install = engine.in_image(container.image or "", _device(container), on_node)
-    return replace(
+    section, device = ENGINES[start.engine].section, _device(container)
+    install = _in_image(start.engine, container.image or "", device, node.installs.get(section))
+    machine = replace(
         node,
         platform=container.platform,
         identity=identity,
         cpu=replace(node.cpu, limit=container.cpus or node.cpu.limit),
         memory=memory,
-        gpus=_gpus(container.gpus, node.gpus),
-        installs={engine.section: install},
+        installs={section: install},
     )
+    return _with_cards(machine, start, hardware, install.device)
 
 
-def _gpus(count: int | None, on_node: tuple[Gpu, ...] | None) -> tuple[Gpu, ...] | None:
-    if count is None:
-        return on_node or None
-    return ((on_node or (Gpu(),)) * count)[:count]
+@cache
+def _in_image(engine: str, image: str, device: str, on_node: Install | None) -> Install:
+    return ENGINES[engine].in_image(image, device, on_node)
 
 
 def _device(container: Container) -> str:
-    image = (container.image or "").lower()
-    named = (device for device, sign in DEVICE_NAMES.items() if re.search(sign, image))
-    return next(named, container.accelerator or ("cpu" if container.gpus == 0 else "cuda"))
+    image, devices = (container.image or "").lower(), container.devices
+    named = next((device for device, sign in DEVICE_NAMES.items() if re.search(sign, image)), None)
+    if devices.device and named in (None, "cuda"):  # an image's name may be its base's
+        return devices.device
+    return named or ("cpu" if devices.count == 0 else "cuda")
+
+
+def _with_cards(
+    machine: Machine, start: Start, hardware: Hardware, device: str | None
+) -> tuple[Machine, list[Doubt]]:
+    """A machine file's GPUs come first, then the manifest's own card, then `--gpu`."""
+    devices, on_node = start.container.devices, hardware.node.gpus
+    if devices.count == 0 and device in ("cpu", "cuda", "rocm"):
+        return replace(machine, gpus=()), []
+    if on_node and not hardware.cards:
+        count = devices.count or len(on_node)
+        return replace(machine, gpus=(on_node * count)[:count]), []
+    cards = [card for card in _selected(devices.cards) or hardware.cards if card.device == device]
+    if not cards:
+        is_counted = devices.count and device in ("cuda", "rocm")
+        return replace(machine, gpus=(Gpu(),) * (devices.count or 0) if is_counted else None), []
+    doubts = []
+    if len({(card.gpu.total, card.gpu.capability) for card in cards}) > 1:
+        names = " or ".join(card.name for card in cards)
+        doubts.append(Doubt(f"the card may be {names}, and we take the first", ON_THE_CARD))
+    stated = devices.count or hardware.count
+    if stated is None:
+        doubts.append(Doubt("nothing says how many GPUs it gets", "gpu.too-few"))
+    return with_gpus(machine, [cards[0].gpu] * (stated or _fewest(start))), doubts
+
+
+@cache
+def _selected(terms: tuple[tuple[str, ...], ...]) -> tuple[Card, ...]:
+    """The cards that meet every term that we know, smallest first."""
+    known = [[cards_named(name) for name in names] for names in terms]
+    choices = [[card for cards in term for card in cards] for term in known if all(term)]
+    slices = [[card for card in cards if card.profile] for cards in choices]
+    if any(slices):  # the other terms name the card that a slice is cut from
+        parents = {card.name for cards in choices for card in cards if not card.profile}
+        cut = next(filter(None, reversed(slices)))
+        choices = [[card for card in cut if card.parent in parents] or cut]
+    met = {card for cards in choices for card in cards if all(card in each for each in choices)}
+    return tuple(sorted(met, key=lambda card: (card.gpu.total or 0, card.name)))
+
+
+def _fewest(start: Start) -> int:
+    """The GPUs that the host must have for the container's own numbers to exist."""
+    numbers = re.findall(r"\d{1,4}", start.env.get(VISIBLE, ""))
+    return min(max(map(int, numbers), default=0) + 1, MOST_GPUS)

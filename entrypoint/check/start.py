@@ -1,139 +1,110 @@
 """Which engine a container starts, and with which arguments."""
 
-import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from entrypoint.check.commands import LAUNCHER, Found, Search, is_launcher, runs_a_program
+from entrypoint.check.images import doubt_of_image, engine_built, implied_engine, server_arguments
 from entrypoint.documents import DocumentError, parse
-from entrypoint.engines.recognition import ENGINES, read_invocation
+from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
 from entrypoint.request.invocation import Invocation
 from entrypoint.request.manifests.container import HIDDEN, Container
+from entrypoint.request.manifests.shell import Command
 from entrypoint.request.model_file import invalid_model_file, parse_model_file
 from entrypoint.request.request import ModelFile
-from entrypoint.request.splitting import split_words, substitute
 
-LAUNCHER = "llm-entrypoint"
-SHELLS = ("sh", "bash", "dash", "ash", "zsh")
-WRAPPERS = ("exec", "env", "eval", "nohup", "tini", "dumb-init", "-s", "-g", "--")
-BESIDE_AN_ENGINE = re.compile(r"router|exporter|proxy|operator|sidecar|scheduler|bench|webui")
-_OPERATOR = re.compile(r"&&?|\|\|?|;|\d?[<>].*")
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+# The variables that a rule may read.
+_OF_THE_ENGINE = re.compile(
+    r"(VLLM|LLAMA_ARG|PREFLIGHT|LMCACHE)_|RAY_ADDRESS|NCCL_SHM|CUDA_VISIBLE"
+)
+_NEVER_JUDGED = re.compile(r"_(KEY|TOKEN|IP|HOST|PORT|LEVEL|ALIAS)$")
 
 
 @dataclass(frozen=True)
 class Start:
     container: Container
     engine: str
-    invocation: Invocation | None  # None where another program runs
-    env: Mapping[str, str]
-    model_file: ModelFile
-    bypasses: bool
-    unseen: tuple[str, ...]  # settings whose values are not in the manifest
+    invocation: Invocation | None  # None where another program runs; its words may hold HIDDEN
+    env: Mapping[str, str] = field(default_factory=dict)  # those that are known
+    model_file: ModelFile = field(default_factory=ModelFile)
+    bypasses: bool = False
+    in_script: bool = False
+    starts_ray: bool = False
+    hidden_settings: tuple[str, ...] = ()  # variables and files of the engine's that are not here
+    guess: str | None = None  # why the engine may not start as we read it
 
 
 def start_of(container: Container) -> Start | None:
     """None where it is no LLM container."""
-    words = _program(container) if container.command else (LAUNCHER, *container.args)
-    is_launcher = bool(words) and posixpath.basename(words[0]) == LAUNCHER
-    invocation = read_invocation(words[1:] if is_launcher else words)
-    env = {name: value for name, value in container.env.items() if HIDDEN not in value}
-    model_file, unseen = _model_file(container, env)
-    engine = invocation.engine or model_file.engine or _implied_engine(container, is_launcher)
-    if engine is None or not (invocation.engine or container.command or _takes(invocation)):
-        return None
-    if unseen:
-        del env["PREFLIGHT_CONFIG"]
-    seen, hidden = _without_hidden(invocation.words)
-    runs_engine = is_launcher or invocation.engine is not None
+    words = (*container.command, *container.args)
+    search = Search(container)
+    commands = search.commands()
+    is_implied = not (commands or container.command or runs_a_program(words))
+    if is_implied:
+        words = server_arguments(container)
+        commands = [Found(Command((LAUNCHER, *words), container.env, container.env, ()))]
+    readable = [found for found in commands if found.engine is None]
+    if not readable:
+        engine = commands[0].engine if commands else implied_engine(container, False)
+        return Start(container, engine, None) if engine else _built_here(container)
+    found, words = readable[0], readable[0].command.words
+    invocation = read_invocation(words[1:] if is_launcher(words) else words)
+    env, hidden = _known_variables(found.command.env)
+    model_file = _model_file(container, env.get("PREFLIGHT_CONFIG", ""))
+    if model_file is None:
+        model_file = ModelFile()
+        hidden.append(f"the model file {env.pop('PREFLIGHT_CONFIG')}")
+    named = None if is_implied and words[1:2] == ("serve",) else invocation.engine
+    engine = named or model_file.engine or implied_engine(container, is_launcher(words))
+    if engine is None:
+        return _built_here(container) if is_implied else None
+    guess = doubt_of_image(container, engine) if is_implied else _doubt_of_script(commands)
+    # Our images put links of the engines' names first on PATH.
+    is_linked = is_launcher(words) or words[0].partition(" ")[0] in LINKED
     return Start(
         container,
         engine,
-        replace(invocation, engine=engine, words=seen) if runs_engine else None,
+        replace(invocation, engine=engine),
         env,
         model_file,
-        # Our images put links of these names first on PATH.
-        bypasses=not is_launcher and not set(words[:1]) & set(ENGINES),
-        unseen=(*unseen, *hidden, *filter(None, [container.lacks])),
+        bypasses=not is_linked and bool(container.command or found.in_script),
+        in_script=found.in_script,
+        hidden_settings=tuple(hidden),
+        guess=guess,
+        starts_ray=search.has_seen_ray,
     )
 
 
-def _takes(invocation: Invocation) -> bool:
-    """Arguments such as `sleep infinity` run another program."""
-    return not invocation.words or invocation.words[0] not in (*SHELLS, "sleep", "tail", "ray")
+def _built_here(container: Container) -> Start | None:
+    engine = engine_built(container)
+    return Start(container, engine, None) if engine else None
 
 
-def _implied_engine(container: Container, is_launcher: bool) -> str | None:
-    image = (container.image or "").lower()
-    if BESIDE_AN_ENGINE.search(image.rpartition("/")[2]):
-        return None
-    settings = " ".join((*container.args, *container.env)) if is_launcher else ""
-    in_names = {name: engine.image_sign for name, engine in ENGINES.items()}
-    in_settings = {name: engine.settings_sign for name, engine in ENGINES.items()}
-    evidence = (
-        (in_names, image),
-        (in_names, (container.format or "").lower()),
-        (in_settings, settings),
-    )
-    shown = (name for signs, text in evidence for name in signs if re.search(signs[name], text))
-    is_ours = LAUNCHER in " ".join((image, *container.command))
-    is_ours = is_ours or re.search(r"\bPREFLIGHT_", settings) is not None
-    return next(shown, next(iter(ENGINES)) if is_ours else None)
+def _doubt_of_script(commands: Sequence[Found]) -> str | None:
+    if commands[0].wrapper:
+        return f"{commands[0].wrapper} runs first, and is not in the input"
+    if len({found.command.words for found in commands}) > 1:
+        return "the script has several starts, and only the first is checked"
+    return None
 
 
-def _program(container: Container) -> tuple[str, ...]:
-    words = _unwrapped((*container.command, *container.args))
-    is_script = len(words) > 2 and re.fullmatch(r"-\w*c", words[1])
-    if not is_script or posixpath.basename(words[0]) not in SHELLS:
-        return words
-    script = substitute(words[2], container.env, HIDDEN).replace("\\\n", " ")
-    script = re.sub(r"\$\([^)]*\)", HIDDEN, script)
-    for line in script.splitlines():
-        for command in _commands(split_words(line.replace("; ", " ; ")), words[4:]):
-            if command and (read_invocation(command).engine or command[0].endswith(LAUNCHER)):
-                return command
-    return words
+def _known_variables(given: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """With the names of those that matter and are unknown."""
+    env = {name: value for name, value in given.items() if HIDDEN not in value}
+    if env.get(VISIBLE, "").startswith(("GPU-", "MIG-")):  # only the node can tell which it is
+        del env[VISIBLE]
+    unknown = (name for name in given if name not in env and _OF_THE_ENGINE.match(name))
+    return env, [name for name in unknown if not _NEVER_JUDGED.search(name)]
 
 
-def _commands(words: Sequence[str], parameters: Sequence[str]) -> list[tuple[str, ...]]:
-    commands: list[list[str]] = [[]]
-    for word in words:
-        if word.startswith("#"):
-            break
-        if _OPERATOR.fullmatch(word):
-            commands.append([])
-        else:
-            commands[-1] += parameters if word == "$@" else [word]
-    return [_unwrapped(command) for command in commands]
-
-
-def _unwrapped(words: Sequence[str]) -> tuple[str, ...]:
-    for index, word in enumerate(words):
-        if posixpath.basename(word) not in WRAPPERS and not re.match(r"\w+=", word):
-            return tuple(words[index:])
-    return ()
-
-
-def _without_hidden(words: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
-    """The words that can be judged, and the flags whose values cannot."""
-    seen: list[str] = []
-    hidden = []
-    for word in words:
-        if HIDDEN not in word:
-            seen.append(word)
-        elif word.startswith("-"):
-            hidden.append(word.partition(HIDDEN)[0].rstrip("= "))
-        else:
-            follows_flag = seen and seen[-1].startswith("-") and "=" not in seen[-1]
-            hidden.append(seen.pop() if follows_flag else "an argument")
-    return tuple(seen), hidden
-
-
-def _model_file(container: Container, env: Mapping[str, str]) -> tuple[ModelFile, list[str]]:
-    path = env.get("PREFLIGHT_CONFIG", "")
+def _model_file(container: Container, path: str) -> ModelFile | None:
+    """None where it is named, and is not in the input."""
     if path not in container.files:
-        return ModelFile(), [f"the model file {path}"] if path else []
+        return None if path else ModelFile()
     try:
         document = next(iter(parse(container.files[path], path)), None)
-        return parse_model_file(document, path, ENGINES.values()), []
+        return parse_model_file(document, path, ENGINES.values())
     except DocumentError as problem:
-        return invalid_model_file(path, problem), []
+        return invalid_model_file(path, problem)

@@ -791,7 +791,7 @@ Only in `check`:
     cause: >-
       `command:` bypasses the launcher.
     fix: >-
-      Set `command: [llm-entrypoint]`.
+      Put `llm-entrypoint` before the program, and keep the arguments.
   manifest.liveness:
     levels: [warning]
     cause: A probe would kill the container while it loads.
@@ -804,14 +804,32 @@ Only in `check`:
   manifest.memory:
     levels: [info]
     cause: How much memory to request.
+  manifest.memory-limit:
+    levels: [warning]
+    cause: The memory limit is below what the start needs on the host.
+    fix: Raise the limit.
+    limits: What a GPU start holds on the host is an allowance.
+  manifest.pod-limit:
+    levels: [info, warning]
+    cause: Only the pod has a memory limit, and a container cannot see what the others take of it.
+    fix: Give the engine's container a limit of its own.
+  manifest.gpu-shared:
+    levels: [warning, error]
+    cause: The Compose services on one GPU ask for more than all of its memory.
+    fix: Lower `--gpu-memory-utilization`, or give each its own `device_ids`.
+    limits: It refuses only where each states its fraction. llama-server counts where it is sized.
+  manifest.unreadable:
+    levels: [warning]
+    cause: A file, a document or an object is not valid. The rest is still checked.
+    fix: Correct it at the line that is named.
   manifest.not-checked:
     levels: [info]
-    cause: A value, or the engine's command, is not in the input.
-    fix: Add the object that holds it.
+    cause: A value, a card or the engine's command is not in the input, or is in a form that we cannot read.
+    fix: Add the object that holds it, render the template, or pass `--gpu`.
   model.not-checked:
     levels: [info]
     cause: The model, or another file that a flag names, is not here.
-    fix: Pass `--model` with a local copy.
+    fix: Pass `--model` with a local copy, or `--hub`.
 
 Start time:
   cache.kept:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping
 
 _PIECE = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|(.)""", re.S)
 
@@ -40,18 +39,6 @@ def _piece(text: str, at: int) -> tuple[str, int]:
     assert match.lastindex is not None
     piece = match[match.lastindex]
     return re.sub(r'\\(["\\])', r"\1", piece) if match.lastindex == 2 else piece, match.end()
-
-
-def substitute(text: str, variables: Mapping[str, str], unknown: str) -> str:
-    """`$NAME`, `${NAME}` and `${NAME:-default}`, as a shell and Compose read them."""
-
-    def value(match: re.Match[str]) -> str:
-        if match[0] == "$$":
-            return "$"
-        default = match[4] if match[3] == "-" else unknown
-        return variables.get(match[1] or match[2]) or default
-
-    return re.sub(r"\$\$|\$([A-Za-z_]\w*)|\$\{(\w+)(?::?([-?+])([^}]*))?\}", value, text)
 
 
 def unquote(text: str) -> str:

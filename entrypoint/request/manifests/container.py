@@ -8,6 +8,8 @@ from entrypoint.units import MIB
 
 DEFAULT_SHM = 64 * MIB  # in Docker and in Kubernetes alike
 HIDDEN = "\0"  # stands for a value that the manifest takes from elsewhere, such as a Secret
+LONGEST_VALUE = 2**17  # Linux takes no longer argument or variable
+MOST_GPUS = 1024
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,15 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Devices:
+    count: int | None = 0
+    device: str | None = None  # what an engine must be built for, where they are not NVIDIA's
+    # Names of the card. Each group is one term, of which a node must match any name.
+    cards: tuple[tuple[str, ...], ...] = ()
+    ids: tuple[str, ...] | None = ()  # on a Compose host; None is all of them
+
+
+@dataclass(frozen=True)
 class Container:
     title: str
     platform: str
@@ -27,15 +38,35 @@ class Container:
     command: tuple[str, ...]  # in place of the image's ENTRYPOINT
     args: tuple[str, ...]
     env: Mapping[str, str]
+    variables: Mapping[str, Node] = field(default_factory=dict)  # where each is written
+    names: tuple[str, ...] = ()  # its own and its object's
+    pod: Node | None = None
     memory: int | None = None
+    shares_memory: bool = False  # the limit is the whole pod's
+    reserved: int | None = None  # the memory that it requests
     cpus: float | None = None
     shm: int | None = None
-    gpus: int | None = 0
-    accelerator: str | None = None  # another maker's
+    devices: Devices = field(default_factory=Devices)
     uid: int | None = None
     writable: tuple[str, ...] | None = None  # known where the root is read-only
     ports: tuple[int, ...] = ()
+    sidecar_ports: tuple[int, ...] = ()
     probes: tuple[Probe, ...] = ()
     files: Mapping[str, str] = field(default_factory=dict)  # mounted text, by path
     format: str | None = None  # KServe's modelFormat
-    lacks: str | None = None  # another object that completes it, and is not in the input
+    model_uri: str | None = None  # what a controller mounts at /mnt/models
+    host: str | None = None  # the Compose project that it runs in
+    replicas: int = 1
+    unseen_env: tuple[str, ...] = ()  # sources of variables that are not in the input
+    lacks: str | None = None  # what completes it, and is not in the input
+
+
+@dataclass(frozen=True)
+class Unread:
+    """A part of the input that may hold an LLM server, and that cannot be checked."""
+
+    file: str
+    line: int
+    reason: str
+    is_broken: bool = False  # not valid, as against not understood
+    names_engine: bool = True  # its file does

@@ -1,14 +1,15 @@
 """KServe's objects, merged as its controllers merge them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from entrypoint.documents import Table
-from entrypoint.request.manifests.container import HIDDEN, Container
-from entrypoint.request.manifests.node import Node
+from entrypoint.request.manifests.container import HIDDEN, Container, Probe
+from entrypoint.request.manifests.node import MergedList, MergedTable, Node
+from entrypoint.request.manifests.objects import Objects, scopes_of
 from entrypoint.request.manifests.pods import Pod
 from entrypoint.request.splitting import split_words
+from entrypoint.units import parse_whole
 
 RUNTIMES = ("ServingRuntime", "ClusterServingRuntime")
 SERVICE, LLM_SERVICE, LLM_CONFIG = (
@@ -20,100 +21,174 @@ KINDS = (*RUNTIMES, SERVICE, LLM_SERVICE, LLM_CONFIG)
 LLM_PODS = ("template", "worker", "prefill.template", "prefill.worker")
 PRESET_COMMAND = ("vllm", "serve", "/mnt/models", "--port", "8000")
 
+_ACTION = re.compile(r"\{\{-?([^{}]*?)-?\}\}")
+_BLOCK = re.compile(r"\s*(if|range|with)\b")
+# Go's actions start with a field, a variable or a function of one. Jinja's do not.
+_GO = re.compile(r"(?:^|[\s(])[.$][A-Za-z]")
 
-def containers(item: Node, objects: Sequence[Node], pod: Pod) -> Iterator[Container]:
-    kind, pod = item["kind"].text, replace(pod, platform="kserve")
+
+def owns(item: Node) -> bool:
+    """OME has kinds of the same names."""
+    return item["kind"].text in KINDS and "kserve" in (item["apiVersion"].text or "kserve")
+
+
+def containers(pod: Pod) -> Iterator[Container]:
+    item, pod = pod.owner, replace(pod, platform="kserve")
+    kind = item["kind"].text
     if kind not in (LLM_SERVICE, LLM_CONFIG):
         pod = replace(pod, injected={"INFERENCE_SERVICE_NAME": item["metadata.name"].text or ""})
     if kind == SERVICE:
-        found = _predictor(item, objects, pod)
+        found = _predictor(pod)
     elif kind == LLM_SERVICE:
-        found = _llm_pods(item, objects, pod)
-    elif any(item is base for user in objects for base in _bases(user, objects)):
+        found = _llm_pods(pod)
+    elif item in _used(pod.objects):
         return  # checked with what uses it
     else:
-        alone = _llm_pods(item, objects, pod) if kind == LLM_CONFIG else pod.containers()
+        alone = _llm_pods(pod) if kind == LLM_CONFIG else _spread(pod, pod.spec).containers()
         # The service that uses it may add GPUs.
-        found = (replace(container, gpus=container.gpus or None) for container in alone)
-    yield from (_filled(container, item["metadata"]) for container in found)
+        found = (
+            replace(each, devices=replace(each.devices, count=each.devices.count or None))
+            for each in alone
+        )
+    yield from (_filled(container, item) for container in found)
 
 
-def _bases(item: Node, objects: Sequence[Node]) -> list[Node]:
-    """The runtime or the configs in the input that `item` builds on."""
-
-    def named(name: Node, *kinds: str) -> list[Node]:
-        alike = (other for other in objects if other["kind"].text in kinds)
-        return [other for other in alike if other["metadata.name"].text == name.text][:1]
-
+def model_held_by(item: Node) -> Node | None:
+    """A service whose container all comes from objects that are not in the input."""
     if item["kind"].text == LLM_SERVICE:
-        references = item["spec.baseRefs"].items()
-        return [base for reference in references for base in named(reference["name"], LLM_CONFIG)]
+        return item["spec.model.uri"] or item
     model = item["spec.predictor.model"]
-    if not model or model["runtime"]:
-        return named(model["runtime"], *RUNTIMES) if model else []
-    offers = (
-        (offer["priority"].integer(0), runtime)
-        for runtime in objects
-        if runtime["kind"].text in RUNTIMES
-        for offer in runtime["spec.supportedModelFormats"].items()
-        if offer["name"].text == model["modelFormat.name"].text and offer["autoSelect"].is_true
-    )
-    return [runtime for _, runtime in sorted(offers, key=lambda offer: -offer[0])[:1]]
+    return model["storageUri"] if (model["storageUri"].text or "").startswith("hf://") else None
 
 
-def _predictor(item: Node, objects: Sequence[Node], pod: Pod) -> Iterator[Container]:
-    predictor = item["spec.predictor"]
+def _used(objects: Objects) -> set[Node]:
+    if _used not in objects.memo:
+        users = objects.of_kinds(SERVICE, LLM_SERVICE)
+        objects.memo[_used] = {base for user in users for base in _bases(user, objects).values()}
+    used: set[Node] = objects.memo[_used]
+    return used
+
+
+def _bases(item: Node, objects: Objects) -> dict[str, Node | None]:
+    """The runtime or the configs that `item` builds on. None is one that is not in the input."""
+    if item["kind"].text == LLM_SERVICE:
+        names = (reference["name"].text or "" for reference in item["spec.baseRefs"].parts())
+        return {name: objects.named(item, name, LLM_CONFIG) for name in names}
+    model = item["spec.predictor.model"]
+    if name := model["runtime"].text:
+        return {name: objects.named(item, name, *RUNTIMES)}
+    return {"": _offered(item, model["modelFormat.name"].text, objects)} if model else {}
+
+
+def _offered(item: Node, model_format: str | None, objects: Objects) -> Node | None:
+    """The nearest runtime that offers itself for this format."""
+    for scope in scopes_of(item):
+        if (scope, model_format) not in objects.memo:
+            offers = {
+                runtime: parse_whole(offer["priority"].text or "") or 0
+                for runtime in objects.of_kinds(*RUNTIMES, scope=scope)
+                for offer in runtime["spec.supportedModelFormats"].parts()
+                if offer["name"].text == model_format and offer["autoSelect"].is_true
+            }
+            objects.memo[scope, model_format] = max(offers, key=offers.__getitem__, default=None)
+        best: Node | None = objects.memo[scope, model_format]
+        if best is not None:
+            return best
+    return None
+
+
+def _spread(pod: Pod, spec: Node) -> Pod:
+    """With a workerSpec, KServe puts the pods in a Ray cluster."""
+    in_cluster = {"RAY_NODE_COUNT": "2"} if "workerSpec" in (spec.value or ()) else {}
+    return replace(pod, spec=spec, injected={**pod.injected, **in_cluster})
+
+
+def _predictor(pod: Pod) -> Iterator[Container]:
+    predictor = pod.spec["predictor"]
     model = predictor["model"]
     if not model:
-        yield from replace(pod, spec=predictor).containers()
+        for container in _spread(pod, predictor).containers():
+            yield replace(container, model_uri=container.env.get("STORAGE_URI"))
         return
-    runtime = next(iter(_bases(item, objects)), item["runtime"])["spec"]
+    ((name, base),) = _bases(pod.owner, pod.objects).items()
+    runtime = (base or pod.owner["runtime"])["spec"]
     own = next(iter(runtime["containers"].items()), runtime["containers"])
-    spec = Table(predictor.line)
-    spec.update(runtime.under(predictor).value)
-    spec["containers"] = [own.under(model, joined="args").value]
-    (container,) = replace(pod, spec=replace(predictor, value=spec)).containers()
-    container = replace(container, format=model["modelFormat.name"].text)
+    merged, spec = own.under(model, joined="args"), runtime.under(predictor)
+    entries = {entry.key: entry for entry in spec.children()}
+    entries["containers"] = spec["containers"].holding(MergedList([merged]))
+    container = _spread(pod, spec.holding(MergedTable(entries))).container(merged)
+    container = replace(
+        container, format=model["modelFormat.name"].text, model_uri=model["storageUri"].text
+    )
     if runtime:
         # KServe gives its own runtimes a CPU image where no GPU is asked for.
-        is_stock = (model["runtime"].text or "").startswith("kserve-") and not model["image"]
-        swaps = is_stock and container.gpus == 0
+        swaps = name.startswith("kserve-") and not model["image"] and container.devices.count == 0
         yield replace(container, image=f"{container.image}-cpu") if swaps else container
     else:
-        yield replace(
-            container, shm=None, lacks=f"its runtime {model['runtime'].text or ''}".strip()
-        )
+        yield replace(container, shm=None, lacks=f"its runtime {name}".strip())
 
 
-def _llm_pods(item: Node, objects: Sequence[Node], pod: Pod) -> Iterator[Container]:
-    spec = item["spec"]
-    for base in reversed(_bases(item, objects)):
+def _llm_pods(pod: Pod) -> Iterator[Container]:
+    spec, bases = pod.spec, _bases(pod.owner, pod.objects)
+    for base in filter(None, reversed(bases.values())):
         spec = base["spec"].under(spec)
+    absent = ", ".join(name for name, base in bases.items() if base is None)
     for path in LLM_PODS:
+        role = spec["prefill"] if path.startswith("prefill") else spec
         for container in replace(pod, spec=spec[path], title=f"{pod.title}, {path}").containers():
             if container.node["name"].text != "main":
                 continue
-            if not container.command:
-                extra = split_words(container.env.get("VLLM_ADDITIONAL_ARGS", ""))
-                container = replace(container, command=(*PRESET_COMMAND, *extra))
-            # KServe's own preset mounts /dev/shm.
             mounts = (mount["mountPath"].text for mount in container.node["volumeMounts"].items())
-            yield container if "/dev/shm" in mounts else replace(container, shm=None)
+            yield replace(
+                container,
+                command=container.command or _preset(container, role),
+                shm=container.shm if "/dev/shm" in mounts else None,  # the preset mounts one
+                probes=_behind_startup_probe(container),
+                model_uri=spec["model.uri"].text,
+                lacks=f"its config {absent}" if absent else None,
+            )
 
 
-def _filled(container: Container, metadata: Node) -> Container:
+def _behind_startup_probe(container: Container) -> tuple[Probe, ...]:
+    """The preset has one, which holds off a liveness probe."""
+    return tuple(
+        probe if probe.node.key == "startupProbe" else replace(probe, patience=None)
+        for probe in container.probes
+    )
+
+
+def _preset(container: Container, role: Node) -> tuple[str, ...]:
+    tensor = role["parallelism.tensor"].text
+    flags = ["--tensor-parallel-size", tensor] if tensor else []
+    if role["worker"]:  # a script works out each pod's share
+        flags += ["--data-parallel-size", HIDDEN]
+    return (*PRESET_COMMAND, *flags, *split_words(container.env.get("VLLM_ADDITIONAL_ARGS", "")))
+
+
+def filled(text: str, value_of: Callable[[str], str]) -> str:
+    """With Go's template actions replaced. A block is unknown as a whole."""
+    pieces, at, depth = [], 0, 0
+    for action in _ACTION.finditer(text):
+        if depth == 0 and not _GO.search(action[1]):
+            continue
+        if depth == 0:
+            is_field = re.fullmatch(r"\s*\.([A-Z][\w.]*)\s*", action[1])
+            pieces += [text[at : action.start()], value_of(is_field[1]) if is_field else HIDDEN]
+        depth += bool(_BLOCK.match(action[1])) - (action[1].strip() == "end")
+        at = action.end()
+    return "".join([*pieces, text[at:]])
+
+
+def _filled(container: Container, item: Node) -> Container:
     """KServe passes the container through Go's templates, with the service's metadata."""
 
-    def value(match: re.Match[str]) -> str:
-        field = match[1].removeprefix("ObjectMeta.")
-        return metadata[field[:1].lower() + field[1:]].text or HIDDEN
-
-    def fill(text: str) -> str:
-        return re.sub(r"\{\{-? *\.([A-Z][\w.]*) *-?\}\}", value, text)
+    def value_of(field: str) -> str:
+        name = field.removeprefix("ObjectMeta.")
+        return item["metadata"][name[:1].lower() + name[1:]].text or HIDDEN
 
     return replace(
         container,
-        command=tuple(map(fill, container.command)),
-        args=tuple(map(fill, container.args)),
-        env={name: fill(text) for name, text in container.env.items()},
+        command=tuple(filled(word, value_of) for word in container.command),
+        args=tuple(filled(word, value_of) for word in container.args),
+        env={name: filled(text, value_of) for name, text in container.env.items()},
     )

@@ -1,137 +1,124 @@
 """The containers of a Kubernetes pod spec."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from entrypoint.request.manifests.container import DEFAULT_SHM, HIDDEN, Container, Probe
+from entrypoint.request.manifests.container import DEFAULT_SHM, Container, Probe
 from entrypoint.request.manifests.node import Node
+from entrypoint.request.manifests.objects import Objects
+from entrypoint.request.manifests.pod_devices import devices_of
+from entrypoint.request.manifests.pod_env import Environment, config_map
 from entrypoint.units import parse_cpus, parse_size
 
-ACCELERATORS = {
-    "amd.com": "rocm",
-    "gpu.intel.com": "xpu",
-    "habana.ai": "gaudi",
-    "google.com": "tpu",
-}
 READ_ONLY_VOLUMES = ("configMap", "secret", "projected", "downwardAPI", "image")
-MOST_GPUS = 1024
-LONGEST_VALUE = 2**17  # Linux takes no longer argument or variable
+
+Mounts = Mapping[str, tuple[Node, Node]]  # the mount and its volume, by path
 
 
 @dataclass(frozen=True)
 class Pod:
     spec: Node
     title: str
-    config_maps: Mapping[str, Node]
+    owner: Node
+    objects: Objects
     injected: Mapping[str, str] = field(default_factory=dict)  # by the controller
     platform: str = "kubernetes"
+    is_foreign: bool = False  # we do not know what its controller injects
 
     def containers(self) -> Iterator[Container]:
-        return map(self._container, self.spec["containers"].items())
+        return map(self.container, lasting_containers(self.spec))
 
-    def _container(self, node: Node) -> Container:
-        env, limits = self._env(node), node["resources.limits"]
+    def container(self, node: Node) -> Container:
+        env = Environment(node, self.spec, self.owner, self.objects)
+        env.read(self.injected, self.is_foreign)
         security = self.spec["securityContext"].under(node["securityContext"])
-        memory = limits["memory"].read(parse_size, "a quantity such as 4Gi") or None
-        mounts = self._mounts(node)
-        writable = (
-            path
-            for path, (mount, volume) in mounts.items()
-            if not mount["readOnly"].is_true and not any(volume[key] for key in READ_ONLY_VOLUMES)
-        )
-        makers = (limit.key.partition("/")[0] for limit in limits.children())
+        own_memory = memory_limit(node)
+        memory = own_memory or memory_limit(self.spec)
+        cpus = node["resources.limits.cpu"] or self.spec["resources.limits.cpu"]
+        mounts = mounts_of(node, self.spec)
         ports = [(p["name"].text, p["containerPort"].integer(0)) for p in node["ports"].items()]
+        name = node["name"].text or "unnamed"
+        others = [each for each in lasting_containers(self.spec) if each.path != node.path]
         return Container(
-            title=f"{self.title}, container {node['name'].text or 'unnamed'}",
+            title=f"{self.title}, container {name}",
             platform=self.platform,
             node=node,
             image=node["image"].text,
-            command=tuple(_expanded(word, env) for word in node["command"].words()),
-            args=tuple(_expanded(word, env) for word in node["args"].words()),
-            env=env,
+            command=tuple(map(env.expanded, node["command"].words())),
+            args=tuple(map(env.expanded, node["args"].words())),
+            env=env.values,
+            variables={item["name"].text or "": item for item in node["env"].items()},
+            names=(name, self.owner["metadata.name"].text or name),
+            pod=self.spec,
             memory=memory,
-            cpus=limits["cpu"].read(parse_cpus, "a number such as 2 or 500m") or None,
+            shares_memory=memory != own_memory,
+            reserved=node["resources.requests.memory"].read(parse_size, "a quantity such as 4Gi"),
+            cpus=cpus.read(parse_cpus, "a number such as 2 or 500m") or None,
             shm=self._shm(mounts, memory),
-            gpus=self._gpus(node, env),
-            accelerator=next((ACCELERATORS[m] for m in makers if m in ACCELERATORS), None),
+            devices=devices_of(node, self.spec, self.owner, env.values),
             uid=security["runAsUser"].integer(0) if security["runAsUser"] else None,
-            writable=(*writable, "/dev/shm")
-            if security["readOnlyRootFilesystem"].is_true
-            else None,
-            ports=tuple(number for _, number in ports),
+            writable=_writable(mounts) if security["readOnlyRootFilesystem"].is_true else None,
+            ports=tuple(number for _, number in ports if number),
+            sidecar_ports=tuple(
+                port["containerPort"].integer(0)
+                for each in others
+                for port in each["ports"].items()
+            ),
             probes=tuple(_probes(node, dict(ports))),
             files=dict(self._files(mounts)),
+            unseen_env=tuple(env.unseen),
+            lacks=None if node["image"] or self.platform == "kserve" else "its image",
         )
 
-    def _data(self, reference: Node) -> dict[str, str]:
-        config_map = self.config_maps.get(reference["name"].text or "")
-        return {item.key: item.text or "" for item in config_map.children()} if config_map else {}
-
-    def _env(self, node: Node) -> dict[str, str]:
-        env = dict(self.injected)
-        for source in node["envFrom"].items():
-            prefix = source["prefix"].text or ""
-            env |= {
-                prefix + key: value for key, value in self._data(source["configMapRef"]).items()
-            }
-        for item in node["env"].items():
-            source, value = item["valueFrom"], _expanded(item["value"].text or "", env)
-            if reference := source["configMapKeyRef"]:
-                value = self._data(reference).get(reference["key"].text or "", HIDDEN)
-            elif (resource := source["resourceFieldRef.resource"].text) is not None:
-                value = node["resources"][resource].text or HIDDEN
-            elif source:
-                value = HIDDEN
-            env[item["name"].text or ""] = value
-        return env
-
-    def _mounts(self, node: Node) -> dict[str, tuple[Node, Node]]:
-        volumes = {volume["name"].text: volume for volume in self.spec["volumes"].items()}
-        return {
-            posixpath.normpath(mount["mountPath"].text or "/"): (
-                mount,
-                volumes.get(mount["name"].text, mount["volume"]),
-            )
-            for mount in node["volumeMounts"].items()
-        }
-
-    def _files(self, mounts: Mapping[str, tuple[Node, Node]]) -> Iterator[tuple[str, str]]:
+    def _files(self, mounts: Mounts) -> Iterator[tuple[str, str]]:
         for path, (mount, volume) in mounts.items():
-            for key, text in self._data(volume["configMap"]).items():
-                if mount["subPath"].text in (None, key):
-                    yield path if mount["subPath"] else posixpath.join(path, key), text
+            data = config_map(volume["configMap"], self.owner, self.objects) or {}
+            if renamed := volume["configMap.items"].items():
+                names = {item["path"].text or "": item["key"].text or "" for item in renamed}
+                data = {name: data[key] for name, key in names.items() if key in data}
+            for name, text in data.items():
+                if mount["subPath"].text in (None, name):
+                    yield path if mount["subPath"] else posixpath.join(path, name), text
 
-    def _shm(self, mounts: Mapping[str, tuple[Node, Node]], memory: int | None) -> int | None:
+    def _shm(self, mounts: Mounts, memory: int | None) -> int | None:
         if "/dev/shm" not in mounts:
-            return None if self.spec["hostIPC"].is_true else DEFAULT_SHM
+            return None if self.spec["hostIPC"].is_true or "/dev" in mounts else DEFAULT_SHM
         folder = mounts["/dev/shm"][1]["emptyDir"]
         size = folder["sizeLimit"].read(parse_size, "a quantity such as 1Gi")
         is_tmpfs = folder["medium"].text == "Memory"
         return min(filter(None, (size, memory)), default=None) if is_tmpfs else None
 
-    def _gpus(self, node: Node, env: Mapping[str, str]) -> int | None:
-        asked = node["resources.requests"].under(node["resources.limits"]).children()
-        counts = [
-            item.integer(0) for item in asked if re.match(r"nvidia\.com/(?!gpu[mc])", item.key)
-        ]
-        if any(counts):
-            return min(sum(counts), MOST_GPUS)
-        # A claim, a runtime class or another scheduler can supply GPUs that no limit counts.
-        other_ways = (node["resources.claims"], self.spec["runtimeClassName"])
-        shared = any("gpu" in item.key and item.text != "0" for item in asked)
-        return None if any(other_ways) or shared or "NVIDIA_VISIBLE_DEVICES" in env else 0
+
+def lasting_containers(spec: Node) -> list[Node]:
+    """An init container that always restarts is a sidecar."""
+    inits = spec["initContainers"].items()
+    return spec["containers"].items() + [i for i in inits if i["restartPolicy"].text == "Always"]
 
 
-def _expanded(text: str, env: Mapping[str, str]) -> str:
-    """Kubernetes leaves a name that it does not know as it is."""
+def memory_limit(pod_or_container: Node) -> int | None:
+    limit = pod_or_container["resources.limits.memory"]
+    return limit.read(parse_size, "a quantity such as 4Gi") or None
 
-    def value(match: re.Match[str]) -> str:
-        known = env.get(match[1], match[0]) if match[1] else "$"
-        return known if len(known) * text.count("$(") <= LONGEST_VALUE else HIDDEN
 
-    return re.sub(r"\$\$|\$\(([\w.-]+)\)", value, text)
+def mounts_of(container: Node, spec: Node) -> Mounts:
+    volumes = {volume["name"].text: volume for volume in spec["volumes"].items()}
+    return {
+        posixpath.normpath(mount["mountPath"].text or "/"): (
+            mount,
+            volumes.get(mount["name"].text, mount["volume"]),
+        )
+        for mount in container["volumeMounts"].items()
+    }
+
+
+def _writable(mounts: Mounts) -> tuple[str, ...]:
+    paths = (
+        path
+        for path, (mount, volume) in mounts.items()
+        if not mount["readOnly"].is_true and not any(volume[key] for key in READ_ONLY_VOLUMES)
+    )
+    return (*paths, "/dev/shm")
 
 
 def _probes(container: Node, ports: Mapping[str | None, int]) -> Iterator[Probe]:
@@ -140,12 +127,18 @@ def _probes(container: Node, ports: Mapping[str | None, int]) -> Iterator[Probe]
     for key in ("startupProbe", "livenessProbe", "readinessProbe"):
         if not (probe := container[key]):
             continue
-        port = (probe["httpGet.port"] or probe["tcpSocket.port"]).text
         # The defaults are Kubernetes' own.
         tries = probe["periodSeconds"].integer(10) * probe["failureThreshold"].integer(3)
         yield Probe(
             probe,
-            int(port[:9]) if port and port.isdecimal() else port and ports.get(port, port),
+            _port(probe["httpGet.port"] or probe["tcpSocket.port"], ports),
             probe["initialDelaySeconds"].integer(0) + tries if key == first_to_kill else None,
             connects_only=bool(probe["tcpSocket"]),
         )
+
+
+def _port(node: Node, ports: Mapping[str | None, int]) -> int | str | None:
+    text = node.text
+    if not text or "$" in text or "{{" in text:
+        return None
+    return int(text[:9]) if text.isdecimal() else ports.get(text, text) or None

@@ -1,0 +1,84 @@
+"""Which engine an image starts, where no command names one."""
+
+import re
+
+from entrypoint.check.commands import LAUNCHER
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.request.manifests.container import Container
+
+BESIDE_AN_ENGINE = re.compile(
+    r"router|exporter|proxy|operator|sidecar|scheduler|bench|webui|gateway|controller|swap"
+)
+# These share flags with vLLM or llama-server.
+OTHER_ENGINES = re.compile(
+    r"sglang|lmsysorg|text-(generation|embeddings)|tensorrt|trtllm|triton|ollama|lmdeploy"
+    r"|aphrodite|kobold|llama.?cpp.?python|llamafile|localai|whisper\.cpp|inference-sim|simulator"
+)
+# What an engine's own images add to its name. With any other word, it may be a client's.
+_BUILD_WORDS = re.compile(
+    r"vllm|llama|cpp|llamacpp|huggingfaceserver|openai|server?|serving|inference|runtime|engine|api"
+    r"|cpu|gpu|cuda\d*|cu\d+|rocm\d*|xpu|tpu|gaudi|hpu|ascend|neuronx?|spyre|vulkan|intel|amd|nvidia"
+    r"|dev|nightly|release|repo|ci|base|ubi\d*|rhel\d*|odh|pytorch|arm64|aarch64|x86|64|\d+"
+)
+_TAKES_MODEL = re.compile(r"(^| )(--model|-m)[ =]|(^| )/\S*model")
+
+
+def _name(container: Container) -> str:
+    return re.split(r"[:@]", (container.image or "").lower().rpartition("/")[2])[0]
+
+
+def _is_server(container: Container) -> bool:
+    words = re.findall(r"[a-z0-9]+", _name(container))
+    return bool(words) and all(map(_BUILD_WORDS.fullmatch, words))
+
+
+def _is_ours(container: Container) -> bool:
+    is_named = LAUNCHER in " ".join((container.image or "", *container.command))
+    return is_named or any(name.startswith("PREFLIGHT_") for name in container.env)
+
+
+def _engine_in(*names: str | None) -> str | None:
+    text = " ".join(filter(None, names)).lower()
+    return next((name for name in ENGINES if re.search(ENGINES[name].image_sign, text)), None)
+
+
+def implied_engine(container: Container, takes_arguments: bool) -> str | None:
+    """With `takes_arguments`, the container's arguments go to the image's entrypoint."""
+    if BESIDE_AN_ENGINE.search(_name(container)) or OTHER_ENGINES.search(container.image or ""):
+        return None
+    settings = " ".join((*container.args, *container.env)) if takes_arguments else ""
+    is_ours = _is_ours(container)
+    has_work = container.devices.count != 0 or _TAKES_MODEL.search(settings)
+    if (_is_server(container) or is_ours or has_work) and (named := _engine_in(container.image)):
+        return named
+    if named := _engine_in(container.format):
+        return named
+    for engine in ENGINES.values():
+        if re.search(engine.settings_sign, settings):
+            return engine.name
+    return next(iter(ENGINES)) if is_ours else None
+
+
+def engine_built(container: Container) -> str | None:
+    """Of a Compose service with a GPU, whose Dockerfile starts what its name suggests."""
+    node = container.node
+    if not node["build"] or container.devices.count == 0:
+        return None
+    return _engine_in(node.key, node["container_name"].text, node["build.dockerfile"].text)
+
+
+def server_arguments(container: Container) -> tuple[str, ...]:
+    """llama.cpp's `full` images take the tool's name first."""
+    is_full = ":full" in (container.image or "") and container.args[:1] in (("--server",), ("-s",))
+    return container.args[1:] if is_full else container.args
+
+
+def doubt_of_image(container: Container, engine: str) -> str | None:
+    """Why its entrypoint may be other than the engine."""
+    if _is_ours(container) or _engine_in(container.format):
+        return None
+    if _engine_in(container.image) is None:
+        return f"only the arguments suggest that the image runs {engine}"
+    if not container.args and not _is_server(container):
+        return "the image's own command is not in the input"
+    return None

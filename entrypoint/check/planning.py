@@ -1,0 +1,176 @@
+"""Plan one container, by the rules of a real start."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from entrypoint.check import findings, memory, unknowns
+from entrypoint.check.machine import Hardware, Undated, machine_of
+from entrypoint.check.models import StandIns
+from entrypoint.check.start import Start
+from entrypoint.check.unknowns import Doubt
+from entrypoint.engines.engine import Claim
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.engines.source import Described
+from entrypoint.machine.facts import Machine
+from entrypoint.masking import find_secrets
+from entrypoint.plan import Budget, Finding, Forecast, Plan, info
+from entrypoint.preflight import make_plan
+from entrypoint.request.invocation import Invocation
+from entrypoint.request.manifests.container import HIDDEN, Container
+from entrypoint.request.request import Mount, Request
+from entrypoint.request.settings import read_settings
+from entrypoint.rules.draft import AnyDraft
+from entrypoint.rules.weighing import weigh
+from entrypoint.units import GIB
+
+AMPLE_MEMORY = 4096 * GIB  # to learn what a container with no limit would take
+NOT_CHECKED = ("manifest.not-checked", "model.not-checked", "model.unsized", "model.remote")
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the containers of one run share."""
+
+    hardware: Hardware = field(default_factory=Hardware)
+    stand_ins: StandIns = field(default_factory=lambda: StandIns((), uses_hub=False))
+    skip: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)  # `check`'s own
+    kept: str | None = None  # a folder for the hub's answers
+    looked_up: dict[object, object] = field(default_factory=dict)
+
+    @cached_property
+    def secrets(self) -> frozenset[str]:
+        """Compose can interpolate them into any word."""
+        return find_secrets((), self.env)
+
+
+@dataclass(frozen=True)
+class Checked:
+    start: Start
+    plan: Plan
+    draft: AnyDraft | None = None  # as the manifest asks; None where no start was read
+    claim: Claim | None = None
+    doubts: Sequence[Doubt] = ()
+    is_sized: bool = False
+
+    @property
+    def container(self) -> Container:
+        return self.start.container
+
+    @property
+    def is_warned(self) -> bool:
+        return any(finding.level == "warning" for finding in self.plan.findings)
+
+    @property
+    def is_unchecked(self) -> bool:
+        return any(finding.code in NOT_CHECKED for finding in self.plan.findings)
+
+    def with_findings(self, more: Iterable[Finding]) -> "Checked":
+        assert self.draft is not None
+        weighed = filter(None, (weigh(finding, self.draft) for finding in more))
+        kept = [each for each in weighed if not self.draft.request.settings.skips(each.code)]
+        every = tuple(
+            unknowns.doubted(finding, self.doubts, self.draft)
+            for finding in (*self.plan.findings, *kept)
+        )
+        is_observed = self.draft.request.settings.mode == "observe"
+        refused = any(finding.level == "error" for finding in every) and not is_observed
+        return replace(self, plan=replace(self.plan, findings=every, refused=refused))
+
+
+def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
+    container = start.container
+    words = (*container.command, *container.args)
+    secrets = find_secrets(words, {**container.env, **start.env}) - {HIDDEN}
+    if container.platform == "compose":
+        secrets |= context.secrets
+    if start.invocation is None:
+        notes = tuple(each for each in findings.of_command(start) if each.code not in context.skip)
+        argv = tuple(word.replace(HIDDEN, unknowns.UNKNOWN_MODEL) for word in words)
+        return Checked(start, Plan(start.engine, argv, notes, secrets=secrets))
+    machine, doubts = machine_of(start, context.hardware)
+    draft, hidden = _draft(start, start.invocation, machine, context)
+    doubts += unknowns.doubts_of(start, hidden, draft.args)
+    unsized = unknowns.bearing_on_size(start, hidden)
+    model = context.stand_ins.model_for(start, draft, is_alone)
+    mount = Mount(None if unsized else model, context.env, context.kept)
+    request = replace(draft.request, mount=mount)
+    plan, budget = _plan(request, machine)
+    doubts += _doubts_of_plan(plan, request, machine)
+    is_assumed = plan.as_asked.outcome == "fails" and not plan.refused and not _is_dated(machine)
+    needless = {"skipped": bool(context.skip), "model.not-checked": bool(unsized and model)}
+    has_port = not {"--port", unknowns.ANY_ARGUMENT} & set(hidden) or draft.args.has("--port")
+    plan = replace(
+        plan,
+        findings=tuple(each for each in plan.findings if not needless.get(each.code)),
+        secrets=plan.secrets | secrets,
+        port=plan.port if has_port else None,
+        as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
+        engine_version=plan.engine_version if _is_dated(machine) else None,
+    )
+    claim_of = ENGINES[start.engine].planner().claim
+    claim = claim_of(draft) if claim_of and not unsized else None
+    result = Checked(start, plan, draft, claim, doubts, is_sized=budget is not None)
+    return result.with_findings(_own_findings(result, draft, hidden, budget))
+
+
+def _draft(
+    start: Start, invocation: Invocation, machine: Machine, context: Context
+) -> tuple[AnyDraft, list[str]]:
+    """With the flags whose values are unknown, which it leaves out."""
+    engine, settings = ENGINES[start.engine], read_settings(start.env)
+    settings = replace(settings, skip=(*settings.skip, *context.skip))
+    request = Request(
+        invocation, start.env, settings, start.model_file, Mount(None), looked_up=context.looked_up
+    )
+    draft = engine.planner().begin(request, machine, invocation.program or engine.usual_command)
+    words, hidden = unknowns.seen_words(draft.args)
+    request = replace(request, invocation=replace(invocation, words=words))
+    return replace(draft, request=request, args=replace(draft.args, words=words)), hidden
+
+
+def _plan(request: Request, machine: Machine) -> tuple[Plan, Budget | None]:
+    """With what it would take, where there is no limit to size it by."""
+    plan = make_plan(request, Described(machine))
+    if plan.memory or machine.memory.limit or not (request.mount and request.mount.model):
+        return plan, plan.memory
+    ample = replace(machine, memory=replace(machine.memory, limit=AMPLE_MEMORY))
+    return plan, make_plan(request, Described(ample)).memory
+
+
+def _is_dated(machine: Machine) -> bool:
+    return all(install.version for install in machine.installs.values())
+
+
+def _doubts_of_plan(plan: Plan, request: Request, machine: Machine) -> Iterator[Doubt]:
+    """An image with no version is planned as the newest release, which grounds no refusal."""
+    if any(each.code == "args.variable" and each.level == "warning" for each in plan.findings):
+        yield Doubt("a later step may fill in a variable")
+    if not _is_dated(machine) and any(each.level == "error" for each in plan.findings):
+        undated = make_plan(request, Undated(machine)).findings
+        sure = "|".join(re.escape(each.code) for each in undated if each.level == "error")
+        yield Doubt("the image's tag shows no version", f"(?!({sure})$).*")
+
+
+def _own_findings(
+    result: Checked, draft: AnyDraft, hidden: Sequence[str], budget: Budget | None
+) -> Iterator[Finding]:
+    start, container, plan, machine = result.start, result.container, result.plan, draft.machine
+    yield from findings.of_command(start, hidden)
+    yield from findings.of_spelling(draft.args, plan)
+    yield from findings.of_probes(start, plan, machine)
+    yield from findings.of_ports(container, plan)
+    yield from memory.of_pod_limit(container)
+    if budget:
+        yield from memory.of_limit(container, machine, plan, budget.host or budget.total)
+        yield from memory.of_request(container, budget)
+    elif result.claim and (container.platform != "kserve" or container.devices.count):
+        # A runtime's limit is only a default, which the service with the GPUs replaces.
+        yield from memory.of_limit(container, machine, plan, result.claim.host)
+    is_waived = draft.request.settings.skips("model.not-checked")
+    if budget is None and not (result.is_unchecked or plan.refused or is_waived):
+        has_card = any(gpu.total for gpu in machine.gpus or ())
+        fix = None if has_card else "name the card with a node selector, or pass --gpu NAME"
+        yield info("manifest.not-checked", "the memory that it needs is not sized", fix)

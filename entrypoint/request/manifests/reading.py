@@ -1,0 +1,106 @@
+"""Read all the input as one whole, so that an object may build on one in another file."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from entrypoint.documents import DocumentError
+from entrypoint.request.manifests import compose, files, kubernetes, kustomize
+from entrypoint.request.manifests.container import Container, Unread
+from entrypoint.request.manifests.node import Node
+from entrypoint.request.manifests.objects import Objects, objects_in
+
+
+@dataclass
+class Workload:
+    """One object or Compose service."""
+
+    path: str  # of the input that led to it
+    containers: list[Container]
+    node: Node | None = None  # of an object, which may hold a model in some other way
+
+
+@dataclass
+class Input:
+    paths: list[str]
+    workloads: list[Workload] = field(default_factory=list)
+    unread: list[tuple[str, Unread]] = field(default_factory=list)  # with the path of each
+    manifests: set[str] = field(default_factory=set)  # the paths that hold one
+    kustomizations: set[str] = field(default_factory=set)
+    naming_engine: set[str] = field(default_factory=set)
+
+    def add(self, path: str, found: Iterable[Container], node: Node | None = None) -> None:
+        """One bad object does not stop the rest."""
+        try:
+            containers = list(found)
+        except DocumentError as problem:
+            file, names_engine = node.file if node else path, path in self.naming_engine
+            if names_engine or "compose" in os.path.basename(path):  # many files have `services`
+                self.unread.append((path, files.broken(problem, file, names_engine)))
+            return
+        if template := next((each for each in containers if _is_template(each)), None):
+            unread = files.unrendered(template.node.file, template.node.line)
+            self.unread.append((path, replace(unread, names_engine=path in self.naming_engine)))
+        else:
+            self.workloads.append(Workload(path, containers, node))
+
+
+def _is_template(container: Container) -> bool:
+    return container.node["image"].is_table or "{{" in (container.image or "")
+
+
+def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Input:
+    """`env` is what Compose would interpolate from."""
+    found = Input(files.manifest_files(paths))
+    objects: list[tuple[str, Node]] = []
+    stacks: dict[str, list[Node]] = {}
+    for path in found.paths:
+        for document in _documents(path, found):
+            items = list(objects_in(document))
+            if kustomize.is_kustomization(document):
+                found.kustomizations.add(path)
+            elif items:
+                objects += [(path, item) for item in items]
+                found.manifests.add(path)
+            elif compose.is_stack(document):
+                stacks.setdefault(path, []).append(document)
+                found.manifests.add(path)
+            elif service := compose.stray_service(document):
+                reason = f"{service.where}: Compose reads services only under `services:`"
+                found.unread.append((path, Unread(service.file, service.line, reason)))
+            elif os.path.basename(path).startswith("values"):
+                found.workloads.append(Workload(path, [], document))
+    index = Objects(item for _, item in objects)
+    patches = kustomize.Patches(found.kustomizations, found.manifests)
+    for path, item in objects:
+        found.add(path, _patched(kubernetes.containers(item, index), patches.over(path)), item)
+    for path, containers in compose.services(stacks, env):
+        found.add(path, containers)
+    return found
+
+
+def _documents(path: str, found: Input) -> Iterator[Node]:
+    name = files.name_of(path)
+    try:
+        text = files.read_text(path)
+    except DocumentError as problem:
+        found.unread.append((path, files.broken(problem, name, names_engine=False)))
+        return
+    if names_engine := bool(files.ENGINE_SIGN.search(text)):
+        found.naming_engine.add(path)
+    is_manifest = '"kind"' in text or '"services"' in text
+    if path.endswith(".json") and not is_manifest and len(found.paths) > 1:
+        return  # a repository's other JSON may be large, or have comments
+    for document in files.documents_in(text, name, names_engine):
+        if isinstance(document, Node):
+            yield document
+        else:
+            found.unread.append((path, document))
+
+
+def _patched(containers: Iterable[Container], kustomization: str | None) -> Iterator[Container]:
+    for container in containers:
+        if kustomization:
+            yield replace(container, lacks=f"what {kustomization} patches into it")
+        else:
+            yield container
