@@ -4,7 +4,7 @@ import argparse
 import sys
 from functools import partial
 
-from bench import catalogue, cold_starts, diagnosing, planning, starts, threads, watching
+from bench import catalogue, checking, cold_starts, diagnosing, planning, starts, threads, watching
 from bench.pods import TRIALS
 from lab.pod import why_no_pods
 
@@ -19,6 +19,7 @@ ANYWHERE = {
     "planning": planning.report,
     "diagnosing": diagnosing.report,
     "fit": catalogue.report,
+    "check": checking.report,
 }
 
 
