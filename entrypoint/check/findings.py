@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 from entrypoint.changes import Fix, Reword, SetField, SetFlag
@@ -39,14 +40,25 @@ def of_command(start: Start, hidden: Sequence[str] = ()) -> Iterator[Finding]:
         yield info("manifest.not-checked", "; ".join(notes))
 
 
-def of_spelling(args: Arguments, plan: Plan) -> Iterator[Finding]:
-    """A start leaves these to the engine, whose own list of flags we do not have here."""
-    said = " ".join(each.message for each in plan.findings if each.code.startswith("args."))
+def with_spelling(args: Arguments, plan: Plan) -> Plan:
+    """A start flags these only where it has the engine's own list, and offers no edit."""
+    own = {_flag_of(finding): finding for finding in _misspelt(args, plan)}
+    kept = (f for f in plan.findings if f.code != "args.unknown" or _flag_of(f) not in own)
+    return replace(plan, findings=(*kept, *own.values()))
+
+
+def _flag_of(finding: Finding) -> str:
+    return finding.message.rpartition(" ")[2]
+
+
+def _misspelt(args: Arguments, plan: Plan) -> Iterator[Finding]:
+    others = (each for each in plan.findings if each.code != "args.unknown")
+    said = " ".join(each.message for each in others if each.code.startswith("args."))
     for option in args.typed if "--omni" not in args.words else ():
         is_bare = option.name.startswith("-") and len(option.name.split()) == 1
         if option.flag or not is_bare or option.words[0] not in plan.argv or option.name in said:
             continue
-        message = f"{plan.engine} does not list {option.name}"
+        message = f"this build of {plan.engine} does not list {option.name}"
         if meant := _nearest(option.name.replace("_", "-"), frozenset(args.grammar.spellings)):
             first = meant + option.words[0].removeprefix(option.name)
             respelt = Reword(option.words, (first, *option.words[1:]))

@@ -110,6 +110,8 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
         as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
         engine_version=plan.engine_version if _is_dated(machine) else None,
     )
+    if not request.settings.skips("args.unknown"):
+        plan = findings.with_spelling(draft.args, plan)
     claim_of = ENGINES[start.engine].planner().claim
     claim = claim_of(draft) if claim_of and not unsized else None
     result = Checked(start, plan, draft, claim, doubts, is_sized=budget is not None)
@@ -159,7 +161,6 @@ def _own_findings(
 ) -> Iterator[Finding]:
     start, container, plan, machine = result.start, result.container, result.plan, draft.machine
     yield from findings.of_command(start, hidden)
-    yield from findings.of_spelling(draft.args, plan)
     yield from findings.of_probes(start, plan, machine)
     yield from findings.of_ports(container, plan)
     yield from memory.of_pod_limit(container)
