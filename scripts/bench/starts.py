@@ -25,34 +25,40 @@ GIVE_UP_AFTER = 2  # a start that failed this often, and never served, is not tr
 class Run:
     healthy: float | None = None
     speed: float | None = None
-    survived: bool = False
+    survived: bool = False  # the long traffic
     computed: int | None = None  # prompt tokens, over six users' chats
     filled: bool = False
     anonymous: float | None = None  # MiB, once traffic has filled the caches
 
 
-def _exercise(server: Server, trial: Trial, run: Run) -> None:
-    traffic.complete(server, traffic.tokens(1), 4)
+def _decoding_speed(server: Server) -> float:
     started = time.monotonic()
     answer = traffic.complete(server, traffic.tokens(1, 1), DECODED_TOKENS, ignore_eos=True)
-    run.speed = answer["usage"]["completion_tokens"] / (time.monotonic() - started)
-    if trial.engine == "llama-server":
-        run.computed = hold(server, CHATS).tokens
-    for first in range(0, trial.prompts, 4):
-        seeds = range(first, min(first + 4, trial.prompts))
-        traffic.together(lambda n: traffic.complete(server, traffic.tokens(300, n + 2)), seeds)
+    return float(answer["usage"]["completion_tokens"]) / (time.monotonic() - started)
+
+
+def _load(server: Server, trial: Trial, run: Run) -> None:
+    with server.cgroups.watching() as peaks:
+        if trial.engine == "llama-server":
+            run.computed = hold(server, CHATS).tokens
+        for first in range(0, trial.prompts, 4):
+            seeds = range(first, min(first + 4, trial.prompts))
+            traffic.together(lambda n: traffic.complete(server, traffic.tokens(300, n + 2)), seeds)
     run.filled = CACHE_IS_FULL in server.log
     run.survived = not server.cgroups.oom_kills()
+    run.anonymous = max(peaks) / MIB
 
 
-def _start(trial: Trial, variant: str) -> Run:
+def _start(trial: Trial, variant: str, is_first: bool) -> Run:
+    """The long traffic takes minutes and is counted in tokens, so one round has it."""
     run = Run()
     try:
-        with serving(*trial.start(variant), trial.pod, cold=trial.files, deadline=240) as server:
+        with serving(*trial.start(variant), trial.pod, cold=trial.files, deadline=400) as server:
             run.healthy = time.monotonic() - server.started
-            with server.cgroups.watching() as peaks:
-                _exercise(server, trial, run)
-            run.anonymous = max(peaks) / MIB
+            traffic.complete(server, traffic.tokens(1), 4)
+            run.speed = _decoding_speed(server)
+            if is_first:
+                _load(server, trial, run)
     except (ServerFailed, OSError):
         say(f"{trial}: {variant} failed")
     return run
@@ -84,7 +90,7 @@ def _measure(trial: Trial, rounds: int) -> Iterator[str]:
         turn = number % len(VARIANTS)  # so that none always follows the same other
         for variant in VARIANTS[turn:] + VARIANTS[:turn]:
             if len(runs[variant]) < GIVE_UP_AFTER or any(run.healthy for run in runs[variant]):
-                runs[variant].append(_start(trial, variant))
+                runs[variant].append(_start(trial, variant, number == 0))
         plans.append(_plan(trial))
     seconds, mib, planned = map(statistics.median, zip(*plans, strict=True))
     for variant, each in runs.items():
@@ -93,7 +99,7 @@ def _measure(trial: Trial, rounds: int) -> Iterator[str]:
             str(trial) if variant == VARIANTS[0] else "",
             variant,
             f"{sum(run.speed is not None for run in each)}/{len(each)}",
-            f"{sum(run.survived for run in each)}/{len(each)}",
+            "yes" if each[0].survived else "no",
             figure([run.healthy for run in each]),
             figure([run.speed for run in each]),
             figure([run.computed for run in each], False),
