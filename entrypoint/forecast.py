@@ -33,6 +33,7 @@ HARMLESS = (
     "threads.too-",
     "threads.grammar-pool",
     "listen.",
+    "cache.unusable",
     "config.",
     "skip.",
     "mode.",

@@ -150,6 +150,6 @@ def test_nothing_is_read_ahead_where_it_could_harm(machine, args):
     assert read_ahead(plan(machine, model(), *args)) is None
 
 
-@pytest.mark.parametrize("reaper", ["PREFLIGHT_INIT"])
+@pytest.mark.parametrize("reaper", ["PREFLIGHT_INIT", "PREFLIGHT_WATCH"])
 def test_pid_one_reads_ahead_where_something_reaps(reaper):
     assert read_ahead(plan(cpu(identity={"pid_one": True}), model(), **{reaper: "1"}))

@@ -27,9 +27,9 @@ def read_weights_ahead(draft: VllmDraft) -> Iterator[Finding]:
     size = min(model.file_bytes, spare_before_loading(draft))
     if size < WORTH_A_PROCESS or not _loads_all_of_them(draft) or _counts_page_cache(draft):
         return
-    if identity.pid_one and not settings.init:
+    if identity.pid_one and not (settings.init or settings.watch):
         message = "the weights are not read ahead: as PID 1, vLLM would never reap the reader"
-        fix = Fix("to read them while vLLM imports itself, set ", SetEnv("PREFLIGHT_INIT", "1"))
+        fix = Fix("to read them while vLLM imports itself, set ", SetEnv("PREFLIGHT_WATCH", "1"))
         yield info("start.read-ahead", message, fix)
         return
     chore = Chore("read the weights ahead", partial(read_ahead.begin, model.weight_paths, size))
