@@ -9,8 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from entrypoint.units import MIB
 
-STEP_BYTES, STEP_SECONDS = 16 * MIB, 0.2  # between looks at whether the engine still runs
-LONGEST_WAIT_SECONDS = 180  # the imports took 65 at worst
+STEP_BYTES = 2 * MIB
+LOOK_SECONDS = 0.25  # between looks at the engine
+# Flat out on a disk that it shared with them, the reader doubled the time of vLLM's imports.
+MEASURING_SECONDS, POLITE_SHARE = 1.0, 0.6
+TOUCHING_SHARE = 0.05  # of the time, at most
+LONGEST_WAIT_SECONDS = 180  # twice the slowest imports that were measured
 IN_OPEN = 0x20  # from <sys/inotify.h>
 
 
@@ -36,16 +40,73 @@ def _detach() -> None:
 
 
 def _read(paths: Sequence[str], most: int, engine: int) -> None:
-    files = list(_mapped(paths, most))
-    openings = _watch_openings(paths)
+    files = list(map(memoryview, _mapped(paths, most)))
+    openings, pace, held = _watch_openings(paths), Pace(engine), Held()
     for file in files:
         for start in range(0, len(file), STEP_BYTES):
-            os.kill(engine, 0)  # raises once it has gone
-            file[start : start + STEP_BYTES : mmap.PAGESIZE]
-    # A host that reclaims idle page cache takes pages that nothing maps first.
+            held.add(file[start : start + STEP_BYTES])
+            pace.after_step()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-    while time.monotonic() < deadline and not select.select([openings], [], [], STEP_SECONDS)[0]:
-        os.kill(engine, 0)
+    while time.monotonic() < deadline and not select.select([openings], [], [], LOOK_SECONDS)[0]:
+        os.kill(engine, 0)  # raises once it has gone
+        held.keep_in_use()
+
+
+class Held:
+    """Some hosts reclaim page cache that lies idle for a few seconds."""
+
+    def __init__(self) -> None:
+        self._pieces: list[memoryview] = []
+        self._due = 0.0
+
+    def add(self, piece: memoryview) -> None:
+        _touch(piece)
+        self._pieces.append(piece)
+        self.keep_in_use()
+
+    def keep_in_use(self) -> None:
+        if time.monotonic() >= self._due:
+            began = time.process_time()
+            for piece in self._pieces:
+                _touch(piece)
+            cost = time.process_time() - began
+            self._due = time.monotonic() + max(LOOK_SECONDS, cost / TOUCHING_SHARE)
+
+
+def _touch(piece: memoryview) -> None:
+    bytes(piece[:: mmap.PAGESIZE])
+
+
+class Pace:
+    """Leave the engine a share of the disk while it reads its own libraries."""
+
+    def __init__(self, engine: int) -> None:
+        self._engine = engine
+        self._began = self._stepped = self._looked = time.monotonic()
+        self._measured_steps = self._engines_bytes = 0
+        self._is_engine_reading = True
+
+    def after_step(self) -> None:
+        now = time.monotonic()
+        if now - self._looked >= LOOK_SECONDS:
+            before, self._engines_bytes = self._engines_bytes, _bytes_read_by(self._engine)
+            self._looked, self._is_engine_reading = now, self._engines_bytes > before
+        if self._stepped - self._began < MEASURING_SECONDS:
+            self._measured_steps += 1
+        elif self._is_engine_reading:
+            step_seconds = MEASURING_SECONDS / self._measured_steps / POLITE_SHARE
+            time.sleep(max(0, self._stepped + step_seconds - now))
+        self._stepped = time.monotonic()
+
+
+def _bytes_read_by(pid: int) -> int:
+    """From storage. 0 where the kernel does not say."""
+    os.kill(pid, 0)  # raises once it has gone
+    try:
+        with open(f"/proc/{pid}/io") as counters:
+            return int(dict(line.split(": ") for line in counters)["read_bytes"])
+    except OSError:
+        return 0
 
 
 def _mapped(paths: Sequence[str], most: int) -> Iterator[mmap.mmap]:
