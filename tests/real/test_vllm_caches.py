@@ -44,7 +44,7 @@ def test_two_pods_start_at_once_on_an_empty_volume(replica):
             server.wait_healthy()
             assert "Paris" in traffic.chat(server)
             assert "Traceback" not in server.log
-        assert "read while vLLM imports" in larger.log
+        assert "of the weights are read" in larger.log
         left = [psutil.Process(pid).name() for pid in larger.cgroups.pids()]
         assert "llm-entrypoint" not in left
     assert len(list(replica.cache.rglob("arg_utils.*.pyc"))) == 1

@@ -41,7 +41,7 @@ PACKAGE = {
 READER = """
 import sys
 from entrypoint.engines.vllm.chores.read_ahead import begin
-begin(sys.argv[2:], int(sys.argv[1]), "", {})
+begin(None, sys.argv[2:], int(sys.argv[1]), "", {})
 print(flush=True)
 sys.stdin.read()
 """
@@ -150,7 +150,8 @@ def test_the_reader_holds_no_more_than_it_may_and_then_leaves(engine_does, tmp_p
         wait_until(lambda: list(map(mapped_by_reader, files)) == [4 * MIB, 2 * MIB])
         assert psutil.Process(engine.pid).children() == []
         if engine_does == "open":
-            files[0].open().close()
+            for path in files:
+                path.open().close()
         else:
             engine.kill()
             engine.wait()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -81,7 +82,7 @@ def test_the_record_holds_the_parser_and_a_plan_uses_it_without_importing_vllm(p
     planned = plan_json("--fast", model(), "-si", 1, 2, "--swap-space", 4, env=prepared)
     assert planned["argv"][2:] == [str(model()), "--fast", "-si", "1", "2"]
     assert not os.path.exists(prepared["IMPORTED"])
-    assert len(os.listdir(prepared["PREFLIGHT_RECORDS"])) == 1
+    assert "/parser_args." in Path(install(prepared)["imports"]).read_text()
 
 
 def test_without_a_record_the_scan_finds_files_that_moved(env):
@@ -114,7 +115,7 @@ def test_a_record_outlives_modification_times(prepared, tmp_path):
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 2}', '{"format": 1}'])
 def test_a_damaged_record_is_passed_over(prepared, tmp_path, text):
-    (record,) = (tmp_path / "records").iterdir()
+    (record,) = (tmp_path / "records").glob("*.json")
     record.write_text(text)
     assert "--port" in install(prepared)["flags"]
 

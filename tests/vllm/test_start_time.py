@@ -26,7 +26,7 @@ def cuda(card=None, identity=None, memory="64Gi", **install):
 
 def read_ahead(planned):
     """The files, and the most bytes of them."""
-    return next((chore.work.args for chore in planned.chores if "ahead" in chore.purpose), None)
+    return next((chore.work.args[1:] for chore in planned.chores if "ahead" in chore.purpose), None)
 
 
 @pytest.mark.parametrize(
@@ -153,3 +153,8 @@ def test_nothing_is_read_ahead_where_it_could_harm(machine, args):
 @pytest.mark.parametrize("reaper", ["PREFLIGHT_INIT", "PREFLIGHT_WATCH"])
 def test_pid_one_reads_ahead_where_something_reaps(reaper):
     assert read_ahead(plan(cpu(identity={"pid_one": True}), model(), **{reaper: "1"}))
+
+
+def test_modules_are_read_ahead_even_where_weights_are_not():
+    (chore,) = plan(cpu("2Gi", bytecode=True, imports="/opt/list"), model()).chores
+    assert chore.work.args == ("/opt/list", (), 0)

@@ -48,7 +48,7 @@ from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.loader import adapters, drafter
 from entrypoint.engines.vllm.start import caches
-from entrypoint.engines.vllm.start.weights import read_weights_ahead
+from entrypoint.engines.vllm.start.ahead import read_files_ahead
 from entrypoint.plan import Budget
 from entrypoint.rules import container, mangled, numbers
 from entrypoint.rules.identity import IDENTITY_RULES
@@ -148,7 +148,7 @@ LAST: Sequence[Step] = (
     caches.provide_bytecode,
     caches.provide_model_infos,
     caches.describe_cold_compilation,
-    read_weights_ahead,
+    read_files_ahead,
     model_checks.check_length,
     topology_checks.check_parallelism,
     model_checks.check_model,

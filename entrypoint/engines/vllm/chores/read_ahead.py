@@ -1,9 +1,11 @@
-"""A process that brings the weights into the page cache, and is gone once the engine opens them."""
+"""A process that brings files into the page cache before the engine asks, and then leaves."""
 
+import contextlib
 import mmap
 import os
 import select
 import signal
+import struct
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -15,10 +17,14 @@ LOOK_SECONDS = 0.25  # between looks at the engine
 MEASURING_SECONDS, POLITE_SHARE = 1.0, 0.6
 TOUCHING_SHARE = 0.05  # of the time, at most
 LONGEST_WAIT_SECONDS = 180  # twice the slowest imports that were measured
-IN_OPEN = 0x20  # from <sys/inotify.h>
+IMPORT_BYTES = MIB  # of each file; a large library is only partly used
+# From <sys/inotify.h>. An event on a file has no name after it.
+IN_OPEN, IN_CLOSE_NOWRITE, EVENT = 0x20, 0x10, struct.Struct("iIII")
 
 
-def begin(paths: Sequence[str], most: int, _program: str, _env: Mapping[str, str]) -> None:
+def begin(
+    imports: str | None, weights: Sequence[str], most: int, _program: str, _env: Mapping[str, str]
+) -> None:
     """The reader is an orphan from the start, so that it is never the engine's child."""
     engine = os.getpid()
     if child := os.fork():
@@ -27,7 +33,10 @@ def begin(paths: Sequence[str], most: int, _program: str, _env: Mapping[str, str
     try:
         if os.fork() == 0:
             _detach()
-            _read(paths, most, engine)
+            if imports:
+                _read_imports(imports)
+            if weights:
+                _read_weights(weights, most, engine)
     finally:
         os._exit(0)
 
@@ -39,21 +48,51 @@ def _detach() -> None:
     os.closerange(0, max(map(int, os.listdir("/proc/self/fd"))) + 1)
 
 
-def _read(paths: Sequence[str], most: int, engine: int) -> None:
-    files = list(map(memoryview, _mapped(paths, most)))
-    openings, pace, held = _watch_openings(paths), Pace(engine), Held()
+def _read_imports(listing: str) -> None:
+    """Python waits for each of these thousands of small files in turn."""
+    with open(listing, "rb") as paths:
+        for path in paths:
+            with contextlib.suppress(OSError), open(path.rstrip(b"\n"), "rb", buffering=0) as file:
+                os.posix_fadvise(file.fileno(), 0, IMPORT_BYTES, os.POSIX_FADV_WILLNEED)
+
+
+def _read_weights(paths: Sequence[str], most: int, engine: int) -> None:
+    files = [memoryview(file) for file in _mapped(paths, most)]
+    uses, pace, held = Uses(paths[: len(files)]), Pace(engine), Held()
     for file in files:
         for start in range(0, len(file), STEP_BYTES):
             held.add(file[start : start + STEP_BYTES])
             pace.after_step()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-    while time.monotonic() < deadline and not select.select([openings], [], [], LOOK_SECONDS)[0]:
+    while uses.awaited and time.monotonic() < deadline:
         os.kill(engine, 0)  # raises once it has gone
-        held.keep_in_use()
+        uses.wait()
+        if not uses.has_begun:  # from then on the engine needs the memory
+            held.keep_in_use()
+
+
+class Uses:
+    """Which files the engine has yet to open and close. Without inotify, none is waited for."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        import ctypes
+
+        libc, events = ctypes.CDLL(None), IN_OPEN | IN_CLOSE_NOWRITE
+        self._watcher: int = libc.inotify_init()
+        watches = (libc.inotify_add_watch(self._watcher, os.fsencode(p), events) for p in paths)
+        self.awaited = set(watches) - {-1}
+        self.has_begun = False
+
+    def wait(self) -> None:
+        if select.select([self._watcher], [], [], LOOK_SECONDS)[0]:
+            self.has_begun = True
+            for watch, kind, _, _ in EVENT.iter_unpack(os.read(self._watcher, 256 * EVENT.size)):
+                if kind != IN_OPEN:
+                    self.awaited.discard(watch)
 
 
 class Held:
-    """Some hosts reclaim page cache that lies idle for a few seconds."""
+    """Some hosts reclaim page cache that is not mapped, or lies idle for a few seconds."""
 
     def __init__(self) -> None:
         self._pieces: list[memoryview] = []
@@ -115,13 +154,3 @@ def _mapped(paths: Sequence[str], most: int) -> Iterator[mmap.mmap]:
             with open(path, "rb") as file:
                 yield mmap.mmap(file.fileno(), length, prot=mmap.PROT_READ)
             most -= length
-
-
-def _watch_openings(paths: Sequence[str]) -> int:
-    """A descriptor that becomes readable. Without inotify it is -1, and the wait fails at once."""
-    import ctypes
-
-    libc = ctypes.CDLL(None)
-    watcher: int = libc.inotify_init()
-    watches = [libc.inotify_add_watch(watcher, os.fsencode(path), IN_OPEN) for path in paths]
-    return -1 if -1 in watches else watcher

@@ -162,10 +162,18 @@ def answer(question: Callable[[], Iterable[str]]) -> list[str] | None:
         return None
 
 
+def imported_files() -> Iterable[str]:
+    for module in filter(None, list(sys.modules.values())):
+        path = vars(module).get("__cached__") or vars(module).get("__file__")
+        if isinstance(path, str) and os.path.isabs(path):
+            yield path
+
+
 def main(out: str) -> NoReturn:
     package = import_module("vllm")
     stand_in_for_a_device()
     parser = server_parser()
+    imports = list(imported_files())
     actions = [a for a in parser._actions if a.option_strings and a.dest != "help"]
     answers = {name: answer(question) for name, question in QUESTIONS.items()}
     answers["parser"] = sorted(synopsis(parser, action) for action in actions)
@@ -173,7 +181,12 @@ def main(out: str) -> NoReturn:
     paths = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
     sources = sorted({p for p in paths if isinstance(p, str) and p.startswith(folder + os.sep)})
     with open(out, "w") as file:
-        whole = {"version": package.__version__, "folder": folder, "sources": sources}
+        whole = {
+            "imports": imports,
+            "version": package.__version__,
+            "folder": folder,
+            "sources": sources,
+        }
         json.dump({**whole, "answers": answers}, file)
     os._exit(0)  # vLLM's imports may have left threads
 

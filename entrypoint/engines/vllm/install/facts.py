@@ -24,6 +24,7 @@ class Vllm(Install):
     bytecode: bool | None = None
     writable: bool | None = None  # its own folder, where Python would put bytecode
     model_infos: str | None = None  # the folder in which `prepare` left them
+    imports: str | None = None  # and its list of the files that the server imports
     cuda: str | None = None  # the runtime that it was built for
     kernels: tuple[str, ...] | None = None  # sm_80, sm_90a, compute_90 (PTX)
     torch_kernels: tuple[str, ...] | None = None

@@ -13,7 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from entrypoint.engines.vllm.install.packages import Site, interpreter_of, site_of
-from entrypoint.engines.vllm.install.record import FORMAT, model_infos_path, record_path
+from entrypoint.engines.vllm.install.record import (
+    FORMAT,
+    imports_path,
+    model_infos_path,
+    record_path,
+)
 from entrypoint.plan import Finding, PrepareError, info, warning
 from entrypoint.units import counted, human
 
@@ -71,6 +76,9 @@ def write_record(vllm: Installed) -> str:
         whole.write_text(json.dumps({"format": FORMAT, **record, "answers": asked["answers"]}))
         whole.chmod(0o644)
         whole.replace(path)
+        listing = imports_path(vllm.package, vllm.env)
+        listing.write_bytes(b"\n".join(map(os.fsencode, asked["imports"])))
+        listing.chmod(0o644)
     flags = len(asked["answers"]["parser"])
     return f"vLLM {asked['version']} has {flags} flags; its record is {path}"
 

@@ -14,7 +14,7 @@ from entrypoint.engines.vllm.install.bytecode import has_bytecode
 from entrypoint.engines.vllm.install.facts import FlashInfer, Vllm
 from entrypoint.engines.vllm.install.fatbin import FatbinError, Kernels, read_kernels
 from entrypoint.engines.vllm.install.packages import Site, site_of
-from entrypoint.engines.vllm.install.record import StaleRecord, prepared_model_infos, read_record
+from entrypoint.engines.vllm.install.record import StaleRecord, prepared_files, read_record
 from entrypoint.machine.identity import can_write
 from entrypoint.machine.probes import FILES_SECONDS, Probes
 from entrypoint.machine.programs import which
@@ -58,13 +58,14 @@ def read_vllm(site: Site, env: Mapping[str, str]) -> tuple[Vllm, list[Finding]]:
         build=_build(folder, distributions),
         bytecode=has_bytecode(site),
         writable=can_write(folder),
-        model_infos=prepared_model_infos(folder, env) if answers else None,
         plugins=tuple(n for n in distributions if n.startswith(("vllm-", "intel-extension"))),
         general_plugins=scan.plugins(entry_points, "general"),
         chat_templates=scan.chat_templates(package),
         traits=scan.signs(package),
     )
     install = replace(install, **(answers or scan.interface(package, site)))
+    if answers:
+        install = replace(install, **prepared_files(folder, env))
     if device == "cpu":
         return install, findings
     if answers is None:

@@ -26,9 +26,14 @@ def model_infos_path(package: str, env: Mapping[str, str]) -> Path:
     return record_path(package, env).with_suffix(".modelinfos")
 
 
-def prepared_model_infos(package: str, env: Mapping[str, str]) -> str | None:
-    path = model_infos_path(package, env)
-    return str(path) if path.is_dir() else None
+def imports_path(package: str, env: Mapping[str, str]) -> Path:
+    return record_path(package, env).with_suffix(".imports")
+
+
+def prepared_files(package: str, env: Mapping[str, str]) -> dict[str, Any]:
+    """Those that exist, as fields of the install."""
+    paths = {"model_infos": model_infos_path(package, env), "imports": imports_path(package, env)}
+    return {field: str(path) for field, path in paths.items() if path.exists()}
 
 
 def read_record(package: str, site: Site, env: Mapping[str, str]) -> dict[str, Any] | None:

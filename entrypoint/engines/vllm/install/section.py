@@ -40,6 +40,7 @@ def read_section(part: Section) -> Vllm:
         bytecode=part.boolean("bytecode"),
         writable=part.boolean("writable"),
         model_infos=part.text("model_infos"),
+        imports=part.text("imports"),
         cuda=part.value("cuda", dotted, "a version such as 13.0"),
         kernels=lowered(part.words("kernels")),
         torch_kernels=lowered(part.words("torch_kernels")),

@@ -1,4 +1,4 @@
-"""Read the weights while vLLM imports itself, when the disk would be idle."""
+"""Read modules and weights while vLLM imports itself, when the disk would be mostly idle."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,21 +20,33 @@ WORTH_A_PROCESS = 128 * MIB  # a second, on the slowest usual cloud disk
 THROUGH_PAGE_CACHE = ("auto", "hf", "safetensors", "mistral", "pt")
 
 
-def read_weights_ahead(draft: VllmDraft) -> Iterator[Finding]:
-    model, identity, settings = draft.model, draft.machine.identity, draft.request.settings
-    if model is None or not model.weight_paths or identity.pid_one is None:
-        return
-    size = min(model.file_bytes, spare_before_loading(draft))
-    if size < WORTH_A_PROCESS or not _loads_all_of_them(draft) or _counts_page_cache(draft):
+def read_files_ahead(draft: VllmDraft) -> Iterator[Finding]:
+    identity, settings = draft.machine.identity, draft.request.settings
+    imports, (weights, size) = release_of(draft).install.imports, _weights_to_read(draft)
+    if identity.pid_one is None or not (imports or weights):
         return
     if identity.pid_one and not (settings.init or settings.watch):
-        message = "the weights are not read ahead: as PID 1, vLLM would never reap the reader"
-        fix = Fix("to read them while vLLM imports itself, set ", SetEnv("PREFLIGHT_WATCH", "1"))
+        message = "no file is read ahead: as PID 1, vLLM would never reap the reader"
+        fix = Fix("for a faster cold start, set ", SetEnv("PREFLIGHT_WATCH", "1"))
         yield info("start.read-ahead", message, fix)
         return
-    chore = Chore("read the weights ahead", partial(read_ahead.begin, model.weight_paths, size))
-    message = f"{human(size)} of the weights are read while vLLM imports itself"
-    yield replace(info("start.read-ahead", message, bytes=size), changes=(chore,))
+    parts = {"vLLM's modules": imports, f"{human(size)} of the weights": weights}
+    message = (
+        f"{' and '.join(name for name in parts if parts[name])} are read as vLLM imports itself"
+    )
+    chore = Chore("read files ahead", partial(read_ahead.begin, imports, weights, size))
+    yield replace(info("start.read-ahead", message, weights=size), changes=(chore,))
+
+
+def _weights_to_read(draft: VllmDraft) -> tuple[tuple[str, ...], int]:
+    """The files, and how many bytes of them."""
+    model = draft.model
+    if model is None or draft.machine.identity.pid_one is None or not model.weight_paths:
+        return (), 0
+    size = min(model.file_bytes, spare_before_loading(draft))
+    if size < WORTH_A_PROCESS or not _loads_all_of_them(draft) or _counts_page_cache(draft):
+        return (), 0
+    return model.weight_paths, size
 
 
 def _loads_all_of_them(draft: VllmDraft) -> bool:
