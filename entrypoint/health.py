@@ -8,8 +8,8 @@ import ssl
 import psutil
 
 from entrypoint.engines.engine import Address
+from entrypoint.engines.live import running_engines
 from entrypoint.engines.recognition import ENGINES
-from entrypoint.engines.running import running_engines
 from entrypoint.machine.facts import Machine
 from entrypoint.plan import ProgramError
 from entrypoint.request.request import Request

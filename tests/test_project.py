@@ -27,7 +27,7 @@ READERS = [
     "install",
     "probe",
     "serving",
-    "running",
+    "live",
     "chores",
 ]
 SYSTEM = ["os", "glob", "subprocess", "psutil", "socket", "time", "shutil", "pynvml"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
 from entrypoint.engines.engine import Words
+from entrypoint.engines.live import engines_of_our_cgroup
 from entrypoint.engines.recognition import ENGINES
-from entrypoint.engines.running import engines_of_our_cgroup
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.probes import Probes
