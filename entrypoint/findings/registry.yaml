@@ -858,11 +858,11 @@ Start time:
     limits: A cache that holds another model, or other settings, counts as warm.
   start.read-ahead:
     levels: [info]
-    cause: The weights are read into the page cache while vLLM imports itself.
+    cause: Modules and weights are read into the page cache while vLLM imports itself.
     fix: Where the engine would be PID 1, set `PREFLIGHT_WATCH=1` or `PREFLIGHT_INIT=1`.
     limits: >-
-      Not for a model that is still to be downloaded or is spread over nodes, nor where vLLM may
-      count page cache as used before it loads.
+      Not the weights of a model that is still to be downloaded or is spread over nodes, nor where
+      vLLM may count page cache as used before it loads.
   start.chore-failed:
     levels: [warning]
     cause: A cache folder could not be made ready in time, or the reader could not be started.
