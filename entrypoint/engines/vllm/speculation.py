@@ -1,6 +1,7 @@
 """What speculative decoding adds to a model: a drafter's weights, and its layers' cache."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.model.facts import Checkpoint, Layer
@@ -11,8 +12,7 @@ FLAGS = (CONFIG, "--spec-method", "--spec-model", "--speculative-model")
 LOOKUPS = ("ngram", "[ngram]", "ngram_gpu", "suffix")  # they propose text that was seen before
 
 
-@dataclass(frozen=True)
-class Speculation:
+class Speculation(NamedTuple):
     flag: str
     method: str
     drafter: str | None  # a checkpoint of its own

@@ -40,8 +40,8 @@ def read_adapters(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
             yield info("lora.unread", f"the rank of the adapter {path} is not checked: {cause}")
     if adapters:
         yield from check_ranks(draft, adapters)
-    if adapters and draft.model:
-        yield Learned(replace(draft.model, adapters=tuple(one.size for one in adapters)))
+    sizes = tuple(adapter.size for adapter in adapters)
+    yield Learned(replace(draft.model, adapters=sizes) if draft.model else None)
 
 
 def _paths(draft: VllmDraft) -> list[str]:

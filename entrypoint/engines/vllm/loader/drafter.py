@@ -26,6 +26,7 @@ def read_drafter(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
         drafter = _read(draft, asked.drafter, asked.revision)
     except (Refusal, Unsized, OSError) as cause:
         yield info("model.drafter", f"the draft model {asked.drafter} is not sized: {cause}")
+        yield Learned()  # so that `fit` does not try again for each card
         return
     layers = counted(len(drafter.layers), "layer")
     message = f"{asked.drafter} drafts, with {layers} and {human(drafter.weights)} of weights"
