@@ -27,7 +27,13 @@ VITAL = (
     "gpu.uuid",
 )
 # These additions avert a failure that only some versions and models have.
-PRECAUTIONS = ("identity.user", "dtype.gpu", "flashinfer.no-jit", "compile.no-compiler")
+PRECAUTIONS = (
+    "identity.user",
+    "dtype.gpu",
+    "flashinfer.no-jit",
+    "compile.no-compiler",
+    "lora.rank",
+)
 # These cost speed or a feature, and never the start.
 HARMLESS = (
     "threads.too-",
