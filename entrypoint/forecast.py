@@ -38,7 +38,7 @@ PRECAUTIONS = (
 HARMLESS = (
     "threads.too-",
     "threads.grammar-pool",
-    "listen.",
+    "listen.loopback",
     "cache.unusable",
     "config.",
     "skip.",

@@ -19,6 +19,7 @@ ON_TOP = ["preflight", "forecast", "summary", "report", "launch", "health", "cli
 READERS = [
     "locating",
     "named_files",
+    "listening",
     "asking",
     "reading",
     "router",

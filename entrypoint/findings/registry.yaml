@@ -264,6 +264,11 @@ Environment and identity:
     levels: [change]
     cause: llama-server's default address is unreachable in a container.
     fix: Pass `--host` to choose another.
+  listen.unavailable:
+    levels: [warning]
+    cause: The port is taken or privileged, or the host is not an address of this container's.
+    fix: Pass another `--port`, or `--host 0.0.0.0`.
+    limits: Not tried for a host name, or under `--machine` or `check`.
   listen.loopback:
     levels: [warning]
     cause: >-
@@ -369,7 +374,7 @@ The model's files:
   model.too-new:
     levels: [warning, error]
     cause: >-
-      The installed engine does not know the model's type, its architecture or its projector.
+      The installed engine does not know the model's type, architecture, projector or pre-tokenizer.
     fix: Use an image with a newer engine.
     limits: >-
       Beside a plugin it only warns, as it does for a vLLM that has no record and is not a checked
@@ -423,7 +428,9 @@ The model's files:
   model.unsized:
     levels: [warning]
     cause: The model could not be read or sized.
-    fix: Set the context and the cache size yourself, or give a local copy.
+    fix: >-
+      Set the context and the cache size yourself, or give a local copy. Where the hub denies it, check
+      the name and `HF_TOKEN`.
   model.estimated:
     levels: [info]
     cause: The model's family was not verified against vLLM, so its sizes are estimates.

@@ -82,6 +82,9 @@ class Gguf(Model):
     matrices: Mapping[str, int] = field(default_factory=dict)  # bytes, by the name of their type
     in_memory: bool = False  # its file is on a tmpfs
     projector_weights: int = 0
+    projector_width: int | None = None  # of the text model that it was made for
+    pre_tokenizer: str | None = None
+    has_mtp: bool = False  # layers that predict further tokens
     projector_types: tuple[str, ...] = ()  # for images, and for audio
     encoder: Encoder | None = None
     adapter_weights: int = 0
@@ -174,6 +177,7 @@ class Checkpoint(Model):
     file_bytes: int = 0  # read through the page cache
     weight_paths: tuple[str, ...] = ()  # those files, where they are here, in loading order
     quantization: str | None = None
+    group_size: int | None = None  # weights that share one scale
     weight_only: bool = True
     kv_quantised: bool | None = False  # its config asks for an 8-bit cache; None where it may
     moe: bool = False
@@ -190,3 +194,7 @@ class Checkpoint(Model):
 
 class Unsized(Exception):
     """The model may well load, but we cannot tell its size."""
+
+    def __init__(self, cause: str, fix: str | None = None) -> None:
+        super().__init__(cause)
+        self.fix = fix  # where the engine will probably fail for the same cause

@@ -10,6 +10,8 @@ from entrypoint.model.splits import sibling_splits
 
 # An encoder that merges patches takes an image of any size: in Qwen-VL, up to this many tokens.
 LARGEST_IMAGE_TOKENS, USUAL_MERGE = 4096, 2
+# Their converters wrote the encoder's own projection, and not the text model's width.
+OLDEST_PROJECTORS = {"mlp", "ldp", "ldpv2", "resampler", "adapter"}
 
 
 def read_splits(files: Files, name: str) -> Header:
@@ -63,6 +65,13 @@ def projector_types(projector: Header) -> tuple[str, ...]:
         return (str(common),)
     keys = ("clip.vision.projector_type", "clip.audio.projector_type")
     return tuple(str(projector.keys[key]) for key in keys if key in projector.keys)
+
+
+def text_width(projector: Header) -> int | None:
+    """Of the model that it was made for."""
+    width, types = projector.keys.get("clip.vision.projection_dim"), projector_types(projector)
+    is_stated = types and not set(types) & OLDEST_PROJECTORS
+    return width if is_stated and isinstance(width, int) and width else None
 
 
 def encoder_of(projector: Header, image_tokens: int | None = None) -> Encoder | None:

@@ -80,6 +80,13 @@ class _Keys:
         return value
 
 
+def _pre_tokenizer(keys: _Keys) -> str | None:
+    """Only a BPE vocabulary has one that llama.cpp looks up."""
+    is_bpe = keys.keys.get("tokenizer.ggml.model") == "gpt2"
+    name = keys.keys.get("tokenizer.ggml.pre")
+    return name if is_bpe and isinstance(name, str) else None
+
+
 def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = None) -> Gguf:
     keys = _Keys({**header.keys, **(overrides or {})}, path)
     _reject_companion(keys, header)
@@ -117,6 +124,8 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
         verified=keys.architecture in VERIFIED,
         has_chat_template="tokenizer.chat_template" in keys.keys,
         pooling=pooling,
+        pre_tokenizer=_pre_tokenizer(keys),
+        has_mtp=bool(keys.get("nextn_predict_layers")),
         output_weights=sum(
             size for name, size in sizes.items() if name.startswith(("output", "cls"))
         ),

@@ -77,6 +77,17 @@ def token_of(hub: Hub) -> str | None:
     return None
 
 
+def denied(hub_id: HubId, hub: Hub, status: int | None) -> str | None:
+    """The way out, where the hub will deny the engine too."""
+    if status not in (401, 403, 404):
+        return None
+    name = "check the name and the revision"
+    if "/" not in hub_id.repo:
+        name = f"no folder {hub_id.repo} is here either, so give its whole path, or OWNER/NAME"
+    token = "give the token's account access" if token_of(hub) else "set HF_TOKEN"
+    return f"the engine will get the same answer: {name}; if it is gated or private, {token}"
+
+
 def _quieten_library() -> None:
     """Its log lines quote URLs with their passwords, and its telemetry makes a request.
 
@@ -144,7 +155,8 @@ class RemoteFiles:
         headers = build_hf_headers(token=self.token) | {"Range": f"bytes={start}-{end - 1}"}
         with get_session().stream("GET", url, headers=headers, follow_redirects=True) as response:
             if response.status_code not in (200, 206):
-                raise Unsized(f"the hub answered {response.status_code} for {self.path(name)}")
+                cause = f"the hub answered {response.status_code} for {self.path(name)}"
+                raise Unsized(cause, denied(self.hub_id, self.hub, response.status_code))
             # A mirror may ignore the range; the stream is dropped as soon as we have our part.
             at = start if response.status_code == 206 else 0
             for chunk in response.iter_bytes():

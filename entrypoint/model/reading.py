@@ -7,7 +7,7 @@ from entrypoint.deadline import within
 from entrypoint.masking import mask
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files
-from entrypoint.model.hub import Hub, RemoteFiles, cached_files, token_of
+from entrypoint.model.hub import Hub, RemoteFiles, cached_files, denied, token_of
 from entrypoint.model.search import HubId
 from entrypoint.plan import Refusal
 
@@ -41,7 +41,8 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[Files], T]) -> T:
         except (Refusal, Unsized):
             raise
         except Exception as failure:  # offline, gated or unknown: the library has many errors
-            raise _not_read(hub_id, _without_secrets(failure, hub)) from None
+            cause = _without_secrets(failure, hub)
+            raise _not_read(hub_id, cause, denied(hub_id, hub, _status(failure))) from None
 
     try:
         return within(PATIENT_HUB_SECONDS if hub.kept else HUB_SECONDS, cache_then_hub)
@@ -53,15 +54,19 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[Files], T]) -> T:
         raise _not_read(hub_id, str(failure)) from None
 
 
-def _not_read(hub_id: HubId, cause: str) -> Unsized:
-    return Unsized(f"{hub_id.repo} could not be read from the hub: {cause}")
+def _not_read(hub_id: HubId, cause: str, fix: str | None = None) -> Unsized:
+    return Unsized(f"{hub_id.repo} could not be read from the hub: {cause}", fix)
+
+
+def _status(failure: Exception) -> int | None:
+    return getattr(getattr(failure, "response", None), "status_code", None)
 
 
 def _without_secrets(failure: Exception, hub: Hub) -> str:
     """Masked before it is cut, as half a secret would not be recognised later."""
     kind = type(failure).__name__
     if "@" in (hub.endpoint or ""):  # a URL parser's errors quote pieces of the password
-        status = getattr(getattr(failure, "response", None), "status_code", None)
+        status = _status(failure)
         return f"it answered {status}" if status else kind
     text = mask(str(failure), (token_of(hub) or "").split())
     return text.strip().partition("\n")[0][:LONGEST_CAUSE] or kind

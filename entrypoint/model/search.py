@@ -89,11 +89,14 @@ def _absent(path: str) -> Refusal:
     return refusal
 
 
+def pipeline(folder: str) -> Unsized:
+    fix = "pass `--omni`, in an image that has vllm-omni; the engines alone do not serve one"
+    return Unsized(f"{folder} is a diffusers pipeline", fix)
+
+
 def _one_in(folder: str, wanted: Format | None, selector: str | None) -> Local:
     if status(os.path.join(folder, "model_index.json")) and not selector:
-        raise Unsized(
-            f"{folder} is a diffusers pipeline"
-        )  # its parts are not models to choose from
+        raise pipeline(folder)  # its parts are not models to choose from
     found = list(models_in(folder, None if selector else wanted))
     if selector:
         found = [model for model in found if selects(selector, os.path.relpath(model.path, folder))]

@@ -38,7 +38,9 @@ def _outcomes(step: Step, draft: Draft[Any]) -> list[Finding | Learned[Any]]:
         outcomes.append(refusal.finding)
     except Unsized as cause:
         fix = "set the context and the cache size yourself, or give a local copy of the model"
-        outcomes.append(warning("model.unsized", f"the model is not sized: {cause}", fix))
+        outcomes.append(
+            warning("model.unsized", f"the model is not sized: {cause}", cause.fix or fix)
+        )
     except Exception as failure:  # our own failure never stops a service
         return [failed(step.__name__, failure)]
     return outcomes

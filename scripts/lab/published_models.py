@@ -80,8 +80,8 @@ def _gguf_keys(text: dict[str, Any], blocks: int, mtp: int) -> dict[str, Any]:
 def write_gguf(shape: Shape, size: int, out: Path, *, as_draft: bool = False) -> Path:
     text = _text(shape)
     architecture = GGUF_NAMES[text["model_type"]]
-    mtp = 0 if as_draft else text.get("mtp_num_hidden_layers", 0)
-    kinds = ["full_attention"] if as_draft else text["layer_types"] + ["full_attention"] * mtp
+    mtp = 1 if as_draft else text.get("mtp_num_hidden_layers", 0)
+    kinds = ([] if as_draft else text["layer_types"]) + ["full_attention"] * mtp
     counts = shape["parameters"] | {"vision": 0}
     if architecture == "gpt-oss":  # its files keep all but the experts at twice their bits
         counts["experts"] //= 2

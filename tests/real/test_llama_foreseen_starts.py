@@ -10,7 +10,7 @@ from lab.home import locked
 from lab.llama import OLDEST, PREVIOUS, llama_prefix
 from lab.models import sparse_gguf, sparse_projector
 from lab.server import SYSTEM_PATH, free_port, is_healthy, running
-from lab.sparse_gguf import write_sparse
+from lab.sparse_gguf import make_gguf, write_sparse
 from support.llama import FILE_FAULTS, VALUE_FAULTS, llama_env, named_files
 from support.planning import plan_json, run
 
@@ -91,6 +91,19 @@ def test_a_projector_is_refused_where_the_build_lacks_its_type(tmp_path):
     assert "unknown projector type" in bare_failure("-m", model, "--mmproj", new)
     assert refusals("-m", model, "--mmproj", new) == ["model.too-new"]
     assert refusals("-m", model, "--mmproj", known) == []
+
+
+def test_a_pre_tokenizer_that_the_build_lacks_warns(tmp_path):
+    make_gguf("qwen3-0.6b", tmp_path / "m.gguf", overrides={"tokenizer.ggml.pre": "next9"})
+    assert "unknown pre-tokenizer" in bare_failure("-m", tmp_path / "m.gguf")
+    said = run("plan", "-m", tmp_path / "m.gguf", env=llama_env()).stderr
+    assert "WARNING model.too-new" in said
+
+
+def test_mtp_warns_for_a_model_without_its_layers():
+    words = ("-m", sparse_gguf("qwen2"), "--spec-type", "draft-mtp")
+    assert "MTP" in bare_failure(*words)
+    assert "needs MTP layers" in run("plan", *words, env=llama_env()).stderr
 
 
 def test_a_program_that_was_copied_without_its_libraries_is_refused(tmp_path):

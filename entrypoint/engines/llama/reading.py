@@ -219,7 +219,14 @@ def _with_projector(draft: LlamaDraft, model: Gguf, files: Files, name: str) -> 
     )
     encoder = gguf_files.encoder_of(header, int(tokens[:6]) if tokens.isdecimal() else None)
     weights, types = gguf_files.weight_bytes(header), gguf_files.projector_types(header)
-    return replace(model, projector_weights=weights, projector_types=types, encoder=encoder)
+    width = gguf_files.text_width(header)
+    return replace(
+        model,
+        projector_weights=weights,
+        projector_types=types,
+        projector_width=width,
+        encoder=encoder,
+    )
 
 
 def _with_companions(draft: LlamaDraft, model: Gguf) -> Gguf:

@@ -1,10 +1,12 @@
 """llama-server: its steps, in order."""
 
 from entrypoint.engines.engine import Planner
+from entrypoint.engines.listening import check_address
 from entrypoint.engines.llama import (
     bare,
     caches,
     checks,
+    companions,
     config_file,
     context,
     fitting,
@@ -68,12 +70,15 @@ STEPS = (
     checks.check_memory,
     checks.check_router,
     checks.check_template,
+    companions.check_projector,
+    companions.check_mtp,
     paths.check_paths,
     paths.check_tls,
     values.check_unknown_flags,
     server.follow_kserve,
     server.listen_widely,
     container.check_listen_address,
+    check_address(server.address),
 )
 
 PLANNER = Planner(

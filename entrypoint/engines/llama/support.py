@@ -14,7 +14,9 @@ from entrypoint.rules import fixes
 # Every supported build has these, so they need no search, and show that a search works.
 OLD_ARCHITECTURES = ("llama", "qwen2", "qwen3", "qwen3moe", "gemma3", "bert", "gpt-oss", "phi3")
 OLD_PROJECTORS = ("mlp", "ldpv2", "gemma3", "pixtral", "idefics3", "qwen2.5vl_merger")
+OLD_PRE_TOKENIZERS = ("default", "llama-bpe", "qwen2", "gpt-2", "gpt-4o", "tekken", "smollm")
 SEARCHES = {
+    "pre-tokenizer": ("libllama", OLD_PRE_TOKENIZERS),
     "architecture": ("libllama", OLD_ARCHITECTURES),
     "projector type": ("libmtmd", OLD_PROJECTORS),
 }
@@ -47,6 +49,7 @@ def check_architecture(draft: LlamaDraft) -> Iterator[Finding]:
         yield from _check(draft, "architecture", local_architecture(draft))
         return
     yield from _check(draft, "architecture", model.architecture)
+    yield from _check(draft, "pre-tokenizer", model.pre_tokenizer)
     if model.draft:
         yield from _check(draft, "architecture", model.draft.architecture)
     for projector in model.projector_types:
@@ -63,4 +66,7 @@ def _check(draft: LlamaDraft, kind: str, name: str | None) -> Iterator[Finding]:
         version = install_on(draft.machine).version
         build = f"llama-server {version}" if version else "this llama-server"
         message = f"{build} does not know the {kind} {name}"
-        yield error("model.too-new", message, NEWER_BUILD, rests_on=fact(f"the names in {library}"))
+        lacks = fact(f"the names in {library}").unless(
+            kind == "pre-tokenizer", "a compiler may fold such a name into the code"
+        )
+        yield error("model.too-new", message, NEWER_BUILD, rests_on=lacks)

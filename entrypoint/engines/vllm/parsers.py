@@ -20,7 +20,8 @@ def check_names(draft: VllmDraft) -> Iterator[Finding]:
     if not any(map(draft.args.text, PLUGIN_FLAGS)):
         for flag, names in parser_names(draft).items():
             yield from _check(draft, flag, "parser", names, is_whole & is_looked_up(draft, flag))
-    is_used = is_whole.unless(draft.model is None, "the model's own method may replace it")
+    may_be_quantised = draft.model is None or draft.model.quantization
+    is_used = is_whole.unless(may_be_quantised, "the model's own method may replace it")
     yield from _check(draft, "--quantization", "method", install.quantizations, is_used)
 
 

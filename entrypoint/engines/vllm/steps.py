@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from entrypoint.engines.engine import Planner
+from entrypoint.engines.listening import check_address
 from entrypoint.engines.vllm import (
     bare,
     config_file,
@@ -15,6 +16,7 @@ from entrypoint.engines.vllm import (
     parsers,
     paths,
     processes,
+    quantised,
     reading,
     removed,
     rope,
@@ -154,6 +156,8 @@ LAST: Sequence[Step] = (
     model_checks.check_model,
     paths.check_paths,
     parsers.check_names,
+    quantised.check_method,
+    quantised.check_groups,
     conflicts.check_pairs,
     conflicts.check_connector,
     conflicts.check_allocator,
@@ -162,6 +166,7 @@ LAST: Sequence[Step] = (
     cpu_checks.check_instructions,
     processes.check_thread_pools,
     container.check_listen_address,
+    check_address(server.address),
 )
 # With --omni, another project's parser reads the arguments, and its loaders the model.
 DELEGATED: Sequence[Step] = (

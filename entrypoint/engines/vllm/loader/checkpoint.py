@@ -101,6 +101,7 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
         file_bytes=tally.file_bytes,
         weight_paths=tuple(tally.paths),
         quantization=method,
+        group_size=Config(config.quantization or {}).number("group_size") or None,
         weight_only='"input_activations": {' not in scheme,
         kv_quantised=_quantises_kv(method, scheme),
         moe=bool(config.get("experts")),

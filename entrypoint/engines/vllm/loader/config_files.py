@@ -12,6 +12,7 @@ from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files, fault, missing
 from entrypoint.model.hf_config import Config
 from entrypoint.model.json_files import read_json
+from entrypoint.model.search import pipeline
 from entrypoint.plan import Refusal
 
 HF, PARAMS = "config.json", "params.json"
@@ -37,7 +38,7 @@ def read_config(files: Files, loading: Loading) -> Config:
         if name in files.names():
             raise missing(files.path(name))
         if files.size(PIPELINE) is not None:
-            raise Unsized(f"{files.path('')} is a diffusers pipeline")
+            raise pipeline(files.path(""))
         fix = f"download {name} beside the weights"
         raise fault("model.no-config", f"{files.path('')} has no {name}", fix)
     if name == PARAMS:

@@ -22,6 +22,7 @@ TOKENIZER_WORDS = re.compile(r"token|vocab|piece|bpe|tekken")
 TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 TRANSFORMERS_MODES = ("auto", "hf")
 NEWEST = fact("the newest vLLM does so")
+BACKEND_SIGN, LONGEST_MODULE = b"_supports_attention_backend", 2**20
 TRUST_IT = Fix("if you trust the model's code, pass ", SetFlag("--trust-remote-code"))
 
 
@@ -154,6 +155,8 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
             fails = unknown("vLLM may fall back on transformers")
             yield error("model.remote-code", message, TRUST_IT, rests_on=fails)
         return
+    if builtin is False and _lacks_type(config, loading):
+        yield from _check_backend(files, config, classes)
     modules = {
         f"{target.partition('.')[0]}.py": role == "AutoConfig"
         for role, target in sorted(classes.items(), key=lambda item: item[0] == "AutoConfig")
@@ -167,6 +170,22 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
             )
             fix = "download the model's .py files too"
             yield error("model.remote-code", message, fix, rests_on=is_loaded)
+
+
+def _check_backend(files: Files, config: Config, classes: Mapping[str, Any]) -> Iterator[Finding]:
+    """vLLM runs a model's own code only where that calls transformers' attention interface."""
+    targets = [str(target) for role, target in classes.items() if role.startswith("AutoModel")]
+    modules = {f"{target.partition('.')[0]}.py" for target in targets}
+    for module in modules:
+        if files.size(module) is None:  # it lives elsewhere, or is reported as absent
+            return
+        with files.open(module) as file:
+            if BACKEND_SIGN in file.read(LONGEST_MODULE):
+                return
+    message = f"vLLM has no {config.architecture}, and the model's own code is not written for it"
+    fix = "use a newer vLLM, or the image or the plugin that the model's card names"
+    fails = unknown("that code may inherit what vLLM needs")
+    yield error("model.too-new", message, fix, rests_on=fails)
 
 
 def _loads_own_config(config: Config, loading: Loading) -> Known:

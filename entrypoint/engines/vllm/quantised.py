@@ -1,0 +1,53 @@
+"""Arguments that a checkpoint's quantisation rules out."""
+
+import math
+from collections.abc import Iterator
+
+from entrypoint.certainty import unknown
+from entrypoint.changes import DropFlag, Fix, SetFlag
+from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.topology import can_split, topology_of
+from entrypoint.plan import Finding, error
+
+FLAG = "--quantization"
+# No release reads one of these as another. The remaining methods override each other freely.
+DISTINCT = ("awq", "gptq", "fp8", "compressed-tensors", "bitsandbytes", "gguf")
+GROUPED = ("awq", "gptq")
+
+
+def check_method(draft: VllmDraft) -> Iterator[Finding]:
+    model, asked = draft.model, draft.args.text(FLAG) or ""
+    family = asked.removesuffix("_marlin")
+    if model is None or family not in DISTINCT:
+        return
+    stored, fix = model.quantization, Fix("leave out ", DropFlag(FLAG))
+    if stored is None and family in GROUPED:
+        message = f"{FLAG} {asked} needs weights that were saved so, and these are {model.dtype}"
+        fails = unknown("vLLM may find its settings in another file")
+        yield error("args.conflict", message, Fix(fix, ", or serve such a copy"), rests_on=fails)
+    elif stored in (*DISTINCT, "marlin") and stored != family:
+        is_overridden = release_of(draft).install.device != "cuda" or "v4" in model.outer_type
+        fails = runs_as_read(draft).unless(is_overridden, "vLLM may replace both methods")
+        message = f"{FLAG} {asked} is not the checkpoint's own method, {stored}"
+        yield error("args.conflict", message, Fix(fix, ", so that vLLM reads it"), rests_on=fails)
+
+
+def check_groups(draft: VllmDraft) -> Iterator[Finding]:
+    model, topology = draft.model, topology_of(draft)
+    if model is None or model.quantization not in GROUPED or model.moe or not model.group_size:
+        return
+    groups, rest = divmod(model.feed_forward, model.group_size)
+    if rest or groups % topology.tp == 0 or not can_split(model, topology.tp):
+        return
+    tp = math.gcd(groups, topology.tp)
+    message = (
+        f"--tensor-parallel-size {topology.tp} does not divide the {groups} groups in which the"
+        " feed-forward weights are quantised"
+    )
+    split = (
+        SetFlag("--tensor-parallel-size", tp),
+        SetFlag("--pipeline-parallel-size", topology.shards // tp),
+    )
+    fails = unknown("some kernels pad a group")
+    yield error("parallel.invalid", message, Fix("pass ", split), rests_on=fails)
