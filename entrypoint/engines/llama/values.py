@@ -5,7 +5,13 @@ from collections.abc import Iterator
 
 from entrypoint.certainty import Known, unknown
 from entrypoint.changes import Fix, Reword
-from entrypoint.engines.llama.grammar import DOWNLOADS, FLASH_WORDS, LlamaDraft, grammar_of
+from entrypoint.engines.llama.grammar import (
+    DOWNLOADS,
+    FLASH_WORDS,
+    LlamaDraft,
+    grammar_of,
+    is_new_to_us,
+)
 from entrypoint.engines.llama.install import NEWEST_BUILD, install_on
 from entrypoint.plan import Finding, error, repair, warning
 from entrypoint.request.arguments import POSITIONAL, Option
@@ -49,7 +55,9 @@ def check_words(draft: LlamaDraft) -> Iterator[Finding]:
     for stray in strays[:1]:
         fix = Fix("remove ", stray.dropped(), ", or put it after the flag that it belongs to")
         message = f"`{stray}` belongs to no flag"
-        yield error("args.stray", message, fix, rests_on=args.understood)
+        is_new = any(map(is_new_to_us, args.typed))
+        stops = args.understood.unless(is_new, "a flag that is new to us may take it")
+        yield error("args.stray", message, fix, rests_on=stops)
 
 
 def _lacks_value(draft: LlamaDraft, option: Option) -> bool:
@@ -63,7 +71,8 @@ def _holds_flag(draft: LlamaDraft, option: Option) -> bool:
 
 
 def _no_value(draft: LlamaDraft, option: Option, is_followed: bool) -> Finding:
-    message, fails = f"{option.name} has no value", option.basis
+    message = f"{option.name} has no value"
+    fails = option.basis.unless(is_new_to_us(option), "its value may be optional")
     if _holds_flag(draft, option):
         message += f", so it takes {option.value} for one"
         fails = fails.unless(not is_followed, "llama-server may take that as it stands")

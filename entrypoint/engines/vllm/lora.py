@@ -1,5 +1,7 @@
 """The memory that LoRA takes: slots beside every linear layer, and adapters held on the host."""
 
+import json
+
 from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.topology import topology_of
@@ -104,3 +106,14 @@ def _width_on_one_worker(draft: VllmDraft, matrix: Matrix) -> int:
     if draft.args.switch("--enable-expert-parallel"):
         return matrix.copies * (other + split) // topology.expert_shards
     return matrix.copies * (other + split // topology.expert_shards)
+
+
+def adapter_path(item: str) -> str:
+    """Of `name=path`, or of a JSON object. Empty where the item is neither."""
+    if "=" in item and "," not in item:
+        return item.partition("=")[2]
+    try:
+        path = json.loads(item)["path"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""
+    return path if isinstance(path, str) else ""

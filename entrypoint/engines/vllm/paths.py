@@ -1,11 +1,10 @@
 """The flags with which vLLM reads a file, most of them only after it has loaded the model."""
 
-import json
 from collections.abc import Iterator
 
 from entrypoint.certainty import Known, fact
 from entrypoint.engines.named_files import Kind, Named, check_named
-from entrypoint.engines.vllm import parsers, traits
+from entrypoint.engines.vllm import lora, parsers, traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import PLUGIN_FLAGS, serves_http
 from entrypoint.plan import Finding
@@ -19,6 +18,7 @@ PATH_OR_NAME: dict[str, Kind] = {
     "--spec-model": "either",
     "--speculative-model": "either",
 }
+DRAFTS_WITH_MODEL = (None, "draft_model", "eagle", "eagle3", "medusa", "mtp", "dflash")
 INLINE_TEMPLATE = "{}\n"  # any one of these characters makes the value the template itself
 
 
@@ -46,13 +46,11 @@ def _models(draft: VllmDraft) -> Iterator[Named]:
         given = _given(draft, name)
         if given and _is_path(given[1]) and (has_tokenizer or name != "--tokenizer"):
             yield Named(*given, kind, read & given[0].basis)
-    option, path = (
-        args.find("--speculative-config"),
-        args.mapping("--speculative-config").get("model"),
-    )
+    option, config = args.find("--speculative-config"), args.mapping("--speculative-config")
+    path = config.get("model")
     if option and isinstance(path, str) and _is_path(path):
-        is_unused = "gram" in str(args.mapping("--speculative-config").get("method"))
-        yield Named(option, path, "either", read.unless(is_unused, "n-grams need no model"))
+        is_unused = config.get("method") not in DRAFTS_WITH_MODEL
+        yield Named(option, path, "either", read.unless(is_unused, "this method may need no model"))
 
 
 def _template(draft: VllmDraft) -> Iterator[Named]:
@@ -77,18 +75,8 @@ def _adapters(draft: VllmDraft) -> Iterator[Named]:
         return
     needed = release_of(draft).has(traits.LOADS_ADAPTERS_AT_START)
     needed = READ.unless(not needed.likely, "only a request for that adapter fails")
-    for path in filter(_is_path, map(adapter_path, option.values)):
+    for path in filter(_is_path, map(lora.adapter_path, option.values)):
         yield Named(option, path, "folder", needed & serves_http(draft), "adapter_config.json")
-
-
-def adapter_path(item: str) -> str:
-    """Of `name=path`, or of a JSON object. Empty where the item is neither."""
-    if "=" in item and not item.lstrip().startswith("{"):
-        return item.partition("=")[2]
-    try:
-        return str(json.loads(item)["path"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return ""
 
 
 def _brings_parser(draft: VllmDraft, flag: str) -> Known:

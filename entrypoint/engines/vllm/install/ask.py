@@ -151,6 +151,11 @@ QUESTIONS: dict[str, Callable[[], Iterable[str]]] = {
     "quantizations": lambda: attribute(
         "QUANTIZATION_METHODS", "vllm.model_executor.layers.quantization"
     ),
+    "general_plugins": lambda: [
+        point.name
+        for point in entry_points("vllm.general_plugins")
+        if not point.value.startswith("vllm.")
+    ],
     "platform_plugins": lambda: [point.name for point in entry_points("vllm.platform_plugins")],
 }
 

@@ -50,7 +50,6 @@ def read_vllm(site: Site, env: Mapping[str, str]) -> tuple[Vllm, list[Finding]]:
     except StaleRecord as cause:
         message = f"the record of this vLLM is not used, as {cause}"
         answers, findings = None, [info("engine.record", message, "run `llm-entrypoint prepare`")]
-    entry_points = scan.entry_points(site)
     install = Vllm(
         version=version,
         device=device,
@@ -59,17 +58,17 @@ def read_vllm(site: Site, env: Mapping[str, str]) -> tuple[Vllm, list[Finding]]:
         bytecode=has_bytecode(site),
         writable=can_write(folder),
         plugins=tuple(n for n in distributions if n.startswith(("vllm-", "intel-extension"))),
-        general_plugins=scan.plugins(entry_points, "general"),
         chat_templates=scan.chat_templates(package),
         traits=scan.signs(package),
     )
     install = replace(install, **(answers or scan.interface(package, site)))
     if answers:
         install = replace(install, **prepared_files(folder, env))
-    if device == "cpu":
-        return install, findings
     if answers is None:
-        install = replace(install, platform_plugins=scan.plugins(entry_points, "platform"))
+        listings = scan.entry_points(site)
+        install = replace(install, general_plugins=scan.plugins(listings, "general"))
+        if device != "cpu":
+            install = replace(install, platform_plugins=scan.plugins(listings, "platform"))
     if device not in (None, "cuda"):
         return install, findings
     own = _kernels(glob.glob(f"{glob.escape(folder)}/_C*.so"))

@@ -107,7 +107,8 @@ def _size(path: Path) -> int | None:
 def entry_points(site: Site) -> str:
     """Importing importlib.metadata alone would add a sixth to a plan's time."""
     paths = (f"{folder}/entry_points.txt" for folder in site.metadata_folders)
-    return "\n[]".join(text(Path(path)) for path in paths if os.path.exists(path))
+    listings = (text(Path(path)) for path in paths if os.access(path, os.R_OK))
+    return "\n[]".join(listing for listing in listings if "[vllm." in listing)
 
 
 def plugins(listings: str, kind: str) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """Read the LoRA adapters that a start names, in PEFT's format."""
 
-import json
 import os
 import time
 from collections.abc import Iterator
@@ -46,19 +45,9 @@ def read_adapters(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
 
 def _paths(draft: VllmDraft) -> list[str]:
     listed = draft.args.find("--lora-modules")
-    paths = [_path_in(value) for value in listed.values] if listed else []
+    paths = [lora.adapter_path(value) for value in listed.values] if listed else []
     paths += draft.args.mapping("--default-mm-loras").values()
     return list(dict.fromkeys(path for path in paths if path and isinstance(path, str)))
-
-
-def _path_in(value: str) -> object:
-    """`name=path`, or a JSON object."""
-    if "=" in value and "," not in value:
-        return value.partition("=")[2]
-    try:
-        return json.loads(value)["path"]
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return None
 
 
 def _read(draft: VllmDraft, path: str) -> Adapter:
