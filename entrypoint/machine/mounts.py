@@ -15,7 +15,7 @@ LEAST_LEFTOVER = 4 * MIB  # Secrets and tokens lie on tmpfs too, and hold 1 MiB 
 TOKEN_VOLUME = "/kubernetes.io/serviceaccount"
 
 
-class Mount(NamedTuple):
+class MountPoint(NamedTuple):
     device: str
     root: str  # of the filesystem, the folder that is mounted
     point: str
@@ -29,7 +29,7 @@ class Tmpfs(NamedTuple):
     used: int
 
 
-def read_mounts(root: Path = Path("/")) -> Iterator[Mount]:
+def read_mounts(root: Path = Path("/")) -> Iterator[MountPoint]:
     try:
         lines = (root / "proc/self/mountinfo").read_text(errors="replace").splitlines()
     except OSError:
@@ -38,7 +38,9 @@ def read_mounts(root: Path = Path("/")) -> Iterator[Mount]:
         mount, _, filesystem = (part.split() for part in line.partition(" - "))
         if len(mount) >= 5 and len(filesystem) >= 3:
             options = tuple(filesystem[-1].split(","))
-            yield Mount(mount[2], _unescape(mount[3]), _unescape(mount[4]), filesystem[0], options)
+            yield MountPoint(
+                mount[2], _unescape(mount[3]), _unescape(mount[4]), filesystem[0], options
+            )
 
 
 def _unescape(path: str) -> str:

@@ -1,7 +1,6 @@
 """What we foresee of llama-server, it really does; and each near miss really serves."""
 
 import shutil
-import time
 
 import gguf
 import pytest
@@ -9,10 +8,11 @@ import pytest
 from lab.home import locked
 from lab.llama import OLDEST, PREVIOUS, llama_prefix
 from lab.models import sparse_gguf, sparse_projector
-from lab.server import SYSTEM_PATH, free_port, is_healthy, running
+from lab.server import SYSTEM_PATH
 from lab.sparse_gguf import make_gguf, write_sparse
 from support.llama import FILE_FAULTS, VALUE_FAULTS, llama_env, named_files
 from support.planning import plan_json, run
+from support.starts import failure_of
 
 pytestmark = pytest.mark.llama
 
@@ -26,13 +26,7 @@ def alone():
 
 
 def bare_failure(*args, build=None):
-    """The log of a start that fails, or None where it serves."""
-    port = free_port()
-    argv = ["llama-server", "--host", "127.0.0.1", "--port", str(port), *SMALL, *map(str, args)]
-    with running(argv, llama_env(build), port, None, 60) as server:
-        while server.process.poll() is None and not is_healthy(port):
-            time.sleep(0.02)
-        return None if server.process.poll() is None else server.log
+    return failure_of(["llama-server", *SMALL, *args], llama_env(build))
 
 
 def refusals(*args, build=None, **env):

@@ -5,11 +5,12 @@ import shutil
 import pytest
 import yaml
 
+from lab.home import locked
 from lab.models import CHAT, checkpoint
-from lab.server import ServerFailed, serving
 from lab.vllm import CURRENT, OLD, vllm_env
 from support.files import edit_config
 from support.planning import plan_json, run
+from support.starts import failure_of
 
 SMALL = ["--max-model-len", "256", "--enforce-eager", "--kv-cache-memory-bytes", "100M"]
 QUICK = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
@@ -38,8 +39,10 @@ def refusals(*args):
     return [finding["code"] for finding in findings if finding["level"] == "error"]
 
 
-def bare(*args):
-    return serving(["vllm", "serve", *map(str, args), *SMALL], vllm_env(**QUICK), deadline=600)
+@pytest.fixture(scope="module")
+def bare_failure():
+    with locked("engine"):
+        yield lambda *args: failure_of(["vllm", "serve", *args, *SMALL], vllm_env(**QUICK))
 
 
 @pytest.mark.vllm
@@ -69,22 +72,19 @@ def bare(*args):
         ),
     ],
 )
-def test_what_we_refuse_fails(code, flags, config, logged, tmp_path):
+def test_what_we_refuse_fails(code, flags, config, logged, tmp_path, bare_failure):
     model = shutil.copytree(checkpoint(CHAT), tmp_path / "model")
     edit_config(model, **config)
     assert refusals(model, *flags.split()) == [code]
-    with pytest.raises(ServerFailed) as failure, bare(model, *flags.split()):
-        pass
-    assert logged in failure.value.log
+    assert logged in bare_failure(model, *flags.split())
 
 
 @pytest.mark.vllm
 @pytest.mark.slow
-def test_the_near_misses_serve_together():
+def test_the_near_misses_serve_together(bare_failure):
     flags = (
         "--chat-template template_chatml.jinja --ssl-ca-certs /absent --tool-call-parser hermez"
         " --tool-parser-plugin /absent.py --limit-mm-per-prompt.image 4"
     )
     assert refusals(checkpoint(CHAT), *flags.split()) == []
-    with bare(checkpoint(CHAT), *flags.split()) as server:
-        assert server.call("/v1/models")["data"]
+    assert bare_failure(checkpoint(CHAT), *flags.split()) is None

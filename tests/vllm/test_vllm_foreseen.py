@@ -113,6 +113,11 @@ def test_following_the_fix_leaves_no_finding(code, flags, env, files):
     assert here(" ".join(words), files, machine, **env).codes(*SERIOUS) == []
 
 
+def test_a_file_that_vllm_may_do_without_only_warns(files):
+    assert here("--generation-config DIR/no", files).codes("warning") == ["args.path"]
+    assert here("--generation-config vllm", files).codes(*SERIOUS) == []
+
+
 def test_files_are_not_checked_on_a_described_machine():
     planned = plan(NODE, model(), "--chat-template", "/absent.jinja")
     assert planned.codes(*SERIOUS) == []

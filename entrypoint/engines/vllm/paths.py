@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from entrypoint.certainty import Known, fact
+from entrypoint.certainty import Known, fact, unknown
 from entrypoint.engines.named_files import Kind, Named, check_named
 from entrypoint.engines.vllm import lora, parsers, traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
@@ -18,13 +18,21 @@ PATH_OR_NAME: dict[str, Kind] = {
     "--spec-model": "either",
     "--speculative-model": "either",
 }
+# Without these, some releases start all the same, and then lack what was asked for.
+OPTIONAL: dict[str, Kind] = {
+    "--allowed-local-media-path": "folder",
+    "--generation-config": "either",
+    "--log-config-file": "file",
+    "--mm-encoder-fp8-scale-path": "file",
+    "--quantization-param-path": "file",
+}
 DRAFTS_WITH_MODEL = (None, "draft_model", "eagle", "eagle3", "medusa", "mtp", "dflash")
 INLINE_TEMPLATE = "{}\n"  # any one of these characters makes the value the template itself
 
 
 def check_paths(draft: VllmDraft) -> Iterator[Finding]:
     found = [*_models(draft), *_template(draft), *_adapters(draft), *_of_server(draft)]
-    return check_named(draft, found)
+    return check_named(draft, [*found, *_optional(draft)])
 
 
 def _is_path(value: str) -> bool:
@@ -77,6 +85,16 @@ def _adapters(draft: VllmDraft) -> Iterator[Named]:
     needed = READ.unless(not needed.likely, "only a request for that adapter fails")
     for path in filter(_is_path, map(lora.adapter_path, option.values)):
         yield Named(option, path, "folder", needed & serves_http(draft), "adapter_config.json")
+
+
+def _optional(draft: VllmDraft) -> Iterator[Named]:
+    needed = unknown("vLLM may go on without it")
+    for name, kind in OPTIONAL.items():
+        if (given := _given(draft, name)) and _is_path(given[1]):
+            yield Named(*given, kind, needed)
+    if option := draft.args.find("--default-mm-loras"):
+        paths = map(str, draft.args.mapping(option.name).values())
+        yield from (Named(option, path, "folder", needed) for path in filter(_is_path, paths))
 
 
 def _brings_parser(draft: VllmDraft, flag: str) -> Known:
