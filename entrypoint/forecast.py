@@ -39,7 +39,6 @@ HARMLESS = (
     "threads.too-",
     "threads.grammar-pool",
     "listen.loopback",
-    "cache.unusable",
     "config.",
     "skip.",
     "mode.",

@@ -75,6 +75,8 @@ def doubts_of(start: Start, hidden: Sequence[str], args: Arguments) -> Iterator[
         )
     if start.container.lacks:
         yield Doubt(f"{start.container.lacks} is not in the input")
+    for name in (name for name in hidden if name.endswith(("-parser", "-parser-plugin"))):
+        yield Doubt(f"the value of {name} is not in the input", "args.conflict|args.no-such-name")
     unseen = [*bearing_on_size(start, hidden), *(["--config"] if args.has("--config") else [])]
     for name in filter(_FAR_REACHING.search, unseen):
         # No argument gives vLLM a GPU, and one can keep llama-server off it.

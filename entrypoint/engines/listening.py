@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.engine import Address
-from entrypoint.engines.running import engines_of_our_cgroup
+from entrypoint.engines.live import engines_of_our_cgroup
 from entrypoint.plan import Finding, warning
 from entrypoint.request.arguments import Arguments
 from entrypoint.rules.draft import AnyDraft

@@ -7,7 +7,7 @@ import pytest
 from entrypoint.engines.vllm.install import scan
 from entrypoint.engines.vllm.install.packages import Site
 from support.models import model, write
-from support.planning import SERIOUS, DescribedHere, followed, gpu, gpu_node, plan
+from support.planning import SERIOUS, DescribedHere, followed, gpu, gpu_node, plan, run
 
 LISTS = {
     "model_types": ["llama", "qwen3_5"],
@@ -116,6 +116,19 @@ def test_following_the_fix_leaves_no_finding(code, flags, env, files):
 def test_a_file_that_vllm_may_do_without_only_warns(files):
     assert here("--generation-config DIR/no", files).codes("warning") == ["args.path"]
     assert here("--generation-config vllm", files).codes(*SERIOUS) == []
+
+
+@pytest.mark.parametrize(("parser", "status"), [(["--tool-call-parser", "$(P)"], 0), ([], 78)])
+def test_check_allows_for_a_parser_that_a_secret_names(parser, status):
+    container = {
+        "name": "a",
+        "image": "vllm/vllm-openai:v0.27.1",
+        "args": ["org/name", "--enable-auto-tool-choice", *parser],
+        "env": [{"name": "P", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}],
+        "resources": {"limits": {"nvidia.com/gpu": 1}},
+    }
+    pod = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [container]}}
+    assert run("check", "-", input=json.dumps(pod)).returncode == status
 
 
 def test_files_are_not_checked_on_a_described_machine():
