@@ -193,7 +193,7 @@ def llama_arguments(_: Path) -> Case:
 
 
 def manifests(folder: Path) -> Case:
-    paths = [*ROOT.glob("deploy/**/*.yaml"), *ROOT.glob("tests/cases/*.yaml")]
+    paths = [*ROOT.glob("deploy/**/*.yaml"), *ROOT.glob("tests/cases/**/*.yaml")]
     samples = [path.read_text().split(" ") for path in sorted(paths)]
     odd = [*VALUES[:20], "[]", "{}", "null", "[1]", "{a: b}", "[[a]]", "[{a: b}]"]
 

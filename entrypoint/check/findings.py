@@ -32,7 +32,7 @@ def of_command(start: Start, hidden: Sequence[str] = ()) -> Iterator[Finding]:
             "start it as ", Reword(program, (LAUNCHER, *program)), ", with the same arguments"
         )
         yield warning("manifest.bypass", message, fix)
-    unseen = [*hidden, *start.hidden_settings, *container.unseen_env]
+    unseen = [*hidden, *start.hidden_settings, *container.unseen_env, *container.unseen_fields]
     unseen += [container.lacks] if container.lacks else []
     notes = [f"not in the input, and so not checked: {', '.join(unseen)}"] if unseen else []
     notes += [start.guess] if start.guess else []

@@ -4,7 +4,7 @@ import re
 
 from entrypoint.check.commands import LAUNCHER
 from entrypoint.engines.recognition import ENGINES
-from entrypoint.request.manifests.container import Container
+from entrypoint.request.manifests.container import HIDDEN, Container
 
 BESIDE_AN_ENGINE = re.compile(
     r"router|exporter|proxy|operator|sidecar|scheduler|bench|webui|gateway|controller|swap"
@@ -59,12 +59,13 @@ def implied_engine(container: Container, takes_arguments: bool) -> str | None:
     return next(iter(ENGINES)) if is_ours else None
 
 
-def engine_built(container: Container) -> str | None:
-    """Of a Compose service with a GPU, whose Dockerfile starts what its name suggests."""
-    node = container.node
-    if not node["build"] or container.devices.count == 0:
+def engine_by_name(container: Container) -> str | None:
+    """Of a container with a GPU, whose image is built on the spot or comes from a variable."""
+    node, image = container.node, container.image or ""
+    is_unseen = node["build"] or HIDDEN in image or "$" in image
+    if not is_unseen or container.devices.count == 0:
         return None
-    return _engine_in(node.key, node["container_name"].text, node["build.dockerfile"].text)
+    return _engine_in(*container.names, node["container_name"].text, node["build.dockerfile"].text)
 
 
 def server_arguments(container: Container) -> tuple[str, ...]:

@@ -65,7 +65,8 @@ class Checked:
 
     @property
     def is_unchecked(self) -> bool:
-        return any(finding.code in NOT_CHECKED for finding in self.plan.findings)
+        skips_all = self.draft is not None and self.draft.request.settings.skips_all
+        return skips_all or any(finding.code in NOT_CHECKED for finding in self.plan.findings)
 
     def with_findings(self, more: Iterable[Finding]) -> "Checked":
         assert self.draft is not None

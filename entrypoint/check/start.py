@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from entrypoint.check.commands import LAUNCHER, Found, Search, is_launcher, runs_a_program
-from entrypoint.check.images import doubt_of_image, engine_built, implied_engine, server_arguments
+from entrypoint.check.images import doubt_of_image, engine_by_name, implied_engine, server_arguments
 from entrypoint.documents import DocumentError, parse
 from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
 from entrypoint.request.invocation import Invocation
@@ -48,7 +48,7 @@ def start_of(container: Container) -> Start | None:
     readable = [found for found in commands if found.engine is None]
     if not readable:
         engine = commands[0].engine if commands else implied_engine(container, False)
-        return Start(container, engine, None) if engine else _built_here(container)
+        return Start(container, engine, None) if engine else _only_named(container)
     found, words = readable[0], readable[0].command.words
     invocation = read_invocation(words[1:] if is_launcher(words) else words)
     env, hidden = _known_variables(found.command.env)
@@ -59,7 +59,7 @@ def start_of(container: Container) -> Start | None:
     named = None if is_implied and words[1:2] == ("serve",) else invocation.engine
     engine = named or model_file.engine or implied_engine(container, is_launcher(words))
     if engine is None:
-        return _built_here(container) if is_implied else None
+        return _only_named(container) if is_implied else None
     guess = doubt_of_image(container, engine) if is_implied else _doubt_of_script(commands)
     # Our images put links of the engines' names first on PATH.
     is_linked = is_launcher(words) or words[0].partition(" ")[0] in LINKED
@@ -77,8 +77,8 @@ def start_of(container: Container) -> Start | None:
     )
 
 
-def _built_here(container: Container) -> Start | None:
-    engine = engine_built(container)
+def _only_named(container: Container) -> Start | None:
+    engine = engine_by_name(container)
     return Start(container, engine, None) if engine else None
 
 

@@ -101,6 +101,7 @@ def test_no_format_shows_a_secret_or_lets_text_forge_a_line(form):
         (REFUSED, [], [78, 78, 78]),
         (WARNED, [], [0, 78, 78]),
         (pod(), [], [0, 0, 78]),
+        (pod(env=[{"name": "PREFLIGHT_SKIP", "value": "all"}]), [], [0, 0, 78]),
         (pod(), ["--gpu=L4", "--model", model()], [0, 0, 0]),
         ([REFUSED, WARNED], ["--skip", "gpu.none,args", "--skip=model.not-checked"], [0, 0, 0]),
     ],

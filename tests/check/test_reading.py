@@ -122,6 +122,11 @@ def test_a_script_from_a_config_map_in_another_file():
     assert ambiguous.codes() == ["manifest.not-checked"]
 
 
+def test_a_limit_from_an_unset_variable_is_reported():
+    result = check_one(stack(a={"command": "org/m", "gpus": "all", "mem_limit": "${MEMORY}"}))
+    assert "its memory limit" in result.finding("manifest.not-checked")["message"]
+
+
 def test_what_depends_on_a_secret_is_not_sized_or_refused():
     env = [{"name": "N", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}]
     options = ("--gpu", "L4", "--model", model("qwen-72b"))
@@ -210,6 +215,7 @@ def test_other_programs_are_passed_over(service):
         {"image": VLLM, "command": "ray start --block"},
         {"image": "example/a", "entrypoint": "python3 -m dynamo.vllm"},
         {"build": ".", "gpus": "all"},
+        {"image": "${IMAGE}", "gpus": "all"},
     ],
 )
 def test_an_engine_whose_start_we_cannot_read_is_not_checked(service):

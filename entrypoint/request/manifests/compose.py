@@ -112,9 +112,10 @@ def _containers(
 
 def _container(service: Service) -> Container:
     node = service.node
-    env, variables, unseen = _environment(service)
+    env, variables, unseen_env = _environment(service)
     command, args = _words(node["entrypoint"]), _words(node["command"])
     limits, mounts = node["deploy.resources.limits"], list(_mounts(node))
+    memory = limits["memory"] or node["mem_limit"]
     user = (node["user"].text or "").partition(":")[0]
     writable = (target for _, target, read_only in mounts if not read_only)
     check = node["healthcheck"]
@@ -132,7 +133,7 @@ def _container(service: Service) -> Container:
         env=env,
         variables=variables,
         names=(node.key,),
-        memory=_size(limits["memory"] or node["mem_limit"]) or None,
+        memory=_size(memory) or None,
         reserved=_size(node["deploy.resources.reservations.memory"] or node["mem_reservation"]),
         cpus=(limits["cpus"] or node["cpus"]).read(parse_cpus, "a number") or None,
         shm=_shm(node, mounts),
@@ -143,7 +144,8 @@ def _container(service: Service) -> Container:
         probes=(Probe(check, int(tested[1])),) if tested else (),
         files=dict(_files(wanted, mounts)),
         replicas=max(0, (node["deploy.replicas"] or node["scale"]).integer(1)),
-        unseen_env=unseen,
+        unseen_env=unseen_env,
+        unseen_fields=("its memory limit",) if HIDDEN in (memory.text or "") else (),
     )
 
 

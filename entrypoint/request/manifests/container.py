@@ -58,6 +58,7 @@ class Container:
     host: str | None = None  # the Compose project that it runs in
     replicas: int = 1
     unseen_env: tuple[str, ...] = ()  # sources of variables that are not in the input
+    unseen_fields: tuple[str, ...] = ()
     lacks: str | None = None  # what completes it, and is not in the input
 
 
