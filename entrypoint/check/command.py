@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,8 @@ from entrypoint.plan import UsageError
 from entrypoint.section import suggestion
 
 UNREADABLE, FAILED = 2, 78
+# Nearly all that a run makes lives to its end, so Python's default of 700 searches in vain.
+ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 FAIL_ON = ("error", "warning", "unchecked")  # each takes in those before it
 
 
@@ -50,6 +53,7 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     options = _options(args)
     stand_ins = StandIns(options.model, options.hub)
     hardware, skip = _hardware(options.machine, options.gpu), _codes(options.skip)
+    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     with tempfile.TemporaryDirectory() if options.hub else contextlib.nullcontext() as kept:
         outcome = check_paths(options.paths, Context(hardware, stand_ins, skip, env, kept))
     for name in sorted(stand_ins.unused):

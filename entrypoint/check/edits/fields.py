@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import yaml
@@ -20,6 +21,11 @@ from entrypoint.units import parse_size
 
 # Where a service has the section, Compose rejects a value that is not also stated there.
 TWINS = {"mem_limit": "deploy.resources.limits", "mem_reservation": "deploy.resources.reservations"}
+
+
+@cache
+def _parsed(text: str) -> Any:
+    return yaml.safe_load(text)
 
 
 def variable_edits(start: Start, changes: Sequence[SetEnv | UnsetEnv]) -> list[Edit]:
@@ -69,7 +75,7 @@ def _added_variables(container: Container, added: dict[str, str]) -> Edit:
 
 
 def field_edits(container: Container, field: SetField) -> list[Edit]:
-    node, value = container.node, yaml.safe_load(field.value)
+    node, value = container.node, _parsed(field.value)
     if field.name == "resources":
         return list(_resources(container, value))
     if field.name == "gpus" and (requests := requests_of(node)):
@@ -139,7 +145,7 @@ def _resources(container: Container, bounds: dict[str, dict[str, Any]]) -> Itera
 def mount_edits(container: Container, volume: MountEmptyDir) -> list[Edit]:
     if container.pod is None:
         raise NotEditable
-    settings = yaml.safe_load(volume.value)
+    settings = _parsed(volume.value)
     if mounted := mounts_of(container.node, container.pod).get(volume.path):
         if mounted[0]["readOnly"].is_true or not mounted[1]["emptyDir"].is_table:
             raise NotEditable

@@ -160,8 +160,8 @@ class LlamaGrammar:
             if name and name in env:
                 yield Option(flag.name, (env[name],), flag, origin=name, variable=name)
             negative = name.replace("LLAMA_ARG_", "LLAMA_ARG_NO_", 1)
-            has_twin = self.has_twin(flag) and not flag.negated
-            if has_twin and negative != name and negative in env:  # its presence is enough
+            is_negated = negative in env and negative != name  # its presence is enough
+            if is_negated and self.has_twin(flag) and not flag.negated:
                 yield Option(flag.name, ("1",), replace(flag, negated=True), (), negative, negative)
 
 

@@ -41,10 +41,8 @@ class Node:
 
     def __getitem__(self, path: str) -> "Node":
         """`spec.template` goes down two levels."""
-        node = self
-        for key in path.split("."):
-            node = node.child(key)
-        return node
+        key, _, below = path.partition(".")
+        return self.child(key)[below] if below else self.child(key)
 
     def child(self, key: str) -> "Node":
         table = self.value
