@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from entrypoint.certainty import unknown
 from entrypoint.check.start import Start
@@ -46,9 +47,14 @@ def seen_words(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
             seen += [name, UNKNOWN_MODEL]
             hidden.append(name)
         else:
-            hidden.append(name)
+            known = list(takewhile(lambda word: HIDDEN not in word, option.words))
+            if len(known) > 1:
+                seen += known
+            else:
+                hidden.append(name)
             # After its first value, what we cannot see may be further flags.
-            hidden += [ANY_ARGUMENT] if HIDDEN in option.values[1:] else []
+            if len(known) > 1 or HIDDEN in option.values[1:]:
+                hidden.append(ANY_ARGUMENT)
     return tuple(seen), list(dict.fromkeys(hidden))
 
 

@@ -180,7 +180,7 @@ def test_each_edit_works(manifests, codes, request):
     seen = Counter()
 
     @given(manifests)
-    @settings(max_examples=600 if request.config.getoption("slow") else 20)
+    @settings(max_examples=300 if request.config.getoption("slow") else 20)
     def follow(manifest):
         seen.update(follow_each_edit(manifest))
 

@@ -89,6 +89,7 @@ def test_no_edit_is_a_flag_without_its_value():
         ("if [ -f a ]; then S=1; else S=2; fi; vllm serve m --seed $S", "m"),
         ("[ -f a ] && S=1; vllm serve m --seed $S --port `cat p` -tp $((1+1))", "m"),
         ("vllm serve m --enforce-eager $(cat flags)", "m --enforce-eager"),
+        ("vllm serve m --served-model-name a $MORE", "m --served-model-name a"),
     ],
 )
 def test_scripts(text, words):
