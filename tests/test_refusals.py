@@ -289,6 +289,7 @@ TWINS = [
     ("parallel.invalid", flags("-tp 2", "-pp 2", PAIR)),
 ]
 TESTED_APART = {"model.ambiguous", "model.unreadable"}
+TESTED_APART |= {"manifest.gpu-shared"}  # in check/test_sizing.py
 # In each engine's test_*_foreseen.py.
 TESTED_APART |= {"args.path", "args.no-such-name", "model.too-new", "engine.library"}
 
