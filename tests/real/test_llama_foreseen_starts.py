@@ -14,7 +14,7 @@ from support.llama import FILE_FAULTS, VALUE_FAULTS, llama_env, named_files
 from support.planning import plan_json, run
 from support.starts import failure_of
 
-pytestmark = pytest.mark.llama
+pytestmark = [pytest.mark.llama, pytest.mark.slow]
 
 SMALL = ["-c", "256", "--no-warmup"]
 
@@ -69,7 +69,6 @@ def test_an_architecture_is_refused_where_the_build_lacks_it(name, build, is_kno
     assert ("model.too-new" in refusals("-m", model, build=build)) != is_known
 
 
-@pytest.mark.slow
 def test_every_architecture_is_judged_as_the_oldest_build_judges_it(tmp_path):
     for name in gguf.MODEL_ARCH_NAMES.values():
         model = of_architecture(name, tmp_path)

@@ -12,6 +12,8 @@ from support.files import edit_config
 from support.planning import plan_json, run
 from support.starts import failure_of
 
+pytestmark = pytest.mark.slow
+
 SMALL = ["--max-model-len", "256", "--enforce-eager", "--kv-cache-memory-bytes", "100M"]
 QUICK = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
 
@@ -46,7 +48,6 @@ def bare_failure():
 
 
 @pytest.mark.vllm
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "flags", "config", "logged"),
     [
@@ -80,7 +81,6 @@ def test_what_we_refuse_fails(code, flags, config, logged, tmp_path, bare_failur
 
 
 @pytest.mark.vllm
-@pytest.mark.slow
 def test_the_near_misses_serve_together(bare_failure):
     flags = (
         "--chat-template template_chatml.jinja --ssl-ca-certs /absent --tool-call-parser hermez"

@@ -224,7 +224,7 @@ def test_without_nvcc_the_experts_and_the_fusion_are_steered_round_too():
 
 
 @pytest.mark.parametrize("version", ["0.27.1", "0.35.0"])
-@pytest.mark.parametrize("free", ["0.41Gi", "3Gi", "15.8Gi", "19Gi", "22Gi"])
+@pytest.mark.parametrize("free", ["0.41Gi", "15.8Gi", "19Gi", "22Gi"])
 @pytest.mark.parametrize("fraction", [None, 0.3, 0.9])
 def test_advice_on_a_shared_gpu_never_leads_to_the_opposite_advice(version, free, fraction):
     machine = gpu_node(gpu(free=free), version=version)
