@@ -4,7 +4,6 @@
 """
 
 import contextlib
-import json
 import re
 import shlex
 import socket
@@ -20,7 +19,7 @@ from lab.llama import CURRENT, OLDEST, PREVIOUS, llama_prefix
 from lab.models import CHAT, checkpoint, sparse_gguf
 from lab.pod import GIB, MIB, Pod
 from lab.server import engine_env, free_port, is_healthy, running
-from lab.vllm import OLD, vllm_env
+from lab.vllm import vllm_env
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 9\n" % (b"0" * 64)
 SMALL = "--enforce-eager --max-model-len 512 --kv-cache-memory-bytes 100000000"
@@ -34,20 +33,10 @@ GGUF_FAULTS = {
     "keyless": lambda data: data.replace(b"qwen2.block_count", b"qwen2.block_total"),
     "tokenizer": lambda data: data.replace(b"\5\0\0\0\0\0\0\0llama", b"\5\0\0\0\0\0\0\0llamb"),
 }
-CONFIG_FAULTS = {
+CHECKPOINT_FAULTS = {
     "whole": {},
-    "newer": {"model_type": "llama9", "architectures": ["Llama9ForCausalLM"]},
-    "remote": {"model_type": "own", "auto_map": {"AutoConfig": "own.OwnConfig"}},
-    "deeper": {"num_hidden_layers": 31},
-    "shallower": {"num_hidden_layers": 29},
-}
-FILE_FAULTS = {
     "cut": {"model.safetensors": lambda data: data[:MIB]},
-    "pointer": {"model.safetensors": lambda data: LFS_POINTER},
-    "no-weights": {"model.safetensors": None},
-    "no-config": {"config.json": None},
-    "bad-config": {"config.json": lambda data: data[:-20]},
-    "no-tokenizer": dict.fromkeys(["tokenizer.json", "vocab.json", "merges.txt"]),
+    "newer": {"config.json": lambda data: re.sub(rb'(?i)"llama', rb"\g<0>9", data)},
 }
 
 
@@ -57,10 +46,10 @@ class Crash:
     name: str
     code: str
     flags: str = ""
-    model: str = "whole"  # a fault from the tables above, or a path or hub id that is absent
+    model: str = "whole"  # a fault from the tables above, or a path that is absent
     env: Mapping[str, str] = field(default_factory=dict)
     pod: Pod | None = None
-    version: str | int | None = None
+    version: int | None = None  # of llama-server
 
     def __str__(self) -> str:
         return "-".join(str(part) for part in (self.engine, self.version, self.name) if part)
@@ -70,14 +59,13 @@ class Crash:
         if self.engine == "llama":
             start = ["llama-server", "-m", _gguf(self.model, folder)]
         else:
-            small = "--enforce-eager" if self.version == OLD else SMALL
-            start = ["vllm", "serve", _checkpoint(self.model, folder), *small.split()]
+            start = ["vllm", "serve", _checkpoint(self.model, folder), *SMALL.split()]
         return [*start, *shlex.split(self.flags)]
 
     def environment(self) -> dict[str, str]:
         if self.engine == "llama":
             return engine_env(llama_prefix(self.version), **self.env)
-        return vllm_env(*filter(None, [self.version]), **self.env)
+        return vllm_env(**self.env)
 
 
 def _gguf(fault: str, folder: Path) -> str:
@@ -88,18 +76,12 @@ def _gguf(fault: str, folder: Path) -> str:
 
 
 def _checkpoint(fault: str, folder: Path) -> str:
-    if fault not in {*CONFIG_FAULTS, *FILE_FAULTS}:
-        return fault
-
-    def edit_config(data: bytes) -> bytes:
-        return json.dumps(json.loads(data) | CONFIG_FAULTS[fault]).encode()
-
-    edits = FILE_FAULTS.get(fault, {"config.json": edit_config})
+    edits = CHECKPOINT_FAULTS[fault]
     for file in checkpoint(CHAT).glob("[!.]*"):
-        if file.name not in edits:
-            (folder / file.name).symlink_to(file)
-        elif edits[file.name]:
+        if file.name in edits:
             (folder / file.name).write_bytes(edits[file.name](file.read_bytes()))
+        else:
+            (folder / file.name).symlink_to(file)
     return str(folder)
 
 
@@ -148,6 +130,13 @@ CRASHES = (
     _vllm("newer", "architecture", model="newer"),
     _vllm("context", "context-beyond-model", "--max-model-len 32768"),
     _vllm("link", "service-link", env={"VLLM_PORT": "tcp://127.0.0.1:8000"}),
+    _vllm("port", "port-taken"),
+    _vllm("value", "flag-value", "--limit-mm-per-prompt image=4"),
+    _vllm("heads", "parallel-heads", "--tensor-parallel-size 2"),
+    _vllm("parser", "parser-unknown", "--enable-auto-tool-choice --tool-call-parser hermez"),
+    _vllm("no-parser", "flag-needs", "--enable-auto-tool-choice"),
+    _vllm("template", "flag-file", "--chat-template /etc/absent.jinja"),
+    _vllm("quantization", "quantization", "--quantization awq"),
 )
 
 

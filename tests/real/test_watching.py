@@ -17,7 +17,7 @@ from lab.llama import CURRENT, main_build
 from lab.models import CHAT, checkpoint, real_gguf, sparse_gguf
 from lab.pod import GIB, Pod
 from lab.server import LAUNCHER, free_port, is_healthy, request, running, serving
-from lab.vllm import OLD, vllm_env, vllm_prefix
+from lab.vllm import vllm_env, vllm_prefix
 from support.llama import llama_env
 from support.trees import program
 from support.watching import WATCHED, children, eventually
@@ -31,8 +31,7 @@ def marked(crash):
         is_quick = crash.version == CURRENT and crash.name != "context"
         marks = [pytest.mark.llama, *([] if is_quick else [pytest.mark.slow])]
     else:
-        marks = [pytest.mark.vllm_old if crash.version == OLD else pytest.mark.vllm]
-        marks += [pytest.mark.slow]
+        marks = [pytest.mark.vllm, pytest.mark.slow]
     return pytest.param(crash, marks=marks, id=str(crash))
 
 
@@ -40,9 +39,8 @@ def marked(crash):
 def test_the_cause_of_a_crash_is_the_last_line(crash, pods, current_llama, public_launcher):
     with locked("engine"):
         status, log = make(crash, launcher=public_launcher)
-    code = "crash.out-of-memory" if crash.name == "killed" else crash.code
     assert status != 0
-    assert log.splitlines()[-1].startswith(f"[preflight] ERROR {code}: "), log
+    assert log.splitlines()[-1].startswith(f"[preflight] ERROR {crash.code}: "), log
 
 
 @pytest.mark.llama

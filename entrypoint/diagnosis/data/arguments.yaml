@@ -72,7 +72,7 @@
   match: attention heads \((?P<heads>\d+)\) must be divisible by tensor parallel size \((?P<size>\d+)\)
   cause: the model's {heads} attention heads cannot be split {size} ways
   fix: choose a `--tensor-parallel-size` that divides {heads}, and use the other GPUs with `--pipeline-parallel-size`
-  source: https://github.com/containers/ai-lab-recipes/issues/514
+  source: made on vLLM 0.32
   sample: "ValueError: Total number of attention heads (32) must be divisible by tensor parallel size (3)."
 - code: crash.parallel-blocks
   match: (?:input|output)_size\w* ?= ?\d+.* is not divisible by|size is not aligned with the quantized weight shape

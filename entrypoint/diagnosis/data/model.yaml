@@ -45,7 +45,7 @@
   match: "Repo id must (?:be in the form|use alphanumeric).*: '(?P<path>[^']*)'"
   cause: "{path} is not a folder here, so it was taken for a hub id, which it is not either"
   fix: *mount-the-model
-  source: made on vLLM 0.9.1 and 0.32
+  source: huggingface_hub, utils/_validators.py
   sample: "HFValidationError: Repo id must be in the form 'repo_name' or 'namespace/repo_name': '/models/a/b'."
 - code: crash.model-truncated
   match: 'data is not within the file bounds|MetadataIncompleteBuffer|incomplete metadata, file not fully covered|failed finding central directory'
@@ -105,7 +105,7 @@
   match: has model type `(?P<name>[^`]+)` but Transformers does not recognize|Model architectures \[(?P<names>.*?)\] are not supported
   cause: this vLLM and its Transformers do not know the architecture [[{name}]][[{names}]]
   fix: use a newer vLLM image; the model's card usually names the least version
-  source: made on vLLM 0.9.1 and 0.32
+  source: made on vLLM 0.32
   sample: "ValueError: The checkpoint you are trying to load has model type `llama9` but Transformers does not recognize this architecture."
 - code: crash.gguf-tokenizer
   match: "unknown (?:pre-tokenizer type|tokenizer): '(?P<name>[^']*)'"
@@ -135,7 +135,7 @@
   match: 'weights were not initialized from checkpoint: (?P<tensors>.*)'
   cause: the checkpoint lacks tensors that its config.json implies, such as {tensors}
   fix: take every shard and config.json from one revision. If they are, use a newer vLLM
-  source: made on vLLM 0.32
+  source: vLLM 0.35, model_executor/model_loader/default_loader.py
   sample: "ValueError: Following weights were not initialized from checkpoint: {'lm_head.weight'}"
 - code: crash.tensor-unexpected
   match: There is no module or parameter named '(?P<tensor>[^']*)'|KeyError. '(?P<key>[\w.]+\.(?:q?weight|bias|g_idx|\w*_scale\w*|weight_packed))'
@@ -147,7 +147,7 @@
   match: Cannot find any model weights with `(?P<path>[^`]*)`
   cause: "{path} has no weight files that vLLM reads"
   fix: finish the download, or name the folder that holds the .safetensors files
-  source: made on vLLM 0.32
+  source: vLLM 0.35, model_executor/model_loader/default_loader.py
   sample: "RuntimeError: Cannot find any model weights with `/mnt/models`"
 - code: crash.hub-denied
   match: Forbidden for url. \S+/resolve/|access to public gated repositories|GatedRepoError|trying to access a gated repo|Cannot access gated repo|Invalid (?:user token|credentials in Authorization)
@@ -177,7 +177,7 @@
   match: We couldn't connect to '|LocalEntryNotFoundError|OfflineModeIsEnabled|not available in cache \(offline mode\)|host='huggingface.co'.*Max retries
   cause: the model is not in the cache, and the hub is out of reach or offline mode is on
   fix: mount the model or a filled cache (`HF_HOME`), or unset `HF_HUB_OFFLINE` and allow the hub, through `HTTPS_PROXY` if need be
-  source: made on vLLM 0.32
+  source: Transformers, utils/hub.py
   sample: "OSError: We couldn't connect to 'https://huggingface.co' to load the files"
 - code: crash.download
   match: failed to download model|error.*GET failed
@@ -189,7 +189,7 @@
   match: contains custom code which must be executed|requires you to execute the \w+ file|consider setting `trust_remote_code=True`
   cause: the model needs code of its own, which vLLM may not run unasked
   fix: read that code, and pass `--trust-remote-code`
-  source: made on vLLM 0.32
+  source: Transformers, dynamic_module_utils.py
   sample: "Value error, The repository /mnt/models contains custom code which must be executed to correctly load the model."
 - code: crash.remote-code
   match: does not appear to have a file named (?P<file>\S+\.py)
@@ -201,13 +201,13 @@
   match: config file at '(?P<path>[^']*)' is not a valid JSON
   cause: "{path} is not JSON"
   fix: *download-again
-  source: made on vLLM 0.32
+  source: Transformers, configuration_utils.py
   sample: "OSError: It looks like the config file at '/mnt/models/config.json' is not a valid JSON file."
 - code: crash.no-config
   match: Invalid repository ID or local directory specified|Could not detect config format|No supported config format found|does not appear to have a file named config.json|Should have a `model_type` key
   cause: the model's path has no usable config.json
   fix: name the folder that holds config.json, which may lie deeper in the volume, and check that the download has finished
-  source: made on vLLM 0.32
+  source: vLLM 0.32, transformers_utils/config.py
   sample: "Value error, Invalid repository ID or local directory specified: '/mnt/models'."
 - code: crash.tokenizer
   match: Can't load tokenizer for|Couldn't instantiate the backend tokenizer|Tokenizer class \S+ does not exist|did not match any variant of untagged enum
