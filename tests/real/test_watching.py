@@ -35,7 +35,7 @@ def marked(crash):
     return pytest.param(crash, marks=marks, id=str(crash))
 
 
-@pytest.mark.parametrize("crash", map(marked, CRASHES))
+@pytest.mark.parametrize("crash", [marked(crash) for crash in CRASHES])
 def test_the_cause_of_a_crash_is_the_last_line(crash, pods, current_llama, public_launcher):
     with locked("engine"):
         status, log = make(crash, launcher=public_launcher)
