@@ -29,8 +29,9 @@ IN_A_CONTAINER = [
 
 
 @pytest.fixture(autouse=True)
-def _runtime(require, current_llama):
+def _runtime(require, current_llama, monkeypatch, tmp_path):
     require(images.why_no_containers())
+    monkeypatch.chdir(tmp_path)  # podman leaves a file named oom where it was run
 
 
 def crashed(engine, argv, env, folder, memory="6g"):

@@ -94,6 +94,7 @@ def test_signals_are_forwarded_and_a_stop_is_no_crash(tmp_path):
     assert (process.returncode, out, engines_part(err)) == (9, b"Error: bye\n", b"")
 
 
+@pytest.mark.slow
 def test_a_paused_watcher_invents_no_signal(tmp_path):
     with watched(tmp_path, f"trap 'exit 0' USR1; sleep 0.3; echo up; {IDLE}") as process:
         process.stdout.readline()
