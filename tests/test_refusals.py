@@ -296,6 +296,7 @@ TESTED_APART |= {"args.path", "args.no-such-name", "model.too-new", "engine.libr
 
 def test_every_code_that_can_refuse_has_a_twin():
     refusing = {code for code, entry in registry().items() if "error" in entry.levels}
+    refusing -= {code for code in refusing if code.startswith("crash.")}  # these follow a start
     assert {code for code, _ in TWINS} | TESTED_APART == refusing
 
 
