@@ -4,6 +4,8 @@ import contextlib
 import os
 import signal
 
+from entrypoint.machine.process_tree import with_descendants
+
 BEGINS = (b"non-default args", b"vLLM API server version")
 MAY_SERVE = (b"Available routes", b"Application startup complete", b"headless")
 LISTEN = "0A"  # in /proc/net/tcp
@@ -29,12 +31,6 @@ def _is_listening(port: int) -> bool:
 
 
 def kill_tree(pid: int) -> None:
-    children = []
-    with contextlib.suppress(OSError):  # it has just ended, or the kernel keeps no such list
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with open(f"/proc/{pid}/task/{thread}/children") as file:
-                children += file.read().split()
-    with contextlib.suppress(OSError):
-        os.kill(pid, signal.SIGKILL)
-    for child in children:
-        kill_tree(int(child))
+    for member in with_descendants(pid):
+        with contextlib.suppress(OSError):
+            os.kill(member, signal.SIGKILL)

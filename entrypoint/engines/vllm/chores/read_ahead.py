@@ -9,6 +9,7 @@ import struct
 import time
 from collections.abc import Iterator, Mapping, Sequence
 
+from entrypoint.machine.process_tree import with_descendants
 from entrypoint.units import MIB
 
 STEP_BYTES = 2 * MIB
@@ -128,7 +129,7 @@ class Pace:
     def after_step(self) -> None:
         now = time.monotonic()
         if now - self._looked >= LOOK_SECONDS:
-            before, self._engines_bytes = self._engines_bytes, _bytes_read_by(self._engine)
+            before, self._engines_bytes = self._engines_bytes, _bytes_read_below(self._engine)
             self._looked, self._is_engine_reading = now, self._engines_bytes > before
         if self._stepped - self._began < MEASURING_SECONDS:
             self._measured_steps += 1
@@ -138,9 +139,13 @@ class Pace:
         self._stepped = time.monotonic()
 
 
+def _bytes_read_below(engine: int) -> int:
+    os.kill(engine, 0)  # raises once it has gone
+    return sum(_bytes_read_by(pid) for pid in with_descendants(engine) if pid != os.getpid())
+
+
 def _bytes_read_by(pid: int) -> int:
     """From storage. 0 where the kernel does not say."""
-    os.kill(pid, 0)  # raises once it has gone
     try:
         with open(f"/proc/{pid}/io") as counters:
             return int(dict(line.split(": ") for line in counters)["read_bytes"])
