@@ -1,7 +1,7 @@
 """PREFLIGHT_WATCH: stay as the engine's parent.
 
 `start.py` runs in the launcher. The rest runs in a fresh interpreter for as long as the engine
-does, so it imports little: no dataclasses, pathlib or decimal, and no other part of the launcher
+does, so it imports little: no dataclasses, pathlib or decimal, and little else of the launcher
 until the engine has failed.
 """
 

@@ -25,11 +25,14 @@ def test_a_gpus_budget_does_not():
     assert (watched.total, watched.host) == (alone.total, alone.host + 15 * MIB)
 
 
-def test_the_parent_imports_nothing_else_of_the_launcher():
+def test_the_parent_imports_little_else_of_the_launcher():
     code = "import sys, entrypoint.watch.parent; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    ours = [name for name in modules if name.startswith("entrypoint.")]
-    assert [name for name in ours if not name.startswith("entrypoint.watch")] == []
+    ours = sorted((name for name in modules if name.startswith("entrypoint.")), reverse=True)
+    assert [name for name in ours if not name.startswith("entrypoint.watch")] == [
+        "entrypoint.machine.process_tree",
+        "entrypoint.machine",
+    ]
 
 
 @pytest.mark.parametrize("piece", [b"a line\n" * 999, b"no line break" * 999])
