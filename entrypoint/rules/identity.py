@@ -16,7 +16,7 @@ STAND_IN_USER = "vllm"
 TRIED = fact("the folders were tried")
 
 
-def _home(draft: AnyDraft) -> str:
+def home_folder(draft: AnyDraft) -> str:
     return folders.home_of(draft.env, draft.machine.identity.home)
 
 
@@ -27,7 +27,7 @@ def _can_write(draft: AnyDraft, path: str) -> bool | None:
 def _scratch(draft: AnyDraft) -> str | None:
     """A writable folder, on disk if there is one."""
     identity = draft.machine.identity
-    usual = [draft.env.get("TMPDIR"), *folders.TEMPORARY, _home(draft)]
+    usual = [draft.env.get("TMPDIR"), *folders.TEMPORARY, home_folder(draft)]
     others = sorted(identity.writable or (), key=lambda path: path.startswith(folders.LAST_RESORT))
     return next((path for path in usual + others if path and identity.can_write(path)), None)
 
@@ -58,7 +58,7 @@ def provide_user(draft: AnyDraft) -> Iterator[Finding]:
 
 
 def provide_home(draft: AnyDraft) -> Iterator[Finding]:
-    identity, home, scratch = draft.machine.identity, _home(draft), _scratch(draft)
+    identity, home, scratch = draft.machine.identity, home_folder(draft), _scratch(draft)
     # With neither HOME nor a passwd entry, Python leaves `~` as it is.
     homeless = identity.named is False and not draft.env.get("HOME")
     unseen = identity.named and not identity.home and not draft.env.get("HOME")
@@ -94,7 +94,7 @@ def _caches_to_keep(draft: AnyDraft, home: str, new_home: str) -> Iterator[tuple
 
 def redirect_caches(draft: AnyDraft) -> Iterator[Finding]:
     """A mount that root owns, or a variable that points at the read-only image."""
-    scratch, home = _scratch(draft), _home(draft)
+    scratch, home = _scratch(draft), home_folder(draft)
     if scratch is None or not _can_write(draft, home):
         return
     env, moved = dict(draft.env), {}
@@ -130,7 +130,7 @@ def describe_identity(draft: AnyDraft) -> Iterator[Finding]:
         message = (
             f"UID {identity.uid} has no name and /etc/passwd is {passwd[identity.passwd_writable]}"
         )
-        yield info("identity", f"{message}; HOME={_home(draft)} USER={user}")
+        yield info("identity", f"{message}; HOME={home_folder(draft)} USER={user}")
 
 
 IDENTITY_RULES = (provide_tmpdir, provide_user, provide_home, redirect_caches, describe_identity)

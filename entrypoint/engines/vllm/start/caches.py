@@ -16,6 +16,7 @@ from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.start.room import spare_when_serving
 from entrypoint.machine import folders
 from entrypoint.plan import Finding, change, info, warning
+from entrypoint.rules.identity import home_folder
 from entrypoint.units import human
 
 BYTECODE = "PYTHONPYCACHEPREFIX"
@@ -69,12 +70,8 @@ def _volume(draft: VllmDraft) -> str | None:
     return None if volume is None or _obstacle(draft, volume) else volume
 
 
-def _home(draft: VllmDraft) -> str:
-    return folders.home_of(draft.env, draft.machine.identity.home)
-
-
 def _vllm_root(draft: VllmDraft) -> str:
-    return folders.cache_folders(draft.env, _home(draft))["VLLM_CACHE_ROOT"]
+    return folders.cache_folders(draft.env, home_folder(draft))["VLLM_CACHE_ROOT"]
 
 
 def keep_compiled_code(draft: VllmDraft) -> Iterator[Finding]:
@@ -106,7 +103,9 @@ def keep_compiled_code(draft: VllmDraft) -> Iterator[Finding]:
 
 def _would_hide_kernels(draft: VllmDraft, variable: str) -> bool:
     """Some images download FlashInfer's kernels below HOME as they are built."""
-    kernels = posixpath.join(folders.flashinfer_workspace(_home(draft)), folders.DOWNLOADED_KERNELS)
+    kernels = posixpath.join(
+        folders.flashinfer_workspace(home_folder(draft)), folders.DOWNLOADED_KERNELS
+    )
     return variable.startswith("FLASHINFER") and kernels in draft.machine.identity.readable
 
 
