@@ -15,7 +15,7 @@ from entrypoint.units import MIB
 STEP_BYTES = 2 * MIB
 LOOK_SECONDS = 0.25  # between looks at the engine
 # Flat out on a disk that it shared with them, the reader doubled the time of vLLM's imports.
-MEASURING_SECONDS, POLITE_SHARE = 1.0, 0.6
+MEASURING_SECONDS, BUSIEST_SHARE = 1.0, 0.9
 TOUCHING_SHARE = 0.05  # of the time, at most
 LONGEST_WAIT_SECONDS = 180  # twice the slowest imports that were measured
 IMPORT_BYTES = MIB  # of each file; a large library is only partly used
@@ -118,25 +118,30 @@ def _touch(piece: memoryview) -> None:
 
 
 class Pace:
-    """Leave the engine a share of the disk while it reads its own libraries."""
+    """While the engine reads its own libraries, keep the two of us below the disk's speed."""
 
     def __init__(self, engine: int) -> None:
         self._engine = engine
         self._began = self._stepped = self._looked = time.monotonic()
-        self._measured_steps = self._engines_bytes = 0
+        self._engines_bytes = _bytes_read_below(engine)
+        self._measured_bytes = 0
         self._is_engine_reading = True
 
     def after_step(self) -> None:
-        now = time.monotonic()
-        if now - self._looked >= LOOK_SECONDS:
-            before, self._engines_bytes = self._engines_bytes, _bytes_read_below(self._engine)
-            self._looked, self._is_engine_reading = now, self._engines_bytes > before
+        moved = STEP_BYTES + self._read_by_engine_since_last_look()
         if self._stepped - self._began < MEASURING_SECONDS:
-            self._measured_steps += 1
+            self._measured_bytes += moved
         elif self._is_engine_reading:
-            step_seconds = MEASURING_SECONDS / self._measured_steps / POLITE_SHARE
-            time.sleep(max(0, self._stepped + step_seconds - now))
+            rate = BUSIEST_SHARE * self._measured_bytes / MEASURING_SECONDS
+            time.sleep(max(0, self._stepped + moved / rate - time.monotonic()))
         self._stepped = time.monotonic()
+
+    def _read_by_engine_since_last_look(self) -> int:
+        if time.monotonic() - self._looked < LOOK_SECONDS:
+            return 0
+        before, self._engines_bytes = self._engines_bytes, _bytes_read_below(self._engine)
+        self._looked, self._is_engine_reading = time.monotonic(), self._engines_bytes > before
+        return max(0, self._engines_bytes - before)
 
 
 def _bytes_read_below(engine: int) -> int:
