@@ -61,6 +61,16 @@ def test_too_few_gpus_pass_where_vllm_turns_to_ray(version, split):
     assert "Ray" in planned.said("gpu.too-few")
 
 
+def test_workers_that_ray_may_place_elsewhere_need_nothing_of_this_pod():
+    pod = gpu_node(H100, version="0.8.5", shm="64Mi", memory="16Gi")
+    lmcache = ("--kv-transfer-config", '{"kv_connector": "LMCacheConnectorV1"}')
+    planned = plan(pod, model("qwen-72b"), "-tp", 4, *lmcache)
+    assert not planned.refused
+    assert {"shm.small", "memory.host"} <= set(planned.codes("warning"))
+    all_here = plan(pod | {"gpus": [H100] * 4}, model("qwen-72b"), "-tp", 4, *lmcache)
+    assert all_here.codes("error") == ["memory.host", "shm.small"]
+
+
 @pytest.mark.parametrize("version", ["0.11.1", "0.11.2", "0.32.0"])
 def test_too_few_gpus_name_both_ways_to_other_nodes(version):
     planned = plan(gpu_node(*[H100] * 8, version=version), model("qwen-72b"), "-tp", 8, "-pp", 2)

@@ -1,10 +1,13 @@
 """What refusals and overwrites of a vLLM start rest on, beyond one fact of their own."""
 
 from entrypoint.certainty import Known, fact
+from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.flags import ever_known
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.kv import is_modelled
 from entrypoint.engines.vllm.release import RECORD
+from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.machine.visibility import seen_by
 from entrypoint.model.facts import Checkpoint
 from entrypoint.request.arguments import AS_TYPED
 
@@ -39,6 +42,15 @@ def serves_http(draft: VllmDraft) -> Known:
     has_none = draft.args.integer("--api-server-count") == 0
     is_rust = draft.env.get("VLLM_USE_RUST_FRONTEND", "0") != "0"
     return AS_TYPED.unless(other or has_none or is_rust, "this start may have another front end")
+
+
+def may_turn_to_ray(draft: VllmDraft) -> bool:
+    """Unasked, an older release looks in a Ray cluster for the GPUs that it lacks."""
+    release = release_of(draft)
+    if release.install.device == "cpu" or draft.args.has("--distributed-executor-backend"):
+        return False
+    gpus = seen_by(release.install.device, draft.machine.gpus or (), draft.env)
+    return topology_of(draft).workers > len(gpus) and not release.has(traits.RAY_FALLBACK).no
 
 
 def cache_is_known(draft: VllmDraft, model: Checkpoint) -> Known:

@@ -6,7 +6,7 @@ from entrypoint.changes import Fix, SetEnv
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.derived import on_cpu
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.grounds import may_turn_to_ray, runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.plan import Finding, change, error, info, warning
 from entrypoint.rules import fixes
@@ -76,7 +76,7 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
     checks_rings = uses_rings and release_of(draft).has(traits.CHECKS_SHM).yes
     fails = (
         runs_as_read(draft)
-        .unless(topology.ray, "Ray may place the workers elsewhere")
+        .unless(topology.ray or may_turn_to_ray(draft), "Ray may place the workers elsewhere")
         .unless(not nccl_fails and not checks_rings, "only what is written takes room")
     )
     message = (

@@ -9,7 +9,7 @@ from entrypoint.changes import Fix, SetEnv, SetFlag, UnsetEnv
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.derived import on_rocm
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.grounds import may_turn_to_ray, runs_as_read
 from entrypoint.engines.vllm.processes import share_threads
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.machine.facts import Gpu
@@ -103,11 +103,10 @@ def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
 def _too_few(draft: VllmDraft, count: int) -> Finding:
     topology, release = topology_of(draft), release_of(draft)
     backend = draft.args.text("--distributed-executor-backend")
-    may_find_ray = backend is None and not release.has(traits.RAY_FALLBACK).no
     fails = (
         runs_as_read(draft)
         .unless(topology.several_nodes, "other nodes may hold the rest")
-        .unless(may_find_ray, f"{release} looks for the rest in a Ray cluster")
+        .unless(may_turn_to_ray(draft), f"{release} looks for the rest in a Ray cluster")
         .unless(backend not in (None, "mp"), f"the {backend} backend places the workers")
     )
     if any(gpu.mig for gpu in draft.machine.gpus or ()):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from entrypoint.changes import Fix
 from entrypoint.engines.vllm import lora, traits, weights
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.grounds import may_turn_to_ray, runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.plan import Finding, error
 from entrypoint.rules import fixes
@@ -66,7 +66,7 @@ def check_host_memory(draft: VllmDraft) -> Iterator[Finding]:
         runs_as_read(draft)
         .unless(not room.overflows(pinned), "only a part of that is allocated at the start")
         .unless("LMCACHE_CONFIG_FILE" in draft.env, "LMCache's own file may set another size")
-        .unless(topology.several_nodes, "other nodes hold a share")
+        .unless(topology.several_nodes or may_turn_to_ray(draft), "other nodes may hold a share")
     )
     fix = Fix("offload less, or ", fixes.more_memory(draft.machine, need))
     yield error("memory.host", message, fix, rests_on=fails, needed=need, budget=room.budget)
