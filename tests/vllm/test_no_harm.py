@@ -71,6 +71,14 @@ def test_workers_that_ray_may_place_elsewhere_need_nothing_of_this_pod():
     assert all_here.codes("error") == ["memory.host", "shm.small"]
 
 
+@pytest.mark.parametrize("gpus", [(), [gpu(free="1Gi")] * 2])
+def test_a_front_end_needs_no_room_for_the_workers_of_other_pods(gpus):
+    pod = gpu_node(*gpus, version="0.32.0", shm="64Mi", memory="8Gi")
+    spread = ("-tp", 2, "-dp", 4, "--data-parallel-size-local", 0)
+    sizes = ("--gpu-memory-utilization", 0.9, "--kv-offloading-size", 64)
+    assert plan(pod, model("llama-8b"), *spread, *sizes).codes("warning", "error") == []
+
+
 @pytest.mark.parametrize("version", ["0.11.1", "0.11.2", "0.32.0"])
 def test_too_few_gpus_name_both_ways_to_other_nodes(version):
     planned = plan(gpu_node(*[H100] * 8, version=version), model("qwen-72b"), "-tp", 8, "-pp", 2)

@@ -53,6 +53,8 @@ def share_threads(draft: VllmDraft, cpus: int, reserved: int) -> Iterator[Findin
 
 def has_worker_processes(draft: VllmDraft) -> bool:
     topology = topology_of(draft)
+    if topology.is_front_end:
+        return False
     if topology.workers > 1 or (topology.shards > 1 and not topology.ray):
         return True
     if draft.args.text("--distributed-executor-backend") == "mp":

@@ -32,6 +32,7 @@ class Topology:
     ray: bool
     kv_connector: bool
     splits_context: bool
+    is_front_end: bool  # all its workers are in other pods, whatever `workers` says
 
     @property
     def shards(self) -> int:
@@ -72,6 +73,7 @@ def topology_of(draft: VllmDraft) -> Topology:
         ray="ray" in backends or args.has("--worker-use-ray") or (in_cluster and not backends[0]),
         kv_connector=args.has("--kv-transfer-config"),
         splits_context=max(map(size, CONTEXT_SPREADS)) > 1,
+        is_front_end=args.integer("--data-parallel-size-local") == 0,
     )
 
 

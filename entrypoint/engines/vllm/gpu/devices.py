@@ -41,6 +41,8 @@ def visible_gpus(draft: VllmDraft) -> list[Gpu]:
 
 def numbered_gpus(draft: VllmDraft) -> list[tuple[int, Gpu]]:
     """Those in use, each with the runtime's number for it."""
+    if topology_of(draft).is_front_end:
+        return []
     gpus, ids = visible_gpus(draft), (draft.args.text("--device-ids") or "").split(",")
     if all(item.isdecimal() and len(item) < 6 and int(item) < len(gpus) for item in ids):
         return [(int(item), gpus[int(item)]) for item in ids]
@@ -58,8 +60,7 @@ def least_sm(draft: VllmDraft) -> int | None:
 
 def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
     topology, count = topology_of(draft), len(visible_gpus(draft))
-    has_no_worker = draft.args.integer("--data-parallel-size-local") == 0
-    if draft.machine.gpus is None or topology.ray or has_no_worker:
+    if draft.machine.gpus is None or topology.ray or topology.is_front_end:
         return
     forces_cpu = draft.env.get("VLLM_TARGET_DEVICE") == "cpu"
     forces_cpu = forces_cpu and release_of(draft).has(traits.TARGET_DEVICE_FORCES_CPU).likely

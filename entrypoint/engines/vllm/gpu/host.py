@@ -54,7 +54,9 @@ def host_need(draft: VllmDraft) -> int:
 def check_host_memory(draft: VllmDraft) -> Iterator[Finding]:
     topology, room, claims = topology_of(draft), memory_room(draft), _claims(draft)
     need = host_need(draft)
-    if room.budget is None or topology.ray or not claims or need <= room.budget:
+    if topology.ray or topology.is_front_end:
+        return
+    if room.budget is None or not claims or need <= room.budget:
         return
     terms = ", ".join(f"{name} {human(size)}" for name, size in claims.items())
     message = (

@@ -20,7 +20,7 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
         given = " and ".join(f"{name}={draft.env[name]}" for name in names)
         fix = Fix("unset ", tuple(map(UnsetEnv, names)), "; a container numbers its GPUs from 0")
         yield warning("gpu.none", f"every GPU of this container is hidden by {given}", fix)
-    elif draft.args.integer("--data-parallel-size-local") != 0:
+    elif not topology.is_front_end:
         message = f"{topology.workers} workers need a GPU each, and this container has {count}"
         fix = Fix(
             fixes.give_amd_gpus(draft.machine, topology.workers), ", or lower the parallel sizes"

@@ -4,6 +4,7 @@ from entrypoint.engines.vllm import rope, traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import lists_are_whole
 from entrypoint.engines.vllm.loader.loading import Loading
+from entrypoint.engines.vllm.topology import topology_of
 
 
 def loading_of(draft: VllmDraft) -> Loading:
@@ -15,8 +16,7 @@ def loading_of(draft: VllmDraft) -> Loading:
         prefers_params=release.has(traits.PREFERS_PARAMS),
         always_prefers_params=release.has(traits.PARAMS_WITH_ANY_WEIGHTS).likely,
         checks_index=release.has(traits.CHECKS_INDEX),
-        # A front end to engines elsewhere loads none.
-        loads_weights=args.integer("--data-parallel-size-local") != 0,
+        loads_weights=not topology_of(draft).is_front_end,
         encoder_only=bool(args.switch("--mm-encoder-only")),
         with_adapters=bool(args.switch("--enable-lora")),
         prefers_consolidated=release.has(traits.PREFERS_CONSOLIDATED).likely,
