@@ -279,3 +279,9 @@ def test_a_flag_that_the_scan_misses_is_kept_where_the_version_has_it():
     node = gpu_node(H100, version="0.11.2", flags=["--port", "--host", "--max-model-len"])
     flags = ("--guided-decoding-backend", "xgrammar", "--swap-space", 4, "--enable-log-requests")
     assert as_asked(node, model(), *flags).codes("warning") == []
+
+
+def test_a_variable_of_the_cpu_build_does_not_refuse_a_gpu_start():
+    env = {"VLLM_CPU_KVCACHE_SPACE": "0.5"}
+    assert "env.number" in as_asked(gpu_node(H100, version="0.8.5"), model(), **env).codes()
+    assert plan(vllm_pod(version="0.9.1"), model(), **env).refusal("env.number")

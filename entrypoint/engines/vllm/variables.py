@@ -81,15 +81,15 @@ def _kv_space(draft: VllmDraft, value: str) -> Finding:
     if gib and gib.isdecimal():
         whole = SetEnv(KV_SPACE, gib)
         return repair("env.number", cause, f"it is now {gib}", whole, rests_on=release.checked)
+    # On another device, vLLM may never read the variable, and would obey the flag.
+    is_read = release.checked.unless(release.install.device != "cpu", "this is no CPU build")
     takes_bytes = release.has(traits.CPU_KV_FLAGS).likely
     if gib and takes_bytes and not draft.args.has("--kv-cache-memory-bytes"):
         flag = SetFlag("--kv-cache-memory-bytes", int(Decimal(gib) * GIB))
         changes = (UnsetEnv(KV_SPACE), flag)
-        # On another device, vLLM ignores the variable and would obey the flag.
-        moves = release.checked.unless(release.install.device != "cpu", "this is no CPU build")
-        return repair("env.number", cause, f"it is now {flag}", *changes, rests_on=moves)
+        return repair("env.number", cause, f"it is now {flag}", *changes, rests_on=is_read)
     fix = Fix("set ", SetEnv(KV_SPACE, "1"), ", or unset it so that the cache is sized")
-    return error("env.number", cause, fix, rests_on=release.checked)
+    return error("env.number", cause, fix, rests_on=is_read)
 
 
 def check_debugging(draft: VllmDraft) -> Iterator[Finding]:
