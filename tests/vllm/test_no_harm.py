@@ -285,3 +285,11 @@ def test_a_variable_of_the_cpu_build_does_not_refuse_a_gpu_start():
     env = {"VLLM_CPU_KVCACHE_SPACE": "0.5"}
     assert "env.number" in as_asked(gpu_node(H100, version="0.8.5"), model(), **env).codes()
     assert plan(vllm_pod(version="0.9.1"), model(), **env).refusal("env.number")
+
+
+def test_a_method_that_may_be_replaced_is_not_refused(tmp_path):
+    node = gpu_node(H100, version="0.8.5")
+    marlin = {"quant_method": "marlin", "checkpoint_format": "marlin", "group_size": 128}
+    as_asked(node, write(tmp_path, quantization_config=marlin), "-q", "gptq")
+    assert plan(node, model("qwen-awq"), "-q", "gptq").refusal("args.conflict")
+    as_asked(gpu_node(H100, general_plugins=["mine"]), model("qwen-awq"), "-q", "gptq")

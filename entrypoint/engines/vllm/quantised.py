@@ -26,9 +26,13 @@ def check_method(draft: VllmDraft) -> Iterator[Finding]:
         message = f"{FLAG} {asked} needs weights that were saved so, and these are {model.dtype}"
         fails = unknown("vLLM may find its settings in another file")
         yield error("args.conflict", message, Fix(fix, ", or serve such a copy"), rests_on=fails)
-    elif stored in (*DISTINCT, "marlin") and stored != family:
-        is_overridden = release_of(draft).install.device != "cuda" or "v4" in model.outer_type
-        fails = runs_as_read(draft).unless(is_overridden, "vLLM may replace both methods")
+    elif stored in DISTINCT and stored != family:
+        install = release_of(draft).install
+        fails = (
+            runs_as_read(draft)
+            .unless(install.device != "cuda" or "v4" in model.outer_type, "vLLM may replace both")
+            .unless(install.general_plugins, "a plugin may replace both")
+        )
         message = f"{FLAG} {asked} is not the checkpoint's own method, {stored}"
         yield error("args.conflict", message, Fix(fix, ", so that vLLM reads it"), rests_on=fails)
 
