@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from entrypoint.engines.vllm import ENGINE
 from entrypoint.engines.vllm.flags import table
 from entrypoint.units import GIB
 from support.models import model, write
@@ -293,3 +294,11 @@ def test_a_method_that_may_be_replaced_is_not_refused(tmp_path):
     as_asked(node, write(tmp_path, quantization_config=marlin), "-q", "gptq")
     assert plan(node, model("qwen-awq"), "-q", "gptq").refusal("args.conflict")
     as_asked(gpu_node(H100, general_plugins=["mine"]), model("qwen-awq"), "-q", "gptq")
+
+
+@pytest.mark.parametrize(
+    ("tag", "runtime"),
+    [("v0.20.0-cu129", "12.9"), ("v0.19.1-x86_64-cu130", "13.0"), ("v0.20.0", None)],
+)
+def test_an_images_tag_may_name_another_cuda_than_the_releases_own(tag, runtime):
+    assert ENGINE.in_image(f"registry:5000/vllm/vllm-openai:{tag}", "cuda", None).cuda == runtime

@@ -66,8 +66,17 @@ def _flashinfer(part: Section) -> FlashInfer:
 def in_image(image: str, device: str, on_node: Install | None) -> Vllm:
     install = on_node if isinstance(on_node, Vllm) else Vllm()
     return replace(
-        install, version=install.version or _tagged(image), device=install.device or device
+        install,
+        version=install.version or _tagged(image),
+        device=install.device or device,
+        cuda=install.cuda or _tagged_cuda(image),
     )
+
+
+def _tagged_cuda(image: str) -> str | None:
+    """`v0.20.0-cu129` is built for another runtime than its release's default."""
+    match = re.search(r":[\w.-]*\bcu(?:da)?-?(1\d)\.?(\d)\b", image)
+    return f"{match[1]}.{match[2]}" if match else None
 
 
 def _tagged(image: str) -> str | None:
