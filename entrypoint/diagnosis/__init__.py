@@ -70,7 +70,9 @@ class _Scan:
             last = clue
             row, number = rows[index], first + index * step
             if clue.is_record:
-                self.take(lines.unwrapped(row), number, step=0)
+                # An empty record has the shape of one that holds only a number.
+                if (inner := lines.unwrapped(row)) != row:
+                    self.take(inner, number, step=0)
                 continue
             if clue.names_secrets and len(self.secrets) < MOST_SECRETS:
                 self.secrets |= secrets_in(lines.parse(row).text)

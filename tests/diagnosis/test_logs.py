@@ -55,6 +55,12 @@ def test_a_collectors_form_changes_nothing(how):
     assert findings_of(wrapped(how, HEALTHY)) == ()
 
 
+def test_an_empty_json_record_after_one_of_the_same_shape_is_passed_over():
+    texts = ("42", "", "FrobError: no frobs")
+    log = "\n".join(json.dumps({"log": f"{text}\n"}) for text in texts)
+    assert "FrobError" in cause_of(log).message
+
+
 def test_a_json_loggers_traceback_is_read():
     record = {"level": "ERROR", "message": "EngineCore failed to start.", "exc_info": NOVEL}
     assert "FrobError" in cause_of(json.dumps(record)).message
