@@ -237,7 +237,9 @@ Environment and identity:
     levels: [change, warning]
     cause: The home folder is unset or not writable.
     fix: Set `HOME` to a writable folder.
-    limits: The new one does not survive the container.
+    limits: >-
+      The new one does not survive the container. Mounted caches, `pip install --user` packages and
+      the logins of the hub, AWS, Google Cloud and `.netrc` stay in use; other files there do not.
   identity.tmpdir:
     levels: [change, warning]
     cause: No temporary folder is writable.

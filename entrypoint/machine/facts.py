@@ -41,7 +41,7 @@ class Identity:
     passwd_writable: bool | None = None
     writable: tuple[str, ...] | None = None
     unwritable: tuple[str, ...] = ()  # exceptions below a writable folder
-    readable: tuple[str, ...] = ()  # caches that already hold something
+    readable: tuple[str, ...] = ()  # caches that already hold something, and files below HOME
     full: tuple[str, ...] | None = None  # writable, but with too little room for a cache
     in_memory: tuple[str, ...] | None = None  # writable, on a tmpfs
     pid_one: bool | None = None

@@ -28,6 +28,14 @@ COMPILE_CACHES = (
     "OUTLINES_CACHE_DIR",
     "CUDA_CACHE_PATH",
 )
+# What a start only reads below HOME: packages of `pip install --user`, and logins to model stores.
+HOME_FILES = {
+    "PYTHONUSERBASE": ".local",
+    "AWS_SHARED_CREDENTIALS_FILE": ".aws/credentials",
+    "AWS_CONFIG_FILE": ".aws/config",
+    "CLOUDSDK_CONFIG": ".config/gcloud",
+    "NETRC": ".netrc",
+}
 # Below VLLM_CACHE_ROOT, and below FlashInfer's workspace.
 COMPILED_GRAPHS, DOWNLOADED_KERNELS = "torch_compile_cache", "cubins"
 # One start writes 130 MiB of bytecode, and its compiled graphs are given three times that.
@@ -46,6 +54,13 @@ def cache_folders(env: Mapping[str, str], home: str) -> dict[str, str]:
     explicit_hub = env.get("HF_HUB_CACHE") or env.get("HUGGINGFACE_HUB_CACHE")
     folders["HF_HUB_CACHE"] = explicit_hub or posixpath.join(folders["HF_HOME"], "hub")
     return folders | {name: env[name] for name in COMPILE_CACHES if env.get(name)}
+
+
+def home_files(env: Mapping[str, str], home: str) -> dict[str, str]:
+    """Those that would move with HOME, by the variable that would keep them."""
+    files = {name: posixpath.join(home, at) for name, at in HOME_FILES.items()}
+    files["HF_TOKEN_PATH"] = posixpath.join(cache_folders(env, home)["HF_HOME"], "token")
+    return {name: path for name, path in files.items() if name not in env}
 
 
 def flashinfer_workspace(base: str) -> str:

@@ -30,6 +30,8 @@ def read_identity(env: Mapping[str, str]) -> Identity:
     wanted += [*caches.values(), folders.flashinfer_workspace(home)]
     paths = list(dict.fromkeys(posixpath.normpath(path) for path in wanted if path))
     writable = tuple(path for path in paths if can_write(path))
+    filled = filter(_has_files, _caches_worth_keeping(caches, home, volume))
+    present = filter(os.path.exists, folders.home_files(env, home).values())
     return Identity(
         uid=uid,
         named=passwd_home is not None,
@@ -37,7 +39,7 @@ def read_identity(env: Mapping[str, str]) -> Identity:
         passwd_writable=os.access("/etc/passwd", os.W_OK),
         writable=writable,
         unwritable=tuple(path for path in paths if path not in writable),
-        readable=tuple(filter(_has_files, _caches_worth_keeping(caches, home, volume))),
+        readable=(*filled, *present),
         full=tuple(path for path in writable if _is_full(_nearest_existing(path))),
         in_memory=tuple(path for path in writable if is_on_tmpfs(_nearest_existing(path))),
     )

@@ -1,7 +1,7 @@
 """A usable USER, HOME, TMPDIR and caches, for a nameless UID or a read-only root."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from entrypoint.certainty import fact
@@ -69,6 +69,7 @@ def provide_home(draft: AnyDraft) -> Iterator[Finding]:
     )
     changes: list[Change] = [SetEnv("HOME", new_home), MakeFolder(new_home)]
     kept = dict(_caches_to_keep(draft, home, new_home))
+    kept |= _files_to_keep(draft, home, folders.home_files({**draft.env, **kept}, new_home))
     changes += [SetEnv(name, path) for name, path in kept.items()]
     keeping = "".join(f"; {name}={path} stays in use" for name, path in kept.items())
     cause = "HOME is unset" if homeless else f"{home} is not writable"
@@ -90,6 +91,12 @@ def _caches_to_keep(draft: AnyDraft, home: str, new_home: str) -> Iterator[tuple
         draft, folders.flashinfer_workspace(home)
     ):
         yield "FLASHINFER_WORKSPACE_BASE", home
+
+
+def _files_to_keep(draft: AnyDraft, home: str, after: Mapping[str, str]) -> dict[str, str]:
+    """Those below the old HOME that the engine would no longer find."""
+    before, readable = folders.home_files(draft.env, home), draft.machine.identity.readable
+    return {name: path for name, path in before.items() if path in readable and path != after[name]}
 
 
 def redirect_caches(draft: AnyDraft) -> Iterator[Finding]:

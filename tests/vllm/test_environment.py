@@ -1,7 +1,9 @@
 import pytest
 
+from entrypoint.machine.identity import read_identity
 from support.models import model
 from support.planning import plan, vllm_pod
+from support.trees import tree
 
 NAMELESS = {"uid": 1000770000, "named": False, "writable": ["/tmp"]}
 
@@ -70,6 +72,23 @@ def test_mounted_caches_stay_in_use():
 def test_a_readable_model_cache_stays_where_it_is():
     moved = as_nameless({"HOME": "/"}, readable=["/.cache/huggingface/hub"]).env_set
     assert moved["HF_HUB_CACHE"] == "/.cache/huggingface/hub"
+
+
+def test_packages_and_logins_below_a_read_only_home_stay_in_use(tmp_path):
+    files = {
+        ".local/lib/x": "",
+        ".aws/credentials": "",
+        ".cache/huggingface/token": "",
+        ".netrc": "",
+    }
+    env = {"HOME": str(tree(tmp_path / "me", files)), "NETRC": "/etc/netrc"}
+    found = list(read_identity(env).readable)
+    moved = as_nameless(env, writable=["/scratch"], readable=found).env_set
+    assert {name: path for name, path in moved.items() if path.startswith(env["HOME"])} == {
+        "PYTHONUSERBASE": f"{tmp_path}/me/.local",
+        "AWS_SHARED_CREDENTIALS_FILE": f"{tmp_path}/me/.aws/credentials",
+        "HF_TOKEN_PATH": f"{tmp_path}/me/.cache/huggingface/token",
+    }
 
 
 def test_a_compile_cache_that_root_owns_is_moved():
