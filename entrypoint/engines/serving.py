@@ -2,15 +2,14 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import psutil
 
 from entrypoint.deadline import within
 from entrypoint.machine.facts import Gpu, Install, Machine, Memory
+from entrypoint.machine.kernel_files import sizes_of
 from entrypoint.machine.probes import NVML_SECONDS
 from entrypoint.plan import Finding, info
 from entrypoint.units import human
@@ -48,10 +47,9 @@ def _host_use(pid: int) -> tuple[int, int]:
     """Anonymous and shared bytes. Mapped model files are page cache, which never counts as used."""
     # Pss splits the pages that forked workers share; kernels before 5.3 only have Rss by kind.
     for file, prefix in (("smaps_rollup", "Pss_"), ("status", "Rss")):
-        with contextlib.suppress(OSError):
-            text = Path(f"/proc/{pid}/{file}").read_text(errors="replace")
-            if kib := dict(re.findall(rf"(?m)^{prefix}(Anon|Shmem):\s+(\d+) kB", text)):
-                return int(kib.get("Anon", 0)) * 1024, int(kib.get("Shmem", 0)) * 1024
+        sizes = sizes_of(f"/proc/{pid}/{file}")
+        if f"{prefix}Anon" in sizes:
+            return sizes[f"{prefix}Anon"], sizes.get(f"{prefix}Shmem", 0)
     return 0, 0
 
 

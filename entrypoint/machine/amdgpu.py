@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from entrypoint.machine.facts import Gpu
+from entrypoint.machine.kernel_files import counters_of, text_of
 
 NODES = "sys/class/kfd/kfd/topology/nodes"
 VRAM_HEAPS = (1, 2)  # HSA_HEAPTYPE_FRAME_BUFFER_PUBLIC and _PRIVATE
@@ -32,7 +33,7 @@ def read_gpus(root: Path = Path("/")) -> Readings:
     gpus, is_denied = [], False
     for node in nodes:
         # /sys lists the host's GPUs. A container has those whose render device it was given.
-        properties = _properties(node)
+        properties = counters_of(node / "properties")
         render = root / f"dev/dri/renderD{properties.get('drm_render_minor')}"
         if not properties.get("simd_count") or not render.exists():
             continue
@@ -47,21 +48,9 @@ def _can_open(device: Path) -> bool:
     return os.access(device, os.R_OK | os.W_OK)
 
 
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:  # also EPERM, for a node that the device cgroup denies
-        return ""
-
-
-def _properties(folder: Path) -> dict[str, int]:
-    lines = (line.partition(" ") for line in _text(folder / "properties").splitlines())
-    return {name: int(value) for name, _, value in lines if value.isdecimal()}
-
-
 def _gpu(node: Path, properties: dict[str, int], card: Path) -> Gpu:
     gfx, unique = _target(properties.get("gfx_target_version", 0)), properties.get("unique_id")
-    banks = map(_properties, node.glob("mem_banks/[0-9]*"))
+    banks = map(counters_of, node.glob("mem_banks/[0-9]*/properties"))
     total = sum(
         bank.get("size_in_bytes", 0) for bank in banks if bank.get("heap_type") in VRAM_HEAPS
     )
@@ -69,7 +58,7 @@ def _gpu(node: Path, properties: dict[str, int], card: Path) -> Gpu:
     if is_integrated or properties.get("device_id") == MI300A:
         total = 0
     return Gpu(
-        name=_text(card / "product_name") or f"AMD {gfx}",
+        name=text_of(card / "product_name") or f"AMD {gfx}",
         total=total or None,
         free=_free(card, total),
         uuid=f"GPU-{unique:016x}" if unique else None,
@@ -84,7 +73,7 @@ def _target(version: int) -> str:
 
 def _free(card: Path, total: int) -> int | None:
     """The card counts its use as a whole, which says nothing of one partition."""
-    whole, used = _text(card / "mem_info_vram_total"), _text(card / "mem_info_vram_used")
+    whole, used = text_of(card / "mem_info_vram_total"), text_of(card / "mem_info_vram_used")
     if not (whole.isdecimal() and used.isdecimal()) or abs(int(whole) - total) >= total * SAME_SIZE:
         return None
     return max(0, total - int(used))

@@ -1,11 +1,11 @@
 """This process's cgroup limits, on v1, v2 and hybrid hosts."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+from entrypoint.machine.kernel_files import counters_of, held_bytes, shared_bytes, text_of
 from entrypoint.machine.mounts import read_mounts
 
 N = TypeVar("N", int, float)
@@ -48,7 +48,7 @@ def _lineage(root: Path, controller: str) -> list[Path]:
     """Our cgroup's folder, then its parents up to and including the mount point."""
     memberships = {
         name: fields[2]
-        for line in _text(root / "proc/self/cgroup").splitlines()
+        for line in text_of(root / "proc/self/cgroup").splitlines()
         if len(fields := line.split(":", 2)) == 3
         for name in fields[1].split(",")
     }
@@ -80,12 +80,12 @@ def _tightest_memory(lineage: list[Path]) -> tuple[int | None, int | None, int |
     """The least limit; the use that leaves the least room at any level; page cache; tmpfs."""
     levels, shared = [], 0
     for folder in lineage:
-        stat = _counters(folder / "memory.stat")
+        stat = counters_of(folder / "memory.stat")
         own = _least([_number(folder / "memory.max"), _number(folder / "memory.limit_in_bytes")])
         limit = _least([own, stat.get("hierarchical_memory_limit")])
         if limit and limit < V1_UNLIMITED:
-            levels.append((limit, *_usage(stat)))
-            shared = max(shared, _shared(stat))
+            levels.append((limit, held_bytes(stat), _cached(stat)))
+            shared = max(shared, shared_bytes(stat))
     if not levels:
         return None, None, None, 0
     least = min(limit for limit, _, _ in levels)
@@ -93,15 +93,8 @@ def _tightest_memory(lineage: list[Path]) -> tuple[int | None, int | None, int |
     return least, least - room, cached, shared
 
 
-def _usage(stat: dict[str, int]) -> tuple[int, int]:
-    """Both versions count tmpfs as cache, though it cannot be reclaimed."""
-    anonymous = stat.get("total_rss", stat.get("anon", 0))
-    shared = _shared(stat)
-    return anonymous + shared, max(0, stat.get("total_cache", stat.get("file", 0)) - shared)
-
-
-def _shared(stat: dict[str, int]) -> int:
-    return stat.get("total_shmem", stat.get("shmem", 0))
+def _cached(stat: dict[str, int]) -> int:
+    return max(0, stat.get("total_cache", stat.get("file", 0)) - shared_bytes(stat))
 
 
 def _swap(folder: Path) -> int | None:
@@ -112,8 +105,8 @@ def _swap(folder: Path) -> int | None:
 
 
 def _quota(folder: Path) -> float | None:
-    fields = _text(folder / "cpu.max").split() or [
-        _text(folder / name).strip() for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+    fields = text_of(folder / "cpu.max").split() or [
+        text_of(folder / name) for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
     ]
     if len(fields) != 2 or not all(field.isdecimal() and int(field) for field in fields):
         return None
@@ -124,17 +117,6 @@ def _least(values: Iterable[N | None]) -> N | None:
     return min((value for value in values if value is not None), default=None)
 
 
-def _counters(path: Path) -> dict[str, int]:
-    return {key: int(value) for key, value in re.findall(r"(?m)^(\w+) (\d+)$", _text(path))}
-
-
 def _number(path: Path) -> int | None:
-    text = _text(path).strip()
+    text = text_of(path)
     return int(text) if text.isdecimal() else None
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace")
-    except OSError:  # the other version's file, or a controller that is not enabled here
-        return ""

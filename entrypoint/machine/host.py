@@ -5,14 +5,13 @@ Importing psutil for these few figures would add a tenth to a plan's time.
 
 import contextlib
 import os
-import re
 import sys
 from collections.abc import Collection
 from pathlib import Path
 
 from entrypoint.machine.cgroups import Limits
 from entrypoint.machine.facts import Cpu, Memory
-from entrypoint.units import KIB
+from entrypoint.machine.kernel_files import sizes_of
 
 
 def read_cpu(limits: Limits, root: Path = Path("/")) -> Cpu:
@@ -31,7 +30,7 @@ def read_cpu(limits: Limits, root: Path = Path("/")) -> Cpu:
 
 
 def read_memory(limits: Limits) -> Memory:
-    host, own = _sizes("/proc/meminfo"), _sizes("/proc/self/status")
+    host, own = sizes_of("/proc/meminfo"), sizes_of("/proc/self/status")
     ours, swap = own.get("RssAnon", 0), host.get("SwapFree", 0)  # exec frees our own pages
     return Memory(
         limit=limits.memory,
@@ -43,15 +42,6 @@ def read_memory(limits: Limits) -> Memory:
         available=host.get("MemAvailable") or None,
         shm=_free_space("/dev/shm"),
     )
-
-
-def _sizes(path: str) -> dict[str, int]:
-    """The bytes of each `Name: 123 kB` line."""
-    try:
-        text = Path(path).read_text(errors="replace")
-    except OSError:
-        return {}
-    return {name: int(kib) * KIB for name, kib in re.findall(r"(?m)^(\w+):\s+(\d+) kB", text)}
 
 
 def _free_space(folder: str) -> int | None:

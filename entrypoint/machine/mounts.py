@@ -1,6 +1,7 @@
 """The mounts that this process sees, and what a pod's tmpfs volumes hold."""
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -9,8 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from entrypoint.machine.facts import Memory
+from entrypoint.machine.kernel_files import text_of
 from entrypoint.units import MIB
 
+ROOT = Path("/")
 LEAST_LEFTOVER = 4 * MIB  # Secrets and tokens lie on tmpfs too, and hold 1 MiB at most
 TOKEN_VOLUME = "/kubernetes.io/serviceaccount"
 
@@ -29,18 +32,17 @@ class Tmpfs(NamedTuple):
     used: int
 
 
-def read_mounts(root: Path = Path("/")) -> Iterator[MountPoint]:
-    try:
-        lines = (root / "proc/self/mountinfo").read_text(errors="replace").splitlines()
-    except OSError:
-        return
-    for line in lines:
+@functools.cache
+def read_mounts(root: Path) -> tuple[MountPoint, ...]:
+    """Read once: a node with many pods has thousands, and each folder that we try asks."""
+    mounts = []
+    for line in text_of(root / "proc/self/mountinfo").splitlines():
         mount, _, filesystem = (part.split() for part in line.partition(" - "))
         if len(mount) >= 5 and len(filesystem) >= 3:
+            top, point = _unescape(mount[3]), _unescape(mount[4])
             options = tuple(filesystem[-1].split(","))
-            yield MountPoint(
-                mount[2], _unescape(mount[3]), _unescape(mount[4]), filesystem[0], options
-            )
+            mounts.append(MountPoint(mount[2], top, point, filesystem[0], options))
+    return tuple(mounts)
 
 
 def _unescape(path: str) -> str:
@@ -53,12 +55,12 @@ def is_on_tmpfs(path: str) -> bool:
     except OSError:
         return False
     number = f"{os.major(device)}:{os.minor(device)}"
-    return any(mount.device == number and mount.kind == "tmpfs" for mount in read_mounts())
+    return any(mount.device == number and mount.kind == "tmpfs" for mount in read_mounts(ROOT))
 
 
 def tmpfs_use() -> Iterator[Tmpfs]:
     """Of those that are mounted whole. A part of one is the host's, such as a driver's socket."""
-    visible = {mount.point: mount for mount in read_mounts()}.values()
+    visible = {mount.point: mount for mount in read_mounts(ROOT)}.values()
     whole = (mount for mount in visible if mount.kind == "tmpfs" and mount.root == "/")
     for mount in {mount.device: mount for mount in whole}.values():
         if not mount.point.startswith(("/proc/", "/sys/")):  # the runtime's empty masks

@@ -1,9 +1,10 @@
 """Which platform this is. Rules use the name only to word a fix."""
 
-import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
+
+from entrypoint.machine.kernel_files import text_of
 
 # Only OpenShift mounts a service CA beside the token.
 SERVICE_CA = "var/run/secrets/kubernetes.io/serviceaccount/service-ca.crt"
@@ -11,9 +12,7 @@ FIRST_OPENSHIFT_UID = 1_000_000_000  # where its per-namespace ranges begin
 
 
 def read_platform(env: Mapping[str, str], root: Path = Path("/")) -> str:
-    cgroups = ""
-    with contextlib.suppress(OSError):
-        cgroups = (root / "proc/self/cgroup").read_text(errors="replace")
+    cgroups = text_of(root / "proc/self/cgroup")
     if "KUBERNETES_SERVICE_HOST" in env or "kubepods" in cgroups:
         if os.path.exists(root / SERVICE_CA) or os.geteuid() >= FIRST_OPENSHIFT_UID:
             return "openshift"

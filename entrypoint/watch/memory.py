@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 
+from entrypoint.machine.kernel_files import counters_of, held_bytes
 from entrypoint.watch import Handover
 
 MIB = 2**20
@@ -33,7 +34,8 @@ class Gauge:
         if kills and self._kills is not None and kills > self._kills:
             self._killed_at = time.monotonic()
         self._kills = kills
-        held = self._held()
+        stat = self._counters("memory.stat")
+        held = held_bytes(stat) if stat else None
         if held is not None:
             self.peak = max(self.peak or 0, held)
         mib = (held or 0) // MIB
@@ -49,14 +51,6 @@ class Gauge:
         if self._is_noting:
             self._is_noting = False
             self._write("")
-
-    def _held(self) -> int | None:
-        """What the kernel cannot reclaim, in the words of cgroup v1 or v2."""
-        stat = self._counters("memory.stat")
-        anonymous = stat.get("total_rss", stat.get("anon"))
-        if anonymous is None:
-            return None
-        return anonymous + stat.get("total_shmem", stat.get("shmem", 0))
 
     def _note(self, held: int | None) -> str:
         planned, limit = self._handover.planned, self._handover.limit
@@ -80,6 +74,6 @@ class Gauge:
     def _counters(self, *names: str) -> dict[str, int]:
         """Of the first file that this version of cgroups has."""
         for name in names if self._handover.cgroup else ():
-            with contextlib.suppress(OSError), open(f"{self._handover.cgroup}/{name}") as file:
-                return {key: int(value) for key, value in map(str.split, file)}
+            if counters := counters_of(f"{self._handover.cgroup}/{name}"):
+                return counters
         return {}

@@ -31,6 +31,7 @@ def test_the_parent_imports_little_else_of_the_launcher():
     ours = sorted((name for name in modules if name.startswith("entrypoint.")), reverse=True)
     assert [name for name in ours if not name.startswith("entrypoint.watch")] == [
         "entrypoint.machine.process_tree",
+        "entrypoint.machine.kernel_files",
         "entrypoint.machine",
     ]
 
