@@ -15,6 +15,8 @@ from entrypoint.units import MIB
 
 ROOT = Path("/")
 LEAST_LEFTOVER = 4 * MIB  # Secrets and tokens lie on tmpfs too, and hold 1 MiB at most
+# No server has to answer for these. Any other kind may be a network's, or FUSE.
+LOCAL_KINDS = ("overlay", "ext4", "xfs", "btrfs", "zfs", "tmpfs", "squashfs", "erofs")
 TOKEN_VOLUME = "/kubernetes.io/serviceaccount"
 
 
@@ -56,6 +58,12 @@ def is_on_tmpfs(path: str) -> bool:
         return False
     number = f"{os.major(device)}:{os.minor(device)}"
     return any(mount.device == number and mount.kind == "tmpfs" for mount in read_mounts(ROOT))
+
+
+def may_hang(path: str, mounts: Iterable[MountPoint]) -> bool:
+    """By its name alone, as asking is what hangs."""
+    above = (mount for mount in mounts if Path(path).is_relative_to(mount.point))
+    return any(mount.kind not in LOCAL_KINDS for mount in above)
 
 
 def tmpfs_use() -> Iterator[Tmpfs]:

@@ -19,11 +19,17 @@ PATIENT_HUB_SECONDS = 120  # for `check`, where no start waits
 LONGEST_CAUSE = 160
 
 
+class Stalled(Unsized):
+    """Storage missed its deadline."""
+
+
 def read_local(read: Callable[[], T]) -> T:
     try:
         return within(LOCAL_SECONDS, read)
     except TimeoutError as slow:
-        raise Unsized(f"its storage gave {slow}") from None
+        raise Stalled(f"its storage gave {slow}") from None
+    except BlockingIOError:  # no room for a child under the limit on processes
+        return read()
 
 
 def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[Files], T]) -> T:

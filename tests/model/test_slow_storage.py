@@ -4,10 +4,13 @@ import time
 import pytest
 
 from entrypoint.engines import locating
+from entrypoint.engines.source import Described
+from entrypoint.machine import mounts
 from entrypoint.model import reading
+from entrypoint.passthrough import untouched
 from lab.models import sparse_gguf
 from support.models import write
-from support.planning import gpu, gpu_node, plan
+from support.planning import gpu, gpu_node, machine_of, plan
 
 BOTH = gpu_node(gpu()) | {"llama_server": {"device": "cpu"}}
 
@@ -59,3 +62,21 @@ def test_stalled_storage_costs_one_warning(tmp_path, monkeypatch, watch, engine,
     assert planned.codes("warning", "error") == ["model.unsized"]
     assert folder in planned.argv
     assert asked() == [folder]
+
+
+def test_a_first_word_on_stalled_storage_is_taken_for_the_model(tmp_path, monkeypatch, watch):
+    (program := tmp_path / "start").touch(0o755)
+    shared = mounts.MountPoint("0:9", "/", str(tmp_path), "nfs4", ())
+    monkeypatch.setattr(mounts, "read_mounts", lambda root: (shared,))
+    monkeypatch.setattr(reading, "LOCAL_SECONDS", 0.3)
+    args, source = (str(program),), Described(machine_of(BOTH))
+    assert untouched(args, {}, source) == args
+    watch(program, "stat", delay=5)
+    assert untouched(args, {}, source) is None
+
+
+def test_only_a_mount_that_a_server_answers_for_costs_a_child():
+    kinds = {"/": "overlay", "/models": "fuse.gcsfuse", "/data": "xfs"}
+    table = [mounts.MountPoint("0:1", "/", point, kind, ()) for point, kind in kinds.items()]
+    paths = ("/models/a", "/models-2/a", "/data/a")
+    assert [mounts.may_hang(path, table) for path in paths] == [True, False, False]
