@@ -13,7 +13,7 @@ from entrypoint.model import search
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import entries, fault, status
 from entrypoint.model.hub import Hub, is_offline
-from entrypoint.model.reading import read_local
+from entrypoint.model.reading import Stalled, read_local
 from entrypoint.model.search import Elsewhere, Format, HubId, Local
 from entrypoint.plan import Finding, Refusal, error, info, warning
 from entrypoint.request.request import DEFAULT_MODEL_FOLDERS, Request
@@ -28,41 +28,33 @@ _STALLED = "stalled"
 def ask_storage(request: Request, look: Callable[[], T]) -> T:
     """Under a deadline. Storage that has missed one is not asked again."""
     if stalled := request.looked_up.get(_STALLED):
-        raise cast(Unsized, stalled)
+        raise cast(Stalled, stalled)
     try:
         return read_local(look)
-    except Unsized as slow:
+    except Stalled as slow:
         request.looked_up[_STALLED] = slow
         raise
-    except BlockingIOError:  # no room for a child under the limit on processes
-        return look()
 
 
-def _ask_once(request: Request, question: object, look: Callable[[], T]) -> T:
+def _remembered(request: Request, question: object, ask: Callable[[], T]) -> T:
     if question not in request.looked_up:
         try:
-            request.looked_up[question] = ask_storage(request, look)
-        except Refusal as refusal:
-            request.looked_up[question] = refusal
-    answer = request.looked_up[question]
-    if isinstance(answer, Refusal):
-        raise answer
-    return cast(T, answer)
-
-
-def read_once(request: Request, question: object, read: Callable[[], T]) -> T:
-    """`check` plans many containers, which share few models."""
-    if request.mount is None:
-        return read()
-    if question not in request.looked_up:
-        try:
-            request.looked_up[question] = read()
+            request.looked_up[question] = ask()
         except (Refusal, Unsized) as problem:
             request.looked_up[question] = problem
     answer = request.looked_up[question]
     if isinstance(answer, Refusal | Unsized):
         raise answer
     return cast(T, answer)
+
+
+def _ask_once(request: Request, question: object, look: Callable[[], T]) -> T:
+    return _remembered(request, question, partial(ask_storage, request, look))
+
+
+def read_once(request: Request, question: object, read: Callable[[], T]) -> T:
+    """`check` plans many containers, which share few models."""
+    return _remembered(request, question, read) if request.mount else read()
 
 
 def locate(

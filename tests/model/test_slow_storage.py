@@ -10,7 +10,8 @@ from entrypoint.model import reading
 from entrypoint.passthrough import untouched
 from lab.models import sparse_gguf
 from support.models import write
-from support.planning import gpu, gpu_node, machine_of, plan
+from support.planning import DescribedHere, gpu, gpu_node, machine_of, plan
+from support.trees import tree
 
 BOTH = gpu_node(gpu()) | {"llama_server": {"device": "cpu"}}
 
@@ -80,3 +81,10 @@ def test_only_a_mount_that_a_server_answers_for_costs_a_child():
     table = [mounts.MountPoint("0:1", "/", point, kind, ()) for point, kind in kinds.items()]
     paths = ("/models/a", "/models-2/a", "/data/a")
     assert [mounts.may_hang(path, table) for path in paths] == [True, False, False]
+
+
+def test_a_model_that_cannot_be_sized_is_not_taken_for_stalled_storage(tmp_path):
+    folder = tree(tmp_path, {"model_index.json": "{}"})
+    planned = plan(BOTH, "vllm", "serve", folder, "--ssl-keyfile", "/absent", source=DescribedHere)
+    assert "diffusers" in planned.said("model.unsized")
+    assert planned.refusal("args.path")
