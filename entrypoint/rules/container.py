@@ -25,7 +25,8 @@ def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
     cpus = counted(machine.cpu.visible, "CPU") if machine.cpu.visible else "CPUs unknown"
     parts = [f"{cpus}, quota {quota:g}" if quota else f"{cpus}, no quota"]
     if room.budget is None:
-        parts.append("memory unknown, so it is not sized")
+        has_gpus = machine.gpus != () or any(each.devices for each in machine.installs.values())
+        parts.append("host memory unknown" if has_gpus else "memory unknown, so it is not sized")
     else:
         limit = f"limit {human(machine.memory.limit)}" if machine.memory.limit else "no limit"
         parts.append(f"memory {limit}, {human(room.budget)} to use")

@@ -37,3 +37,9 @@ def test_equal_gpus_share_a_line_and_a_busy_one_has_its_own():
 def test_a_cache_size_of_zero_says_why():
     said = plan(vllm_pod("2Gi", cpus=1), model()).said("kv.sized")
     assert re.search("--kv-cache-memory-bytes 0 .*the 0 skips a check", said)
+
+
+def test_a_card_is_sized_on_a_host_of_unknown_memory():
+    planned = plan({"gpus": [gpu()], "vllm": {"device": "cuda"}}, model())
+    assert planned.said("machine").endswith("host memory unknown")
+    assert "not sized" in plan({"vllm": {"device": "cpu"}}, model()).said("machine")
