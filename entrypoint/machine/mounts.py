@@ -62,7 +62,7 @@ def is_on_tmpfs(path: str) -> bool:
 
 def may_hang(path: str, mounts: Iterable[MountPoint]) -> bool:
     """By its name alone, as asking is what hangs."""
-    above = (mount for mount in mounts if Path(path).is_relative_to(mount.point))
+    above = (mount for mount in mounts if f"{path}/".startswith(os.path.join(mount.point, "")))
     return any(mount.kind not in LOCAL_KINDS for mount in above)
 
 
