@@ -1,12 +1,12 @@
 """Typed, forgiving access to the keys of a model file or a machine file."""
 
-import difflib
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, TypeVar
 
 from entrypoint.documents import DocumentError, Table, parse, read_text, to_json
+from entrypoint.spelling import suggestion
 from entrypoint.units import parse_boolean, parse_cpus, parse_size, parse_whole
 
 T = TypeVar("T")
@@ -19,15 +19,6 @@ def plain_key(key: str) -> str:
 
 def _squashed(key: str) -> str:
     return plain_key(key).replace("_", "")
-
-
-def suggestion(word: str, known: Collection[str], otherwise: str = "") -> str:
-    close = difflib.get_close_matches(word, known, n=1, cutoff=0.7)
-    return (
-        f"did you mean `{close[0]}`?"
-        if close
-        else otherwise or f"use one of {', '.join(sorted(known))}"
-    )
 
 
 def as_text(value: Any) -> str:

@@ -21,7 +21,7 @@ from entrypoint.machine.facts import Machine
 from entrypoint.masking import printable
 from entrypoint.output import show
 from entrypoint.plan import UsageError
-from entrypoint.section import suggestion
+from entrypoint.spelling import suggestion
 
 UNREADABLE, FAILED = 2, 78
 # Nearly all that a run makes lives to its end, so Python's default of 700 searches in vain.

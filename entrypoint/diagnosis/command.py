@@ -13,6 +13,7 @@ from entrypoint.diagnosis.wording import in_general
 from entrypoint.masking import find_secrets, mask, printable
 from entrypoint.output import show
 from entrypoint.plan import UsageError
+from entrypoint.spelling import suggestion
 
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
@@ -32,8 +33,6 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def explain_crash(code: str, width: int) -> str:
-    from entrypoint.section import suggestion
-
     paragraphs = []
     for signature in signatures():
         if signature.code == code:

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from entrypoint.findings import Entry, registry
 from entrypoint.plan import UsageError
-from entrypoint.section import suggestion
+from entrypoint.spelling import suggestion
 
 WIDTH = 100
 INTRODUCTION = """\

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.plan import UsageError
+from entrypoint.spelling import LIKENESS
 from entrypoint.units import GIB, MIB
 
 MOST_CARDS = 72  # one NVLink rack
@@ -123,7 +124,9 @@ def parse_gpu(text: str) -> tuple[Card, int]:
 
 def _way_out(name: str) -> str:
     names = {_essence(card.name): card.name for card in catalogue()}
-    close = [names[key] for key in difflib.get_close_matches(_essence(name), names, cutoff=0.7)]
+    close = [
+        names[key] for key in difflib.get_close_matches(_essence(name), names, cutoff=LIKENESS)
+    ]
     guess = f"did you mean {' or '.join(close)}? " if close else ""
     return f"{guess}`llm-entrypoint fit --list` names them all, and --machine FILE describes any"
 

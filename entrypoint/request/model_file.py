@@ -6,7 +6,8 @@ from typing import Any, Protocol
 from entrypoint.documents import DocumentError, Table
 from entrypoint.plan import Finding, error, info, warning
 from entrypoint.request.request import OWN_FORMAT, EngineSettings, ModelFile
-from entrypoint.section import Section, as_text, read_document, suggestion
+from entrypoint.section import Section, as_text, read_document
+from entrypoint.spelling import suggestion
 
 USECASES = ("generate", "embed", "rerank", "transcription", "translation")
 KEYS = ("name", "model", "usecase", "loader", "num_gpus", "num_cpus", "chat_template_kwargs")

@@ -10,6 +10,7 @@ from entrypoint.plan import Finding, change, info, repair, warning
 from entrypoint.request.settings import NAMES
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.rules.resources import cpu_quota, memory_room
+from entrypoint.spelling import suggestion
 from entrypoint.units import MIB, counted, human
 
 KSERVE_PORT = 8080  # where it probes and routes a container that declares none
@@ -80,12 +81,9 @@ def check_own_variables(draft: AnyDraft) -> Iterator[Finding]:
     for name, value in draft.env.items():
         is_link = _LINK_NAME.fullmatch(name) or _LINK_VALUE.fullmatch(value)
         if name.startswith("PREFLIGHT_") and name not in NAMES and not is_link:
-            from entrypoint.section import suggestion
-
             yield warning("env.unknown", f"{name} is not a setting", suggestion(name, NAMES))
     for word in draft.request.settings.unknown_skips:
         from entrypoint.findings import registry
-        from entrypoint.section import suggestion
 
         fix = suggestion(word, registry(), "remove it; `llm-entrypoint explain CODE` tries a code")
         yield warning(

@@ -1,22 +1,8 @@
 """Word a fix for the platform at hand."""
 
-from collections.abc import Iterable
-
 from entrypoint.changes import Fix, MountEmptyDir, SetField
 from entrypoint.machine.facts import KUBERNETES, Machine
 from entrypoint.units import GIB, MIB, ceil_div, round_up
-
-
-def closest(word: str, names: Iterable[str]) -> str | None:
-    """The name that was probably meant, whatever its case and its separators."""
-    import difflib
-
-    def plain(name: str) -> str:
-        return name.lower().replace("-", "_")
-
-    spelt = {plain(name): name for name in names}
-    close = difflib.get_close_matches(plain(word), spelt, n=1, cutoff=0.7)
-    return spelt[close[0]] if close else None
 
 
 def quantity(size: int) -> str:

@@ -15,7 +15,7 @@ from entrypoint.engines.llama.grammar import (
 from entrypoint.engines.llama.install import NEWEST_BUILD, install_on
 from entrypoint.plan import Finding, error, repair, warning
 from entrypoint.request.arguments import POSITIONAL, Option
-from entrypoint.rules.fixes import closest
+from entrypoint.spelling import closest
 
 CACHE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "iq4_nl", "q5_0", "q5_1")
 # Its --help gives these only in prose.

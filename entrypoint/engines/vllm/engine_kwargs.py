@@ -12,6 +12,7 @@ from entrypoint.machine.gpu_limits import MPS_LIMIT
 from entrypoint.plan import Finding, error, warning
 from entrypoint.request.request import OWN_FORMAT, EngineSettings, Entry
 from entrypoint.rules.file_flags import apply_flags
+from entrypoint.spelling import suggestion
 from entrypoint.units import parse_boolean, parse_whole
 
 if TYPE_CHECKING:
@@ -49,8 +50,6 @@ def apply_model_file(draft: VllmDraft) -> Iterator[Finding]:
     for key, entry in _entries(draft).items():
         name = names.get(key.replace("_", ""))
         if name is None:
-            from entrypoint.section import suggestion
-
             keys = [flag[2:].replace("-", "_") for flag in names.values()]
             fix = suggestion(key, keys, otherwise="remove it")
             yield warning(

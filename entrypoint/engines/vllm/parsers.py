@@ -8,7 +8,7 @@ from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import PLUGIN_FLAGS, lists_are_whole, serves_http
 from entrypoint.plan import Finding, error
 from entrypoint.request.arguments import Option
-from entrypoint.rules.fixes import closest
+from entrypoint.spelling import closest
 
 TOOLS, REASONING = "--tool-call-parser", "--reasoning-parser"
 NO_NAME = ("", "none")

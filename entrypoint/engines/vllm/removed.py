@@ -10,6 +10,7 @@ from entrypoint.engines.vllm.grammar import AUTO, VllmDraft, release_of
 from entrypoint.plan import Finding, error, repair, warning
 from entrypoint.request.arguments import Option
 from entrypoint.rules import foreign
+from entrypoint.spelling import suggestion
 
 FOREIGN = {
     "--model-name": "--served-model-name",
@@ -175,11 +176,8 @@ def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
             continue
         if option.flag is None and (not was_asked or option.name.startswith("--no-")):
             continue
-        if (
-            option.flag is None or _successors(draft, option) is None
-        ):  # else args.removed has spoken
-            from entrypoint.section import suggestion
-
+        is_translated = option.flag is not None and _successors(draft, option) is not None
+        if not is_translated:
             name = option.name.replace("_", "-")
             fix = suggestion(
                 name, release.spellings, otherwise="remove it, unless a plugin adds it"
