@@ -10,12 +10,13 @@ from entrypoint.changes import Fix, SetEnv
 from entrypoint.plan import Refusal, error
 
 MAX_FOLDER_ENTRIES = 100_000
+READ = fact("a file that this start reads")
 DOWNLOAD_AGAIN = "download the file again"
 
 
 def fault(code: str, message: str, fix: str | Fix) -> Refusal:
     """What is wrong with a file that this start reads."""
-    return Refusal(error(code, message, fix, rests_on=fact("a file that this start reads")))
+    return Refusal(error(code, message, fix, rests_on=READ))
 
 
 class Files(Protocol):

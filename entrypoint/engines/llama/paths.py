@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from entrypoint.certainty import Known, fact
+from entrypoint.certainty import Known
 from entrypoint.engines.llama.build import is_router
 from entrypoint.engines.llama.grammar import LlamaDraft, grammar_of
 from entrypoint.engines.llama.install import install_on
 from entrypoint.engines.named_files import Kind, Named, check_named
+from entrypoint.model.files import READ
 from entrypoint.plan import Finding, warning
 from entrypoint.request.arguments import Option
 
-READ = fact("a file that this start reads")
 # Each was given an absent path on builds 6191, 9222 and 11669.
 # These are opened as they are parsed, even where a later flag replaces them.
 PARSED: dict[str, Kind] = {

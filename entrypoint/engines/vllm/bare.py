@@ -6,13 +6,13 @@ from entrypoint.changes import SetFlag
 from entrypoint.engines.vllm import derived, processes, traits
 from entrypoint.engines.vllm.cpu import checks as cpu_checks
 from entrypoint.engines.vllm.cpu import memory as cpu_memory
-from entrypoint.engines.vllm.cpu.unsized import DEFAULT_FRACTION, FRACTION
+from entrypoint.engines.vllm.cpu.unsized import DEFAULT_FRACTION
 from entrypoint.engines.vllm.gpu import checks as gpu_checks
 from entrypoint.engines.vllm.gpu import host
 from entrypoint.engines.vllm.gpu import memory as gpu_memory
 from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
 from entrypoint.engines.vllm.gpu.grounds import size_is_known
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known
 from entrypoint.plan import Finding, error, warning
 from entrypoint.rules.resources import memory_room
@@ -47,8 +47,7 @@ def _check_host_estimate(draft: VllmDraft) -> Iterator[Finding]:
 
 def _check_gpu_estimate(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
-    is_auto = draft.args.has("--max-model-len") and derived.given_length(draft) is None
-    if model is None or not model.has_cache or is_auto:
+    if model is None or not model.has_cache or derived.is_auto_length(draft):
         return
     length = gpu_memory.length_of(draft, model)
     found = gpu_memory.estimate(draft, model, length)

@@ -82,6 +82,10 @@ def given_length(draft: VllmDraft) -> int | None:
     return length if length and length > 0 else None
 
 
+def is_auto_length(draft: VllmDraft) -> bool:
+    return draft.args.has("--max-model-len") and given_length(draft) is None
+
+
 def chunks_prefill(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
     """Without it, a whole context passes through the model at once."""
     if (chosen := draft.args.switch("--enable-chunked-prefill")) is not None:

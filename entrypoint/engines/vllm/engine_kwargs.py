@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from entrypoint.changes import SetFlag
 from entrypoint.engines.vllm import ENGINE
 from entrypoint.engines.vllm.flags import ever_known
-from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, SIZES_KV, VllmDraft, release_of
 from entrypoint.machine.gpu_limits import MPS_LIMIT
 from entrypoint.plan import Finding, error, warning
 from entrypoint.request.request import OWN_FORMAT, EngineSettings, Entry
@@ -106,7 +106,7 @@ def _implied(draft: VllmDraft) -> Iterator[SetFlag]:
     # Beside a share in bytes, the tighter one is chosen once the GPU is known.
     is_only_share = not draft.request.settings.gpu_memory and MPS_LIMIT not in draft.env
     if file.num_gpus and file.num_gpus < 1 and release.install.device != "cpu" and is_only_share:
-        yield SetFlag("--gpu-memory-utilization", file.num_gpus)
+        yield SetFlag(FRACTION, file.num_gpus)
 
 
 def check_num_gpus(draft: VllmDraft) -> Iterator[Finding]:

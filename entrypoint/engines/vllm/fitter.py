@@ -105,8 +105,7 @@ def _capacity(draft: VllmDraft, wanted: int) -> Capacity | None:
         return None
     requests = _requests(found.cache, found.kv, length, batch_of(draft, model, length).sequences)
     # With `auto`, an error shortens the context, and matters only where little is left.
-    is_auto = draft.args.has(LENGTH) and not derived.given_length(draft)
-    needed = min(length, USEFUL_CONTEXT) if is_auto else length
+    needed = min(length, USEFUL_CONTEXT) if derived.is_auto_length(draft) else length
     known = size_is_known(draft, model).unless(
         not cuts_evenly(model, topology.tp) and not draft.args.switch("--enable-expert-parallel"),
         "the model's matrices may not divide over this many GPUs",

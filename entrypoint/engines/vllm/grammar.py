@@ -18,6 +18,7 @@ from entrypoint.rules.draft import AnyDraft, Draft
 
 VllmDraft = Draft[Checkpoint]
 
+FRACTION = "--gpu-memory-utilization"
 UNITS: Mapping[str, Unit] = {
     "--max-model-len": "tokens",
     "--max-num-batched-tokens": "tokens",
@@ -36,7 +37,7 @@ UNITS: Mapping[str, Unit] = {
     "--cpu-offload-gb": "GiB",
     "--kv-offloading-size": "GiB",
     "--kv-cache-memory-bytes": "bytes",
-    "--gpu-memory-utilization": "fraction",
+    FRACTION: "fraction",
 }
 FREE_TEXT = (
     "--chat-template",
@@ -59,7 +60,7 @@ SUFFIXES = {
 OPEN_ARITIES: Mapping[str, Arity] = {"?": "?", "+": "+"}
 NUMBER_WORDS = {"none": "None", "auto": "auto"}
 STATES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override")
-SIZES_KV = (*STATES_KV, "--gpu-memory-utilization")
+SIZES_KV = (*STATES_KV, FRACTION)
 AUTO = -1
 
 

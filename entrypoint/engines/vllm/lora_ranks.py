@@ -70,7 +70,7 @@ def check_ranks(draft: VllmDraft, adapters: list[Adapter]) -> Iterator[Finding]:
     fails = (
         runs_as_read(draft)
         .unless(
-            not (is_checked and release.has(traits.LOADS_ADAPTERS_FIRST).yes),
+            not (is_checked and release.has(traits.LOADS_ADAPTERS_AT_START).yes),
             f"{release} may start, and fail only the requests for that adapter",
         )
         .unless(draft.args.switch("--headless"), "a pod with no API server is told what to load")

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from entrypoint.certainty import Known, fact, unknown
+from entrypoint.certainty import Known, unknown
 from entrypoint.engines.named_files import Kind, Named, check_named
 from entrypoint.engines.vllm import lora, parsers, traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import PLUGIN_FLAGS, serves_http
+from entrypoint.model.files import READ
 from entrypoint.plan import Finding
 from entrypoint.request.arguments import Option
 
-READ = fact("a file that this start reads")
 # A value that is not written as a path may be a hub id or a keyword.
 PATH_OR_NAME: dict[str, Kind] = {
     "--tokenizer": "either",

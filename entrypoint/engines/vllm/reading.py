@@ -13,7 +13,7 @@ from entrypoint.engines.vllm.grammar import VllmDraft, model_option, release_of
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.config_files import read_config
 from entrypoint.engines.vllm.loader.loading import Loading, check_type
-from entrypoint.engines.vllm.loader.options import loading_of
+from entrypoint.engines.vllm.loader.options import hub_for_models, loading_of
 from entrypoint.engines.vllm.naming import UNSURE_ORIGIN, name_model
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Files, Folder
@@ -84,16 +84,13 @@ def _read(
         return
     loading = loading_of(draft)
     if isinstance(found, Local):
-        read = partial(read_local, lambda: read_checkpoint(Folder(found.path), loading))
-        model, findings = locating.read_once(request, (found, repr(loading)), read)
-        yield from findings
+        read = partial(read_local, partial(read_checkpoint, Folder(found.path), loading))
     else:
-        hub_id = HubId(found.repo, draft.args.text("--revision") or found.revision)
-        token = draft.args.text("--hf-token")
-        hub = locating.hub_of(draft, draft.args.text("--download-dir"), token)
-        read = partial(read_from_hub, hub_id, hub, lambda files: _on_hub(files, loading, hub))
-        model, findings = locating.read_once(request, (hub_id, repr(loading)), read)
-        yield from findings
+        found = HubId(found.repo, draft.args.text("--revision") or found.revision)
+        hub = hub_for_models(draft)
+        read = partial(read_from_hub, found, hub, lambda files: _on_hub(files, loading, hub))
+    model, findings = locating.read_once(request, (found, repr(loading)), read)
+    yield from findings
     yield Learned(model)
 
 

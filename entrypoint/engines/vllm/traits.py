@@ -95,7 +95,6 @@ STATE_PER_SEQUENCE = Trait("needs a block of state for each sequence", ("0.17.1"
 HUGE_BATCHES = Trait("batches 16,384 tokens on the largest GPUs", ("0.27.1", "0.28.0"))
 
 # LoRA
-LOADS_ADAPTERS_FIRST = Trait("loads its LoRA adapters before it serves", ("0.6.6", "0.7.0"))
 CHECKS_RANK_PATTERN = Trait("checks an adapter's `rank_pattern`", ("0.31.0", "0.32.0"))
 RANKS_TO_256 = Trait("takes LoRA ranks of 128 and 256", ("0.5.4", "0.5.5"))
 RANKS_TO_512 = Trait("takes LoRA ranks of 320 and 512", ("0.7.3", "0.8.0"))

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from entrypoint.certainty import fact
 from entrypoint.changes import DropFlag, Fix, SetFlag
 from entrypoint.engines.vllm import traits
-from entrypoint.engines.vllm.grammar import AUTO, VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import AUTO, FRACTION, VllmDraft, release_of
+from entrypoint.engines.vllm.server import DEFAULT_PORT
 from entrypoint.engines.vllm.topology import SPREADS
 from entrypoint.plan import Finding, error, repair
 from entrypoint.request.arguments import Option
@@ -95,19 +96,18 @@ def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
     for name in POSITIVE:
         value = args.integer(name)
         if value is not None and value < 1 and (name, value) != ("--max-model-len", AUTO):
-            message, fix = (
-                f"{args.find(name)} must be at least 1",
-                Fix("leave out ", DropFlag(name)),
-            )
+            message = f"{args.find(name)} must be at least 1"
+            fix = Fix("leave out ", DropFlag(name))
             yield error("args.invalid", message, fix, rests_on=checked)
-    fraction = args.number("--gpu-memory-utilization")
+    fraction = args.number(FRACTION)
     if fraction is not None and not 0 < fraction <= 1:
         meant = fraction / 100 if 1 < fraction <= 100 else 0.9
-        message = f"{args.find('--gpu-memory-utilization')} must be a fraction of 1"
-        fix = Fix("pass ", SetFlag("--gpu-memory-utilization", f"{meant:g}"))
+        message = f"{args.find(FRACTION)} must be a fraction of 1"
+        fix = Fix("pass ", SetFlag(FRACTION, f"{meant:g}"))
         yield error("args.invalid", message, fix, rests_on=checked)
     if not 0 <= (args.integer("--port") or 0) <= HIGHEST_PORT:
-        message, fix = f"{args.find('--port')} is not a port", Fix("pass ", SetFlag("--port", 8000))
+        message = f"{args.find('--port')} is not a port"
+        fix = Fix("pass ", SetFlag("--port", DEFAULT_PORT))
         yield error("args.invalid", message, fix, rests_on=fact("TCP's range of ports"))
     tokens, sequences = args.integer("--max-num-batched-tokens"), args.integer("--max-num-seqs")
     if tokens and sequences and 0 < tokens < sequences:

@@ -8,12 +8,12 @@ from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.gpu import memory, neighbours
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus, used_gpus
-from entrypoint.engines.vllm.gpu.fraction import FRACTION, tightest_share
+from entrypoint.engines.vllm.gpu.fraction import tightest_share
 from entrypoint.engines.vllm.gpu.grounds import UNFITTED, size_is_known, weights_are_known
 from entrypoint.engines.vllm.gpu.overhead import batch_of
 from entrypoint.engines.vllm.gpu.sizing import MORE_ROOM, OTHER_WAYS
 from entrypoint.engines.vllm.gpu.spreading import more_gpus
-from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.topology import topology_of
@@ -101,7 +101,7 @@ def _weights_overflow(draft: VllmDraft, found: memory.Estimate, known: Known) ->
 def _check_context(
     draft: VllmDraft, model: Checkpoint, found: memory.Estimate, length: int, most_kv: int
 ) -> Iterator[Finding]:
-    is_auto = draft.args.has("--max-model-len") and derived.given_length(draft) is None
+    is_auto = derived.is_auto_length(draft)
     tokens, left = 1 if is_auto else length, max(0, found.kv)
     if found.holds(tokens, min(found.margin, left // 2)):
         return

@@ -3,8 +3,7 @@
 from entrypoint.engines.engine import Claim
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.gpu import host, memory
-from entrypoint.engines.vllm.gpu.fraction import FRACTION
-from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
 

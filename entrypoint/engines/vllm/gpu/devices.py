@@ -13,14 +13,14 @@ from entrypoint.engines.vllm.grounds import may_turn_to_ray, runs_as_read
 from entrypoint.engines.vllm.processes import share_threads
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import seen_by, visible_indices
+from entrypoint.machine.visibility import CUDA_VISIBLE, seen_by, visible_indices
 from entrypoint.plan import Finding, error, info, repair, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.draft import once
 from entrypoint.rules.resources import compute_threads, cpus_are_capped, memory_room, usable_cpus
 from entrypoint.units import GIB, human
 
-VISIBLE = "CUDA_VISIBLE_DEVICES"
+IN_BUS_ORDER = SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # as NVML numbers them
 CPU_IMAGE = "vllm/vllm-openai-cpu"
 
 
@@ -91,9 +91,9 @@ def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
         message = "this is a CUDA build of vLLM, and the GPUs are AMD's"
         fix = Fix("use a ROCm image of vLLM")
     elif machine.gpus:
-        message = f"{VISIBLE}={draft.env.get(VISIBLE)} hides every GPU of this container"
+        message = f"{CUDA_VISIBLE}={draft.env.get(CUDA_VISIBLE)} hides every GPU of this container"
         fix = Fix(
-            "set ", SetEnv(VISIBLE, "0"), ", or unset it; a container numbers its GPUs from 0"
+            "set ", SetEnv(CUDA_VISIBLE, "0"), ", or unset it; a container numbers its GPUs from 0"
         )
     else:
         message = "this is a CUDA build of vLLM, and the container has no GPU"
@@ -126,11 +126,11 @@ def _too_few(draft: VllmDraft, count: int) -> Finding:
 
 
 def translate_uuids(draft: VllmDraft) -> Iterator[Finding]:
-    gpus, given = draft.machine.gpus or (), draft.env.get(VISIBLE, "")
+    gpus, given = draft.machine.gpus or (), draft.env.get(CUDA_VISIBLE, "")
     indices, fails = visible_indices(gpus, draft.env), release_of(draft).has(traits.NUMBERS_GPUS)
     if not indices or not fails.likely or not given.strip().startswith(("GPU-", "MIG-")):
         return
-    cause = f"{release_of(draft)} takes only numbers in {VISIBLE}"
+    cause = f"{release_of(draft)} takes only numbers in {CUDA_VISIBLE}"
     if any(gpus[index].mig for index in indices) and len(gpus) > 1:
         message = f"{cause}, and one of several MIG slices has only a UUID"
         yield error(
@@ -141,9 +141,9 @@ def translate_uuids(draft: VllmDraft) -> Iterator[Finding]:
         )
         return
     value = ",".join(map(str, indices))
-    changes = [SetEnv(VISIBLE, value)]
+    changes = [SetEnv(CUDA_VISIBLE, value)]
     if len(gpus) > 1:
-        changes.append(SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID"))  # as NVML numbers them
+        changes.append(IN_BUS_ORDER)
     yield repair("gpu.uuid", cause, f"it is now {value}", *changes, rests_on=fails)
 
 
@@ -165,14 +165,12 @@ def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
     for _, run in groupby(enumerate(gpus), key=lambda pair: _likeness(pair[1])):
         indices, alike = zip(*run, strict=True)
         yield _describe(indices, min(alike, key=lambda gpu: gpu.free or 0))
-    kinds = {(gpu.name, gpu.capability) for gpu in draft.machine.gpus or ()}
-    is_ordered = on_rocm(draft) or draft.env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
-    if len(kinds) > 1 and not is_ordered:
+    if _may_be_renumbered(draft) and not on_rocm(draft):
         message = (
             "the GPUs differ, and CUDA may number them otherwise than vLLM and we do; the smallest"
             " in use sets the budget"
         )
-        yield warning("gpu.mixed", message, Fix("set ", SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")))
+        yield warning("gpu.mixed", message, Fix("set ", IN_BUS_ORDER))
     if any(gpu.mig for gpu in gpus) and not draft.args.has("--max-num-batched-tokens"):
         message = (
             "on a MIG slice vLLM may fail to read its memory, and then takes its smallest batch"
@@ -192,6 +190,12 @@ def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
             yield warning("gpu.unified", message, fix, budget=budget)
         else:
             yield info("gpu.unified", message, budget=budget)
+
+
+def _may_be_renumbered(draft: VllmDraft) -> bool:
+    """By default CUDA puts the fastest first."""
+    kinds = {(gpu.name, gpu.capability) for gpu in draft.machine.gpus or ()}
+    return len(kinds) > 1 and draft.env.get(IN_BUS_ORDER.name) != IN_BUS_ORDER.value
 
 
 def _likeness(gpu: Gpu) -> tuple[object, ...]:
@@ -214,10 +218,8 @@ def _describe(indices: Sequence[int], gpu: Gpu) -> Finding:
 def on_these_gpus(draft: VllmDraft) -> Known:
     """Whether vLLM will run on the cards that we judge."""
     gpus = draft.machine.gpus or ()
-    differ = len({(gpu.name, gpu.capability) for gpu in gpus}) > 1
-    by_uuid = draft.env.get(VISIBLE, "").startswith("GPU-")
-    ordered = draft.env.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
-    is_mixed = differ and not (ordered or by_uuid) and len(used_gpus(draft)) < len(gpus)
+    by_uuid = draft.env.get(CUDA_VISIBLE, "").startswith("GPU-")
+    is_mixed = _may_be_renumbered(draft) and not by_uuid and len(used_gpus(draft)) < len(gpus)
     return (
         fact("the GPU's own figures")
         .unless(is_mixed, "CUDA may number the differing GPUs otherwise")

@@ -8,7 +8,7 @@ from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import numbered_gpus, used_gpus
 from entrypoint.engines.vllm.gpu.overhead import FITTED, graph_bytes, is_eager
-from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.machine.facts import Gpu
 from entrypoint.plan import Finding, change
@@ -16,7 +16,6 @@ from entrypoint.rules import gpus
 from entrypoint.rules.gpus import SHARED_BELOW, Share, share_of
 from entrypoint.units import GIB, human
 
-FRACTION = "--gpu-memory-utilization"
 HOST_RESERVE = 8 * GIB  # on unified memory, for vLLM's own processes and the system
 SHARE_STEPS = 1000  # a hundredth of the largest cards is near 3 GiB
 

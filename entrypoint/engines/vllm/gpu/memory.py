@@ -6,7 +6,7 @@ from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.gpu.devices import used_gpus
 from entrypoint.engines.vllm.gpu.host import host_need
 from entrypoint.engines.vllm.gpu.overhead import batch_of, overheads
-from entrypoint.engines.vllm.grammar import STATES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.kv_pool import Cache
 from entrypoint.engines.vllm.speculation import speculation_of, unsized_speculation
@@ -65,7 +65,7 @@ def is_extensible(draft: VllmDraft) -> bool:
 
 
 def fraction_of(draft: VllmDraft) -> float:
-    given = draft.args.number("--gpu-memory-utilization")
+    given = draft.args.number(FRACTION)
     if given and 0 < given <= 1:
         return given
     if is_extensible(draft):

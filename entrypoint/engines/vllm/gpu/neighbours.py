@@ -4,8 +4,7 @@ from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm import derived
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import used_gpus, visible_gpus
-from entrypoint.engines.vllm.gpu.fraction import FRACTION
-from entrypoint.engines.vllm.grammar import VllmDraft
+from entrypoint.engines.vllm.grammar import FRACTION, VllmDraft
 from entrypoint.rules.gpus import held_by_others
 
 

@@ -8,7 +8,7 @@ from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.grounds import size_is_known
 from entrypoint.engines.vllm.gpu.overhead import batch_of
-from entrypoint.engines.vllm.gpu.spreading import more_gpus
+from entrypoint.engines.vllm.gpu.spreading import LARGER_GPU, more_gpus
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.plan import Finding, change, warning
@@ -17,7 +17,7 @@ from entrypoint.units import counted, human
 
 FP8_CACHE = SetFlag("--kv-cache-dtype", "fp8")
 OTHER_WAYS = Fix(", a quantised model, or ", FP8_CACHE)
-MORE_ROOM = Fix("use a larger GPU or several", OTHER_WAYS)
+MORE_ROOM = Fix(LARGER_GPU, OTHER_WAYS)
 
 
 def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:

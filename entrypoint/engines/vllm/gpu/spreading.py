@@ -22,6 +22,7 @@ from entrypoint.rules.resources import memory_room
 from entrypoint.units import MIB, counted, human
 
 SHM_PER_WORKER = 128 * MIB  # an allowance: KServe's presets run eight in 1 GiB
+LARGER_GPU = "use a larger GPU or several"
 USUAL_COUNTS = (1, 2, 4, 8)  # in one node
 CLUSTER_COUNTS = (16, 32, 64, 128)
 
@@ -137,7 +138,7 @@ def note_idle_gpus(draft: VllmDraft) -> Iterator[Finding]:
 def more_gpus(draft: VllmDraft) -> MoreGpus:
     """How many GPUs like the smallest in use would hold this start."""
     model, used, topology = draft.model, used_gpus(draft), topology_of(draft)
-    otherwise = MoreGpus("use a larger GPU or several")
+    otherwise = MoreGpus(LARGER_GPU)
     if model is None or not used or topology.dp > 1 or topology.several_nodes:
         return otherwise
     card = min(used, key=lambda gpu: gpu.room or 0)

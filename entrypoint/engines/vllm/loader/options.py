@@ -1,10 +1,12 @@
 """The arguments of a start that decide which files it reads."""
 
+from entrypoint.engines import locating
 from entrypoint.engines.vllm import rope, traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import lists_are_whole
 from entrypoint.engines.vllm.loader.loading import Loading
 from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.model.hub import Hub
 
 
 def loading_of(draft: VllmDraft) -> Loading:
@@ -32,3 +34,7 @@ def loading_of(draft: VllmDraft) -> Loading:
         lists_are_whole=lists_are_whole(draft),
         overrides=args.mapping("--hf-overrides") | rope.overrides_of(draft),
     )
+
+
+def hub_for_models(draft: VllmDraft) -> Hub:
+    return locating.hub_of(draft, draft.args.text("--download-dir"), draft.args.text("--hf-token"))
