@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from entrypoint.certainty import Known, fact, unknown
 from entrypoint.deadline import running
 from entrypoint.engines.llama.grammar import LlamaDraft
-from entrypoint.engines.llama.probe import PROBE_SECONDS
+from entrypoint.engines.llama.probe import PROBE_SECONDS, without_settings
 from entrypoint.machine import programs
 from entrypoint.request.arguments import Option
 
@@ -23,10 +23,9 @@ def _program(draft: LlamaDraft) -> str:
 
 def _run(draft: LlamaDraft, words: Sequence[str], extra: Mapping[str, str]) -> str:
     """--version ends the run as soon as the parser reaches it."""
-    env = {name: value for name, value in draft.env.items() if not name.startswith("LLAMA_")}
     argv = [_program(draft), *draft.program[1:], *words, "--version"]
     try:
-        with running(argv, {**env, **extra}, PROBE_SECONDS) as output:
+        with running(argv, {**without_settings(draft.env), **extra}, PROBE_SECONDS) as output:
             return output()
     except OSError:
         return ""

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from entrypoint import pipes
 from entrypoint.engines.llama.build import build_of
-from entrypoint.engines.llama.grammar import LlamaDraft, LlamaGrammar, grammar_of
+from entrypoint.engines.llama.grammar import ON_WORDS, LlamaDraft, LlamaGrammar, grammar_of
 from entrypoint.model.facts import Gguf
 from entrypoint.plan import Finding, info, warning
 from entrypoint.request.arguments import Option
@@ -17,7 +17,6 @@ from entrypoint.units import MIB
 SYSTEM_FILE = "/etc/llama.cpp/config.ini"
 MAX_BYTES = MIB
 SECTIONS = ("*", "default")  # in the order in which they are applied; others are a router's
-TRUE_WORDS = ("on", "enabled", "true", "1")
 
 _HEADER = re.compile(r"\[[ \t]*([^\]]+)\]")
 _SETTING = re.compile(r"([a-zA-Z_][\w.-]*)[ \t]*=(.*)", re.A | re.S)
@@ -79,7 +78,7 @@ def _options(grammar: LlamaGrammar, text: str, path: str) -> Iterator[Option]:
         for key, (value, line) in sorted(sections.get(section, {}).items()):
             if (flag := flags.get(key)) is None:
                 continue
-            if flag.arity == 0 and grammar.has_twin(flag) and value not in TRUE_WORDS:
+            if flag.arity == 0 and grammar.has_twin(flag) and value not in ON_WORDS:
                 flag = replace(flag, negated=not flag.negated)
             values = () if flag.arity == 0 else (value,)
             yield Option(flag.name, values, flag, origin=f"{path}:{line}")

@@ -8,7 +8,7 @@ from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.llama.build import fit_is_on
 from entrypoint.engines.llama.doubts import unsized_by
 from entrypoint.engines.llama.grammar import LlamaDraft, sets_context
-from entrypoint.engines.llama.layout import CELL_STEP
+from entrypoint.engines.llama.layout import CELL_STEP, HALVED_CACHE
 from entrypoint.engines.llama.memory import footprint, with_margin
 from entrypoint.engines.llama.modes import LONGEST_WHOLE_INPUT, needs_whole_input
 from entrypoint.engines.llama.sharing import MODEST_CONTEXT, Sharing, lean
@@ -117,9 +117,8 @@ def _why_shorter(sharing: Sharing) -> tuple[str, Fix]:
     need, more = held.host, fixes.more_memory(sharing.draft.machine, with_margin(held.host.total))
     if not held.fits_gpus():
         need, more = max(held.gpus, key=lambda gpu: gpu.total), Fix("use a larger GPU")
-    halved = (SetFlag("--cache-type-k", "q8_0"), SetFlag("--cache-type-v", "q8_0"))
     reason = f"the model's {context:,} would need {human(need.total)} with its caches"
-    return reason, Fix(more, ", or halve the KV cache with ", halved)
+    return reason, Fix(more, ", or halve the KV cache with ", HALVED_CACHE)
 
 
 def widen_batch(draft: LlamaDraft) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from entrypoint.engines.fitter import Capacity, Demand, Fitter, Given
 from entrypoint.engines.llama import checks
 from entrypoint.engines.llama.doubts import is_laid_out, unsized_by
 from entrypoint.engines.llama.grammar import LlamaDraft, sets_context
-from entrypoint.engines.llama.layout import CELL_STEP, Layout, layout_of
+from entrypoint.engines.llama.layout import CELL_STEP, HALVED_CACHE, Layout, layout_of
 from entrypoint.engines.llama.memory import GPU_MARGIN, footprint
 from entrypoint.engines.llama.placement import (
     ALL_LAYERS,
@@ -21,7 +21,6 @@ from entrypoint.model.facts import Gguf
 from entrypoint.units import largest, round_up
 
 COUNTS = (1, 2, 3, 4, 6, 8)
-SMALL_CACHE = (SetFlag("--cache-type-k", "q8_0"), SetFlag("--cache-type-v", "q8_0"))
 ERROR = GPU_CONTEXT  # a card's total has yet to lose the process's own context
 
 
@@ -99,4 +98,4 @@ def _capacity(draft: LlamaDraft, _requests_wanted: int) -> Capacity | None:
     )
 
 
-FITTER = Fitter(COUNTS, "--ctx-size", SMALL_CACHE, _given, _flags, _capacity)
+FITTER = Fitter(COUNTS, "--ctx-size", HALVED_CACHE, _given, _flags, _capacity)

@@ -23,7 +23,7 @@ from entrypoint.plan import Finding, change
 from entrypoint.rules.gpus import Share
 from entrypoint.units import MIB, human, largest
 
-LEAST_CONTEXT = 4096  # the default of --fit-ctx
+FIT_CONTEXT = 4096  # the default of --fit-ctx
 
 
 def steer_fit(draft: LlamaDraft) -> Iterator[Finding]:
@@ -31,7 +31,7 @@ def steer_fit(draft: LlamaDraft) -> Iterator[Finding]:
     if not (devices and fit_is_on(draft) and lists(draft, "--fit-ctx")) or is_router(draft):
         return
     minimum = settings.min_context or 0
-    if minimum > LEAST_CONTEXT and not sets_context(draft) and not args.has("--fit-ctx"):
+    if minimum > FIT_CONTEXT and not sets_context(draft) and not args.has("--fit-ctx"):
         flag = SetFlag("--fit-ctx", minimum)
         message = f"{flag}: llama-server fits the model to the GPU, and keeps PREFLIGHT_MIN_CONTEXT"
         yield change("offload.steered", message, flag, minimum=minimum)
@@ -64,7 +64,7 @@ def predicted(draft: LlamaDraft, model: Gguf) -> Layout:
         return not gpus or sum(gpu.total for gpu in gpus) + sum(margins) <= room
 
     if not sets_context(draft):
-        least = min(layout.pool, (args.integer("--fit-ctx") or LEAST_CONTEXT) * layout.streams)
+        least = min(layout.pool, (args.integer("--fit-ctx") or FIT_CONTEXT) * layout.streams)
         step = CELL_STEP * layout.streams
         pool = largest(layout.pool, step, lambda tokens: fits(replace(layout, pool=tokens)))
         layout = replace(layout, pool=max(least, pool))

@@ -64,7 +64,9 @@ LOAD_SWITCHES = {
     **dict.fromkeys(("-dio", "--direct-io"), ("--direct-io", True)),
     **dict.fromkeys(("-ndio", "--no-direct-io"), ("--direct-io", False)),
 }
-FLASH_WORDS = ("on", "off", "auto", "enabled", "disabled", "true", "false", "1", "0", "-1")
+ON_WORDS, OFF_WORDS = ("on", "enabled", "true", "1"), ("off", "disabled", "false", "0")
+FLASH_WORDS = (*ON_WORDS, *OFF_WORDS, "auto", "-1")
+LISTED = fact("the flags that this llama-server lists")
 
 
 class Synopsis(NamedTuple):
@@ -170,6 +172,10 @@ def grammar_of(draft: LlamaDraft) -> LlamaGrammar:
     return draft.args.grammar
 
 
+def not_taken(option: Option) -> str:
+    return f"this build does not take {option}"
+
+
 def sets_context(draft: LlamaDraft) -> bool:
     return draft.args.has("--ctx-size", "--kv-unified-per-slot")
 
@@ -189,7 +195,7 @@ def is_new_to_us(option: Option) -> bool:
 
 @functools.cache
 def _listed_grammar(synopses: tuple[str, ...]) -> LlamaGrammar:
-    return LlamaGrammar(synopses, fact("the flags that this llama-server lists"))
+    return LlamaGrammar(synopses, LISTED)
 
 
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> LlamaDraft:

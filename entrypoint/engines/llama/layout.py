@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from entrypoint.changes import SetFlag
 from entrypoint.engines.llama.build import Build, build_of, fit_is_on
 from entrypoint.engines.llama.doubts import speculation
-from entrypoint.engines.llama.grammar import LlamaDraft
+from entrypoint.engines.llama.grammar import OFF_WORDS, LlamaDraft
 from entrypoint.engines.llama.install import install_on
 from entrypoint.engines.llama.loading import load_mode, repacked_bytes
 from entrypoint.engines.llama.placement import Placement, placement_of
@@ -18,6 +19,7 @@ AUTOMATIC_SLOTS = 4
 DEFAULT_BATCH, DEFAULT_UBATCH = 2048, 512
 CELL_STEP, OLD_CELL_STEP = 256, 32  # the second without flash attention, on builds before `auto`
 DEFAULT_DRAFT_LENGTH = 3
+HALVED_CACHE = (SetFlag("--cache-type-k", "q8_0"), SetFlag("--cache-type-v", "q8_0"))
 STATE_BYTES = 4  # recurrent state is always float32
 
 
@@ -30,7 +32,7 @@ def uses_flash(draft: LlamaDraft) -> bool:
     option = draft.args.find("--flash-attn")
     if option is None:
         return build_of(draft).flash_by_default
-    return option.value not in ("off", "disabled", "false", "0")
+    return option.value not in OFF_WORDS
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.changes import Reword, SetFlag
-from entrypoint.engines.llama.grammar import LOAD_SWITCHES, LlamaDraft, grammar_of
+from entrypoint.engines.llama.grammar import LOAD_SWITCHES, LlamaDraft, grammar_of, not_taken
 from entrypoint.engines.llama.placement import devices_in_use
 from entrypoint.model.facts import Gguf
 from entrypoint.plan import Finding, repair
@@ -60,7 +60,7 @@ def follow_load_mode(draft: LlamaDraft) -> Iterator[Finding]:
         for option in (option for option in lacked if option.name in ("--load-mode", "-lm")):
             if (words := AS_SWITCHES.get(option.value or "")) is not None:
                 outcome = f"it is now `{' '.join(words)}`" if words else "it is dropped"
-                cause, edit = f"this build does not take {option}", Reword(option.words, words)
+                cause, edit = not_taken(option), Reword(option.words, words)
                 yield repair("args.removed", cause, outcome, edit, rests_on=grammar.listed)
     elif old := [option for option in lacked if option.name.replace("_", "-") in LOAD_SWITCHES]:
         switches = dict(LOAD_SWITCHES[option.name.replace("_", "-")] for option in old)

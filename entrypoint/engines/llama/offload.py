@@ -8,7 +8,7 @@ from entrypoint.certainty import fact
 from entrypoint.changes import DropFlag, Fix, SetFlag
 from entrypoint.engines.llama.build import fit_is_on
 from entrypoint.engines.llama.doubts import unsized_by
-from entrypoint.engines.llama.fitting import LEAST_CONTEXT, balanced, predicted, spilled
+from entrypoint.engines.llama.fitting import FIT_CONTEXT, balanced, predicted, spilled
 from entrypoint.engines.llama.grammar import LlamaDraft, sets_context
 from entrypoint.engines.llama.install import install_on
 from entrypoint.engines.llama.layout import Layout, layout_of
@@ -22,6 +22,7 @@ from entrypoint.engines.llama.placement import (
     is_placed_by_user,
 )
 from entrypoint.machine.facts import Gpu
+from entrypoint.machine.visibility import CUDA_VISIBLE
 from entrypoint.plan import Finding, change, error, info
 from entrypoint.rules import fixes
 from entrypoint.rules.gpus import are_allotted
@@ -42,7 +43,7 @@ def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
         if request:
             yield info("gpu.none", f"{request} has no effect: this build has only the CPU")
         return
-    given = bool(draft.machine.gpus) and draft.env.get("CUDA_VISIBLE_DEVICES") is None
+    given = bool(draft.machine.gpus) and CUDA_VISIBLE not in draft.env
     fix = fixes.give_gpus(draft.machine)
     if given:
         driver = draft.machine.driver
@@ -136,7 +137,7 @@ def _first_that_fits(draft: LlamaDraft, default: Layout) -> Placement:
     model, cards = default.model, distinct_cards(default.placement.devices)
     full = least = default
     if not sets_context(draft):
-        tokens = min(model.context, max(LEAST_CONTEXT, draft.request.settings.min_context or 0))
+        tokens = min(model.context, max(FIT_CONTEXT, draft.request.settings.min_context or 0))
         full = replace(default, pool=max(default.pool, model.context))
         least = replace(default, pool=tokens * default.streams)
 

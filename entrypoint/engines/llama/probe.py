@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections.abc import Mapping
 
 from entrypoint.deadline import Output, running
 from entrypoint.engines.llama import ENGINE
@@ -34,8 +35,7 @@ _INTEGRATED = re.compile(
 
 
 def probe(probes: Probes, program: str) -> LlamaServer:
-    # A malformed LLAMA_ARG_ variable fails --help too.
-    clean = {name: value for name, value in probes.env.items() if not name.startswith("LLAMA_")}
+    clean = without_settings(probes.env)
     server = [program, "serve"] if os.path.basename(program) == "llama" else [program]
     with (
         running([*server, "--help"], clean, PROBE_SECONDS) as usage,
@@ -48,6 +48,11 @@ def probe(probes: Probes, program: str) -> LlamaServer:
         return probes.attempt(
             program, lambda: _install(program, usage, listing, version), LlamaServer()
         )
+
+
+def without_settings(env: Mapping[str, str]) -> dict[str, str]:
+    """A malformed LLAMA_ARG_ variable fails --help too."""
+    return {name: value for name, value in env.items() if not name.startswith("LLAMA_")}
 
 
 def _install(program: str, usage: Output, listing: Output, version: Output) -> LlamaServer:
@@ -99,17 +104,21 @@ def parse_help(usage: str) -> tuple[str, ...]:
         assert names is not None
         values = re.sub(r"<[^>]*>", lambda m: m[0].replace(" ", "-"), head[names.end() :].strip())
         variable = re.search(r"\(env: (\w+)\)", text)
-        default = re.search(r"\(default: '?([\w-]+)", text)
-        successor = re.search(r"has been removed(?:\. use (--[\w-]+)(?=\s|$))?", text)
-        last = f"removed {successor[1] or ''}" if successor else default[1] if default else ""
         fields = (
             names[0].replace(",", " "),
             values.replace("|", ","),
             variable[1] if variable else "",
-            last,
+            _default_in(text),
         )
         synopses.append(" | ".join(" ".join(field.split()) for field in fields).strip())
     return tuple(synopses)
+
+
+def _default_in(text: str) -> str:
+    if removed := re.search(r"has been removed(?:\. use (--[\w-]+)(?=\s|$))?", text):
+        return f"removed {removed[1] or ''}"
+    default = re.search(r"\(default: '?([\w-]+)", text)
+    return default[1] if default else ""
 
 
 def parse_devices(listing: str) -> tuple[Gpu, ...] | None:

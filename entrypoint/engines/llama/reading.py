@@ -13,7 +13,7 @@ from entrypoint.certainty import fact
 from entrypoint.changes import DropFlag, SetFlag
 from entrypoint.engines import locating
 from entrypoint.engines.llama.build import build_of, has_preset_model, is_router
-from entrypoint.engines.llama.grammar import DOWNLOADS, ROUTER_FLAGS, LlamaDraft
+from entrypoint.engines.llama.grammar import DOWNLOADS, LISTED, ROUTER_FLAGS, LlamaDraft
 from entrypoint.machine.mounts import is_on_tmpfs
 from entrypoint.model import gguf_files, gguf_model
 from entrypoint.model.facts import Gguf, Unsized
@@ -42,7 +42,7 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         if _has_cached_models(draft):
             yield info("router", "no model was given, so llama-server routes among its cached ones")
             return
-        routes = fact("the flags that this llama-server lists").unless(
+        routes = LISTED.unless(
             build_of(draft).downloads_on_request,
             "this build starts as a router, which can download models on request",
         )

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from entrypoint.changes import Change, Fix, Reword, SetFlag, UnsetEnv
 from entrypoint.engines.llama.build import build_of
-from entrypoint.engines.llama.grammar import DOWNLOADS, LAYER_WORDS, LlamaDraft, grammar_of
+from entrypoint.engines.llama.grammar import (
+    DOWNLOADS,
+    LAYER_WORDS,
+    ON_WORDS,
+    LlamaDraft,
+    grammar_of,
+    not_taken,
+)
 from entrypoint.engines.llama.layout import cache_block, uses_flash
 from entrypoint.engines.llama.placement import ALL_LAYERS
 from entrypoint.plan import Finding, change, error, repair
@@ -67,7 +74,7 @@ def follow_flag_changes(draft: LlamaDraft) -> Iterator[Finding]:
             if replacement and draft.args.find(replacement[0]) in (None, option):
                 changes.append(SetFlag(replacement[0], replacement[1:]))
         outcome = f"it is now `{' '.join(replacement)}`" if replacement else "it is dropped"
-        cause = f"this build does not take {option}"
+        cause = not_taken(option)
         yield repair("args.removed", cause, outcome, *changes, rests_on=grammar_of(draft).listed)
 
 
@@ -87,7 +94,7 @@ def _replacement(draft: LlamaDraft, option: Option) -> tuple[str, ...] | None:
     ):
         if build.flash_by_default:
             return (option.words[0], "on")
-        return (option.words[0],) if option.value in ("on", "enabled", "true", "1") else ()
+        return (option.words[0],) if option.value in ON_WORDS else ()
     if (
         option.name == "--n-gpu-layers"
         and option.value in LAYER_WORDS

@@ -16,7 +16,7 @@ from entrypoint.rules.resources import memory_room
 from entrypoint.units import MIB, largest
 
 # These are choices, not measurements. docs/sizing.md gives the order in which they are met.
-LEAST_CONTEXT, MODEST_CONTEXT, USEFUL_CONTEXT = 2048, 4096, 8192
+LEAST_CONTEXT, MODEST_CONTEXT, AMPLE_CONTEXT = 2048, 4096, 8192
 USERS, SHORT_CHAT, LONG_CHAT = 8, 512, 2048  # what a small and a useful prompt cache hold
 SMALL_CACHE_SHARE = 8  # of the budget, at most
 # A turn makes two, or three where it is long. The last serves the next turn, and the first lets
@@ -146,7 +146,7 @@ class Sharing:
             held = footprint(self.laid_out(Shares(tokens, self._least_slots)), None)
             return held.host.kv_cache <= (self.budget or 0) // SMALL_CACHE_SHARE
 
-        return max(MODEST_CONTEXT, largest(USEFUL_CONTEXT, CELL_STEP, is_cheap))
+        return max(MODEST_CONTEXT, largest(AMPLE_CONTEXT, CELL_STEP, is_cheap))
 
     def least(self) -> Layout:
         """The least that is worth serving with."""
@@ -181,7 +181,7 @@ class Sharing:
         # A cache that can overshoot takes two whole contexts, which are better spent on slots.
         if self.keeps_slots or self.default.build.caps_cache_strictly:
             yield "cache_mib", self.small_cache_mib
-        yield "context", min(most, USEFUL_CONTEXT)
+        yield "context", min(most, AMPLE_CONTEXT)
         yield "checkpoints", USEFUL_CHECKPOINTS
         yield "cache_mib", self._useful_cache_mib
         if not self.default.embeddings:

@@ -11,6 +11,7 @@ from entrypoint.engines.llama.grammar import (
     LlamaDraft,
     grammar_of,
     is_new_to_us,
+    not_taken,
 )
 from entrypoint.engines.llama.install import NEWEST_BUILD, install_on
 from entrypoint.plan import Finding, error, repair, warning
@@ -114,10 +115,10 @@ def _check_value(draft: LlamaDraft, option: Option, value: str) -> Iterator[Find
         yield from _check_devices(draft, option, value)
     elif name in FORMS and not re.fullmatch(FORMS[name][0], value, re.S):
         fix = f"write it as in `{name} {FORMS[name][1]}`"
-        yield error("args.invalid", _not_taken(option), fix, rests_on=_rejects(draft, option))
+        yield error("args.invalid", not_taken(option), fix, rests_on=_rejects(draft, option))
     elif described == "N" and option.flag and not option.flag.unit and not _NUMBER.match(value):
         fix = "give it a number, or remove it"
-        yield error("args.invalid", _not_taken(option), fix, rests_on=_rejects(draft, option))
+        yield error("args.invalid", not_taken(option), fix, rests_on=_rejects(draft, option))
 
 
 def _listed_choices(described: str) -> tuple[str, ...]:
@@ -125,21 +126,17 @@ def _listed_choices(described: str) -> tuple[str, ...]:
     return tuple(listed[1].split(",")) if listed else ()
 
 
-def _not_taken(option: Option) -> str:
-    return f"this build does not take {option}"
-
-
 def _check_choice(draft: LlamaDraft, option: Option, choices: tuple[str, ...]) -> Iterator[Finding]:
     rejected, plain = _rejects(draft, option), (option.value or "").lower()
     same = SYNONYMS.get(plain, plain)
     if same in choices and not option.in_file:
         respelt, outcome = option.with_value(same), f"it is spelt {same}"
-        yield repair("args.spelling", _not_taken(option), outcome, respelt, rests_on=rejected)
+        yield repair("args.spelling", not_taken(option), outcome, respelt, rests_on=rejected)
         return
     fix = Fix(f"use one of {', '.join(choices)}")
     if (meant := closest(plain, choices)) and not option.in_file:
         fix = Fix("did you mean ", option.with_value(meant), "? If not, ", fix)
-    yield error("args.invalid", _not_taken(option), fix, rests_on=rejected)
+    yield error("args.invalid", not_taken(option), fix, rests_on=rejected)
 
 
 def _check_devices(draft: LlamaDraft, option: Option, value: str) -> Iterator[Finding]:
