@@ -8,7 +8,13 @@ from collections.abc import Mapping, Sequence
 
 from entrypoint import __version__, launch, report
 from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
-from entrypoint.engines.source import Described, Probed, Vacated, read_machine_file, with_cards
+from entrypoint.engines.source import (
+    Described,
+    Probed,
+    Vacated,
+    machine_named,
+    with_cards,
+)
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Machine
 from entrypoint.masking import find_secrets, mask, printable
@@ -126,22 +132,13 @@ def _own_options(args: Sequence[str], *with_value: str) -> tuple[dict[str, str],
     return options, rest
 
 
-def _machine_file(path: str) -> Machine:
-    from entrypoint.documents import DocumentError
-
-    try:
-        return read_machine_file(path)
-    except DocumentError as problem:
-        raise UsageError(str(problem)) from None
-
-
 def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
     options, rest = _own_options(args, "--machine", "--gpu")
     if rest[:1] == ["--"]:
         rest = rest[1:]
     elif late := {"--json", "--machine", "--gpu"} & set(rest):
         raise UsageError(f"put {late.pop()} right after `plan`, before the engine's arguments")
-    node = _machine_file(options["--machine"]) if "--machine" in options else None
+    node = machine_named(options["--machine"]) if "--machine" in options else None
     if "--gpu" in options:
         node = with_cards(node or Machine(), options["--gpu"])
     source = Described(node) if node else Vacated(env)

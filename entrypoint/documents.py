@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -77,6 +78,11 @@ def decode(raw: bytes, name: str) -> str:
 def parse(text: str, name: str) -> list[Any]:
     """The documents in `text`. Scalars stay text, so that 0.10 and 8.9 keep their spelling."""
     return _parse(text, Builder(name))
+
+
+def load_own(path: Path) -> Any:
+    """A file of this package, which needs no forgiving and no limits."""
+    return yaml.load(path.read_bytes(), _Loader)
 
 
 def parse_part(text: str, builder: "Builder", first_line: int) -> list[Any]:

@@ -139,7 +139,7 @@ def _planned(request: Request, source: Source) -> Plan:
         argv=argv,
         findings=tuple(findings),
         refused=any(finding.level == "error" for finding in findings),
-        env_set={key: value for key, value in draft.env.items() if request.env.get(key) != value},
+        env_set=draft.env_set,
         env_unset=tuple(key for key in request.env if key not in draft.env),
         folders=draft.folders,
         chores=draft.chores,

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import yaml
+from entrypoint.documents import load_own
 
 DATA = Path(__file__).with_name("data")
 # Where two match one line, the earlier wins.
@@ -38,14 +38,9 @@ class Landmarks:
     figures: tuple[re.Pattern[str], ...]
 
 
-def _load(name: str) -> Any:
-    text = (DATA / f"{name}.yaml").read_bytes()
-    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-
-
 @cache
 def signatures() -> tuple[Signature, ...]:
-    entries = [entry for name in FILES for entry in _load(name)]
+    entries = [entry for name in FILES for entry in load_own(DATA / f"{name}.yaml")]
     return tuple(
         Signature(**entry | {"match": re.compile(entry["match"]), "order": order})
         for order, entry in enumerate(entries)
@@ -54,7 +49,7 @@ def signatures() -> tuple[Signature, ...]:
 
 @cache
 def landmarks() -> Landmarks:
-    data = _load("landmarks")
+    data = load_own(DATA / "landmarks.yaml")
     return Landmarks(
         marks={words: mark for mark, listed in data["marks"].items() for words in listed},
         trouble=tuple(data["trouble"]),

@@ -10,7 +10,7 @@ from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.probes import Probes
-from entrypoint.plan import Finding, ProgramError
+from entrypoint.plan import Finding, ProgramError, UsageError
 
 
 class Source(Protocol):
@@ -37,6 +37,16 @@ def read_machine_file(path: str) -> Machine:
     from entrypoint.section import read_document
 
     return machine_from(read_document(path), path)
+
+
+def machine_named(path: str | None) -> Machine:
+    """That of a command's `--machine`, whose faults are the caller's."""
+    from entrypoint.documents import DocumentError
+
+    try:
+        return Machine() if path is None else read_machine_file(path)
+    except DocumentError as problem:
+        raise UsageError(str(problem)) from None
 
 
 def with_device(node: Machine, device: str) -> Machine:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-import yaml
+from entrypoint.documents import load_own
 
 REGISTRY = Path(__file__).with_name("registry.yaml")
 
@@ -22,7 +22,7 @@ class Entry:
 
 @cache
 def registry() -> dict[str, Entry]:
-    topics = yaml.load(REGISTRY.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    topics = load_own(REGISTRY)
     return {
         code: Entry(code, topic, **fields)
         for topic, entries in topics.items()

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from entrypoint.documents import DocumentError
-from entrypoint.engines.source import read_machine_file
+from entrypoint.engines.source import machine_named
 from entrypoint.machine.catalogue import Card, parse_cards
 from entrypoint.machine.facts import Machine
 from entrypoint.plan import UsageError
@@ -59,17 +58,13 @@ def read_arguments(args: Sequence[str]) -> Asked:
     if not options.model and not options.list:
         parser.error("name a model: a folder, a GGUF file or a hub id")
     named = (parse_cards(text) for given in options.gpu for text in given.split(","))
-    try:
-        node = read_machine_file(options.machine) if options.machine else Machine()
-    except DocumentError as problem:
-        raise UsageError(str(problem)) from None
     return Asked(
         model=options.model or "",
         engine_args=args[end + 1 :],
         context=options.context,
         concurrency=options.concurrency,
         cards=[(card, count) for cards, count in named for card in cards],
-        node=node,
+        node=machine_named(options.machine),
         json=options.json,
         lists=options.list,
     )

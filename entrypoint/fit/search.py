@@ -104,9 +104,7 @@ class Search:
         capacity = self.trials.fitter.capacity(planned, asked.requests)
         if not capacity or capacity.requests < asked.requests or capacity.context < asked.least:
             return None
-        given = planned.request.env
-        env = {name: value for name, value in planned.env.items() if given.get(name) != value}
-        return Start(self.trials.planner.argv(planned), env, capacity, warnings)
+        return Start(self.trials.planner.argv(planned), planned.env_set, capacity, warnings)
 
     def faults(self, outcome: Outcome) -> list[Finding]:
         """The warnings and refusals that the start does not get everywhere."""

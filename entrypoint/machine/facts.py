@@ -32,6 +32,10 @@ class Memory:
     available: int | None = None
     shm: int | None = None
 
+    @property
+    def host_room(self) -> int | None:
+        return self.available or self.total
+
 
 @dataclass(frozen=True)
 class Identity:

@@ -174,8 +174,8 @@ class Arguments:
                     if not isinstance(target.get(parent), dict):
                         target[parent] = {}
                     target = target[parent]
-                target[last] = _json_or_text(option.value)
-        whole = _json_or_text(given[-1].value) if given and not merged else merged
+                target[last] = json_or_text(option.value)
+        whole = json_or_text(given[-1].value) if given and not merged else merged
         return whole if isinstance(whole, dict) else {}
 
     def changed(self, change: Change) -> "Arguments":
@@ -204,7 +204,7 @@ class Arguments:
         return tuple(word for option in self.typed if option.name != name for word in option.words)
 
 
-def _json_or_text(text: str | None) -> Any:
+def json_or_text(text: str | None) -> Any:
     try:
         return json.loads(text or "")
     except (ValueError, RecursionError):

@@ -52,6 +52,12 @@ class Draft(Generic[M]):
                     chores += (change,)
         return replace(self, args=args, env=env, folders=folders, chores=chores)
 
+    @property
+    def env_set(self) -> dict[str, str]:
+        """What the rules added or changed."""
+        given = self.request.env
+        return {name: value for name, value in self.env.items() if given.get(name) != value}
+
     @cached_property
     def derived(self) -> dict[object, Any]:
         """What `once` has worked out from this draft."""

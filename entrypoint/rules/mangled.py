@@ -1,12 +1,11 @@
 """Arguments as manifests mangle them. Only what the engine would reject or misread is touched."""
 
-import json
 import re
 from collections.abc import Iterator
 
 from entrypoint.changes import Reword
 from entrypoint.plan import Finding, error, info, repair
-from entrypoint.request.arguments import AS_TYPED, POSITIONAL, Grammar, Option
+from entrypoint.request.arguments import AS_TYPED, POSITIONAL, Grammar, Option, json_or_text
 from entrypoint.request.splitting import split_words, unquote
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.units import parse_boolean
@@ -124,17 +123,14 @@ def strip_quotes(draft: AnyDraft) -> Iterator[Finding]:
         if option.value is None or not is_ours_to_judge or option.key or option.in_file:
             continue
         bare = unquote(option.value)
-        if bare and bare != option.value and not (bare == option.value.strip() and _is_json(bare)):
+        if (
+            bare
+            and bare != option.value
+            and not isinstance(json_or_text(option.value), dict | list)
+        ):
             cause = f"the value of {option.variable or option.name} has quotes or spaces around it"
             stripped = option.with_value(bare)
             yield repair("args.quotes", cause, "they are removed", stripped, rests_on=option.basis)
-
-
-def _is_json(text: str) -> bool:
-    try:
-        return isinstance(json.loads(text), dict | list)
-    except (ValueError, RecursionError):
-        return False
 
 
 SHAPE_REPAIRS = (

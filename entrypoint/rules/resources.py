@@ -21,8 +21,7 @@ class Room(NamedTuple):
 def memory_room(draft: AnyDraft) -> Room:
     memory, used = draft.machine.memory, draft.machine.memory.used or 0
     caps = [cap - used for cap in (memory.limit, memory.high, draft.request.settings.memory) if cap]
-    host = memory.available or memory.total
-    least = min([*caps, host] if host else caps, default=None)
+    least = min([*caps, memory.host_room] if memory.host_room else caps, default=None)
     hard = [cap for cap in (memory.limit, memory.total) if cap]
     return Room(
         budget=None if least is None else max(0, least),

@@ -68,7 +68,7 @@ def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
         devices = [replace(gpu, name=f"{backend}{n}") for n, gpu in enumerate(visible)]
     else:
         return None
-    host = machine.memory.available or machine.memory.total
+    host = machine.memory.host_room
     return tuple(
         replace(device, free=host) if device.unified and device.room is None else device
         for device in devices

@@ -59,8 +59,8 @@ def memory_budget(draft: LlamaDraft, layout: Layout) -> int | None:
     if layout.model.in_memory:  # mapping a file of a tmpfs takes nothing more
         charged = (memory.used or 0) if memory_room(draft).limited else held.mapped
         budget += min(held.mapped, charged)
-    if held.borrowed and (host := memory.available or memory.total):
-        budget = min(budget, max(0, host - held.borrowed))
+    if held.borrowed and memory.host_room:
+        budget = min(budget, max(0, memory.host_room - held.borrowed))
     return budget
 
 

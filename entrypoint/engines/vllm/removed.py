@@ -8,7 +8,7 @@ from entrypoint.changes import Change, DropFlag, Fix, SetEnv, SetFlag
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.grammar import AUTO, VllmDraft, release_of
 from entrypoint.plan import Finding, error, repair, warning
-from entrypoint.request.arguments import Option
+from entrypoint.request.arguments import Option, json_or_text
 from entrypoint.rules import foreign
 from entrypoint.spelling import suggestion
 
@@ -130,10 +130,7 @@ def _folded(draft: VllmDraft, option: Option) -> SetFlag:
     elif key == "backend":
         value = value and value.partition(":")[0]
     else:
-        try:
-            value = json.loads(value or "")
-        except (ValueError, RecursionError):
-            value = option.value  # a model's name
+        value = json_or_text(value)  # a number, or a model's name
     return SetFlag(flag, json.dumps({key: value} | draft.args.mapping(flag)))
 
 
