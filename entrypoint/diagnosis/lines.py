@@ -97,7 +97,8 @@ def unwrapped(row: bytes) -> bytes:
     level = str(record.get("level", record.get("levelname", ""))).upper()
     if record.get("event") == "preflight":
         fix = f". Fix: {record['fix']}" if record.get("fix") else ""
-        text = f"[preflight] {'ERROR ' * (level == 'ERROR')}{record.get('code')}: {text}{fix}"
+        mark = "ERROR " if level == "ERROR" else ""
+        text = f"[preflight] {mark}{record.get('code')}: {text}{fix}"
     elif level:
         prefix += f"{level}: "
     return "\n".join(prefix + line for line in text.split("\n")).encode(errors="replace")

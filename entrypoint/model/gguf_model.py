@@ -71,7 +71,7 @@ class _Keys:
     def get(self, key: str, layer: int | None = None, default: int = 0) -> int:
         value = self.raw(key)
         if isinstance(value, list):
-            value = max(value, default=None) if layer is None else [*value[layer:], None][0]
+            value = max(value if layer is None else value[layer : layer + 1], default=None)
         return value if isinstance(value, int) and 0 <= value < 2**31 else default
 
     def need(self, key: str) -> int:
@@ -109,6 +109,7 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
     causal = keys.raw("attention.causal") is not False and "bert" not in keys.architecture
     used = keys.get("expert_used_count") + keys.get("expert_shared_count")
     width = keys.get("feed_forward_length")
+    is_tied = causal and "output.weight" not in sizes
     return Gguf(
         name=path,
         architecture=keys.architecture,
@@ -129,9 +130,7 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
         output_weights=sum(
             size for name, size in sizes.items() if name.startswith(("output", "cls"))
         ),
-        tied_weights=0
-        if "output.weight" in sizes or not causal
-        else sizes.get("token_embd.weight", 0),
+        tied_weights=sizes.get("token_embd.weight", 0) if is_tied else 0,
         largest_matrix=largest,
         matrices=matrix_bytes(header),
     )

@@ -119,9 +119,8 @@ def _down_projections(config: Config, layer: Layer) -> int:
     latent = layer.key_dim if layer.latent else config.number("kv_lora_rank")
     index_heads = config.number("index_n_heads") if layer.index_bytes else 0
     compressors = 4 * latent if layer.compression else 0
-    return hidden * (query_rank + latent + compressors) + query_rank * index_heads * config.number(
-        "index_head_dim"
-    )
+    index_queries = query_rank * index_heads * config.number("index_head_dim")
+    return hidden * (query_rank + latent + compressors) + index_queries
 
 
 def _mixer(config: Config, layer: Layer) -> int:

@@ -24,13 +24,11 @@ SHAPE_KEYS = (*SPELLINGS["heads"], *SPELLINGS["kv_heads"], *SPELLINGS["head_dim"
 def layers_of(config: Config) -> tuple[Layer, ...]:
     kinds = hf_kinds.kinds_of(config)
     with_own_kv = len(kinds) - config.number("num_kv_shared_layers")
-    shapes = own_shapes(config, kinds)
-    return tuple(
-        _layer(Config({**config.text, **shape}, config.path) if shape else config, index, kind)
-        if index < with_own_kv
-        else Layer()
-        for index, (kind, shape) in enumerate(zip(kinds, shapes, strict=True))
-    )
+    layers = []
+    for index, (kind, shape) in enumerate(zip(kinds, own_shapes(config, kinds), strict=True)):
+        own = Config({**config.text, **shape}, config.path) if shape else config
+        layers.append(_layer(own, index, kind) if index < with_own_kv else Layer())
+    return tuple(layers)
 
 
 def predicting_layers_of(config: Config, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:

@@ -23,10 +23,8 @@ def check_minimum(
         cause = f"the model has {counted(full, 'token')}"
         fix = Fix("set ", lower, ", or serve a model with a longer context")
     else:
-        cause, fix = (
-            f"there is room for only {counted(chosen, 'token')}",
-            Fix(more, ", or set ", lower),
-        )
+        cause = f"there is room for only {counted(chosen, 'token')}"
+        fix = Fix(more, ", or set ", lower)
     message = f"{cause}, and PREFLIGHT_MIN_CONTEXT is {minimum:,}"
     asked = fact("the user's own setting")
     yield error(

@@ -76,10 +76,9 @@ def spell_thread_counts(draft: AnyDraft) -> Iterator[Finding]:
         if value is None or all(part.strip().isdecimal() for part in value.split(",")):
             continue
         cause = f"{name}={value} is not a whole number"
-        count = respell(unquote(value), "cpus")
-        outcome, edit = (
-            (f"it is now {count}", SetEnv(name, count))
-            if count
-            else ("it is unset", UnsetEnv(name))
-        )
-        yield repair("env.number", cause, outcome, edit, rests_on=fact("OpenMP's specification"))
+        specified = fact("OpenMP's specification")
+        if count := respell(unquote(value), "cpus"):
+            respelt = SetEnv(name, count)
+            yield repair("env.number", cause, f"it is now {count}", respelt, rests_on=specified)
+        else:
+            yield repair("env.number", cause, "it is unset", UnsetEnv(name), rests_on=specified)

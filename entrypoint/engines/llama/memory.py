@@ -141,8 +141,9 @@ def _weights_and_kv(layout: Layout, places: list[int]) -> tuple[dict[int, int], 
 def _compute(layout: Layout, place: int) -> int:
     """A GPU holds its whole buffer. On the host only the pages that requests touch count."""
     model, tokens, homes = layout.model, layout.micro_batch, layout.placement.homes
-    attends = any(layer.kv_heads for layer in model.layers)
-    cells = layout.cells if attends else 0 if model.causal else tokens
+    cells = 0 if model.causal else tokens
+    if any(layer.kv_heads for layer in model.layers):
+        cells = layout.cells
     # The mask is float32, with a float16 copy for flash attention; without, every head's scores.
     attention = tokens * cells * (6 if layout.flash else FLOAT * (model.heads + 1))
     activations = tokens * FLOAT * (3 * model.feed_forward + 4 * model.hidden)

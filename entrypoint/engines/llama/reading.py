@@ -213,19 +213,14 @@ def _from_hub(draft: LlamaDraft, hub_id: HubId, files: Files) -> Gguf:
 
 
 def _with_projector(draft: LlamaDraft, model: Gguf, files: Files, name: str) -> Gguf:
-    header, tokens = (
-        gguf_files.read_splits(files, name),
-        draft.args.text("--image-max-tokens") or "",
-    )
-    encoder = gguf_files.encoder_of(header, int(tokens[:6]) if tokens.isdecimal() else None)
-    weights, types = gguf_files.weight_bytes(header), gguf_files.projector_types(header)
-    width = gguf_files.text_width(header)
+    header = gguf_files.read_splits(files, name)
+    tokens = draft.args.text("--image-max-tokens") or ""
     return replace(
         model,
-        projector_weights=weights,
-        projector_types=types,
-        projector_width=width,
-        encoder=encoder,
+        projector_weights=gguf_files.weight_bytes(header),
+        projector_types=gguf_files.projector_types(header),
+        projector_width=gguf_files.text_width(header),
+        encoder=gguf_files.encoder_of(header, int(tokens[:6]) if tokens.isdecimal() else None),
     )
 
 

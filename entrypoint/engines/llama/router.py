@@ -13,6 +13,7 @@ from entrypoint.model.files import fault
 from entrypoint.model.search import models_in
 from entrypoint.plan import Refusal
 
+CONTEXT_KEYS = ("c", "ctx-size", "llama_arg_ctx_size")
 MAX_ROUTED = 16  # read within the second
 
 
@@ -43,13 +44,8 @@ def routed_models(draft: LlamaDraft, read: Callable[[str], Gguf]) -> Iterator[Gg
         if path := preset.get("model") or preset.get("m"):
             contexts[path] = preset
     for path, preset in list(contexts.items())[:MAX_ROUTED]:
-        context = (
-            preset.get("c") or preset.get("ctx-size") or preset.get("llama_arg_ctx_size") or ""
-        )
+        context = next(filter(None, map(preset.get, CONTEXT_KEYS)), "")
+        tokens = int(context) if context.isdecimal() else 0
         with contextlib.suppress(Refusal, Unsized):
             model = read(path)
-            yield (
-                replace(model, context=int(context) or model.context)
-                if context.isdecimal()
-                else model
-            )
+            yield replace(model, context=tokens or model.context)

@@ -17,31 +17,23 @@ from entrypoint.units import counted
 WORTH_FOR_PROMPTS, WORTH_FOR_DECODING = 1.1, 1.4
 
 
-def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
+def check_threads(draft: LlamaDraft) -> Iterator[Finding]:
     args, usable = draft.args, usable_cpus(draft)
     slots, given = args.integer("--parallel") or 1, args.integer("--threads")
+    if not given or not usable:
+        return
+    option, fix = args.find("--threads"), Fix("pass ", SetFlag("--threads", usable))
+    if given > usable + 1:
+        message = f"{option} on {counted(usable, 'usable CPU')} makes every token wait"
+        yield warning("threads.too-many", message, fix, threads=given, cpus=usable)
+    elif 0 < given < min(slots, usable):
+        message = f"{option} serves {slots} slots, though {usable} CPUs are usable"
+        yield warning("threads.too-few", message, fix, threads=given, cpus=usable)
+
+
+def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
+    args, slots = draft.args, draft.args.integer("--parallel") or 1
     if args.has("--threads", "--cpu-mask", "--cpu-range"):
-        if given and usable and given > usable + 1:
-            cpus = counted(usable, "usable CPU")
-            message = f"{args.find('--threads')} on {cpus} makes every token wait"
-            yield warning(
-                "threads.too-many",
-                message,
-                Fix("pass ", SetFlag("--threads", usable)),
-                threads=given,
-                cpus=usable,
-            )
-        elif given and usable and 0 < given < min(slots, usable):
-            message = (
-                f"{args.find('--threads')} serves {slots} slots, though {usable} CPUs are usable"
-            )
-            yield warning(
-                "threads.too-few",
-                message,
-                Fix("pass ", SetFlag("--threads", usable)),
-                threads=given,
-                cpus=usable,
-            )
         return
     threads = compute_threads(draft, at_least=slots)
     if threads is None or not cpus_are_capped(draft):

@@ -103,7 +103,8 @@ def _flags(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
         yield SetFlag(PLAIN[key], str(entries[key].value)), entries[key].where
     if template := entries.get("chat_template"):
         is_file = "{" not in str(template.value) and any(c in str(template.value) for c in "/.")
-        yield SetFlag("--chat-template" + "-file" * is_file, str(template.value)), template.where
+        name = "--chat-template-file" if is_file else "--chat-template"
+        yield SetFlag(name, str(template.value)), template.where
     if shift := entries.get("context_shift"):
         name = "--context-shift" if shift.value else "--no-context-shift"
         if draft.args.grammar.flag(name):  # each build lists the one that is not its default

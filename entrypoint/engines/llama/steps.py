@@ -52,6 +52,7 @@ STEPS = (
     modes.choose_mode,
     modes.choose_pooling,
     # Topology
+    server.check_threads,
     server.choose_threads,
     offload.require_gpu,
     offload.limit_devices,

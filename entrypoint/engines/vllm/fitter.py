@@ -20,7 +20,6 @@ from entrypoint.rules.context import USEFUL_CONTEXT
 from entrypoint.units import ceil_div, largest
 
 LENGTH, SEQUENCES = "--max-model-len", "--max-num-seqs"
-CONTEXT_STEP = 256
 
 
 def _given(draft: VllmDraft) -> Given:
@@ -69,7 +68,7 @@ def _longest(draft: VllmDraft, model: Checkpoint, demand: Demand) -> int | None:
         return None
     if demand.is_fixed:
         return demand.least
-    return max(demand.least, largest(demand.most, CONTEXT_STEP, fits))
+    return max(demand.least, largest(demand.most, memory.CONTEXT_STEP, fits))
 
 
 def _spare(found: memory.Estimate, length: int, requests: int) -> int:

@@ -217,9 +217,8 @@ def _frees_outside_windows(draft: VllmDraft, layer: Layer) -> bool:
     if not topology_of(draft).kv_connector:
         return True
     connector = str(args.mapping("--kv-transfer-config").get("kv_connector"))
-    return release.has(traits.CONNECTORS_FREE_WINDOWS).likely and connector.startswith(
-        CONNECTORS_WITH_WINDOWS
-    )
+    keeps_windows = connector.startswith(CONNECTORS_WITH_WINDOWS)
+    return keeps_windows and release.has(traits.CONNECTORS_FREE_WINDOWS).likely
 
 
 def _block_tokens(draft: VllmDraft, model: Checkpoint) -> int:

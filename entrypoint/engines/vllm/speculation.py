@@ -40,10 +40,8 @@ def speculation_of(draft: VllmDraft) -> Speculation | None:
         digits = text(key, *flags)[:9]
         return int(digits) if digits.isdecimal() else None
 
-    model, method = (
-        text("model", "--spec-model", "--speculative-model"),
-        text("method", "--spec-method"),
-    )
+    model = text("model", "--spec-model", "--speculative-model")
+    method = text("method", "--spec-method")
     if model in LOOKUPS:
         method = method or model
     is_own = method.endswith("mtp") and draft.model and model.rstrip("/") == draft.model.name

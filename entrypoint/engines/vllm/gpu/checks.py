@@ -103,7 +103,7 @@ def _check_context(
 ) -> Iterator[Finding]:
     is_auto = derived.is_auto_length(draft)
     tokens, left = 1 if is_auto else length, max(0, found.kv)
-    if found.holds(tokens, min(found.margin, left // 2)):
+    if found.holds(tokens, found.kept_back):
         return
     more = None if found.holds(tokens) else more_gpus(draft)
     fix = Fix(more.advice, OTHER_WAYS) if more else MORE_ROOM

@@ -21,14 +21,14 @@ PINNED = ("KV offload", "LMCache")  # these are allocated whole at the start
 def _claims(draft: VllmDraft) -> dict[str, int]:
     args, topology = draft.args, topology_of(draft)
     swap = args.number("--swap-space") if args.has("--swap-space") else V0_SWAP_GIB
+    if release_of(draft).has(traits.V1_BY_DEFAULT).likely:
+        swap = 0
     replicas = max(1, topology.workers // topology.shards)
     gibs = {
         "KV offload": (args.number("--kv-offloading-size") or 0) * replicas,
         "LMCache": _lmcache_gb(draft) * topology.workers,  # its size is for each rank
         "CPU offload": (args.number("--cpu-offload-gb") or 0) * topology.workers,
-        "swap space": 0
-        if release_of(draft).has(traits.V1_BY_DEFAULT).likely
-        else (swap or 0) * topology.workers,
+        "swap space": (swap or 0) * topology.workers,
     }
     claims = {name: int(gib * GIB) for name, gib in gibs.items()}
     if draft.model:

@@ -20,6 +20,7 @@ MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/si
 ROCM_MARGIN = 3 * GIB  # what 0.35 itself keeps back on ROCm, where it keeps 1 on CUDA
 UNSIZED_SHARE = 10  # of the GPU, added to the margin
 CUDA_CONTEXT = 512 * MIB  # gone before vLLM looks at free memory
+CONTEXT_STEP = 256  # only so that the number is round
 # They take memory beyond what we count.
 NOT_SIZED = ("--enable-eplb", "--model-loader-extra-config")
 
@@ -33,6 +34,11 @@ class Estimate:
     kv: int  # may be negative
     margin: int
     cache: Cache
+
+    @property
+    def kept_back(self) -> int:
+        """The margin; on a small card, where that could be the whole cache, half of the cache."""
+        return min(self.margin, max(0, self.kv) // 2)
 
     def holds(self, length: int, margin: int = 0) -> bool:
         return self.cache.bytes_for(length) <= self.kv - margin
@@ -109,12 +115,9 @@ def longest_context(draft: VllmDraft, model: Checkpoint, most: int, safely: bool
 
     def fits(length: int) -> bool:
         found = estimate(draft, model, length)
-        # On a small card the margin could be the whole cache; then keep half of it back.
-        return found is None or found.holds(
-            length, min(found.margin, max(0, found.kv) // 2) * safely
-        )
+        return found is None or found.holds(length, found.kept_back if safely else 0)
 
-    return largest(most, 256, fits)
+    return largest(most, CONTEXT_STEP, fits)
 
 
 @once

@@ -105,7 +105,7 @@ def overheads(
     counts_graphs = release.has(traits.GRAPHS_IN_BUDGET).likely and not is_eager(draft)
     return {
         "activations": int(activations),
-        "non-torch": int((fitted.runtime_mib + has_nvlink * fitted.nvlink_mib) * MIB),
+        "non-torch": int((fitted.runtime_mib + (fitted.nvlink_mib if has_nvlink else 0)) * MIB),
         "CUDA graphs": graph_bytes(draft, model, length, fitted) if counts_graphs else 0,
     }
 

@@ -19,6 +19,7 @@ ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, arch,
 ELF_SECTIONS = struct.Struct("<40xQ10xHHH")  # table offset, entry size, count, names' index
 SECTION = struct.Struct("<I20xQQ24x")  # name, offset, size
 MAX_ENTRIES = 100_000  # libtorch_cuda has about 3,000
+NEEDED_NAMES_BYTES = 2**14
 MAX_NAME_BYTES = 2**20
 
 Read = Callable[[int, int], bytes]
@@ -47,9 +48,8 @@ def read_kernels(file: BinaryIO) -> Kernels:
     sections = _sections(read)
     offset, length = sections.get(b".dynstr", (0, 0))
     # The linker puts the names of needed libraries at either end.
-    ends = read(offset, min(length, 1 << 14)) + read(
-        max(offset, offset + length - (1 << 14)), min(length, 1 << 14)
-    )
+    span = min(length, NEEDED_NAMES_BYTES)
+    ends = read(offset, span) + read(offset + length - span, span)
     runtime = re.search(rb"libcudart[\w-]*\.so\.(\d{1,3})", ends)
     units = _units(read, *sections.get(b".nv_fatbin", (0, 0)))
     return Kernels(baseline(list(units)), int(runtime[1]) if runtime else None)

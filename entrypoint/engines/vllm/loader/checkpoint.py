@@ -43,9 +43,8 @@ def read_checkpoint(
     tally = Tally(config, _layer_count(config))
     if loading.loads_weights and loading.load_format in weight_files.PATTERNS:
         findings += weight_files.read_weights(files, loading, tally)
-        if not tally.file_bytes or any(
-            finding.code == "model.shard-missing" for finding in findings
-        ):
+        lacks_shards = any(finding.code == "model.shard-missing" for finding in findings)
+        if lacks_shards or not tally.file_bytes:
             return None, findings
     try:
         return _describe(files, config, loading, tally), findings
@@ -75,6 +74,8 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
     if reads_params(files, loading).answer is None:
         doubt = "this vLLM may read either config.json or params.json"
     tokenizer = lenient_json(files, "tokenizer_config.json")
+    has_template = tokenizer.get("chat_template") or any(map(files.size, CHAT_TEMPLATES))
+    outer = Config({"vocab_size": config.top.get("vocab_size")})
     method, scheme = _quantization(files, config)
     predicts = config.get("draft_layers") or stored.parts.get(Part.DRAFT, Size()) != Size()
     return Checkpoint(
@@ -87,14 +88,12 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
         hidden=config.need("hidden"),
         heads=config.get("heads"),
         feed_forward=config.feed_forward,
-        vocab=config.get("vocab")
-        or Config({"vocab_size": config.top.get("vocab_size")}).get("vocab"),
+        vocab=config.get("vocab") or outer.get("vocab"),
         task=_task(config.architecture, pooling, causal),
         causal=causal,
         verified=doubt is None,
         doubt=doubt,
-        has_chat_template=bool(tokenizer.get("chat_template"))
-        or any(map(files.size, CHAT_TEMPLATES)),
+        has_chat_template=bool(has_template),
         lengths=_lengths(files, config, loading, tokenizer),
         dtype=config.dtype or DTYPE_NAMES[tally.commonest_float()],
         stored=stored,
@@ -156,9 +155,8 @@ def _sentence_pooling(files: Files) -> str | None:
     if files.size("modules.json") is None:
         return None
     modes = lenient_json(files, "1_Pooling/config.json")
-    chosen = " ".join(key for key, on in modes.items() if on is True) + str(
-        modes.get("pooling_mode")
-    )
+    switched_on = [key for key, on in modes.items() if on is True]
+    chosen = " ".join([*switched_on, str(modes.get("pooling_mode"))])
     return next((mode for mode in ("last", "mean", "cls") if mode in chosen), None)
 
 
