@@ -68,7 +68,7 @@ def machine_of(start: Start, hardware: Hardware) -> tuple[Machine, list[Doubt]]:
 
 @cache
 def _in_image(engine: str, image: str, device: str, on_node: Install | None) -> Install:
-    return ENGINES[engine].in_image(image, device, on_node)
+    return ENGINES[engine].describer().in_image(image, device, on_node)
 
 
 def _device(container: Container) -> str:

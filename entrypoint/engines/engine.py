@@ -42,6 +42,14 @@ class Claim(NamedTuple):
     host: int  # bytes
 
 
+class Describer(NamedTuple):
+    """The install, where it cannot be probed."""
+
+    read_section: Callable[["Section"], Install]  # of a machine file
+    in_image: Callable[[str, str, Install | None], Install]  # from a name, a device and a node's
+    completed: Callable[[Install], Install]  # with what it leaves out from the newest release known
+
+
 class Planner(NamedTuple):
     begin: Callable[[Request, Machine, Words], Draft[Any]]
     steps: Callable[[Draft[Any]], Sequence[Step]]
@@ -96,24 +104,15 @@ class Engine(ABC):
         yield info("prepare", f"{self.name} answers for itself at each start; nothing to prepare")
 
     @abstractmethod
-    def read_section(self, section: "Section") -> Install:
-        """From a machine file."""
-
-    @abstractmethod
-    def in_image(self, image: str, device: str, on_node: Install | None) -> Install:
-        """As a manifest's image holds it, on a node that may be described."""
-
-    @abstractmethod
-    def completed(self, install: Install) -> Install:
-        """A description, with what it leaves out taken from the newest release known."""
-
-    @abstractmethod
     def read_settings(self, section: "Section") -> EngineSettings:
         """From a model file."""
 
     @abstractmethod
     def start_seconds(self, install: Install) -> int:
         """How long a start may take, apart from reading the weights."""
+
+    @abstractmethod
+    def describer(self) -> Describer: ...
 
     @abstractmethod
     def planner(self) -> Planner: ...

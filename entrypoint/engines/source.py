@@ -29,7 +29,7 @@ def machine_from(document: Any, path: str) -> Machine:
     """A machine file's document, with each engine's section."""
     from entrypoint.machine.machine_file import parse_machine
 
-    readers = {engine.section: engine.read_section for engine in ENGINES.values()}
+    readers = {engine.section: engine.describer().read_section for engine in ENGINES.values()}
     return parse_machine(document, path, readers)
 
 
@@ -51,7 +51,9 @@ def machine_named(path: str | None) -> Machine:
 
 def with_device(node: Machine, device: str) -> Machine:
     """With its engines, or else the newest known of each, built for that device."""
-    installs = node.installs or {e.section: e.in_image("", device, None) for e in ENGINES.values()}
+    installs = node.installs or {
+        engine.section: engine.describer().in_image("", device, None) for engine in ENGINES.values()
+    }
     built = {
         key: replace(install, device=device, devices=None) for key, install in installs.items()
     }
@@ -83,7 +85,8 @@ class Described:
             if engine.section not in self.described.installs:
                 fix = f"add a `{engine.section}:` section"
                 raise ProgramError(127, f"the machine file has no {engine.name}; {fix}")
-            installs[engine.section] = engine.completed(self.described.installs[engine.section])
+            described = self.described.installs[engine.section]
+            installs[engine.section] = engine.describer().completed(described)
         return replace(self.described, installs=installs), []
 
 

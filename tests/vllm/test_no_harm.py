@@ -301,4 +301,5 @@ def test_a_method_that_may_be_replaced_is_not_refused(tmp_path):
     [("v0.20.0-cu129", "12.9"), ("v0.19.1-x86_64-cu130", "13.0"), ("v0.20.0", None)],
 )
 def test_an_images_tag_may_name_another_cuda_than_the_releases_own(tag, runtime):
-    assert ENGINE.in_image(f"registry:5000/vllm/vllm-openai:{tag}", "cuda", None).cuda == runtime
+    image = f"registry:5000/vllm/vllm-openai:{tag}"
+    assert ENGINE.describer().in_image(image, "cuda", None).cuda == runtime

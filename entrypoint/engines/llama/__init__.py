@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from entrypoint.engines.engine import Engine, Planner, Words
+from entrypoint.engines.engine import Describer, Engine, Planner, Words
 from entrypoint.machine.facts import Install
 from entrypoint.machine.probes import Probes
 from entrypoint.request.request import EngineSettings
@@ -61,21 +61,6 @@ class LlamaEngine(Engine):
 
         return probe(probes, program)
 
-    def read_section(self, section: "Section") -> Install:
-        from entrypoint.engines.llama.section import read_section
-
-        return read_section(section)
-
-    def in_image(self, image: str, device: str, on_node: Install | None) -> Install:
-        from entrypoint.engines.llama.section import in_image
-
-        return in_image(image, device, on_node)
-
-    def completed(self, install: Install) -> Install:
-        from entrypoint.engines.llama.section import completed
-
-        return completed(install)
-
     def read_settings(self, section: "Section") -> EngineSettings:
         from entrypoint.engines.llama.server_config import read_settings
 
@@ -83,6 +68,11 @@ class LlamaEngine(Engine):
 
     def start_seconds(self, install: Install) -> int:
         return START_SECONDS
+
+    def describer(self) -> Describer:
+        from entrypoint.engines.llama.section import DESCRIBER
+
+        return DESCRIBER
 
     def planner(self) -> Planner:
         from entrypoint.engines.llama.steps import PLANNER

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from entrypoint.engines.engine import Describer
 from entrypoint.engines.llama.install import LlamaServer, known_flags
 from entrypoint.machine.facts import Install
 from entrypoint.machine.machine_file import keys_of, read_gpu
@@ -12,7 +13,7 @@ CPU_IMAGE = re.compile(r"llama\.cpp:(server|full)(-b\d+)?$")
 BUILD_TAG = re.compile(r"[:-]b(\d{4,6})\b")
 
 
-def read_section(part: Section) -> LlamaServer:
+def _read_section(part: Section) -> LlamaServer:
     part.allow_only(keys_of(LlamaServer))
     lists_devices = part.raw("devices") is not None
     return LlamaServer(
@@ -30,7 +31,7 @@ def _build_number(text: str) -> int | None:
     return int(text.removeprefix("b")) if re.fullmatch(r"b?[0-9]{1,6}", text) else None
 
 
-def in_image(image: str, device: str, on_node: Install | None) -> LlamaServer:
+def _in_image(image: str, device: str, on_node: Install | None) -> LlamaServer:
     install = on_node if isinstance(on_node, LlamaServer) else LlamaServer()
     device = "cpu" if CPU_IMAGE.search(image.lower()) else device
     tag = BUILD_TAG.search(image)
@@ -43,6 +44,9 @@ def in_image(image: str, device: str, on_node: Install | None) -> LlamaServer:
     return replace(install, device=device, devices=None, version=version, flags=flags)
 
 
-def completed(install: Install) -> LlamaServer:
+def _completed(install: Install) -> LlamaServer:
     assert isinstance(install, LlamaServer)
     return replace(install, flags=install.flags or known_flags(install.version))
+
+
+DESCRIBER = Describer(_read_section, _in_image, _completed)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from entrypoint.engines.engine import Engine, Planner, Words
+from entrypoint.engines.engine import Describer, Engine, Planner, Words
 from entrypoint.machine.facts import Install
 from entrypoint.machine.probes import Probes
 from entrypoint.plan import Finding
@@ -60,21 +60,6 @@ class VllmEngine(Engine):
 
         return prepare(program, env)
 
-    def read_section(self, section: "Section") -> Install:
-        from entrypoint.engines.vllm.install.section import read_section
-
-        return read_section(section)
-
-    def in_image(self, image: str, device: str, on_node: Install | None) -> Install:
-        from entrypoint.engines.vllm.install.section import in_image
-
-        return in_image(image, device, on_node)
-
-    def completed(self, install: Install) -> Install:
-        from entrypoint.engines.vllm.install.section import completed
-
-        return completed(install)
-
     def read_settings(self, section: "Section") -> EngineSettings:
         from entrypoint.engines.vllm.engine_kwargs import read_settings
 
@@ -82,6 +67,11 @@ class VllmEngine(Engine):
 
     def start_seconds(self, install: Install) -> int:
         return CPU_START_SECONDS if install.device == "cpu" else GPU_START_SECONDS
+
+    def describer(self) -> Describer:
+        from entrypoint.engines.vllm.install.section import DESCRIBER
+
+        return DESCRIBER
 
     def planner(self) -> Planner:
         from entrypoint.engines.vllm.steps import PLANNER

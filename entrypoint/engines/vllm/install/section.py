@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from entrypoint.engines.engine import Describer
 from entrypoint.engines.vllm.flags import table
 from entrypoint.engines.vllm.install.facts import FlashInfer, Vllm
 from entrypoint.machine.facts import Install
@@ -28,7 +29,7 @@ WORD_LISTS = (
 )
 
 
-def read_section(part: Section) -> Vllm:
+def _read_section(part: Section) -> Vllm:
     part.allow_only([key for key in keys_of(Vllm) if key != "devices"])
     has_flashinfer = part.raw("flashinfer") is not None
     lists: dict[str, Any] = {key: part.words(key) for key in WORD_LISTS}
@@ -63,7 +64,7 @@ def _flashinfer(part: Section) -> FlashInfer:
     return FlashInfer(**values)
 
 
-def in_image(image: str, device: str, on_node: Install | None) -> Vllm:
+def _in_image(image: str, device: str, on_node: Install | None) -> Vllm:
     install = on_node if isinstance(on_node, Vllm) else Vllm()
     return replace(
         install,
@@ -86,9 +87,12 @@ def _tagged(image: str) -> str | None:
     return match[0] if match and "vllm" in name + tag else None
 
 
-def completed(install: Install) -> Vllm:
+def _completed(install: Install) -> Vllm:
     """A description that says nothing of its age is of the newest release known."""
     assert isinstance(install, Vllm)
     if install.version or install.flags or install.parser:
         return install
     return replace(install, version=table().releases[-1])
+
+
+DESCRIBER = Describer(_read_section, _in_image, _completed)
