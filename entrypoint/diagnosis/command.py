@@ -2,18 +2,14 @@
 
 import json
 import os
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 
 from entrypoint import report
 from entrypoint.diagnosis import Diagnosis, diagnose
 from entrypoint.diagnosis.reading import read_blocks
-from entrypoint.diagnosis.signatures import signatures
-from entrypoint.diagnosis.wording import in_general
 from entrypoint.masking import find_secrets, mask, printable
 from entrypoint.output import show
 from entrypoint.plan import UsageError
-from entrypoint.spelling import suggestion
 
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
@@ -30,26 +26,6 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     else:
         show("\n".join(printable(mask(line, secrets)) for line in _as_text(diagnosis)))
     return 0
-
-
-def explain_crash(code: str, width: int) -> str:
-    paragraphs = []
-    for signature in signatures():
-        if signature.code == code:
-            parts = {
-                "Log": signature.sample.splitlines()[-1],
-                "Cause": in_general(signature.cause),
-                "Fix": in_general(signature.fix),
-                "Source": signature.source,
-            }
-            lines = (f"{title}: {text}" for title, text in parts.items())
-            wrapper = textwrap.TextWrapper(width, break_on_hyphens=False, break_long_words=False)
-            paragraphs.append("\n".join(map(wrapper.fill, lines)))
-    if not paragraphs:
-        codes = {signature.code for signature in signatures()}
-        advice = suggestion(code, sorted(codes), "`diagnose` prints a crash's code")
-        raise UsageError(f"no finding has the code {code}; {advice}")
-    return "\n\n".join([f"{code} (error)", *paragraphs])
 
 
 def _as_text(diagnosis: Diagnosis) -> Iterator[str]:

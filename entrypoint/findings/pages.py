@@ -1,6 +1,7 @@
 """The registry as `explain` prints it, and as the manual's page."""
 
 import textwrap
+from collections.abc import Collection, Mapping
 from itertools import groupby
 
 from entrypoint.findings import Entry, registry
@@ -23,22 +24,43 @@ that fact is unknown, the same code is a warning, and the start stays as you ask
 """
 
 
-def explain(code: str) -> str:
-    entry = registry().get(code.strip().lower())
-    if entry is None and code.strip().lower().startswith("crash."):
-        from entrypoint.diagnosis.command import explain_crash
+def explain(word: str) -> str:
+    code = word.strip().lower()
+    if entry := registry().get(code):
+        parts = {"Cause": entry.cause, "Fix": entry.fix, "Limits": entry.limits}
+        return "\n\n".join([f"{code} ({', '.join(entry.levels)})", *_titled(parts)])
+    if code.startswith("crash."):
+        return _explain_crash(code)
+    raise _no_such_code(word, registry(), "a code follows `[preflight]` in a line of the log")
 
-        return explain_crash(code.strip().lower(), WIDTH)
-    if entry is None:
-        advice = suggestion(code, registry(), "a code follows `[preflight]` in a line of the log")
-        raise UsageError(f"no finding has the code {code}; {advice}")
-    parts = {"Cause": entry.cause, "Fix": entry.fix, "Limits": entry.limits}
-    paragraphs = (
-        textwrap.fill(f"{title}: {text}", WIDTH, break_on_hyphens=False)
-        for title, text in parts.items()
-        if text
-    )
-    return "\n\n".join([f"{entry.code} ({', '.join(entry.levels)})", *paragraphs])
+
+def _explain_crash(code: str) -> str:
+    from entrypoint.diagnosis.signatures import signatures
+    from entrypoint.diagnosis.wording import in_general
+
+    paragraphs = []
+    for signature in signatures():
+        if signature.code == code:
+            parts = {
+                "Log": signature.sample.splitlines()[-1],
+                "Cause": in_general(signature.cause),
+                "Fix": in_general(signature.fix),
+                "Source": signature.source,
+            }
+            paragraphs.append("\n".join(_titled(parts)))
+    if not paragraphs:
+        codes = sorted({signature.code for signature in signatures()})
+        raise _no_such_code(code, codes, "`diagnose` prints a crash's code")
+    return "\n\n".join([f"{code} (error)", *paragraphs])
+
+
+def _titled(parts: Mapping[str, str | None]) -> list[str]:
+    wrapper = textwrap.TextWrapper(WIDTH, break_on_hyphens=False, break_long_words=False)
+    return [wrapper.fill(f"{title}: {text}") for title, text in parts.items() if text]
+
+
+def _no_such_code(word: str, codes: Collection[str], otherwise: str) -> UsageError:
+    return UsageError(f"no finding has the code {word}; {suggestion(word, codes, otherwise)}")
 
 
 def manual_page() -> str:
