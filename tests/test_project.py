@@ -12,7 +12,7 @@ from support.planning import plan, run
 
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "entrypoint"
-PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+PAGES = {path.name: path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 THEMSELVES_ON_TOP = ["check", "fit", "diagnosis", "watch"]
 PACKAGES = ["request", "machine", "model", "rules", "engines", *THEMSELVES_ON_TOP]
 ON_TOP = ["preflight", "forecast", "summary", "report", "launch", "health", "cli"]
@@ -60,7 +60,7 @@ def test_the_manuals_model_file_plans_on_its_machine_file(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    folder = ROOT if page == "README.md" else ROOT / "docs"
+    folder = ROOT if (ROOT / page).exists() else ROOT / "docs"
     for target, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", PAGES[page]):
         assert (folder / target).exists()
         if anchor:

@@ -1,4 +1,7 @@
-"""Read the model file that PREFLIGHT_CONFIG names. Its keys have modelship's meanings."""
+"""Read the model file that PREFLIGHT_CONFIG names.
+
+It is one entry of the models.yaml of modelship, a project that serves models on Ray Serve.
+"""
 
 from collections.abc import Collection, Iterator
 from typing import Any, Protocol
