@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from entrypoint.engines import locating
 from entrypoint.engines.llama.install import known_flags
 from entrypoint.engines.llama.probe import parse_help, parse_version
 from entrypoint.model.facts import Unsized
@@ -119,6 +120,16 @@ def test_the_file_of_a_repository_is_the_one_that_the_engine_takes(quant, names,
 def test_a_quant_that_the_repository_lacks_is_not_replaced():
     with pytest.raises(Unsized):
         choose_gguf(parse_hub_id("org/m-GGUF:Q5_K_M"), ["m-Q4_K_M.gguf"])
+
+
+@pytest.mark.parametrize(("names", "routes"), [("", True), ("a", False), ("ab", True)])
+def test_a_routers_cache_may_be_the_usual_folder(tmp_path, monkeypatch, names, routes):
+    monkeypatch.setattr(locating, "DEFAULT_MODEL_FOLDERS", (str(tmp_path),))
+    for name in names:
+        (tmp_path / f"{name}.gguf").symlink_to(sparse_gguf("gemma2"))
+    planned = plan(llama_pod(), "llama-server", LLAMA_CACHE=tmp_path)
+    assert (planned.refused, "--model" not in planned.argv) == (False, routes)
+    assert plan(llama_pod(), "llama-server", HOME="/absent").refused == routes
 
 
 def test_an_empty_router_starts_where_it_can_download(tmp_path):

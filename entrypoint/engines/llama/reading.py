@@ -38,10 +38,10 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
     ):
         return
     reference = option.value if option else locating.default_model(request)
+    if (option is None or not reference) and _is_left_to_route(draft, reference):
+        yield info("router", "no model was given, so llama-server routes among its cached ones")
+        return
     if not reference:
-        if _has_cached_models(draft):
-            yield info("router", "no model was given, so llama-server routes among its cached ones")
-            return
         routes = LISTED.unless(
             build_of(draft).downloads_on_request,
             "this build starts as a router, which can download models on request",
@@ -119,6 +119,23 @@ def _hub(draft: LlamaDraft) -> Hub:
         token=args.text("--hf-token") or env.get("HF_TOKEN") or None,
         token_file=None,  # llama-server never reads what `hf auth login` stored
     )
+
+
+def _is_left_to_route(draft: LlamaDraft, default: str | None) -> bool:
+    """Where the usual folder has no one model, as when it is the cache, a router may be meant."""
+    request = draft.request
+    if not default:
+        return _has_cached_models(draft)
+    if request.model_file.model or request.mount or locating.is_modelcar(request):
+        return False
+    try:
+        locating.locate(request, default, "gguf")
+    except Refusal:
+        is_cache = f"{_hub(draft).cache}/".startswith(f"{default}/")
+        return _has_cached_models(draft) or (is_cache and build_of(draft).downloads_on_request)
+    except Unsized:  # `find_model` asks again, and says so
+        return False
+    return False
 
 
 def _has_cached_models(draft: LlamaDraft) -> bool:
