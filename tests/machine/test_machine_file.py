@@ -7,8 +7,7 @@ from entrypoint.documents import DocumentError
 from entrypoint.engines.source import read_machine_file
 from entrypoint.machine.machine_file import dump_machine
 from support.cases import CASES
-from support.models import model
-from support.planning import machine_of, plan
+from support.planning import machine_of
 from support.saving import SAVED_AS
 
 CLEAN = (CASES / "l4-openshift.yaml").read_text()
@@ -22,12 +21,6 @@ def read(tmp_path, content):
 
 def test_a_dump_reads_back_whole():
     assert machine_of(dump_machine(machine_of(CLEAN))) == machine_of(CLEAN)
-
-
-def test_an_earlier_snapshot_opens_whole_and_plans():
-    saved = (CASES / "snapshot-format-1.yaml").read_text()
-    assert yaml.safe_load(dump_machine(machine_of(saved))) == yaml.safe_load(saved)
-    assert plan(saved, model()).value("--kv-cache-memory-bytes")
 
 
 @pytest.mark.parametrize("way", SAVED_AS)

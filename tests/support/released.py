@@ -1,0 +1,55 @@
+"""What a release wrote and answered, saved so that later code can be held to it.
+
+`python -m support.released CHECKOUT FOLDER` has the code in CHECKOUT answer FOLDER's calls.
+"""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from lab.models import sparse_gguf
+from lab.server import SYSTEM_PATH
+from support.models import model
+
+
+def saved_calls(folder):
+    return [json.loads(line) for line in (folder / "calls.jsonl").read_text().splitlines()]
+
+
+def lay_out(folder, scratch):
+    """The saved files and their models, so that a call names each by a relative path."""
+    shutil.copytree(folder, scratch, dirs_exist_ok=True)
+    (scratch / "models").mkdir()
+    (scratch / "models/smol").symlink_to(model())
+    (scratch / "models/llama-8b").symlink_to(model("llama-8b"))
+    (scratch / "models/qwen3.gguf").symlink_to(sparse_gguf("qwen3-0.6b"))
+    return scratch
+
+
+def answer(call, scratch, **env):
+    """The call's exit status, and its JSON where it prints that."""
+    result = subprocess.run(
+        [sys.executable, "-m", "entrypoint", *shlex.split(call["args"])],
+        env={"PATH": SYSTEM_PATH, **call["env"], **env},
+        cwd=scratch,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    output = json.loads(result.stdout) if result.stdout.startswith("{") else None
+    return {"status": result.returncode, "output": output}
+
+
+def record(checkout, folder):
+    with tempfile.TemporaryDirectory() as name:
+        scratch = lay_out(folder, Path(name))
+        calls = [call | answer(call, scratch, PYTHONPATH=checkout) for call in saved_calls(folder)]
+    (folder / "calls.jsonl").write_text("".join(f"{json.dumps(call)}\n" for call in calls))
+
+
+if __name__ == "__main__":
+    record(sys.argv[1], Path(sys.argv[2]))
