@@ -285,7 +285,7 @@ def test_a_flag_that_the_scan_misses_is_kept_where_the_version_has_it():
 def test_a_variable_of_the_cpu_build_does_not_refuse_a_gpu_start():
     env = {"VLLM_CPU_KVCACHE_SPACE": "0.5"}
     assert "env.number" in as_asked(gpu_node(H100, version="0.8.5"), model(), **env).codes()
-    assert plan(vllm_pod(version="0.9.1"), model(), **env).refusal("env.number")
+    assert plan(vllm_pod("16Gi", version="0.9.1"), model(), **env).refusal("env.number")
 
 
 def test_a_method_that_may_be_replaced_is_not_refused(tmp_path):
