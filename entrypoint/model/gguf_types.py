@@ -43,6 +43,8 @@ BY_NAME = {name: (elements, size) for name, elements, size in TYPES.values()}
 def block_of(type_id: int) -> tuple[int, int] | None:
     if type_id in TYPES:
         return TYPES[type_id][1:]
-    import gguf  # slow to import, but an installed one may be newer than our table
-
+    try:
+        import gguf  # slow to import, but an installed one may be newer than our table
+    except ImportError:  # our image leaves it out, as it needs numpy
+        return None
     return {int(kind): block for kind, block in gguf.GGML_QUANT_SIZES.items()}.get(type_id)

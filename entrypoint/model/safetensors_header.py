@@ -90,3 +90,5 @@ def _validate(path: str) -> None:
             raise corrupt(path, f"is not valid safetensors: {problem}") from None
     except (OSError, MemoryError):  # it maps the file, which some file systems do not allow
         return
+    except ImportError:  # our image has no numpy, which it imports once the file has passed
+        return
