@@ -45,6 +45,7 @@ usage: llm-entrypoint ARGS...     check, repair and size the start, then exec th
        llm-entrypoint snapshot    print this machine as a machine file
        llm-entrypoint health      ask the engine in this container whether it is serving
        llm-entrypoint prepare     at image build: do once what every start would repeat
+       llm-entrypoint copy-to DIR in the launcher's own image: copy it, for another container to run
        llm-entrypoint explain CODE
                                   print a finding's cause, fix and limits
 
@@ -84,6 +85,7 @@ def main(argv: Sequence[str]) -> int:
         "snapshot": _snapshot,
         "health": _health,
         "prepare": _prepare,
+        "copy-to": _copy_to,
         "explain": _explain,
     }
     try:
@@ -206,6 +208,12 @@ def _prepare(args: Sequence[str], env: Mapping[str, str]) -> int:
             if finding.code == "prepare.failed":
                 status = NOT_PREPARED
     return status
+
+
+def _copy_to(args: Sequence[str], env: Mapping[str, str]) -> int:
+    from entrypoint.copying import run
+
+    return run(args)
 
 
 def _explain(args: Sequence[str], env: Mapping[str, str]) -> int:

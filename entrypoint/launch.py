@@ -18,11 +18,12 @@ from entrypoint.plan import Finding, Plan, ProgramError, Refusal, info, warning
 from entrypoint.request.request import Request
 
 POLL_SECONDS, PROGRESS_SECONDS = 0.1, 10
+HELD = "LLM_ENTRYPOINT_HELD_"  # scripts/image/launcher.c so renames what would disturb our Python
 
 
 def original_environment() -> dict[str, str]:
-    """Python sets LC_CTYPE for itself where no locale is set; the engine must not inherit that."""
-    env = dict(os.environ)
+    """As the container gave it. Python sets LC_CTYPE for itself where no locale is set."""
+    env = {name.removeprefix(HELD): value for name, value in os.environ.items()}
     with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
         given = [item for item in file.read().split(b"\0") if item.startswith(b"LC_CTYPE=")]
         env.pop("LC_CTYPE", None)
@@ -67,7 +68,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
             notes.append(warning("identity.folder", message, "mount a writable volume at /tmp"))
     notes += _do_chores(plan, path, env)
     if request.settings.init and not request.settings.watch:  # the watcher does an init's work
-        if tini := programs.which("tini", env) or programs.which("tini-static", env):
+        if tini := programs.find_tini(env):
             # -s reaps orphans where we are not PID 1, as beside a modelcar.
             path, argv = tini, ("tini", "-s", "--", path, *argv[1:])
         else:

@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Mapping
 
+from entrypoint.machine import bundle
 from entrypoint.machine.facts import Compilers, CudaLibraries
 from entrypoint.plan import ProgramError
 
 _CALLS_LAUNCHER = re.compile(rb"""(?m)^[^#\n]*(llm-entrypoint["']?\s|from entrypoint\.__main__ )""")
 SCRIPT_HEAD = 1024
+OFF_PATH = {"llama-server": "/app/llama-server", "llama": "/app/llama"}  # in llama.cpp's images
 
 
 def which(name: str, env: Mapping[str, str]) -> str | None:
@@ -40,7 +42,10 @@ def _engine_candidates(name: str, env: Mapping[str, str]) -> list[str]:
     """Our images link the engines' names to the launcher; those links are passed over."""
     if os.sep in name and _is_launcher(name):
         name = os.path.basename(name)
-    return [path for path in _candidates(name, env) if not _is_launcher(path)]
+    paths = _candidates(name, env)
+    if name in OFF_PATH and os.path.isfile(OFF_PATH[name]):
+        paths.append(OFF_PATH[name])
+    return [path for path in paths if not _is_launcher(path)]
 
 
 def _is_executable(path: str) -> bool:
@@ -49,7 +54,9 @@ def _is_executable(path: str) -> bool:
 
 def _is_launcher(path: str) -> bool:
     head = script_head(path)
-    return head.startswith(b"#!") and _CALLS_LAUNCHER.search(head) is not None
+    if head.startswith(b"#!"):
+        return _CALLS_LAUNCHER.search(head) is not None
+    return os.path.basename(os.path.realpath(path)) == "llm-entrypoint"
 
 
 def script_head(path: str) -> bytes:
@@ -73,14 +80,29 @@ def _library_path(env: Mapping[str, str]) -> list[str]:
     return [folder for folder in env.get("LD_LIBRARY_PATH", "").split(":") if folder]
 
 
+def find_tini(env: Mapping[str, str]) -> str | None:
+    return bundle.find(bundle.TINI) or which("tini", env) or which("tini-static", env)
+
+
 def find_tcmalloc(env: Mapping[str, str], root: str = "/") -> str | None:
+    """The image's own, else the one that we brought."""
     import platform  # llama-server's start does without it
 
-    system = (f"usr/lib/{platform.machine()}-linux-gnu", "usr/lib64", "usr/local/lib", "usr/lib")
-    folders = [*_library_path(env), *(os.path.join(root, folder) for folder in system)]
+    usual = (f"usr/lib/{platform.machine()}-linux-gnu", "usr/lib64", "usr/local/lib", "usr/lib")
+    system = [os.path.join(root, folder) for folder in usual]
+    folders = [*_library_path(env), *system]
     names = ("libtcmalloc_minimal.so.4", "libtcmalloc.so.4")
     paths = (os.path.join(folder, name) for name in names for folder in folders)
-    return next((path for path in paths if os.path.isfile(path)), None)
+    return next(filter(os.path.isfile, paths), None) or _our_tcmalloc(system[:2])
+
+
+def _our_tcmalloc(loaders_folders: list[str]) -> str | None:
+    """With it preloaded and no libstdc++ where the loader always looks, no program would start."""
+    ours = bundle.find(bundle.TCMALLOC)
+    if ours is None or re.search(r"[:\s$]", ours):  # LD_PRELOAD cannot spell these
+        return None
+    runtimes = (os.path.join(folder, "libstdc++.so.6") for folder in loaders_folders)
+    return ours if any(map(os.path.isfile, runtimes)) else None
 
 
 def read_cuda_libraries(env: Mapping[str, str], driver_cuda: str | None) -> CudaLibraries:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from entrypoint.machine import bundle
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files, Folder, listed
 from entrypoint.model.search import HubId, cached_snapshot, main_ggufs, selects
@@ -109,6 +110,7 @@ class RemoteFiles:
         if hub.offline:
             raise Unsized(f"{hub_id.repo} is not whole in {hub.cache}, and the hub is set offline")
         _quieten_library()
+        bundle.lend_certificates()
         self.hub_id, self.hub = hub_id, hub
         self.token = token_of(hub) or False  # given None, the library would look for one itself
         self.sizes: dict[str, int] = json.loads(self.answer("", self._list))
