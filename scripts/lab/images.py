@@ -104,13 +104,18 @@ def base(target: str) -> str:
 
 
 @functools.cache
+def launcher() -> str:
+    """The image of the launcher alone."""
+    return build("launcher", ROOT / "Dockerfile", ROOT, BUILD_BASE=_debian())
+
+
+@functools.cache
 def image(engine: str, device: str = "cpu") -> str:
     under = base(f"vllm-{device}" if engine == "vllm" else engine)
     options = [] if engine == "vllm" else [f"--target={engine}"]
     dockerfile = ROOT / f"Dockerfile.{device}"
-    return build(
-        f"{engine}-{device}", dockerfile, ROOT, *options, VLLM_BASE=under, LLAMA_BASE=under
-    )
+    bases = {"BUILD_BASE": _debian(), "VLLM_BASE": under, "LLAMA_BASE": under}
+    return build(f"{engine}-{device}", dockerfile, ROOT, *options, **bases)
 
 
 @contextlib.contextmanager
@@ -143,5 +148,5 @@ def _remove_cgroups() -> None:
 
 
 if __name__ == "__main__":
-    for built in (image("vllm"), image("llama-server"), image("vllm", "cuda")):
+    for built in (launcher(), image("vllm"), image("llama-server"), image("vllm", "cuda")):
         print(built)

@@ -91,7 +91,7 @@ def test_serves_as_pid_one(engine, through):
     options = {"entrypoint": COMMANDS[engine]} if through == "command" else {}
     health, log = check_serves(images.image(engine), engine, **options)
     assert health == 0
-    assert ("tcmalloc: /usr/lib" in log) == (engine == "vllm")
+    assert ("tcmalloc: /opt/llm-entrypoint" in log) == (engine == "vllm")
     assert ("known from its own record" in log) == (engine == "vllm")
     assert ("cache.model-infos" in log, "cache.bytecode" in log) == (engine == "vllm", False)
 

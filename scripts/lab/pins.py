@@ -1,0 +1,65 @@
+"""Pin, with hashes, what the image holds and what builds the wheel: `python -m lab.pins`."""
+
+import asyncio
+import subprocess
+from pathlib import Path
+
+import rattler
+
+from lab.llama import conda_prefix
+
+ROOT = Path(__file__).parents[2]
+PINS = ROOT / "scripts/image"
+HEADER = "# Written by `python -m lab.pins`.\n"
+# From 3.13, TLS rejects many companies' own certificates, which an engine on 3.12 accepts.
+PYTHON = "3.12"
+OLDEST_GLIBC = "2.28"  # UBI 8's
+PROGRAMS = {
+    "linux-64": (f"python {PYTHON}.* *_cpython", "gperftools"),
+    "linux-aarch64": (f"python {PYTHON}.* *_cpython",),
+}
+# Of what those depend on, what runtime.sh takes, and libexpat for pip.
+LIBRARIES = ("ca-certificates", "libexpat", "libffi", "libgcc", "libzlib", "openssl")
+# gguf and what only it needs, and the hub's client for uploads, downloads and its command line.
+NEVER_IMPORTED = (
+    *("gguf", "numpy", "requests", "certifi", "charset-normalizer", "urllib3"),
+    *("hf-xet", "fsspec", "click"),
+)
+
+
+async def conda_pins(platform: str) -> list[str]:
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in (("__glibc", OLDEST_GLIBC), ("__unix", "0"))
+    ]
+    records = await rattler.solve(
+        ["conda-forge"], PROGRAMS[platform], platforms=[platform, "noarch"], virtual_packages=system
+    )
+    wanted = {spec.split()[0] for spec in PROGRAMS[platform] + LIBRARIES}
+    return [
+        f"{record.sha256.hex()}  {record.subdir}/{record.file_name}\n"
+        for record in records
+        if record.name.normalized in wanted
+    ]
+
+
+def python_pins(*arguments: str, requirements: str = "") -> str:
+    command = [conda_prefix("uv", "uv") / "bin/uv", "pip", "compile", "--quiet", *arguments]
+    command += ["--generate-hashes", "--no-annotate", "--no-header", "--only-binary=:all:"]
+    command += [f"--python-version={PYTHON}", "--python-platform=x86_64-manylinux_2_28"]
+    return HEADER + subprocess.check_output(command, cwd=ROOT, input=requirements, text=True)
+
+
+def main() -> None:
+    lines = {line for platform in PROGRAMS for line in asyncio.run(conda_pins(platform))}
+    by_file = sorted(lines, key=lambda line: line.split()[1])
+    (PINS / "conda.txt").write_text(HEADER + "".join(by_file))
+    left_out = (f"--no-emit-package={name}" for name in NEVER_IMPORTED)
+    (PINS / "requirements.txt").write_text(python_pins("pyproject.toml", *left_out))
+    (ROOT / ".github/build-requirements.txt").write_text(python_pins("-", requirements="hatchling"))
+
+
+if __name__ == "__main__":
+    main()
