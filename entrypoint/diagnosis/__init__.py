@@ -3,6 +3,7 @@
 bytes ─► reading ─► lines ─► clues (by the signatures in data/) ─► starts ─► wording
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from entrypoint.plan import Finding
 
 # Lines that differ only in these (times, counts, ids) mean the same, so each is judged once.
 _VARYING = b"0123456789abcdef"
+_HAS_STATUS = re.compile(rb"exit|core proc", re.I)
 REMEMBERED_LINES, LONGEST_REMEMBERED = 20_000, 1000
 MOST_SOURCES, MOST_SECRETS = 256, 1000
 AROUND = 12  # lines; other workers' may stand between an error and its frame
@@ -92,7 +94,7 @@ class _Scan:
                 if len(known) >= REMEMBERED_LINES:
                     known.clear()
                 # An exit status is the one number that changes what a line means.
-                if len(shape) <= LONGEST_REMEMBERED and b"exit" not in rows[index].lower():
+                if len(shape) <= LONGEST_REMEMBERED and not _HAS_STATUS.search(rows[index]):
                     known[shape] = clue
             if clue:
                 yield index, clue

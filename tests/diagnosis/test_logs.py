@@ -153,6 +153,13 @@ def test_the_last_start_that_failed_is_told():
     assert (recovered.level, "A later start" in recovered.message) == ("warning", True)
 
 
+def test_a_later_start_may_end_with_another_status():
+    start = (
+        "[preflight] exec: vllm serve\nRuntimeError: Failed core proc(s): {{'EngineCore': {}}}\n"
+    )
+    assert cause_of(start.format(-4) + start.format(-9)).code == "crash.worker-killed"
+
+
 def test_each_pod_is_judged_alone():
     logs = {"chat-0": KV, "chat-1": HEALTHY, "chat-2": log_of("vllm-shm")}
     columns = [[f"[pod/{pod}/s] {line}\n" for line in logs[pod].splitlines()] for pod in logs]
