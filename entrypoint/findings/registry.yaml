@@ -591,7 +591,7 @@ Memory:
     cause: >-
       `/dev/shm` is too small for vLLM's worker processes.
     fix: Use `--shm-size`, or a memory `emptyDir`.
-    limits: It refuses only where vLLM checks the room itself, or NCCL has 64 MiB or less.
+    limits: It refuses only where vLLM checks the room itself, or NCCL has 64 MiB or less; never under Ray.
 
 CPUs:
   threads.sized:
@@ -758,7 +758,7 @@ GPUs:
     fix: Pass the flag that the line names, or request fewer GPUs.
   parallel.invalid:
     levels: [warning, error]
-    cause: The tensor-parallel size does not divide the model's heads.
+    cause: The tensor-parallel size does not divide the model's heads, or its groups of quantised weights.
     fix: Use the split shown.
     limits: For an unverified family it only warns.
   parallel.nodes:

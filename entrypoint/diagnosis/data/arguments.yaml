@@ -114,6 +114,6 @@
   kind: broad
   match: LoRA rank (?P<rank>\d+) is greater than max_lora_rank (?P<most>\d+)
   cause: the adapter's rank is {rank}, and the server allows {most}
-  fix: pass `--max-lora-rank {rank}`
+  fix: raise `--max-lora-rank` to a power of two that is {rank} or more
   source: vLLM 0.32, lora/peft_helper.py
   sample: "ValueError: LoRA rank 64 is greater than max_lora_rank 16."

@@ -2,7 +2,7 @@
   match: max seq len \((?P<context>\d+)\), \((?P<needed>[\d.]+ GiB) KV cache is needed.*memory \((?P<kv>-?[\d.]+ GiB)
   cause: one request of {context} tokens needs {needed} of KV cache, and there is only {kv}
   fix: >-
-    lower `--max-model-len[[ {fits}]]`, or give the cache more with `--gpu-memory-utilization` or
+    pass a smaller `--max-model-len[[ {fits}]]`, or give the cache more with `--gpu-memory-utilization` or
     `--kv-cache-memory-bytes`
   source: made on vLLM 0.32
   sample: >-
