@@ -288,6 +288,12 @@ def test_a_variable_of_the_cpu_build_does_not_refuse_a_gpu_start():
     assert plan(vllm_pod("16Gi", version="0.9.1"), model(), **env).refusal("env.number")
 
 
+def test_a_fraction_of_zero_passes_where_it_is_never_used():
+    args = (model(), "--gpu-memory-utilization", 0)
+    assert not plan(vllm_pod(version="0.9.1"), *args).refused
+    assert plan(gpu_node(H100, version="0.11.1"), *args).refusal("args.invalid")
+
+
 def test_a_method_that_may_be_replaced_is_not_refused(tmp_path):
     node = gpu_node(H100, version="0.8.5")
     marlin = {"quant_method": "marlin", "checkpoint_format": "marlin", "group_size": 128}

@@ -104,7 +104,9 @@ def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
         meant = fraction / 100 if 1 < fraction <= 100 else 0.9
         message = f"{args.find(FRACTION)} must be a fraction of 1"
         fix = Fix("pass ", SetFlag(FRACTION, f"{meant:g}"))
-        yield error("args.invalid", message, fix, rests_on=checked)
+        may_pass = fraction <= 0 and not release_of(draft).has(traits.NEEDS_A_FRACTION).yes
+        fails = checked.unless(may_pass, "this vLLM takes it where it does not use it, as on CPU")
+        yield error("args.invalid", message, fix, rests_on=fails)
     if not 0 <= (args.integer("--port") or 0) <= HIGHEST_PORT:
         message = f"{args.find('--port')} is not a port"
         fix = Fix("pass ", SetFlag("--port", DEFAULT_PORT))
