@@ -475,6 +475,14 @@ Memory:
     cause: vLLM's KV cache on CPU is sized to the container.
     fix: Pass `--kv-cache-memory-bytes` to choose yourself.
     limits: For a model that we cannot read, vLLM gets a fraction and measures for itself.
+  batch.sized:
+    levels: [change]
+    cause: On CPU, a default batch of pictures or of prompt logprobs would not fit.
+    fix: Pass `--max-num-batched-tokens`, or set `TORCHDYNAMO_DISABLE=0`, to choose yourself.
+  media.cache:
+    levels: [change]
+    cause: vLLM's cache of processed pictures and sound would outgrow the container.
+    fix: Pass `--mm-processor-cache-gb` to choose yourself.
   sequences.sized:
     levels: [change, warning]
     cause: Memory, CPUs or recurrent state serve fewer sequences than the default.
@@ -568,6 +576,10 @@ Memory:
     cause: Routed models together can outgrow the limit.
     fix: Pass `--models-max`, and set sizes in the presets.
     limits: At most 16 models are read.
+  memory.logprobs:
+    levels: [info]
+    cause: On CPU, a long request for prompt logprobs may not fit.
+    fix: If clients ask for them, set the limit shown.
   memory.unsized:
     levels: [info]
     cause: A flag moves memory in a way that we do not follow, so no size is refused.
@@ -628,6 +640,7 @@ CPUs:
     levels: [change]
     cause: The pod is small, or has no compiler, so vLLM does not compile the model.
     fix: Pass `--no-enforce-eager` to compile.
+    limits: With no compiler, `TORCHDYNAMO_DISABLE=1` is set too, as logprobs would need one.
   compile.no-compiler:
     levels: [warning]
     cause: Pipeline stages must compile, and there is no g++.
@@ -642,9 +655,9 @@ CPUs:
     cause: This CPU lacks float16, on which vLLM crawls or stalls.
     fix: Use the dtype shown.
   dtype.cpu-float32:
-    levels: [change]
-    cause: This CPU lacks bfloat16, so float32 is faster, and it fits.
-    fix: Pass `--dtype bfloat16` to keep that.
+    levels: [info, change]
+    cause: This CPU lacks bfloat16, so float32 is faster. It is chosen where it fits.
+    fix: Pass `--dtype bfloat16` to keep that, or set the limit shown to make room.
     limits: Only for verified, unquantised models without recurrent layers.
   cpu.instructions:
     levels: [warning]

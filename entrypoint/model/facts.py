@@ -58,6 +58,11 @@ class Model:
         return any(layer.kv_heads or layer.recurrent for layer in self.distinct_layers)
 
     @property
+    def reads_encoder(self) -> bool:
+        """By cross-attention, as Whisper does."""
+        return any(layer.cross for layer in self.distinct_layers)
+
+    @property
     def recurrent(self) -> bool:
         return any(layer.recurrent for layer in self.distinct_layers)
 
@@ -166,6 +171,16 @@ class Matrix(NamedTuple):
     most_shards: int | None = None  # KV heads; further ranks repeat them
 
 
+class Tower(NamedTuple):
+    """A vision or audio encoder, and the largest picture or clip that its processor passes on."""
+
+    hidden: int
+    feed_forward: int
+    positions: int  # that pass through the encoder
+    tokens: int  # that they become in the prompt
+    inputs: int  # pixels or samples
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint(Model):
     model_type: str  # of the text model
@@ -186,6 +201,7 @@ class Checkpoint(Model):
     pooling: str | None = None
     rope: Mapping[str, object] | None = None  # all its parameters, where one set is stated
     bare_tensor_names: bool = False  # no `model.` prefix
+    towers: tuple[Tower, ...] = ()
     matrices: tuple[Matrix, ...] = ()  # listed only for a start that enables LoRA
     adapters: tuple[Size, ...] = ()  # the weights of those that the start names
     predicting_layers: tuple[Layer, ...] = ()  # its own, for multi-token prediction

@@ -37,6 +37,8 @@ def check_chat_template(draft: AnyDraft, *flags: str) -> Iterator[Finding]:
     model = draft.model
     if model is None or model.task != "generate" or model.has_chat_template:
         return
+    if model.reads_encoder:  # it transcribes, and does not chat
+        return
     if not draft.args.has(*flags):
         message = "the model has no chat template, so chat requests will fail or be misformatted"
         fix = f"pass `{flags[0]} FILE`, or use only /v1/completions"

@@ -46,9 +46,15 @@ def engine_env(prefix: Path, **extra: str) -> dict[str, str]:
 def request(port: int, path: str, body: object = None, timeout: float = 300) -> tuple[int, Any]:
     """The status and the JSON of a GET, or of a POST where there is a body."""
     data = None if body is None else json.dumps(body).encode()
+    return send(port, path, data, "application/json", timeout)
+
+
+def send(
+    port: int, path: str, data: bytes | None, kind: str, timeout: float = 300
+) -> tuple[int, Any]:
     url = f"http://127.0.0.1:{port}{path}"
     try:
-        call = urllib.request.Request(url, data, {"Content-Type": "application/json"})
+        call = urllib.request.Request(url, data, {"Content-Type": kind})
         response = _DIRECT.open(call, timeout=timeout)
     except urllib.error.HTTPError as error:
         response = error
@@ -83,9 +89,9 @@ class Server:
             time.sleep(0.1)
         return time.monotonic() - self.started
 
-    def call(self, path: str, body: object = None) -> Any:
+    def call(self, path: str, body: object = None, timeout: float = 300) -> Any:
         """The JSON of a request that must succeed."""
-        status, answer = request(self.port, path, body)
+        status, answer = request(self.port, path, body, timeout)
         if status != 200:
             raise ServerFailed(f"{path} answered {status}: {answer}", self.log)
         return answer

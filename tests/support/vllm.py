@@ -9,10 +9,10 @@ OPENSHIFT_UID = 1000770000
 KSERVE_DEFAULT = Pod(2 * GIB, cpus=1)
 
 
-def launched(*args, pod, cold=(), version=CURRENT, launcher=LAUNCHER, **env):
+def launched(*args, pod, cold=(), version=CURRENT, launcher=LAUNCHER, deadline=600, **env):
     evicted = [*cold, vllm_prefix(version)]
     argv = [launcher, *map(str, args)]
-    return serving(argv, vllm_env(version, **env), pod, cold=evicted, deadline=600)
+    return serving(argv, vllm_env(version, **env), pod, cold=evicted, deadline=deadline)
 
 
 def context_of(server):

@@ -39,8 +39,9 @@ def _check_host_estimate(draft: VllmDraft) -> Iterator[Finding]:
     held = cpu_memory.budget(draft)
     if draft.model is None or held is None:
         return
-    if memory_room(draft).overflows(held.total - held.total // HOST_ERROR_SHARE):
-        message = f"vLLM needs about {human(held.total)}"
+    needed = held.total - cpu_memory.for_some_requests(held)
+    if memory_room(draft).overflows(needed - needed // HOST_ERROR_SHARE):
+        message = f"vLLM needs about {human(needed)}"
         known = cache_is_known(draft, draft.model)
         yield error("memory.too-small", message, SIZE_IT, rests_on=known)
 

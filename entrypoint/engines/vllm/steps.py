@@ -26,7 +26,7 @@ from entrypoint.engines.vllm import (
     values,
     variables,
 )
-from entrypoint.engines.vllm.cpu import binding, compilation
+from entrypoint.engines.vllm.cpu import binding, compilation, peaks
 from entrypoint.engines.vllm.cpu import checks as cpu_checks
 from entrypoint.engines.vllm.cpu import dtype as cpu_dtype
 from entrypoint.engines.vllm.cpu import memory as cpu_memory
@@ -108,12 +108,16 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
         binding.choose_processes,
         binding.choose_threads,
         compilation.choose_compilation,
+        compilation.skip_compiled_helpers,
         cpu_dtype.choose_dtype,
         cpu_sizing.choose_context,
         cpu_sizing.choose_sequences,
+        peaks.choose_batch,
         cpu_sizing.choose_kv,
+        peaks.choose_media_cache,
         cpu_unsized.choose_kv,
         cpu_checks.check_memory,
+        peaks.check_logprobs,
         cpu_checks.check_kv_holds_context,
         cpu_checks.check_fraction,
         cpu_checks.check_numa,

@@ -38,6 +38,7 @@ MARLIN_INPUT_DTYPE = _reads("VLLM_MARLIN_INPUT_DTYPE", ("0.11.2", "0.12.0"), ("0
 BACKEND_VARIABLE = _reads("VLLM_ATTENTION_BACKEND", went=("0.14.1", "0.15.0"))
 LOGGING_VARIABLE = _reads("VLLM_LOGGING_LEVEL", ("0.4.2", "0.4.3"))
 MODEL_REDIRECTS = _reads("VLLM_MODEL_REDIRECT_PATH", ("0.8.2", "0.8.3"))
+MEDIA_CACHE_VARIABLE = _reads("VLLM_MM_INPUT_CACHE_GIB", ("0.7.3", "0.8.0"), ("0.12.0", "0.13.0"))
 
 # Starting
 SERVE_COMMAND = Trait("has the `vllm serve` command", ("0.5.1", "0.5.2"))
@@ -93,6 +94,8 @@ NULL_BLOCK = Trait("holds one cache block back from its checks", ("0.28.0", "0.2
 CACHES_STATES = Trait("caches recurrent state by default", ("0.27.1", "0.28.0"))
 CHECKPOINTS_PREFILL = Trait("keeps a Mamba2 state from the prefill too", ("0.31.0", "0.32.0"))
 STATE_PER_SEQUENCE = Trait("needs a block of state for each sequence", ("0.17.1", "0.18.0"))
+CACHES_MEDIA = Trait("keeps 4 GiB of processed pictures and sound", ("0.7.3", "0.8.0"))
+COMPILES_FOR_LOGPROBS = Trait("compiles a kernel for logprobs even when eager", ("0.9.2", "0.10.0"))
 HUGE_BATCHES = Trait("batches 16,384 tokens on the largest GPUs", ("0.27.1", "0.28.0"))
 
 # LoRA

@@ -6,7 +6,7 @@ from entrypoint.changes import DropFlag, Fix, SetFlag
 from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.cpu import memory
 from entrypoint.engines.vllm.cpu.binding import is_unbound
-from entrypoint.engines.vllm.cpu.sizing import MARGIN_SHARE, page_cache
+from entrypoint.engines.vllm.cpu.sizing import page_cache
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known, runs_as_read
 from entrypoint.engines.vllm.kv import cache_of
@@ -23,7 +23,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
     if model is None or held is None or topology_of(draft).ray:
         return
     yield held.finding
-    more = fixes.more_memory(draft.machine, held.total + held.total // (MARGIN_SHARE - 1))
+    more = fixes.more_memory(draft.machine, held.total + held.total // (memory.MARGIN_SHARE - 1))
     smaller = (
         "ask for a smaller context or KV cache, or " if held.kv_cache > held.total // 8 else ""
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from entrypoint.changes import DropFlag, Fix, SetFlag
+from entrypoint.changes import DropFlag, Fix, SetEnv, SetFlag
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.cpu.binding import is_small
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
@@ -11,6 +11,9 @@ from entrypoint.plan import Finding, change, warning
 
 COMPILATION = ("--enforce-eager", "--optimization-level", "--compilation-config")
 EAGER = SetFlag("--enforce-eager")
+# Even an eager vLLM compiles a few helpers, when a request first needs them.
+NO_COMPILING = SetEnv("TORCHDYNAMO_DISABLE", "1")
+COMPILE_SWITCHES = (NO_COMPILING.name, "TORCH_COMPILE_DISABLE")
 
 
 def is_eager(draft: VllmDraft) -> bool:
@@ -35,3 +38,11 @@ def choose_compilation(draft: VllmDraft) -> Iterator[Finding]:
         message = f"{EAGER}: in a pod this small, compiling takes minutes for a sixth more speed"
         fix = Fix("pass ", SetFlag("--no-enforce-eager"), " to compile anyway")
         yield change("compile.eager", message, EAGER, fix=fix)
+
+
+def skip_compiled_helpers(draft: VllmDraft) -> Iterator[Finding]:
+    is_free = not any(name in draft.env for name in COMPILE_SWITCHES)
+    compiles = release_of(draft).has(traits.COMPILES_FOR_LOGPROBS).likely
+    if draft.machine.compilers.cxx is False and is_eager(draft) and compiles and is_free:
+        message = f"{NO_COMPILING}: with no C++ compiler, a request for logprobs would stop vLLM"
+        yield change("compile.eager", message, NO_COMPILING)

@@ -6,11 +6,15 @@ from entrypoint.certainty import fact
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm import derived
 from entrypoint.engines.vllm.cpu import memory
-from entrypoint.engines.vllm.cpu.sizing import room_for_kv
+from entrypoint.engines.vllm.cpu.sizing import at_its_leanest, room_for_kv
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.speculation import speculation_of
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.plan import Finding, repair, warning
+from entrypoint.plan import Finding, info, repair, warning
+from entrypoint.rules import fixes
+from entrypoint.rules.resources import memory_room
+from entrypoint.units import human
 
 # x86-64's names, then aarch64's.
 NATIVE = {
@@ -44,7 +48,7 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
         return
     has_bfloat16 = bool(NATIVE["bfloat16"] & set(flags))
     flag = SetFlag(
-        "--dtype", "float32" if not has_bfloat16 and _float32_fits(draft) else "bfloat16"
+        "--dtype", "float32" if not has_bfloat16 and _float32_shortfall(draft) == 0 else "bfloat16"
     )
     slow = fact("the CPU's flags")
     if given:
@@ -55,26 +59,36 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     elif flag.value == "float32":
         cause = "without native bfloat16, float32 reads prompts five times faster, and here it fits"
         yield repair("dtype.cpu-float32", cause, f"it runs with {flag}", flag, rests_on=slow)
+    elif not has_bfloat16 and (short := _float32_shortfall(draft)):
+        budget = memory_room(draft).budget or 0
+        message = (
+            "this CPU lacks bfloat16, and float32 would read prompts and pictures five times"
+            f" faster, but needs {human(short)} more"
+        )
+        more = fixes.more_memory(draft.machine, budget + short * 5 // 4)  # margins grow with it
+        yield info("dtype.cpu-float32", message, more, needed=budget + short)
 
 
-def _float32_fits(draft: VllmDraft) -> bool:
-    """It doubles weights and cache, and must cost the user no context and no cache they sized."""
+def _float32_shortfall(draft: VllmDraft) -> int | None:
+    """It must cost the user no context and no cache they sized. None where memory cannot help."""
     model = draft.model
     if (
         model is None
         or model.recurrent
         or not model.verified
         or not runs_as_read(draft).yes
-        or draft.args.has("--speculative-config")
+        or speculation_of(draft)
     ):
-        return False
+        return None
     if memory.kv_is_given(draft) and (
         derived.given_dtype(draft) is None or draft.args.has("--num-gpu-blocks-override")
     ):
-        return False
-    wide = draft.changed(SetFlag("--dtype", "float32"))
+        return None
+    wide = at_its_leanest(draft.changed(SetFlag("--dtype", "float32")), model)
     length = derived.given_length(draft) or derived.default_length(draft, model)
     cache = memory.cache_at(wide, model, length)
     need, room = cache.bytes_for(length), room_for_kv(wide, model, length)
     given = memory.kv_bytes(wide, model, cache) if memory.kv_is_given(draft) else need
-    return room is not None and given is not None and need <= given <= room
+    if room is None or given is None or given < need:
+        return None
+    return max(0, given - room) * topology_of(draft).workers

@@ -1,6 +1,7 @@
 """What vLLM holds in host memory when it computes on the CPU."""
 
 from entrypoint.engines.vllm import derived, lora, traits
+from entrypoint.engines.vllm.cpu import logprobs, media
 from entrypoint.engines.vllm.cpu.compilation import is_eager
 from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.kv import cache_of
@@ -11,6 +12,7 @@ from entrypoint.engines.vllm.variables import KV_SPACE
 from entrypoint.engines.vllm.weights import least_on_one_worker, on_one_worker
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Budget
+from entrypoint.rules.draft import once
 from entrypoint.rules.resources import memory_room, watcher_bytes
 from entrypoint.rules.tcmalloc import preloaded_allocator
 from entrypoint.units import GIB, MIB
@@ -27,9 +29,14 @@ LEAST, LEAST_IN_OLD_VERSIONS = 900 * MIB, 400 * MIB
 COLD_LIBRARIES = 800 * MIB  # page cache that a cold import fills
 NEW_BYTECODE = 140 * MIB  # what a start writes where vLLM comes without
 LOAD_SLACK_SHARE = 20  # of the weights, for copies made while loading
+MARGIN_SHARE = 50  # of the budget, for page tables and sockets
 LOGIT_COPIES = 6
 DEFAULT_SEQUENCES = 128
 OLD_DEFAULT_KV = 4 * GIB
+
+
+def usable(budget: int) -> int:
+    return budget - budget // MARGIN_SHARE
 
 
 def kv_is_given(draft: VllmDraft) -> bool:
@@ -42,6 +49,7 @@ def kv_is_given(draft: VllmDraft) -> bool:
     return KV_SPACE in draft.env or draft.args.has(*flags)
 
 
+@once
 def weights(draft: VllmDraft, model: Checkpoint) -> int:
     return on_one_worker(draft, model) * topology_of(draft).workers
 
@@ -75,6 +83,8 @@ def overheads(draft: VllmDraft, model: Checkpoint, length: int, sequences: int) 
         "adapters": topology.workers * lora.kept_on_the_host(draft, model),
         "compute": topology.workers * activations + logits,
         "watcher": watcher_bytes(draft),
+        "media processor": media.processor_bytes(draft, model),
+        "encoder": media.encoder_bytes(draft, model, length),
     }
 
 
@@ -125,6 +135,7 @@ def kv_bytes(draft: VllmDraft, model: Checkpoint, cache: Cache) -> int | None:
     return None if size is None else max(0, size) // cache.block_bytes * cache.block_bytes
 
 
+@once
 def budget(draft: VllmDraft) -> Budget | None:
     model = draft.model
     if model is None:
@@ -137,7 +148,15 @@ def budget(draft: VllmDraft) -> Budget | None:
     if draft.args.has("--max-model-len") and derived.given_length(draft) is None:
         length = cache.longest(kv, length)
     costs = overheads(draft, model, length, sequences_of(draft))
-    room = memory_room(draft).budget
-    return Budget(
-        "host", weights(draft, model), kv * topology_of(draft).workers, costs, length, room
-    )
+    costs["media cache"] = media.cache_bytes(draft, model)
+    loaded, kv = weights(draft, model), kv * topology_of(draft).workers
+    room, peak = memory_room(draft).budget, logprobs.peak_bytes(draft, model, length)
+    # Few clients ask for prompt logprobs, so a start is not short of memory for their sake.
+    left = peak if room is None else usable(room) - loaded - kv - sum(costs.values())
+    costs["logprobs"] = max(0, min(peak, left))
+    return Budget("host", loaded, kv, costs, length, room)
+
+
+def for_some_requests(held: Budget) -> int:
+    """The part that neither the start nor a text completion allocates."""
+    return sum(held.overheads[name] for name in ("encoder", "media cache", "logprobs"))

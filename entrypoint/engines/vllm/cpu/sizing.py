@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from entrypoint.changes import Fix, SetEnv, SetFlag
 from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
-from entrypoint.engines.vllm.cpu import memory
+from entrypoint.engines.vllm.cpu import logprobs, media, memory
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known
 from entrypoint.engines.vllm.kv import is_modelled
@@ -17,16 +17,18 @@ from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, change, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_minimum
+from entrypoint.rules.draft import once
 from entrypoint.rules.resources import compute_threads, memory_room
-from entrypoint.units import GIB, MIB, ceil_div, counted, human, largest
+from entrypoint.units import GIB, MIB, ceil_div, counted, human, largest, round_up
 
 FEWEST_SEQUENCES = 8
 SHORTEST_CONTEXT = 1024  # chosen even where our estimate, which runs high, leaves no room
-MARGIN_SHARE = 50  # of the budget, for page tables and sockets
 # Each GiB of cache is resident from the start and adds 2 s to it, so take what these CPUs can
 # use rather than all that fits.
 SEQUENCES_PER_THREAD, TOKENS_PER_SEQUENCE = 16, 512
 UNKNOWN_LAYOUT_FACTOR = 4  # an allowance, for an engine or a flag that we do not know
+# Room for prompt logprobs takes at most this share of the budget, and none from a useful context.
+LOGPROBS_SHARE, USEFUL_CONTEXT = 8, 8192
 FEWEST_CONTEXTS, MOST_CONTEXTS = 2, 4  # full ones, and between these one for each thread
 
 
@@ -34,6 +36,17 @@ def room_for_kv(
     draft: VllmDraft, model: Checkpoint, length: int, sequences: int | None = None
 ) -> int | None:
     """For each worker."""
+    room, budget = room_beside_logprobs(draft, model, length, sequences), memory_room(draft).budget
+    if room is None or budget is None:
+        return None
+    kept = min(logprobs.peak_bytes(draft, model, length), budget // LOGPROBS_SHARE)
+    return room - kept // topology_of(draft).workers
+
+
+def room_beside_logprobs(
+    draft: VllmDraft, model: Checkpoint, length: int, sequences: int | None = None
+) -> int | None:
+    """What the KV cache and prompt logprobs share. An unset media cache gets what they leave."""
     budget = memory_room(draft).budget
     if budget is None:
         return None
@@ -41,26 +54,51 @@ def room_for_kv(
     taken = memory.weights(draft, model) + sum(
         memory.overheads(draft, model, length, sequences).values()
     )
+    if media.stated_cache(draft) is not None:
+        taken += media.cache_bytes(draft, model)
     if unsized_speculation(draft, model):
         taken += memory.weights(draft, model) // 4  # an allowance for weights that we do not read
-    return (budget - budget // MARGIN_SHARE - taken) // topology_of(draft).workers
+    return (memory.usable(budget) - taken) // topology_of(draft).workers
+
+
+@once
+def at_its_leanest(draft: VllmDraft, model: Checkpoint) -> VllmDraft:
+    """float32, the context and the sequences come before the size of a batch."""
+    length = derived.given_length(draft) or derived.default_length(draft, model)
+    settings = logprobs.leanest(draft, model, length)
+    return draft.changed(*settings) if settings else draft
+
+
+def _shortest_context(draft: VllmDraft, model: Checkpoint) -> int:
+    """It has room for a picture too."""
+    picture = max((tower.tokens for tower in media.towers_in_use(draft, model)), default=0)
+    shortest = SHORTEST_CONTEXT + round_up(min(picture, 2 * SHORTEST_CONTEXT), 128)
+    return min(derived.default_length(draft, model), shortest)
+
+
+def _longest_fitting(draft: VllmDraft, model: Checkpoint) -> int:
+    def fits(length: int) -> bool:
+        cache = memory.cache_at(draft, model, length)
+        if memory.kv_is_given(draft):
+            room = memory.kv_bytes(draft, model, cache)
+        elif length <= USEFUL_CONTEXT:
+            room = room_beside_logprobs(draft, model, length)
+        else:
+            room = room_for_kv(draft, model, length)
+        return room is None or cache.bytes_for(length) <= room
+
+    full = derived.default_length(draft, model)
+    length = largest(full, 128, fits) if model.has_cache else full
+    return length if memory.kv_is_given(draft) else max(length, _shortest_context(draft, model))
 
 
 def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     if model is None or derived.given_length(draft) or topology_of(draft).ray:
         return
+    draft = at_its_leanest(draft, model)
     full, is_given = derived.default_length(draft, model), memory.kv_is_given(draft)
-
-    def fits(length: int) -> bool:
-        cache = memory.cache_at(draft, model, length)
-        room = (
-            memory.kv_bytes(draft, model, cache) if is_given else room_for_kv(draft, model, length)
-        )
-        return room is None or cache.bytes_for(length) <= room
-
-    length = largest(full, 128, fits) if model.has_cache else full
-    length = length if is_given else max(length, min(full, SHORTEST_CONTEXT))
+    length = _longest_fitting(draft, model)
     whole = memory.cache_at(draft, model, full).bytes_for(full)
     shortfall = whole - (room_for_kv(draft, model, full) or 0)
     fix = fixes.more_memory(draft.machine, (memory_room(draft).budget or 0) + shortfall * 11 // 10)
@@ -93,15 +131,14 @@ def _is_exact(draft: VllmDraft, model: Checkpoint) -> bool:
     return uniform and cache_is_known(draft, model).yes and not by_fraction
 
 
-def _length(draft: VllmDraft, model: Checkpoint) -> int:
+def length_of(draft: VllmDraft, model: Checkpoint) -> int:
     """The context to size for. Under `auto`, the longest that fits."""
     full = derived.default_length(draft, model)
     if length := derived.given_length(draft):
         return length
     if not draft.args.has("--max-model-len"):
         return full
-    room = max(0, room_for_kv(draft, model, full) or 0)
-    return max(memory.cache_at(draft, model, full).longest(room, full), min(full, SHORTEST_CONTEXT))
+    return max(1, _longest_fitting(at_its_leanest(draft, model), model))
 
 
 def _useful_sequences(draft: VllmDraft) -> int:
@@ -113,7 +150,7 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     if model is None or draft.args.has("--max-num-seqs") or topology_of(draft).must_agree:
         return
-    length = _length(draft, model)
+    length, draft = length_of(draft, model), at_its_leanest(draft, model)
     cache = memory.cache_at(draft, model, length)
     is_given = memory.kv_is_given(draft)
 
@@ -136,20 +173,25 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
         yield change("sequences.sized", message, flag, sequences=sequences)
 
 
+def useful_kv(draft: VllmDraft, cache: Cache, length: int) -> int:
+    sequences = memory.sequences_of(draft)
+    contexts = min(max(FEWEST_CONTEXTS, compute_threads(draft) or MOST_CONTEXTS), MOST_CONTEXTS)
+    busy = sequences if draft.args.has("--max-num-seqs") else _useful_sequences(draft)
+    return max(
+        cache.bytes_for(length, min(sequences, contexts)),
+        cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), busy),
+    )
+
+
 def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
     model, room = draft.model, memory_room(draft)
     if model is None or memory.kv_is_given(draft) or room.budget is None or topology_of(draft).ray:
         return
-    length, sequences = _length(draft, model), memory.sequences_of(draft)
+    length, sequences = length_of(draft, model), memory.sequences_of(draft)
     cache = memory.cache_at(draft, model, length)
     least = cache.bytes_for(length)
     available = max(least, room_for_kv(draft, model, length, sequences) or 0)
-    contexts = min(max(FEWEST_CONTEXTS, compute_threads(draft) or MOST_CONTEXTS), MOST_CONTEXTS)
-    busy = sequences if draft.args.has("--max-num-seqs") else _useful_sequences(draft)
-    useful = max(
-        cache.bytes_for(length, min(sequences, contexts)),
-        cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), busy),
-    )
+    useful = useful_kv(draft, cache, length)
     if model.has_cache and not is_modelled(draft, model).yes:
         useful = available  # it may need many times our estimate, and vLLM alone takes as much
     elif not cache_is_known(draft, model).yes:

@@ -22,6 +22,7 @@ from entrypoint.model.hf_config import Config
 from entrypoint.model.hf_layers import layers_of, predicting_layers_of
 from entrypoint.model.hf_lengths import lengths_of, rope_of
 from entrypoint.model.hf_matrices import matrices_of
+from entrypoint.model.hf_towers import towers_of
 from entrypoint.plan import Finding
 
 DTYPE_NAMES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
@@ -109,9 +110,20 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
         pooling=pooling,
         rope=rope_of(config),
         bare_tensor_names=tally.bare_names,
+        towers=tuple(towers_of(config, _image_processor(files, config, loading))),
         matrices=matrices_of(config, built) if loading.with_adapters else (),
         predicting_layers=predicting_layers_of(config, built) if predicts else (),
     )
+
+
+def _image_processor(files: Files, config: Config, loading: Loading) -> dict[str, Any]:
+    if not any(key in config.top for key in ("vision_config", "thinker_config")):
+        return {}
+    settings = lenient_json(files, "preprocessor_config.json")
+    if not settings:  # transformers 5 saves it within the processor's own file
+        whole = Config(lenient_json(files, "processor_config.json"))
+        settings = dict(whole.section("image_processor").top)
+    return settings | dict(loading.processor_overrides)
 
 
 def _is_causal(config: Config) -> bool:

@@ -49,6 +49,7 @@ class Loading:
     model_types: tuple[str, ...] | None = None  # those and transformers' own
     lists_are_whole: Known = NEWEST
     overrides: Mapping[str, Any] = field(default_factory=dict)
+    processor_overrides: Mapping[str, Any] = field(default_factory=dict)
 
 
 def check_files(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:

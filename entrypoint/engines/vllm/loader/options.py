@@ -33,6 +33,7 @@ def loading_of(draft: VllmDraft) -> Loading:
         model_types=release.install.model_types,
         lists_are_whole=lists_are_whole(draft),
         overrides=args.mapping("--hf-overrides") | rope.overrides_of(draft),
+        processor_overrides=args.mapping("--mm-processor-kwargs"),
     )
 
 
