@@ -11,8 +11,6 @@ from support.planning import gpu, gpu_node, plan, vllm_pod
 
 RANK = "--max-lora-rank"
 L4 = gpu_node(gpu(), version="0.32.0")
-# Its attention has no slots in vLLM 0.32, and had them before.
-ERRS_HIGH = {"gpt_bigcode": 1.2}
 
 
 def serving(*adapters, flags="", machine=L4, **env):
@@ -24,7 +22,7 @@ def test_slots_are_within_a_tenth_of_what_vllm_allocated(tmp_path):
     recorded = [addition for addition in additions.recorded() if addition.slots]
     ratios = [(one, additions.ratios(one, tmp_path)["slots"]) for one in recorded]
     assert len(ratios) > 100
-    assert [(one, x) for one, x in ratios if not 0.9 <= x <= ERRS_HIGH.get(one.case, 1.1)] == []
+    assert [(one, x) for one, x in ratios if not 0.9 <= x <= 1.1] == []
 
 
 def test_slots_come_out_of_the_kv_cache():

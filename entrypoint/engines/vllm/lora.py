@@ -70,6 +70,8 @@ def _adapted(draft: VllmDraft, model: Checkpoint) -> list[Matrix]:
     matrices = list(model.matrices)
     if not release.has(traits.ADAPTS_EXPERTS).likely:
         matrices = [matrix for matrix in matrices if EXPERTS not in matrix.names]
+    if model.model_type == "gpt_bigcode" and not release.has(traits.ADAPTS_BIGCODE_QKV).likely:
+        matrices = [matrix for matrix in matrices if "qkv_proj" not in matrix.names]
     if targets:
         # Naming one part of a fused module gives slots to all its parts.
         fused = {one.names[-1] for one in matrices if set(one.names) & set(targets.values)}
