@@ -37,16 +37,16 @@ def scores_two_prompts(server, length):
     return traffic.together(scored, range(2)) == [length + 1] * 2
 
 
-@pytest.mark.parametrize("gib", [3, *(pytest.param(gib, marks=slow) for gib in (4, 5, 5.5))])
-def test_a_vision_model_starts(gib):
-    with within_its_plan(VISION, Pod(int(gib * GIB))) as server:
+def test_a_vision_model_starts_in_a_small_pod():
+    with within_its_plan(VISION, Pod(3 * GIB)) as server:
         assert "Paris" in traffic.chat(server)
 
 
 @slow
-@pytest.mark.parametrize("gib", [3.5, 4.5, 6])
+@pytest.mark.parametrize("gib", [3.5, 4, 4.5, 5, 5.5, 6])
 def test_a_vision_model_survives_two_pictures_at_once(gib):
     with within_its_plan(VISION, Pod(int(gib * GIB))) as server:
+        assert "Paris" in traffic.chat(server)
         pictures = [media.picture(1024, 768, seed) for seed in range(2)]
         answers = traffic.together(lambda png: media.describe(server, png), pictures)
         assert all(answer["usage"]["prompt_tokens"] > 13 * 64 for answer in answers)  # its tiles
