@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -106,44 +107,65 @@ def test_vllm_stops_while_loading(pods, said):
     assert stop_when(said, [checkpoint(CHAT)], vllm_env(**WATCH), pod) < STOP_SECONDS
 
 
+def talkative_llama():
+    argv = ["llama-server", "-m", sparse_gguf("qwen2"), "-c", "512", "--verbose"]
+    return argv, llama_env(**WATCHED), [("/completion", {"prompt": [5], "n_predict": 8})] * 30
+
+
+def talkative_vllm():
+    """It logs each request's path, so these fill a pipe several times over."""
+    argv = ["vllm", "serve", checkpoint(CHAT), *SMALL.split()]
+    env = vllm_env(**WATCHED, VLLM_ENABLE_V1_MULTIPROCESSING="0")
+    return argv, env, [(f"/v1/models?{'x' * 10_000}", None)] * 30
+
+
 @contextlib.contextmanager
-def logging_to_a_pipe(*launcher):
+def logging_to_a_pipe(argv, env):
     port = free_port()
-    argv = [*launcher, "llama-server", "-m", sparse_gguf("qwen2"), "-c", "512", "--verbose"]
-    argv += ["--host", "127.0.0.1", "--port", str(port)]
+    argv = [*argv, "--host", "127.0.0.1", "--port", str(port)]
     pipe = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with (
         locked("engine"),
-        subprocess.Popen(argv, env=llama_env(**WATCHED), start_new_session=True, **pipe) as process,
+        subprocess.Popen(argv, env=env, start_new_session=True, **pipe) as process,
     ):
+        deadline = threading.Timer(400, os.killpg, (process.pid, signal.SIGKILL))
+        deadline.start()
         try:
-            assert any(b"listening on" in line for line in process.stdout)
+            assert any(re.search(b"listening on|startup complete", line) for line in process.stdout)
             eventually(lambda: is_healthy(port))
             yield process, port
         finally:
+            deadline.cancel()
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def requests_served(port, most):
-    for served in range(most):
+def requests_served(port, requests):
+    for served, (path, body) in enumerate(requests):
         try:
-            request(port, "/completion", {"prompt": [5], "n_predict": 8}, timeout=3)
+            request(port, path, body, timeout=3)
         except OSError:
             return served
-    return most
+    return len(requests)
 
 
-@pytest.mark.llama
 @pytest.mark.parametrize("reader", ["closed", "stalled"])
-def test_a_bad_reader_does_no_more_harm_than_without_us(reader):
+@pytest.mark.parametrize(
+    "engine",
+    [
+        pytest.param(talkative_llama, marks=pytest.mark.llama),
+        pytest.param(talkative_vllm, marks=[pytest.mark.vllm, pytest.mark.slow]),
+    ],
+)
+def test_a_bad_reader_does_no_more_harm_than_without_us(engine, reader):
+    argv, env, requests = engine()
     served = []
     for launcher in ((), (LAUNCHER,)):
-        with logging_to_a_pipe(*launcher) as (process, port):
+        with logging_to_a_pipe([*launcher, *argv], env) as (process, port):
             if reader == "closed":
                 process.stdout.close()
-            served.append(requests_served(port, 30))
-    print(f"with a {reader} reader, bare and watched served {served} of 30")
+            served.append(requests_served(port, requests))
+    print(f"with a {reader} reader, bare and watched served {served} of {len(requests)}")
     assert served[1] >= served[0]
 
 
