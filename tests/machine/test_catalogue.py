@@ -73,7 +73,7 @@ def test_each_size_has_a_source_and_a_borrowed_one_matches():
         if card.source.startswith("="):
             assert sizes[card.parent, card.source[1:]] == card.gpu.total
         else:
-            assert card.source in ("vllm", "torch", "ggml", "oom", "smi", "recall")
+            assert card.source in ("vllm", "torch", "ggml", "oom", "smi", "report")
 
 
 def test_sizes_are_within_a_fiftieth_of_those_in_published_starts():
