@@ -108,6 +108,19 @@ def test_defaults_that_fit_stay(vision):
     assert DYNAMO not in planned.env_set
 
 
+@pytest.mark.parametrize("memory", ["32Gi", "64Gi"])
+def test_a_very_long_context_costs_neither_the_batch_nor_the_sequences(memory):
+    planned = plan(vllm_pod(memory, cpus=32), model("llama-8b"))
+    assert (planned.value(BATCH), planned.value("--max-num-seqs")) == (None, None)
+    assert planned.memory.context > 65536
+
+
+def test_logprobs_do_not_shorten_the_batch_beside_the_users_own_cache():
+    planned = on_avx2("2.5Gi", model(), "--kv-cache-memory-bytes", "300M", "--dtype", "bfloat16")
+    assert (planned.value(BATCH), DYNAMO in planned.env_set) == (None, False)
+    assert "memory.logprobs" in planned.codes("info")
+
+
 def test_the_users_sizes_stay_and_are_counted(vision):
     planned = on_avx2("6Gi", vision, BATCH, 4096, CACHE, 2, **{DYNAMO: 0})
     assert (planned.value(BATCH), planned.value(CACHE)) == ("4096", "2")

@@ -6,7 +6,7 @@ from entrypoint.certainty import fact
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm import derived
 from entrypoint.engines.vllm.cpu import memory
-from entrypoint.engines.vllm.cpu.sizing import at_its_leanest, room_for_kv
+from entrypoint.engines.vllm.cpu.priorities import room_for_kv, with_batch_for
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.speculation import speculation_of
@@ -84,8 +84,8 @@ def _float32_shortfall(draft: VllmDraft) -> int | None:
         derived.given_dtype(draft) is None or draft.args.has("--num-gpu-blocks-override")
     ):
         return None
-    wide = at_its_leanest(draft.changed(SetFlag("--dtype", "float32")), model)
     length = derived.given_length(draft) or derived.default_length(draft, model)
+    wide = with_batch_for(draft.changed(SetFlag("--dtype", "float32")), model, length)
     cache = memory.cache_at(wide, model, length)
     need, room = cache.bytes_for(length), room_for_kv(wide, model, length)
     given = memory.kv_bytes(wide, model, cache) if memory.kv_is_given(draft) else need

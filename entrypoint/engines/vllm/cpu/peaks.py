@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.changes import Fix
-from entrypoint.engines.vllm.cpu import logprobs, media, memory, sizing
+from entrypoint.engines.vllm.cpu import logprobs, media, memory, priorities, sizing
 from entrypoint.engines.vllm.cpu.compilation import NO_COMPILING
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.topology import topology_of
@@ -51,13 +51,13 @@ def _peak(draft: VllmDraft, model: Checkpoint, length: int) -> int:
 
 
 def _fits(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
-    cache = memory.cache_at(draft, model, length)
-    kv = sizing.useful_kv(draft, cache, length)
-    if memory.kv_is_given(draft):
-        kv = memory.kv_bytes(draft, model, cache) or 0
-    spare = sizing.room_beside_logprobs(draft, model, length, memory.sequences_of(draft)) or 0
-    spare -= logprobs.peak_bytes(draft, model, length) // topology_of(draft).workers
-    return cache.bytes_for(length) <= kv <= spare
+    cache, sequences = memory.cache_at(draft, model, length), memory.sequences_of(draft)
+    room = priorities.room_beside_logprobs(draft, model, length, sequences) or 0
+    if memory.kv_is_given(draft):  # the user's own sizes are not second-guessed for a rare request
+        return (memory.kv_bytes(draft, model, cache) or 0) <= room
+    kv = min(priorities.useful_kv(draft, cache, length), cache.bytes_for(priorities.AMPLE_TOKENS))
+    scores = logprobs.peak_bytes(draft, model, length) // topology_of(draft).workers
+    return max(kv, cache.bytes_for(length)) + scores <= room
 
 
 def choose_media_cache(draft: VllmDraft) -> Iterator[Finding]:

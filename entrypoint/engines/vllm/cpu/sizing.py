@@ -5,68 +5,31 @@ from collections.abc import Iterator
 from entrypoint.changes import Fix, SetEnv, SetFlag
 from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
-from entrypoint.engines.vllm.cpu import logprobs, media, memory
+from entrypoint.engines.vllm.cpu import media, memory
+from entrypoint.engines.vllm.cpu.priorities import (
+    FEWEST_SEQUENCES,
+    TOKENS_PER_SEQUENCE,
+    room_for_context,
+    room_for_kv,
+    useful_kv,
+    useful_sequences,
+    with_batch_for,
+)
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known
 from entrypoint.engines.vllm.kv import is_modelled
 from entrypoint.engines.vllm.kv_pool import Cache
-from entrypoint.engines.vllm.speculation import unsized_speculation
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.variables import KV_SPACE
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, change, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.context import check_minimum
-from entrypoint.rules.draft import once
-from entrypoint.rules.resources import compute_threads, memory_room
+from entrypoint.rules.resources import memory_room
 from entrypoint.units import GIB, MIB, ceil_div, counted, human, largest, round_up
 
-FEWEST_SEQUENCES = 8
 SHORTEST_CONTEXT = 1024  # chosen even where our estimate, which runs high, leaves no room
-# Each GiB of cache is resident from the start and adds 2 s to it, so take what these CPUs can
-# use rather than all that fits.
-SEQUENCES_PER_THREAD, TOKENS_PER_SEQUENCE = 16, 512
 UNKNOWN_LAYOUT_FACTOR = 4  # an allowance, for an engine or a flag that we do not know
-# Room for prompt logprobs takes at most this share of the budget, and none from a useful context.
-LOGPROBS_SHARE, USEFUL_CONTEXT = 8, 8192
-FEWEST_CONTEXTS, MOST_CONTEXTS = 2, 4  # full ones, and between these one for each thread
-
-
-def room_for_kv(
-    draft: VllmDraft, model: Checkpoint, length: int, sequences: int | None = None
-) -> int | None:
-    """For each worker."""
-    room, budget = room_beside_logprobs(draft, model, length, sequences), memory_room(draft).budget
-    if room is None or budget is None:
-        return None
-    kept = min(logprobs.peak_bytes(draft, model, length), budget // LOGPROBS_SHARE)
-    return room - kept // topology_of(draft).workers
-
-
-def room_beside_logprobs(
-    draft: VllmDraft, model: Checkpoint, length: int, sequences: int | None = None
-) -> int | None:
-    """What the KV cache and prompt logprobs share. An unset media cache gets what they leave."""
-    budget = memory_room(draft).budget
-    if budget is None:
-        return None
-    sequences = sequences or draft.args.integer("--max-num-seqs") or FEWEST_SEQUENCES
-    taken = memory.weights(draft, model) + sum(
-        memory.overheads(draft, model, length, sequences).values()
-    )
-    if media.stated_cache(draft) is not None:
-        taken += media.cache_bytes(draft, model)
-    if unsized_speculation(draft, model):
-        taken += memory.weights(draft, model) // 4  # an allowance for weights that we do not read
-    return (memory.usable(budget) - taken) // topology_of(draft).workers
-
-
-@once
-def at_its_leanest(draft: VllmDraft, model: Checkpoint) -> VllmDraft:
-    """float32, the context and the sequences come before the size of a batch."""
-    length = derived.given_length(draft) or derived.default_length(draft, model)
-    settings = logprobs.leanest(draft, model, length)
-    return draft.changed(*settings) if settings else draft
 
 
 def _shortest_context(draft: VllmDraft, model: Checkpoint) -> int:
@@ -78,13 +41,12 @@ def _shortest_context(draft: VllmDraft, model: Checkpoint) -> int:
 
 def _longest_fitting(draft: VllmDraft, model: Checkpoint) -> int:
     def fits(length: int) -> bool:
-        cache = memory.cache_at(draft, model, length)
         if memory.kv_is_given(draft):
+            cache = memory.cache_at(draft, model, length)
             room = memory.kv_bytes(draft, model, cache)
-        elif length <= USEFUL_CONTEXT:
-            room = room_beside_logprobs(draft, model, length)
         else:
-            room = room_for_kv(draft, model, length)
+            cache = memory.cache_at(with_batch_for(draft, model, length), model, length)
+            room = room_for_context(draft, model, length)
         return room is None or cache.bytes_for(length) <= room
 
     full = derived.default_length(draft, model)
@@ -96,11 +58,10 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     if model is None or derived.given_length(draft) or topology_of(draft).ray:
         return
-    draft = at_its_leanest(draft, model)
     full, is_given = derived.default_length(draft, model), memory.kv_is_given(draft)
     length = _longest_fitting(draft, model)
-    whole = memory.cache_at(draft, model, full).bytes_for(full)
-    shortfall = whole - (room_for_kv(draft, model, full) or 0)
+    whole = memory.cache_at(with_batch_for(draft, model, full), model, full).bytes_for(full)
+    shortfall = whole - (room_for_context(draft, model, full) or 0)
     fix = fixes.more_memory(draft.machine, (memory_room(draft).budget or 0) + shortfall * 11 // 10)
     fix = Fix("give the KV cache more, or leave its size unset") if is_given else fix
     known = cache_is_known(draft, model)
@@ -138,19 +99,15 @@ def length_of(draft: VllmDraft, model: Checkpoint) -> int:
         return length
     if not draft.args.has("--max-model-len"):
         return full
-    return max(1, _longest_fitting(at_its_leanest(draft, model), model))
-
-
-def _useful_sequences(draft: VllmDraft) -> int:
-    threads = compute_threads(draft) or memory.DEFAULT_SEQUENCES
-    return min(memory.DEFAULT_SEQUENCES, SEQUENCES_PER_THREAD * threads)
+    return max(1, _longest_fitting(draft, model))
 
 
 def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     if model is None or draft.args.has("--max-num-seqs") or topology_of(draft).must_agree:
         return
-    length, draft = length_of(draft, model), at_its_leanest(draft, model)
+    length = length_of(draft, model)
+    draft = with_batch_for(draft, model, length)
     cache = memory.cache_at(draft, model, length)
     is_given = memory.kv_is_given(draft)
 
@@ -163,7 +120,7 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
         busy = cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), sequences)
         return max(cache.bytes_for(length), busy) <= room
 
-    sequences = max(FEWEST_SEQUENCES, largest(_useful_sequences(draft), FEWEST_SEQUENCES, fits))
+    sequences = max(FEWEST_SEQUENCES, largest(useful_sequences(draft), FEWEST_SEQUENCES, fits))
     if sequences < memory.DEFAULT_SEQUENCES and not derived.is_pooling(draft, model):
         flag = SetFlag(
             "--max-num-seqs",
@@ -171,16 +128,6 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
         )
         message = f"{flag}: what this memory and these CPUs serve at once; more requests queue"
         yield change("sequences.sized", message, flag, sequences=sequences)
-
-
-def useful_kv(draft: VllmDraft, cache: Cache, length: int) -> int:
-    sequences = memory.sequences_of(draft)
-    contexts = min(max(FEWEST_CONTEXTS, compute_threads(draft) or MOST_CONTEXTS), MOST_CONTEXTS)
-    busy = sequences if draft.args.has("--max-num-seqs") else _useful_sequences(draft)
-    return max(
-        cache.bytes_for(length, min(sequences, contexts)),
-        cache.bytes_for(min(length, TOKENS_PER_SEQUENCE), busy),
-    )
 
 
 def choose_kv(draft: VllmDraft) -> Iterator[Finding]:

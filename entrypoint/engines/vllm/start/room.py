@@ -18,9 +18,7 @@ def spare_when_serving(draft: VllmDraft) -> int:
 
 def spare_before_loading(draft: VllmDraft) -> int:
     """Beside the processes and their libraries, before the weights and the KV cache are held."""
-    planned = cpu_memory.budget(draft) if on_cpu(draft) else None
-    not_yet_held = 0
-    if planned:
-        not_yet_held = planned.weights + planned.kv_cache + cpu_memory.for_some_requests(planned)
-    cached = cpu_memory.COLD_LIBRARIES + (draft.machine.memory.cached or 0)
-    return max(0, spare_when_serving(draft) + not_yet_held - cached)
+    spare = spare_when_serving(draft)
+    if on_cpu(draft) and (planned := cpu_memory.budget(draft)):
+        spare += planned.weights + planned.kv_cache + cpu_memory.for_some_requests(planned)
+    return max(0, spare - cpu_memory.COLD_LIBRARIES - (draft.machine.memory.cached or 0))
