@@ -88,8 +88,9 @@ def _too_much(gpu: str, share: Share, together: Sequence[Share]) -> Finding | No
         return None
     left = (USABLE - (total - share.total)) / share.container.replicas
     fitting = max(0.01, math.floor(round(100 * max(left, USABLE / processes), 6)) / 100)
-    terms = [f"{other.container.node.key} {other.total:.2f}" for other in together]
-    terms[MOST_NAMED:] = ["..."] if terms[MOST_NAMED:] else []
+    terms = [f"{other.container.node.key} {other.total:.2f}" for other in together[:MOST_NAMED]]
+    if len(together) > MOST_NAMED:
+        terms.append("...")
     message = (
         f"{counted(processes, 'server')} share GPU {gpu}, and ask for {total:.2f} of its memory"
         f" ({', '.join(terms)})"
@@ -97,7 +98,8 @@ def _too_much(gpu: str, share: Share, together: Sequence[Share]) -> Finding | No
     fix = Fix("give each a GPU of its own with `device_ids`")
     if share.flag:
         fix = Fix("pass ", SetFlag(share.flag, fitting), ", or ", fix)
-    fails = share.insists
+    unseen = {other.container.unseen_env for other in together}
+    fails = share.insists.unless(len(unseen) > 1, "a file that is not here may set each one's GPU")
     for other in together:
         fails &= other.insists
     return error("manifest.gpu-shared", message, fix, rests_on=fails, total=total)

@@ -42,6 +42,7 @@ STRINGS = [
     "a b && c",
     "a\n  --b c\n",
 ]
+OVERRIDES = ["compose.override.yaml", "docker-compose.override.yml"]
 RESERVATIONS = [{"count": 2}, {"count": "all"}, {"device_ids": ["4", "${GPU:-5}"]}]
 
 
@@ -88,7 +89,7 @@ def project(seed):
     top = {"a": image, "b": ["extends: a"], "c": ["extends: {file: sub/base.yaml, service: y}"]}
     return ENV_FILES | {
         "compose.yaml": "include: [sub/included.yaml]\n" + file(top),
-        "compose.override.yaml": file({"a": [], "c": []}, is_override=True),
+        pick.choice(OVERRIDES): file({"a": [], "c": []}, is_override=True),
         "sub/base.yaml": file({"x": image, "y": ["extends: {service: x}"]}),
         "sub/included.yaml": file({"d": image, "e": ["extends: {file: base.yaml, service: x}"]}),
     }

@@ -6,32 +6,45 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from entrypoint.documents import DocumentError, read_text
-from entrypoint.request.manifests.compose_devices import devices_of
+from entrypoint.documents import DocumentError
 from entrypoint.request.manifests.compose_files import Project, Service, read_stacks
-from entrypoint.request.manifests.container import DEFAULT_SHM, HIDDEN, Container, Probe
+from entrypoint.request.manifests.compose_service import container_of
+from entrypoint.request.manifests.container import Container
 from entrypoint.request.manifests.files import ENGINE_SIGN, STANDARD_INPUT
-from entrypoint.request.manifests.interpolation import read_env_file
 from entrypoint.request.manifests.node import Node
-from entrypoint.units import parse_cpus, parse_size
 
-# `docker compose` merges these into a file of the default name.
-OVERRIDES = {
-    f"{stem}.{suffix}": (f"{stem}.override.yml", f"{stem}.override.yaml")
-    for stem in ("compose", "docker-compose")
-    for suffix in ("yaml", "yml")
-}
-_WORD = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|<>\\])+|([;&|<>])""", re.S)
-_QUOTING = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.S)
-_TESTED_PORT = re.compile(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d{1,5})")
+DEFAULT_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
+# `docker compose` merges the first of these that is there into a file of any default name.
+OVERRIDES = (
+    "compose.override.yml",
+    "compose.override.yaml",
+    "docker-compose.override.yml",
+    "docker-compose.override.yaml",
+)
+# What a refusal may turn on, and a second `-f` file need not repeat.
+INHERITED = (
+    "deploy.resources.reservations.devices",
+    "gpus",
+    "runtime",
+    "devices",
+    "ipc",
+    "shm_size",
+)
 
-Mount = tuple[str, str, bool]  # a local path or nothing, the target, and whether it is read-only
+_SECTION = re.compile(r"version|name|include|services|networks|volumes|configs|secrets|models|x-.*")
+_OF_KUBERNETES = ("args", "env", "resources")
+
+Services = Mapping[str, Service | DocumentError]
 
 
 def is_stack(document: Node) -> bool:
-    """GitLab's CI files have an `include` too."""
-    is_named = "compose" in os.path.basename(document.file) or document.file == STANDARD_INPUT
-    return document["services"].is_table or (is_named and document["include"].is_list)
+    """GitLab's CI files have an `include` too, and a chart's values may have `services`."""
+    services = document["services"]
+    if "compose" in os.path.basename(document.file) or document.file == STANDARD_INPUT:
+        return services.is_table or document["include"].is_list
+    if not services.is_table or not all(map(_SECTION.fullmatch, document.value)):
+        return False
+    return not any(service[key] for service in services.children() for key in _OF_KUBERNETES)
 
 
 def stray_service(document: Node) -> Node | None:
@@ -44,7 +57,7 @@ def services(
     stacks: Mapping[str, Sequence[Node]], env: Mapping[str, str]
 ) -> Iterator[tuple[str, Iterator[Container]]]:
     """Each service, with its file. A file that another takes in is checked as a part of that."""
-    loaded: dict[str, dict[str, Service | DocumentError]] = {}
+    loaded: dict[str, Services] = {}
     taken_in: dict[str, str] = {}
     extended: set[tuple[str, str]] = set()
     for path, documents in stacks.items():
@@ -61,9 +74,10 @@ def services(
     fragments = _fragments(projects)
     for path, project_services in projects.items():
         for name, service in project_services.items():
+            other = fragments.get((os.path.dirname(path), name)) or _base_of(path, name, projects)
             lacks = None
-            if fragment := fragments.get((os.path.dirname(path), name)):
-                lacks = None if fragment == path else f"what `-f {fragment}` may add"
+            if other:
+                lacks = f"what `-f {other}` may add"
             elif (os.path.realpath(path), name) in extended:
                 lacks = "what the services that extend it add"
             yield path, _containers(service, path, lacks)
@@ -71,7 +85,7 @@ def services(
 
 def _override_of(path: str) -> list[Node]:
     folder, name = os.path.split(path)
-    for override in OVERRIDES.get(name, ()):
+    for override in OVERRIDES if name in DEFAULT_NAMES else ():
         with contextlib.suppress(DocumentError):  # reported where it is in the input
             return read_stacks(os.path.join(folder, override), folder)
     return []
@@ -84,9 +98,20 @@ def _attempt(load: Callable[[], Service]) -> Service | DocumentError:
         return problem
 
 
-def _fragments(
-    projects: Mapping[str, Mapping[str, Service | DocumentError]],
-) -> dict[tuple[str, str], str]:
+def _base_of(path: str, name: str, projects: Mapping[str, Services]) -> str | None:
+    """The default file beside `path`, where that gives the same service something that it lacks."""
+    own = projects[path][name]
+    for default in DEFAULT_NAMES:
+        beside = os.path.join(os.path.dirname(path), default)
+        base = projects.get(beside, {}).get(name)
+        if not isinstance(base, Service) or not isinstance(own, Service):
+            continue
+        if any(base.node[key] and not own.node[key] for key in INHERITED):
+            return beside
+    return None
+
+
+def _fragments(projects: Mapping[str, Services]) -> dict[tuple[str, str], str]:
     """The files that only add to a service, by their folder and its name."""
     return {
         (os.path.dirname(path), name): path
@@ -107,114 +132,6 @@ def _containers(
         raise service
     if not _is_whole(service.node):
         lacks = "its image"
-    yield replace(_container(service), host=host, lacks=service.lacks or lacks)
-
-
-def _container(service: Service) -> Container:
-    node = service.node
-    env, variables, unseen_env = _environment(service)
-    command, args = _words(node["entrypoint"]), _words(node["command"])
-    limits, mounts = node["deploy.resources.limits"], list(_mounts(node))
-    memory = limits["memory"] or node["mem_limit"]
-    user = (node["user"].text or "").partition(":")[0]
-    writable = (target for _, target, read_only in mounts if not read_only)
-    check = node["healthcheck"]
-    tested = _TESTED_PORT.search(" ".join(part.text or "" for part in check["test"].scalars()))
-    targets = ((port["target"] or port).text or "" for port in node["ports"].items())
-    ports = (re.search(r"(?:^|:)(\d{1,5})(?:/tcp)?$", target) for target in targets)
-    wanted = [env.get("PREFLIGHT_CONFIG", ""), *(w for w in (*command, *args) if w.endswith(".sh"))]
-    return Container(
-        title=f"service {node.key}",
-        platform="compose",
-        node=node,
-        image=node["image"].text,
-        command=command,
-        args=args,
-        env=env,
-        variables=variables,
-        names=(node.key,),
-        memory=_size(memory) or None,
-        reserved=_size(node["deploy.resources.reservations.memory"] or node["mem_reservation"]),
-        cpus=(limits["cpus"] or node["cpus"]).read(parse_cpus, "a number") or None,
-        shm=_shm(node, mounts),
-        devices=devices_of(node, env),
-        uid=int(user[:10]) if user.isdecimal() else None,
-        writable=(*writable, "/dev/shm") if node["read_only"].is_true else None,
-        ports=tuple(int(port[1]) for port in ports if port),
-        probes=(Probe(check, int(tested[1])),) if tested else (),
-        files=dict(_files(wanted, mounts)),
-        replicas=max(0, (node["deploy.replicas"] or node["scale"]).integer(1)),
-        unseen_env=unseen_env,
-        unseen_fields=("its memory limit",) if HIDDEN in (memory.text or "") else (),
-    )
-
-
-def _size(node: Node) -> int | None:
-    return node.read(lambda text: parse_size(text, binary=True), "a size such as 4g")
-
-
-def _shm(service: Node, mounts: Sequence[Mount]) -> int | None:
-    is_shared = service["ipc"].text not in (None, "private", "shareable")
-    if is_shared or any(target in ("/dev/shm", "/dev") for _, target, _ in mounts):
-        return None
-    return _size(service["shm_size"]) if service["shm_size"] else DEFAULT_SHM
-
-
-def _words(node: Node) -> tuple[str, ...]:
-    """Compose splits a string itself, and drops all from the first shell operator on."""
-    if node.text is None:
-        return node.words()
-    words = []
-    for word in _WORD.finditer(node.text):
-        if word[1]:
-            break
-        words.append(_QUOTING.sub(_unquoted, word[0]))
-    return tuple(words)
-
-
-def _unquoted(match: re.Match[str]) -> str:
-    if match[2] is not None:
-        return re.sub(r"(?s)\\(.)", r"\1", match[2])
-    return match[3] or match[1]
-
-
-def _environment(service: Service) -> tuple[dict[str, str], dict[str, Node], tuple[str, ...]]:
-    """The values, where each is written, and the files that are not here."""
-    env: dict[str, str] = {}
-    written, unseen = {}, []
-    for file in service.node["env_file"].one_or_more():
-        name = (file["path"] or file).text or ""
-        values = read_env_file(os.path.join(file.source.folder, name), {**env, **service.variables})
-        if values is None:
-            unseen.append(f"the variables of {name}")
-        env |= values or {}
-    for item in service.node["environment"].parts():
-        name, value = item.key, item.text
-        if item.index is not None:
-            name, equals, rest = (item.text or "").partition("=")
-            value = rest if equals else None
-        env[name] = service.variables.get(name, HIDDEN) if value is None else value
-        written[name] = item
-    return env, written, tuple(unseen)
-
-
-def _mounts(service: Node) -> Iterator[Mount]:
-    for item in service["tmpfs"].one_or_more():
-        yield "", (item.text or "").partition(":")[0], False
-    for item in service["volumes"].items():
-        if item.text:
-            source, target, modes = [*item.text.split(":"), "", ""][:3]
-            target, is_read_only = target or source, "ro" in modes.split(",")
-        else:
-            source, target = item["source"].text or "", item["target"].text or ""
-            is_read_only = item["read_only"].is_true
-        local = os.path.join(item.source.folder, source) if source.startswith(".") else ""
-        yield local, target.rstrip("/"), is_read_only
-
-
-def _files(paths: Sequence[str], mounts: Sequence[Mount]) -> Iterator[tuple[str, str]]:
-    for path in paths:
-        for local, target, _ in mounts:
-            if local and f"{path}/".startswith(f"{target}/"):
-                with contextlib.suppress(DocumentError, ValueError):
-                    yield path, read_text(local + path.removeprefix(target), allow_pipe=False)
+    container = replace(container_of(service), lacks=service.lacks or lacks)
+    is_placed = service.node["deploy.placement"]  # by Swarm, on a host of its own choice
+    yield container if is_placed else replace(container, host=host)

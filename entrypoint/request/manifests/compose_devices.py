@@ -37,15 +37,26 @@ def devices_of(service: Node, env: Mapping[str, str]) -> Devices:
         for sign, device in ACCELERATORS.items():
             if sign in signs:
                 return Devices(None, device)
-    if not ids and (runtime or "NVIDIA_VISIBLE_DEVICES" in env):
-        ids = env.get("NVIDIA_VISIBLE_DEVICES", "all").replace(" ", "").split(",")
-    has_others = any(not _NETWORK.match(device) for device in devices) and not ids
-    if service["privileged"].is_true or has_others or any(HIDDEN in each for each in ids):
+    visible = _visible(env)
+    if not ids and (runtime or visible is not None):
+        ids = ["all"] if visible is None else visible
+    has_others = not ids and any(not _NETWORK.match(device) for device in devices)
+    from_swarm = service["deploy.resources.reservations.generic_resources"]
+    if service["privileged"].is_true or has_others or from_swarm or HIDDEN in "".join(ids):
         return Devices(None)
-    if "all" in ids:
-        return Devices(None, ids=None)
     unique = tuple(dict.fromkeys(ids))
-    return Devices(len(unique), ids=unique)
+    count = None if "all" in unique else len(unique)
+    # Docker's releases differ in whether the variable or a request without ids picks the cards.
+    if visible and "all" not in visible and not any(each["device_ids"] for each in requests):
+        return Devices(count, ids=() if HIDDEN in "".join(visible) else tuple(visible))
+    return Devices(count, ids=None if count is None else unique)
+
+
+def _visible(env: Mapping[str, str]) -> list[str] | None:
+    """The GPUs that NVIDIA's runtime is told to give; None where it is not told."""
+    if (text := env.get("NVIDIA_VISIBLE_DEVICES")) is None:
+        return None
+    return [] if text in ("", "none", "void") else text.replace(" ", "").split(",")
 
 
 def _ids(request: Node) -> list[str]:
