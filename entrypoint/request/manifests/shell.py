@@ -12,12 +12,14 @@ CLOSERS = ("fi", "done", "esac", "}")
 KEYWORDS = (*OPENERS, *CLOSERS, "then", "else", "elif", "do", "!")
 DECLARES = ("export", "declare", "local", "readonly")
 TESTS = ("[", "[[", "test", "command", "grep")
+ANY_PARAMETERS: tuple[str, ...] = (HIDDEN,)
 
 _SPLIT = "\x01"  # where a word breaks into fields
 _BLANK = re.compile(r"(?:[ \t]|\\\n|#[^\n]*)*")
 _OPERATOR = re.compile(r"&&|\|\||[\n;&|()]")
 _REDIRECT = re.compile(r"\d?(<<<|<<-?|&?>>?[&|]?|<[&>]?)[ \t]*")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
+_FUNCTION = re.compile(r"(?:function[ \t]+)?[\w-]+[ \t]*\(\)|function[ \t]+[\w-]+")
 _BARE = re.compile(r"""[^\s;&|()<>'"\\$`]+""")
 _IN_QUOTES = re.compile(r"""[^"\\$`]+""")
 _NAME = re.compile(r"\$([A-Za-z_]\w*|[\d@*#?$!-])")
@@ -37,10 +39,16 @@ class Script:
         """With `is_open`, variables that we do not see may be set."""
         self.text, self.at, self.is_open, self.depth = text, 0, is_open, depth
         self.variables, self.exported = dict(caller.variables), set(caller.env)
-        self.parameters = list(caller.parameters)
+        self._parameters = tuple(caller.parameters)
+        self._function_level: int | None = None  # of the blocks around the function being read
         self._blocks, self._is_guarded = 0, False
         self._here_ends: list[str] = []
         self._added = 0
+
+    @property
+    def parameters(self) -> Sequence[str]:
+        """A function's are those of each call."""
+        return self._parameters if self._function_level is None else ANY_PARAMETERS
 
     def commands(self) -> Iterator[Command]:
         while self.at < len(self.text):
@@ -67,11 +75,14 @@ class Script:
         while self._take(_BLANK) and self.at < len(self.text):
             if redirect := self._take(_REDIRECT):
                 target = self._word()
-                self._here_ends += [target] if redirect[1] in ("<<", "<<-") else []
+                if redirect[1] in ("<<", "<<-"):
+                    self._here_ends.append(target)
             elif operator := self._take(_OPERATOR):
                 if operator[0] == "\n":
                     self._skip_here_documents()
                 return words, assigned, operator[0]
+            elif not words and self._function_level is None and self._take(_FUNCTION):
+                self._function_level = self._blocks
             elif (not words or words[0] in DECLARES) and (name := self._take(_ASSIGNMENT)):
                 earlier = self.variables.get(name[1], HIDDEN) if name[2] else ""
                 assigned[name[1]] = earlier + self._value()
@@ -85,7 +96,10 @@ class Script:
             self.at += 1
         elif not words and word in KEYWORDS:
             self._blocks += (word in OPENERS) - (word in CLOSERS)
-            words += [word] if word == "for" else []
+            if word in CLOSERS and self._blocks == self._function_level:
+                self._function_level = None
+            elif word == "for":
+                words.append(word)
         elif word:
             words += filter(None, word.split(_SPLIT))
         elif self.text[start] in "'\"" and "@" not in self.text[start : self.at]:
@@ -108,7 +122,7 @@ class Script:
             names = words[1:2] if words[0] == "for" else words[1:]
             self.variables |= dict.fromkeys(names, HIDDEN)
         elif words[0] == "shift" or (words[0] == "set" and "--" in words):
-            self.parameters = [HIDDEN]
+            self._parameters = ANY_PARAMETERS
         elif words[0] in ("source", "."):
             self.is_open = True
 
@@ -178,9 +192,10 @@ class Script:
             return "$"
         if expression in ("@", "*"):
             return (separator if expression == "@" else " ").join(self.parameters)
+        if not expression[:1].isdigit():
+            return parameter(expression, self.variables, self._default, self.is_open)
         numbered = {str(at): value for at, value in enumerate(self.parameters, 1)}
-        known = numbered if expression[:1].isdigit() else self.variables
-        return parameter(expression, known, self._default, self.is_open)
+        return parameter(expression, numbered, self._default, HIDDEN in self.parameters)
 
     def _default(self, word: str) -> str:
         if self.depth > DEEPEST:
