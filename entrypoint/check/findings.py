@@ -119,7 +119,7 @@ def of_ports(container: Container, plan: Plan) -> Iterator[Finding]:
         yield warning("manifest.port", message, fix, port=plan.port)
     asked = {probe.port for probe in container.probes} - {None}
     for probe in container.probes:
-        if probe.port in (None, plan.port, *container.sidecar_ports):
+        if probe.port in (None, plan.port, *container.other_ports):
             continue
         handler = "tcpSocket" if probe.connects_only else "httpGet"
         if isinstance(probe.port, int) and len(asked) == 1 and plan.port not in container.ports:

@@ -76,10 +76,7 @@ def check_paths(paths: Sequence[str], context: Context) -> Outcome:
 def _unread_model(workload: Workload) -> Iterator[Unread]:
     item = workload.node
     if item is not None and (node := kubernetes.model_held_by(item)) is not None:
-        if item["kind"]:
-            reason = f"{kubernetes.title_of(item)} holds a model in a form that we cannot read"
-        else:
-            reason = "these values hold a model; pipe `helm template` into `check -`"
+        reason = f"{kubernetes.title_of(item)} holds a model in a form that we cannot read"
         yield Unread(node.file, max(1, node.line), reason)
 
 

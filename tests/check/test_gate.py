@@ -131,7 +131,9 @@ def test_helms_output_is_named_by_its_templates(monkeypatch):
     sources = {"chart/templates/a.yaml": pod(), "chart/templates/b.yaml": WARNED}
     text = "".join(f"---\n# Source: {name}\n{as_text(each)}" for name, each in sources.items())
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
-    finding = check("-", "--json").finding("args.unknown")
+    result = check("-", "--json")
+    assert [plan["template"] for plan in result.json["plans"]] == list(sources)
+    finding = result.finding("args.unknown")
     assert finding["file"] == "chart/templates/b.yaml"
     assert "modle" in as_text(WARNED).splitlines()[finding["line"] - 1]
     assert "(from chart/templates/b.yaml)" in check_one(text, "--format", "text").text

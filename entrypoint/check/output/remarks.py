@@ -12,7 +12,8 @@ from entrypoint.plan import Finding
 from entrypoint.request.manifests.container import Container
 from entrypoint.units import counted
 
-LEVELS = ("error", "warning", "change", "info")
+PROBLEMS = ("error", "warning")
+LEVELS = (*PROBLEMS, "change", "info")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Remark:
 
     @property
     def is_problem(self) -> bool:
-        return self.finding.level in ("error", "warning")
+        return self.finding.level in PROBLEMS
 
 
 def safe(text: str, secrets: Iterable[str] = ()) -> str:
@@ -34,8 +35,10 @@ def safe(text: str, secrets: Iterable[str] = ()) -> str:
 
 
 def title_of(container: Container) -> str:
-    template = container.node.source.template
-    return f"{container.title} (from {template})" if template else container.title
+    source = container.node.source
+    if source.template in (None, source.file):
+        return container.title
+    return f"{container.title} (from {source.template})"
 
 
 def remarks_of(outcome: Outcome, is_quiet: bool) -> list[Remark]:
@@ -48,7 +51,7 @@ def remarks_of(outcome: Outcome, is_quiet: bool) -> list[Remark]:
 
 def _of_container(result: Checked, is_quiet: bool) -> Iterator[Remark]:
     for finding in result.plan.findings:
-        is_problem = finding.level in ("error", "warning")
+        is_problem = finding.level in PROBLEMS
         if is_quiet and not is_problem:
             continue
         edits = edits_for(finding, result)

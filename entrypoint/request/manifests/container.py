@@ -1,7 +1,7 @@
 """One container, as any kind of manifest describes it. None is unknown or unlimited."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from entrypoint.request.manifests.node import Node
 from entrypoint.units import MIB
@@ -27,6 +27,7 @@ class Devices:
     # Names of the card. Each group is one term, of which a node must match any name.
     cards: tuple[tuple[str, ...], ...] = ()
     ids: tuple[str, ...] | None = ()  # on a Compose host; None is all of them
+    on_gpu_node: bool = False  # it is placed there, and asks for none
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Container:
     uid: int | None = None
     writable: tuple[str, ...] | None = None  # known where the root is read-only
     ports: tuple[int, ...] = ()
-    sidecar_ports: tuple[int, ...] = ()
+    other_ports: tuple[int, ...] = ()  # of sidecars, and of what runs beside the engine
     probes: tuple[Probe, ...] = ()
     files: Mapping[str, str] = field(default_factory=dict)  # mounted text, by path
     format: str | None = None  # KServe's modelFormat
@@ -60,6 +61,10 @@ class Container:
     unseen_env: tuple[str, ...] = ()  # sources of variables that are not in the input
     unseen_fields: tuple[str, ...] = ()
     lacks: str | None = None  # what completes it, and is not in the input
+
+    def open_to_gpus(self) -> "Container":
+        """Where it asks for none, something that we do not see may still add some."""
+        return replace(self, devices=replace(self.devices, count=self.devices.count or None))
 
 
 @dataclass(frozen=True)

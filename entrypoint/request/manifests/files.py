@@ -69,7 +69,8 @@ def documents_in(text: str, name: str, names_engine: bool) -> Iterator[Node | Un
         rendered = _HELM_SOURCE.match(part)
         source = Source(name, count, os.path.dirname(name), rendered[1] if rendered else None)
         if rendered and name == STANDARD_INPUT:  # count from the start of what the template gave
-            source, first_line = Source(rendered[1], count), 1 - rendered[0].count("\n")
+            source = Source(rendered[1], count, template=rendered[1])
+            first_line = 1 - rendered[0].count("\n")
         builder.name, count = source.file, count + 1
         if not rendered and _is_helm(part):
             yield unrendered(name, first_line, names_engine)

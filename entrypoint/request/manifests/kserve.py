@@ -1,13 +1,13 @@
 """KServe's objects, merged as its controllers merge them."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from entrypoint.request.manifests.container import HIDDEN, Container, Probe
 from entrypoint.request.manifests.node import MergedList, MergedTable, Node
 from entrypoint.request.manifests.objects import Objects, scopes_of
 from entrypoint.request.manifests.pods import Pod
+from entrypoint.request.manifests.templates import filled
 from entrypoint.request.splitting import split_words
 from entrypoint.units import parse_whole
 
@@ -19,12 +19,8 @@ SERVICE, LLM_SERVICE, LLM_CONFIG = (
 )
 KINDS = (*RUNTIMES, SERVICE, LLM_SERVICE, LLM_CONFIG)
 LLM_PODS = ("template", "worker", "prefill.template", "prefill.worker")
+SERVER_NAME = "kserve-container"
 PRESET_COMMAND = ("vllm", "serve", "/mnt/models", "--port", "8000")
-
-_ACTION = re.compile(r"\{\{-?([^{}]*?)-?\}\}")
-_BLOCK = re.compile(r"\s*(if|range|with)\b")
-# Go's actions start with a field, a variable or a function of one. Jinja's do not.
-_GO = re.compile(r"(?:^|[\s(])[.$][A-Za-z]")
 
 
 def owns(item: Node) -> bool:
@@ -46,10 +42,7 @@ def containers(pod: Pod) -> Iterator[Container]:
     else:
         alone = _llm_pods(pod) if kind == LLM_CONFIG else _spread(pod, pod.spec).containers()
         # The service that uses it may add GPUs.
-        found = (
-            replace(each, devices=replace(each.devices, count=each.devices.count or None))
-            for each in alone
-        )
+        found = map(Container.open_to_gpus, alone)
     yield from (_filled(container, item) for container in found)
 
 
@@ -112,20 +105,26 @@ def _predictor(pod: Pod) -> Iterator[Container]:
         return
     ((name, base),) = _bases(pod.owner, pod.objects).items()
     runtime = (base or pod.owner["runtime"])["spec"]
-    own = next(iter(runtime["containers"].items()), runtime["containers"])
-    merged, spec = own.under(model, joined="args"), runtime.under(predictor)
+    merged, spec = _server_of(runtime).under(model, joined="args"), runtime.under(predictor)
     entries = {entry.key: entry for entry in spec.children()}
     entries["containers"] = spec["containers"].holding(MergedList([merged]))
     container = _spread(pod, spec.holding(MergedTable(entries))).container(merged)
     container = replace(
         container, format=model["modelFormat.name"].text, model_uri=model["storageUri"].text
     )
-    if runtime:
-        # KServe gives its own runtimes a CPU image where no GPU is asked for.
-        swaps = name.startswith("kserve-") and not model["image"] and container.devices.count == 0
-        yield replace(container, image=f"{container.image}-cpu") if swaps else container
-    else:
+    if not runtime:
         yield replace(container, shm=None, lacks=f"its runtime {name}".strip())
+    elif name.startswith("kserve-") and not model["image"] and container.devices.count == 0:
+        # KServe gives its own runtimes a CPU image where no GPU is asked for.
+        yield replace(container, image=f"{container.image}-cpu")
+    else:
+        yield container
+
+
+def _server_of(runtime: Node) -> Node:
+    listed = runtime["containers"].items()
+    named = [each for each in listed if each["name"].text == SERVER_NAME]
+    return next(iter(named + listed), runtime["containers"])
 
 
 def _llm_pods(pod: Pod) -> Iterator[Container]:
@@ -165,20 +164,6 @@ def _preset(container: Container, role: Node) -> tuple[str, ...]:
     return (*PRESET_COMMAND, *flags, *split_words(container.env.get("VLLM_ADDITIONAL_ARGS", "")))
 
 
-def filled(text: str, value_of: Callable[[str], str]) -> str:
-    """With Go's template actions replaced. A block is unknown as a whole."""
-    pieces, at, depth = [], 0, 0
-    for action in _ACTION.finditer(text):
-        if depth == 0 and not _GO.search(action[1]):
-            continue
-        if depth == 0:
-            is_field = re.fullmatch(r"\s*\.([A-Z][\w.]*)\s*", action[1])
-            pieces += [text[at : action.start()], value_of(is_field[1]) if is_field else HIDDEN]
-        depth += bool(_BLOCK.match(action[1])) - (action[1].strip() == "end")
-        at = action.end()
-    return "".join([*pieces, text[at:]])
-
-
 def _filled(container: Container, item: Node) -> Container:
     """KServe passes the container through Go's templates, with the service's metadata."""
 
@@ -186,9 +171,4 @@ def _filled(container: Container, item: Node) -> Container:
         name = field.removeprefix("ObjectMeta.")
         return item["metadata"][name[:1].lower() + name[1:]].text or HIDDEN
 
-    return replace(
-        container,
-        command=tuple(filled(word, value_of) for word in container.command),
-        args=tuple(filled(word, value_of) for word in container.args),
-        env={name: filled(text, value_of) for name, text in container.env.items()},
-    )
+    return filled(container, value_of)

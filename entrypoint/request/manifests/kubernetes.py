@@ -10,6 +10,7 @@ from entrypoint.request.manifests.files import ENGINE_SIGN
 from entrypoint.request.manifests.node import Node
 from entrypoint.request.manifests.objects import Objects
 from entrypoint.request.manifests.pods import Pod
+from entrypoint.request.manifests.templates import filled
 
 # Their controllers run the template as it is.
 PLAIN_KINDS = (
@@ -27,10 +28,11 @@ PLAIN_KINDS = (
     "JobSet",
     "Service",  # Knative's
 )
+RAY_COMMAND = ("ray", "start", "--block")  # KubeRay runs it in place of the image's entrypoint
 WITHOUT_PODS = ("CustomResourceDefinition", "ConfigMap", "Secret")
 # These route to a model, or measure one.
 BESIDE_A_MODEL = re.compile(r"Route|Gateway|Monitor|Rule|Policy|Pool|Objective|Scale|Dashboard")
-_MODEL_KEY = re.compile(r"model|engine|image|repository|preset|ur[il]$|serveConfig", re.I)
+_MODEL_KEY = re.compile(r"model|engine|image|repository|chart|preset|ur[il]$|serveConfig", re.I)
 _MODEL_VALUE = re.compile(r"\b(hf|huggingface)://|\.gguf\b|ray[.-](serve\.)?llm|\bmodel_id\b")
 _HUB_ID = re.compile(r"[\w.-]+/[\w.-]+")
 _NOT_A_ROLE = ("spec", "template", "podSpec", "podTemplate")
@@ -78,23 +80,18 @@ def _pod_specs(node: Node) -> Iterator[Node]:
 def _foreign(pod: Pod) -> Iterator[Container]:
     """An operator may add variables, and the GPUs and /dev/shm that its object leaves out."""
     pod = replace(pod, is_foreign=True)
-    if (pod.owner["kind"].text or "").startswith("Ray"):
+    is_ray = (pod.owner["kind"].text or "").startswith("Ray")
+    if is_ray:
         pod = replace(pod, injected={"RAY_NODE_COUNT": "1"})  # enough to show a cluster
     for spec, node in _foreign_containers(pod.spec):
         roles = [str(step) for step in spec.path if step not in _NOT_A_ROLE]
         title = f"{pod.title}, {'.'.join(roles)}" if roles else pod.title
-        container = replace(pod, spec=spec, title=title).container(node)
-        yield replace(
-            container,
-            devices=replace(container.devices, count=container.devices.count or None),
-            shm=None if container.shm == DEFAULT_SHM else container.shm,
-            args=tuple(map(_without_templates, container.args)),
-            command=tuple(map(_without_templates, container.command)),
-        )
-
-
-def _without_templates(word: str) -> str:
-    return kserve.filled(word, lambda _: HIDDEN)
+        container = replace(pod, spec=spec, title=title).container(node).open_to_gpus()
+        if container.shm == DEFAULT_SHM:
+            container = replace(container, shm=None)
+        if is_ray and not container.command and not container.args:
+            container = replace(container, command=RAY_COMMAND)
+        yield filled(container, lambda _: HIDDEN)
 
 
 def _foreign_containers(node: Node) -> Iterator[tuple[Node, Node]]:
@@ -122,8 +119,11 @@ def model_held_by(item: Node) -> Node | None:
     kind = item["kind"].text or ""
     if kind in (*PLAIN_KINDS, *WITHOUT_PODS, "LeaderWorkerSet") or BESIDE_A_MODEL.search(kind):
         return None
-    if kserve.owns(item):
-        return kserve.model_held_by(item)
+    return kserve.model_held_by(item) if kserve.owns(item) else model_named_in(item)
+
+
+def model_named_in(item: Node) -> Node | None:
+    kind = item["kind"].text or ""
     for node in item.scalars():
         text, is_label = node.text or "", "metadata" in node.path
         if kind.startswith("Ray") and node.key == "nvidia.com/gpu" and text != "0":

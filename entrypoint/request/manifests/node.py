@@ -62,6 +62,10 @@ class Node:
         return f"{self.file}:{self.line}"
 
     @property
+    def root(self) -> "Node":
+        return self if self.parent is None else self.parent.root
+
+    @property
     def path(self) -> tuple[str | int, ...]:
         """From the root of its document."""
         if self.parent is None:

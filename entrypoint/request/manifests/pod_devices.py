@@ -24,7 +24,9 @@ ACCELERATORS = {
     "tenstorrent.com/": "tt",
     "rebellions.ai/": "rbln",
 }
-_NETWORK = re.compile(r"rdma|roce|sriov|efa|infiniband|mlnx|hca|hostdev|[/_-]ib\b|networking", re.I)
+_NETWORK = re.compile(
+    r"rdma|sriov|infiniband|mlnx|hostdev|networking|[/_-](roce|efa|hca|ib\b)", re.I
+)
 # HAMi's: the container gets a part of the card.
 _SHARES = re.compile(r"nvidia\.com/(gpumem|gpucores|priority)")
 _CARD_LABEL = re.compile(r"gpu|accelerator|instance-type$|mig\.config", re.I)
@@ -53,7 +55,10 @@ def devices_of(container: Node, pod: Node, owner: Node, env: Mapping[str, str]) 
         return Devices(None if is_privileged else _count(gpus), None, cards + named)
     if asked or is_privileged or "NVIDIA_VISIBLE_DEVICES" in env:
         return Devices(None, None, cards)
-    return Devices(None if _may_get_gpus(container, pod, owner) else 0, None, cards)
+    if _may_get_gpus(container, pod, owner):
+        return Devices(None, None, cards)
+    placing = (pod["nodeSelector"], pod["tolerations"], pod["affinity.nodeAffinity"])
+    return Devices(0, None, cards, on_gpu_node=any(map(_mentions_gpus, placing)))
 
 
 def _count(resources: list[Node]) -> int | None:
@@ -62,20 +67,18 @@ def _count(resources: list[Node]) -> int | None:
 
 
 def _may_get_gpus(container: Node, pod: Node, owner: Node) -> bool:
-    """A claim, a runtime class, a scheduler or a GPU node can supply what no limit counts."""
+    """A claim, a runtime class, a scheduler or a webhook can supply what no limit counts."""
     if container["resources.claims"] or pod["runtimeClassName"] or pod["schedulerName"]:
         return True
     template = pod if pod.parent is None else pod.parent
-    places = (
-        pod["nodeSelector"],
-        pod["tolerations"],
-        pod["affinity.nodeAffinity"],
-        template["metadata.annotations"],
-        owner["metadata.annotations"],
-    )
-    texts = (f"{node.key} {node.text}" for place in places for node in place.scalars())
+    if any(_mentions_gpus(each["metadata.annotations"]) for each in (template, owner)):
+        return True
     paths = (volume["hostPath.path"].text or "" for volume in pod["volumes"].items())
-    return any(map(_GPU_SIGN.search, texts)) or any(path.startswith("/dev/") for path in paths)
+    return any(path.startswith("/dev/") for path in paths)
+
+
+def _mentions_gpus(place: Node) -> bool:
+    return any(_GPU_SIGN.search(f"{node.key} {node.text}") for node in place.scalars())
 
 
 def _selected_cards(pod: Node) -> Iterator[tuple[str, ...]]:

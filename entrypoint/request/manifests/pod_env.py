@@ -10,6 +10,8 @@ from entrypoint.request.manifests.objects import Objects
 from entrypoint.units import parse_cpus, parse_size
 
 _REFERENCE = re.compile(r"\$\$|\$\(([\w.-]+)\)")
+# By the kubelet, for each Service, and by the controller of an indexed Job.
+_INJECTED = re.compile(r"\w+_SERVICE_(HOST|PORT\w*)|JOB_COMPLETION_INDEX")
 _POD_FIELD = re.compile(r"metadata\.(labels|annotations)\['(.+)'\]")
 
 
@@ -45,7 +47,8 @@ class Environment:
         def value(match: re.Match[str]) -> str:
             if not match[1]:
                 return "$"
-            known = self.values.get(match[1], HIDDEN if self._is_open else match[0])
+            may_be_set = self._is_open or _INJECTED.fullmatch(match[1])
+            known = self.values.get(match[1], HIDDEN if may_be_set else match[0])
             return known if len(known) * uses <= LONGEST_VALUE else HIDDEN
 
         return _REFERENCE.sub(value, text)

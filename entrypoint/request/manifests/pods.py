@@ -1,7 +1,8 @@
 """The containers of a Kubernetes pod spec."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from entrypoint.request.manifests.container import DEFAULT_SHM, Container, Probe
@@ -9,9 +10,12 @@ from entrypoint.request.manifests.node import Node
 from entrypoint.request.manifests.objects import Objects
 from entrypoint.request.manifests.pod_devices import devices_of
 from entrypoint.request.manifests.pod_env import Environment, config_map
-from entrypoint.units import parse_cpus, parse_size
+from entrypoint.units import parse_cpus, parse_size, parse_whole
 
 READ_ONLY_VOLUMES = ("configMap", "secret", "projected", "downwardAPI", "image")
+RAY_PORTS = (6379, 8265, 10001)  # its defaults
+# By its name, a port of Ray's, of a KV transfer or of a debugger.
+_NOT_THE_API = re.compile(r"gcs|redis|dashboard|client|zmq|nixl|side-?channel|events|rpc|debug")
 
 Mounts = Mapping[str, tuple[Node, Node]]  # the mount and its volume, by path
 
@@ -37,9 +41,8 @@ class Pod:
         memory = own_memory or memory_limit(self.spec)
         cpus = node["resources.limits.cpu"] or self.spec["resources.limits.cpu"]
         mounts = mounts_of(node, self.spec)
-        ports = [(p["name"].text, p["containerPort"].integer(0)) for p in node["ports"].items()]
         name = node["name"].text or "unnamed"
-        others = [each for each in lasting_containers(self.spec) if each.path != node.path]
+        own_ports, other_ports = _ports(node, self.spec)
         return Container(
             title=f"{self.title}, container {name}",
             platform=self.platform,
@@ -59,13 +62,9 @@ class Pod:
             devices=devices_of(node, self.spec, self.owner, env.values),
             uid=security["runAsUser"].integer(0) if security["runAsUser"] else None,
             writable=_writable(mounts) if security["readOnlyRootFilesystem"].is_true else None,
-            ports=tuple(number for _, number in ports if number),
-            sidecar_ports=tuple(
-                port["containerPort"].integer(0)
-                for each in others
-                for port in each["ports"].items()
-            ),
-            probes=tuple(_probes(node, dict(ports))),
+            ports=own_ports,
+            other_ports=other_ports,
+            probes=tuple(_probes(node)),
             files=dict(self._files(mounts)),
             unseen_env=tuple(env.unseen),
             lacks=None if node["image"] or self.platform == "kserve" else "its image",
@@ -96,6 +95,30 @@ def lasting_containers(spec: Node) -> list[Node]:
     return spec["containers"].items() + [i for i in inits if i["restartPolicy"].text == "Always"]
 
 
+def sidecars_of(container: Node, spec: Node) -> list[Node]:
+    return [each for each in lasting_containers(spec) if each.path != container.path]
+
+
+def _ports(container: Node, spec: Node) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Those that may be the engine's API, and the rest of the pod's."""
+    own: list[Node] = []
+    others = [port for each in sidecars_of(container, spec) for port in each["ports"].items()]
+    for port in container["ports"].items():
+        if _NOT_THE_API.search(port["name"].text or "") or _number(port) in RAY_PORTS:
+            others.append(port)
+        else:
+            own.append(port)
+    return _numbers(own), _numbers(others)
+
+
+def _numbers(ports: Iterable[Node]) -> tuple[int, ...]:
+    return tuple(filter(None, map(_number, ports)))
+
+
+def _number(port: Node) -> int | None:
+    return port["containerPort"].read(parse_whole, "a whole number")
+
+
 def memory_limit(pod_or_container: Node) -> int | None:
     limit = pod_or_container["resources.limits.memory"]
     return limit.read(parse_size, "a quantity such as 4Gi") or None
@@ -121,7 +144,8 @@ def _writable(mounts: Mounts) -> tuple[str, ...]:
     return (*paths, "/dev/shm")
 
 
-def _probes(container: Node, ports: Mapping[str | None, int]) -> Iterator[Probe]:
+def _probes(container: Node) -> Iterator[Probe]:
+    ports = {port["name"].text: _number(port) for port in container["ports"].items()}
     # A startup probe holds the liveness probe off.
     first_to_kill = "startupProbe" if container["startupProbe"] else "livenessProbe"
     for key in ("startupProbe", "livenessProbe", "readinessProbe"):
@@ -137,8 +161,8 @@ def _probes(container: Node, ports: Mapping[str | None, int]) -> Iterator[Probe]
         )
 
 
-def _port(node: Node, ports: Mapping[str | None, int]) -> int | str | None:
+def _port(node: Node, ports: Mapping[str | None, int | None]) -> int | str | None:
     text = node.text
     if not text or "$" in text or "{{" in text:
         return None
-    return int(text[:9]) if text.isdecimal() else ports.get(text, text) or None
+    return int(text[:9]) if text.isdecimal() else ports.get(text, text)

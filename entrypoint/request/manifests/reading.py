@@ -9,6 +9,7 @@ from entrypoint.request.manifests import compose, files, kubernetes, kustomize
 from entrypoint.request.manifests.container import Container, Unread
 from entrypoint.request.manifests.node import Node
 from entrypoint.request.manifests.objects import Objects, objects_in
+from entrypoint.request.manifests.templates import without_placeholders
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Input:
     def add(self, path: str, found: Iterable[Container], node: Node | None = None) -> None:
         """One bad object does not stop the rest."""
         try:
-            containers = list(found)
+            containers = list(map(without_placeholders, found))
         except DocumentError as problem:
             file, names_engine = node.file if node else path, path in self.naming_engine
             if names_engine or "compose" in os.path.basename(path):  # many files have `services`
@@ -59,6 +60,8 @@ def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Input:
             items = list(objects_in(document))
             if kustomize.is_kustomization(document):
                 found.kustomizations.add(path)
+            elif _is_values(document):
+                found.unread += [(path, each) for each in _model_in_values(document)]
             elif items:
                 objects += [(path, item) for item in items]
                 found.manifests.add(path)
@@ -68,8 +71,6 @@ def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Input:
             elif service := compose.stray_service(document):
                 reason = f"{service.where}: Compose reads services only under `services:`"
                 found.unread.append((path, Unread(service.file, service.line, reason)))
-            elif os.path.basename(path).startswith("values"):
-                found.workloads.append(Workload(path, [], document))
     index = Objects(item for _, item in objects)
     patches = kustomize.Patches(found.kustomizations, found.manifests)
     for path, item in objects:
@@ -79,18 +80,34 @@ def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Input:
     return found
 
 
+def _is_values(document: Node) -> bool:
+    """A chart's, which may have a `kind` or `services` of their own."""
+    if document["apiVersion"]:
+        return False
+    looks_like_compose = document["services"].is_table and not compose.is_stack(document)
+    return looks_like_compose or "values" in os.path.basename(document.file)
+
+
+def _model_in_values(document: Node) -> Iterator[Unread]:
+    if (node := kubernetes.model_named_in(document)) is not None:
+        reason = f"the values in {node.file} hold a model; pipe `helm template` into `check -`"
+        yield Unread(node.file, max(1, node.line), reason)
+
+
 def _documents(path: str, found: Input) -> Iterator[Node]:
     name = files.name_of(path)
+    # A repository's other JSON may be large, or have comments.
+    may_be_data = path.endswith(".json") and len(found.paths) > 1
     try:
         text = files.read_text(path)
     except DocumentError as problem:
-        found.unread.append((path, files.broken(problem, name, names_engine=False)))
+        if not (may_be_data and os.access(path, os.R_OK)):
+            found.unread.append((path, files.broken(problem, name, names_engine=False)))
         return
     if names_engine := bool(files.ENGINE_SIGN.search(text)):
         found.naming_engine.add(path)
-    is_manifest = '"kind"' in text or '"services"' in text
-    if path.endswith(".json") and not is_manifest and len(found.paths) > 1:
-        return  # a repository's other JSON may be large, or have comments
+    if may_be_data and '"kind"' not in text and '"services"' not in text:
+        return
     for document in files.documents_in(text, name, names_engine):
         if isinstance(document, Node):
             yield document
