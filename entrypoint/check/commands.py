@@ -23,6 +23,8 @@ MODULES = {
 }
 MOST_SCRIPTS = 50  # read for one container; a script may run itself
 
+_STARTS_RAY = re.compile(r"multi-node-serving\.sh|ray start\b")
+_INSTALL = re.compile(r"(uv |python[\d.]* -m )?pip[\d.]* (-\S+ )*install\b")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
 
 
@@ -53,7 +55,7 @@ def _names_engine(words: Sequence[str]) -> bool:
 class Search:
     def __init__(self, container: Container) -> None:
         self._container, self._scripts = container, 0
-        self.has_seen_ray = False
+        self.has_seen_ray = self.has_seen_install = False
 
     def commands(self) -> list[Found]:
         container = self._container
@@ -65,8 +67,9 @@ class Search:
         if not words:
             return
         name = posixpath.basename(words[0])
-        if name == "multi-node-serving.sh" or (name, *words[1:2]) == ("ray", "start"):
-            self.has_seen_ray = True
+        opening = " ".join((name, *words[1:5]))
+        self.has_seen_ray |= bool(_STARTS_RAY.match(opening))
+        self.has_seen_install |= bool(_INSTALL.match(opening))
         if is_launcher(words) or _names_engine(words):
             if not only_informs(read_invocation(words)):
                 yield found

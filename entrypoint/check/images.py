@@ -4,6 +4,7 @@ import re
 
 from entrypoint.check.commands import LAUNCHER
 from entrypoint.engines.recognition import ENGINES
+from entrypoint.request import settings
 from entrypoint.request.manifests.container import HIDDEN, Container
 
 BESIDE_AN_ENGINE = re.compile(
@@ -20,11 +21,20 @@ _BUILD_WORDS = re.compile(
     r"|cpu|gpu|cuda\d*|cu\d+|rocm\d*|xpu|tpu|gaudi|hpu|ascend|neuronx?|spyre|vulkan|intel|amd|nvidia"
     r"|dev|nightly|release|repo|ci|base|ubi\d*|rhel\d*|odh|pytorch|arm64|aarch64|x86|64|\d+"
 )
+_NAMES_THE_SERVER = re.compile(r"--server( |$)|-s --?[a-z]")  # with a number, -s is the seed
 _TAKES_MODEL = re.compile(r"(^| )(--model|-m)[ =]|(^| )/\S*model")
 
 
 def _name(container: Container) -> str:
     return re.split(r"[:@]", (container.image or "").lower().rpartition("/")[2])[0]
+
+
+def _tag(container: Container) -> str:
+    return (container.image or "").rpartition("/")[2].partition(":")[2]
+
+
+def _is_unseen(text: str) -> bool:
+    return HIDDEN in text or "$" in text
 
 
 def _is_server(container: Container) -> bool:
@@ -34,7 +44,7 @@ def _is_server(container: Container) -> bool:
 
 def _is_ours(container: Container) -> bool:
     is_named = LAUNCHER in " ".join((container.image or "", *container.command))
-    return is_named or any(name.startswith("PREFLIGHT_") for name in container.env)
+    return is_named or any(name in settings.NAMES for name in container.env)
 
 
 def _engine_in(*names: str | None) -> str | None:
@@ -46,32 +56,51 @@ def implied_engine(container: Container, takes_arguments: bool) -> str | None:
     """With `takes_arguments`, the container's arguments go to the image's entrypoint."""
     if BESIDE_AN_ENGINE.search(_name(container)) or OTHER_ENGINES.search(container.image or ""):
         return None
-    settings = " ".join((*container.args, *container.env)) if takes_arguments else ""
+    given = " ".join((*container.args, *container.env)) if takes_arguments else ""
     is_ours = _is_ours(container)
-    has_work = container.devices.count != 0 or _TAKES_MODEL.search(settings)
+    has_work = container.devices.count != 0 or _TAKES_MODEL.search(given)
     if (_is_server(container) or is_ours or has_work) and (named := _engine_in(container.image)):
         return named
     if named := _engine_in(container.format):
         return named
     for engine in ENGINES.values():
-        if re.search(engine.settings_sign, settings):
+        if re.search(engine.settings_sign, given):
             return engine.name
     return next(iter(ENGINES)) if is_ours else None
 
 
 def engine_by_name(container: Container) -> str | None:
     """Of a container with a GPU, whose image is built on the spot or comes from a variable."""
-    node, image = container.node, container.image or ""
-    is_unseen = node["build"] or HIDDEN in image or "$" in image
+    node = container.node
+    is_unseen = node["build"] or _is_unseen(container.image or "")
     if not is_unseen or container.devices.count == 0:
         return None
     return _engine_in(*container.names, node["container_name"].text, node["build.dockerfile"].text)
 
 
-def server_arguments(container: Container) -> tuple[str, ...]:
-    """llama.cpp's `full` images take the tool's name first."""
-    is_full = ":full" in (container.image or "") and container.args[:1] in (("--server",), ("-s",))
-    return container.args[1:] if is_full else container.args
+def server_arguments(container: Container) -> tuple[str, ...] | None:
+    """What the image's entrypoint gives its engine; None where it runs another tool.
+
+    llama.cpp's `light` images run llama-cli, and its `full` images take the tool's name first.
+    """
+    args, tag = container.args, _tag(container)
+    if _engine_in(container.image) != "llama-server":
+        return args
+    if tag.startswith("full"):
+        return args[1:] if args[:1] in (("--server",), ("-s",)) else None
+    if _is_unseen(tag) and _NAMES_THE_SERVER.match(" ".join(args)):
+        return args[1:]
+    return None if tag.startswith("light") else args
+
+
+def variant_of(container: Container) -> str | None:
+    """Why it may take other flags and models than its engine does."""
+    is_kserves = _name(container) == "huggingfaceserver" or (
+        container.format == "huggingface" and container.image is None
+    )
+    if is_kserves and not _is_ours(container):
+        return "KServe's Hugging Face server has flags and a backend of its own"
+    return None
 
 
 def doubt_of_image(container: Container, engine: str) -> str | None:

@@ -24,7 +24,12 @@ DEVICE_NAMES = {
     "neuron": r"neuron",
     "cuda": r"cuda|cu1\d\d|(^|/)vllm-openai(:|@|$)",
 }
+SIZED_DEVICES = ("cpu", "cuda", "rocm")
+# Its tag is LMCache's version, and reads like one of vLLM's.
+_OWN_VERSION = re.compile(r"(\blmcache/[\w-]+):.*")
 ON_THE_CARD = r"(memory|context|gpu\.(?!none|too-few)|dtype|quant|attention|kv|flashinfer).*"
+# Where NVIDIA's runtime is the node's default, the image's own NVIDIA_VISIBLE_DEVICES=all is met.
+SHOWN_TO_ALL = Doubt("its node has GPUs, and may show them to a pod that asks for none", "gpu.*")
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,8 @@ class Undated(Described):
         return self.described, []
 
 
-def machine_of(start: Start, hardware: Hardware) -> tuple[Machine, list[Doubt]]:
+def machine_of(start: Start, hardware: Hardware, workers: int = 1) -> tuple[Machine, list[Doubt]]:
+    """Where nothing counts its GPUs, it has one for each of its `workers`."""
     container, node = start.container, hardware.node
     identity = node.identity
     if container.uid not in (None, identity.uid):
@@ -54,7 +60,8 @@ def machine_of(start: Start, hardware: Hardware) -> tuple[Machine, list[Doubt]]:
     if container.memory:
         memory = replace(memory, limit=container.memory, high=None, used=None, cached=None)
     section, device = ENGINES[start.engine].section, _device(container)
-    install = _in_image(start.engine, container.image or "", device, node.installs.get(section))
+    image = _OWN_VERSION.sub(r"\1", container.image or "")
+    install = _in_image(start.engine, image, device, node.installs.get(section))
     machine = replace(
         node,
         platform=container.platform,
@@ -63,7 +70,7 @@ def machine_of(start: Start, hardware: Hardware) -> tuple[Machine, list[Doubt]]:
         memory=memory,
         installs={section: install},
     )
-    return _with_cards(machine, start, hardware, install.device)
+    return _with_cards(machine, start, hardware, install.device, workers)
 
 
 @cache
@@ -80,12 +87,13 @@ def _device(container: Container) -> str:
 
 
 def _with_cards(
-    machine: Machine, start: Start, hardware: Hardware, device: str | None
+    machine: Machine, start: Start, hardware: Hardware, device: str | None, workers: int
 ) -> tuple[Machine, list[Doubt]]:
     """A machine file's GPUs come first, then the manifest's own card, then `--gpu`."""
     devices, on_node = start.container.devices, hardware.node.gpus
-    if devices.count == 0 and device in ("cpu", "cuda", "rocm"):
-        return replace(machine, gpus=()), []
+    if devices.count == 0 and device in SIZED_DEVICES:
+        is_near = device != "cpu" and (devices.on_gpu_node or _selected(devices.cards))
+        return replace(machine, gpus=()), [SHOWN_TO_ALL] if is_near else []
     if on_node and not hardware.cards:
         count = devices.count or len(on_node)
         return replace(machine, gpus=(on_node * count)[:count]), []
@@ -100,7 +108,7 @@ def _with_cards(
     stated = devices.count or hardware.count
     if stated is None:
         doubts.append(Doubt("nothing says how many GPUs it gets", "gpu.too-few"))
-    return with_gpus(machine, [cards[0].gpu] * (stated or _fewest(start))), doubts
+    return with_gpus(machine, [cards[0].gpu] * (stated or _fewest(start, workers))), doubts
 
 
 @cache
@@ -117,7 +125,7 @@ def _selected(terms: tuple[tuple[str, ...], ...]) -> tuple[Card, ...]:
     return tuple(sorted(met, key=lambda card: (card.gpu.total or 0, card.name)))
 
 
-def _fewest(start: Start) -> int:
+def _fewest(start: Start, workers: int) -> int:
     """The GPUs that the host must have for the container's own numbers to exist."""
     numbers = re.findall(r"\d{1,4}", start.env.get(VISIBLE, ""))
-    return min(max(map(int, numbers), default=0) + 1, MOST_GPUS)
+    return min(max([workers, *(int(number) + 1 for number in numbers)]), MOST_GPUS)

@@ -1,17 +1,40 @@
 """A container's memory limit and request, against what its start needs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from entrypoint.changes import Fix, SetField
+from entrypoint.changes import Action, Fix, SetField
 from entrypoint.machine.facts import Machine
 from entrypoint.plan import Budget, Finding, Plan, info, warning
 from entrypoint.request.manifests.container import Container
-from entrypoint.request.manifests.pods import lasting_containers, memory_limit
+from entrypoint.request.manifests.pods import memory_limit, sidecars_of
 from entrypoint.rules import fixes
 from entrypoint.units import MIB, human
 
 HEADROOM_SHARE = 16  # more than either engine's sizing keeps back
 SAYS_TOO_LITTLE = ("memory.host", "memory.weights", "memory.kv-cache", "memory.tight")
+# Where a service has the section, Compose rejects a value that is not also stated there.
+SECTIONS = {
+    "mem_limit": "deploy.resources.limits",
+    "mem_reservation": "deploy.resources.reservations",
+}
+
+
+def in_own_terms(finding: Finding, container: Container) -> Finding:
+    """Its fix names the key that this Compose service uses for its memory."""
+    if finding.fix is None or container.platform != "compose":
+        return finding
+
+    def named(action: Action) -> Action:
+        if not isinstance(action, SetField) or action.name not in SECTIONS:
+            return action
+        section = SECTIONS[action.name]
+        return replace(action, name=f"{section}.memory") if container.node[section] else action
+
+    parts = (
+        each if isinstance(each, str) else tuple(map(named, each)) for each in finding.fix.parts
+    )
+    return replace(finding, fix=Fix(*parts))
 
 
 def _with_headroom(need: int) -> int:
@@ -49,9 +72,7 @@ def of_request(container: Container, budget: Budget) -> Iterator[Finding]:
 def of_pod_limit(container: Container) -> Iterator[Finding]:
     if not container.shares_memory or container.pod is None or container.memory is None:
         return
-    others = [
-        each for each in lasting_containers(container.pod) if each.path != container.node.path
-    ]
+    others = sidecars_of(container.node, container.pod)
     left = container.memory - sum(memory_limit(each) or 0 for each in others)
     message = (
         f"the limit of {human(container.memory)} is the whole pod's: a sidecar shares it, and the"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from entrypoint.check import findings, memory, unknowns
-from entrypoint.check.machine import Hardware, Undated, machine_of
+from entrypoint.check import findings, memory, spelling, unknowns
+from entrypoint.check.machine import SIZED_DEVICES, Hardware, Undated, machine_of
 from entrypoint.check.models import StandIns
 from entrypoint.check.start import Start
 from entrypoint.check.unknowns import Doubt
@@ -73,7 +73,7 @@ class Checked:
         weighed = filter(None, (weigh(finding, self.draft) for finding in more))
         kept = [each for each in weighed if not self.draft.request.settings.skips(each.code)]
         every = tuple(
-            unknowns.doubted(finding, self.doubts, self.draft)
+            memory.in_own_terms(unknowns.doubted(finding, self.doubts, self.draft), self.container)
             for finding in (*self.plan.findings, *kept)
         )
         is_observed = self.draft.request.settings.mode == "observe"
@@ -93,28 +93,32 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
         return Checked(start, Plan(start.engine, argv, notes, secrets=secrets))
     machine, doubts = machine_of(start, context.hardware)
     draft, hidden = _draft(start, start.invocation, machine, context)
-    doubts += unknowns.doubts_of(start, hidden, draft.args)
     unsized = unknowns.bearing_on_size(start, hidden)
+    claim = None if unsized else _claim(start, draft)
+    if claim and machine.gpus and len(machine.gpus) < claim.gpus:
+        machine, doubts = machine_of(start, context.hardware, claim.gpus)
+        draft = replace(draft, machine=machine)
+    doubts += unknowns.doubts_of(start, hidden, draft.args)
     model = context.stand_ins.model_for(start, draft, is_alone)
     mount = Mount(None if unsized else model, context.env, context.kept)
     request = replace(draft.request, mount=mount)
     plan, budget = _plan(request, machine)
     doubts += _doubts_of_plan(plan, request, machine)
     is_assumed = plan.as_asked.outcome == "fails" and not plan.refused and not _is_dated(machine)
-    needless = {"skipped": bool(context.skip), "model.not-checked": bool(unsized and model)}
+    needless = {"skipped"} if context.skip else set()
+    if unsized and model:
+        needless.add("model.not-checked")  # manifest.not-checked names what is missing
     has_port = not {"--port", unknowns.ANY_ARGUMENT} & set(hidden) or draft.args.has("--port")
     plan = replace(
         plan,
-        findings=tuple(each for each in plan.findings if not needless.get(each.code)),
+        findings=tuple(each for each in plan.findings if each.code not in needless),
         secrets=plan.secrets | secrets,
         port=plan.port if has_port else None,
         as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
         engine_version=plan.engine_version if _is_dated(machine) else None,
     )
-    if not request.settings.skips("args.unknown"):
-        plan = findings.with_spelling(draft.args, plan)
-    claim_of = ENGINES[start.engine].planner().claim
-    claim = claim_of(draft) if claim_of and not unsized else None
+    if not request.settings.skips(spelling.CODE):
+        plan = spelling.with_spelling(start, draft.args, plan)
     result = Checked(start, plan, draft, claim, doubts, is_sized=budget is not None)
     return result.with_findings(_own_findings(result, draft, hidden, budget))
 
@@ -132,6 +136,11 @@ def _draft(
     words, hidden = unknowns.seen_words(draft.args)
     request = replace(request, invocation=replace(invocation, words=words))
     return replace(draft, request=request, args=replace(draft.args, words=words)), hidden
+
+
+def _claim(start: Start, draft: AnyDraft) -> Claim | None:
+    claim_of = ENGINES[start.engine].planner().claim
+    return claim_of(draft) if claim_of else None
 
 
 def _plan(request: Request, machine: Machine) -> tuple[Plan, Budget | None]:
@@ -173,6 +182,14 @@ def _own_findings(
         yield from memory.of_limit(container, machine, plan, result.claim.host)
     is_waived = draft.request.settings.skips("model.not-checked")
     if budget is None and not (result.is_unchecked or plan.refused or is_waived):
-        has_card = any(gpu.total for gpu in machine.gpus or ())
-        fix = None if has_card else "name the card with a node selector, or pass --gpu NAME"
-        yield info("manifest.not-checked", "the memory that it needs is not sized", fix)
+        yield _not_sized(machine)
+
+
+def _not_sized(machine: Machine) -> Finding:
+    message = "the memory that it needs is not sized"
+    if any(gpu.total for gpu in machine.gpus or ()):
+        return info("manifest.not-checked", message)
+    if any(install.device not in SIZED_DEVICES for install in machine.installs.values()):
+        return info("manifest.not-checked", f"{message}: we know only NVIDIA's and AMD's cards")
+    fix = "name the card with a node selector, or pass --gpu NAME"
+    return info("manifest.not-checked", message, fix)

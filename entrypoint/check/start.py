@@ -5,7 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from entrypoint.check.commands import LAUNCHER, Found, Search, is_launcher, runs_a_program
-from entrypoint.check.images import doubt_of_image, engine_by_name, implied_engine, server_arguments
+from entrypoint.check.images import (
+    doubt_of_image,
+    engine_by_name,
+    implied_engine,
+    server_arguments,
+    variant_of,
+)
 from entrypoint.documents import DocumentError, parse
 from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
 from entrypoint.request.invocation import Invocation
@@ -15,6 +21,7 @@ from entrypoint.request.model_file import invalid_model_file, parse_model_file
 from entrypoint.request.request import ModelFile
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+INSTALLS_FIRST = "the script installs packages first"
 # The variables that a rule may read.
 _OF_THE_ENGINE = re.compile(
     r"(VLLM|LLAMA_ARG|PREFLIGHT|LMCACHE)_|RAY_ADDRESS|NCCL_SHM|CUDA_VISIBLE"
@@ -32,6 +39,7 @@ class Start:
     bypasses: bool = False
     in_script: bool = False
     starts_ray: bool = False
+    variant: str | None = None  # why its flags and models may be other than its release's
     hidden_settings: tuple[str, ...] = ()  # variables and files of the engine's that are not here
     guess: str | None = None  # why the engine may not start as we read it
 
@@ -42,9 +50,8 @@ def start_of(container: Container) -> Start | None:
     search = Search(container)
     commands = search.commands()
     is_implied = not (commands or container.command or runs_a_program(words))
-    if is_implied:
-        words = server_arguments(container)
-        commands = [Found(Command((LAUNCHER, *words), container.env, container.env, ()))]
+    if is_implied and (given := server_arguments(container)) is not None:
+        commands = [Found(Command((LAUNCHER, *given), container.env, container.env, ()))]
     readable = [found for found in commands if found.engine is None]
     if not readable:
         engine = commands[0].engine if commands else implied_engine(container, False)
@@ -73,6 +80,7 @@ def start_of(container: Container) -> Start | None:
         in_script=found.in_script,
         hidden_settings=tuple(hidden),
         guess=guess,
+        variant=INSTALLS_FIRST if search.has_seen_install else variant_of(container),
         starts_ray=search.has_seen_ray,
     )
 

@@ -75,6 +75,8 @@ def bearing_on_size(start: Start, hidden: Sequence[str]) -> list[str]:
 def doubts_of(start: Start, hidden: Sequence[str], args: Arguments) -> Iterator[Doubt]:
     if start.guess:
         yield Doubt(start.guess)
+    if start.variant:
+        yield Doubt(start.variant, r"(args|env|model|mode)\..*")
     if start.starts_ray:  # the rules for GPUs know which releases look for it
         yield Doubt(
             "the script starts Ray, which may place the workers elsewhere", "shm.*|memory.*"

@@ -151,7 +151,8 @@ def test_an_image_with_no_version_grounds_no_refusal(tag):
         ({}, {"aws.amazon.com/neuroncore": 2}),
         ({}, {"example.com/next-years-chip": 2}),
         ({}, {"nvidia.com/gpu": "${GPUS}"}),
-        ({"tolerations": [{"key": "nvidia.com/gpu"}]}, {}),
+        ({}, {"example.com/default-processor": 2}),
+        ({"runtimeClassName": "nvidia"}, {}),
     ],
 )
 def test_other_accelerators_are_accelerators(spec, limits):

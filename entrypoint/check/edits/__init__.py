@@ -39,7 +39,8 @@ def edits_for(finding: Finding, result: Checked) -> list[Edit]:
     args = result.draft.args
     try:
         if finding.level == "change":
-            is_repair = _overwrites(finding.changes, result, args)
+            # A variant may need what its engine's release has lost.
+            is_repair = not result.start.variant and _overwrites(finding.changes, result, args)
             return _edits(finding.changes, result, args) if is_repair else []
         if finding.code == "manifest.bypass" and finding.fix:
             (reword,) = finding.fix.actions
@@ -82,4 +83,6 @@ def place_of(finding: Finding, result: Checked, edits: Sequence[Edit]) -> Node:
             node = editor.find(name) if name[0] == "-" else result.container.variables.get(name)
             if node is not None:
                 return node
+        if finding.code.startswith("args.") and not edits and (words := editor.holder):
+            return words
     return edits[0].node if edits else result.container.node

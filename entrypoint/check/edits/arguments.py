@@ -60,6 +60,12 @@ class ArgumentEditor:
             texts += [item for word, item in self._items if len(word.split()) > 1]
         self._texts = [CommandText(node, start) for node in texts]
 
+    @property
+    def holder(self) -> Node:
+        """The key under which its last words are written, or would be."""
+        command, args = self._holders
+        return command if command and not args else args
+
     def find(self, flag: str) -> Node | None:
         """Where a flag is written."""
         for option in reversed(self._args.typed):
@@ -70,22 +76,9 @@ class ArgumentEditor:
         return None
 
     def edits(self, changes: Sequence[Change]) -> list[Edit]:
-        return self._all(differences(self._args, changes))
-
-    def prefix(self, program: Words, launcher: str) -> list[Edit]:
-        if run := self._run(program):
-            action = f"in {run[0].key}, replace it with"
-            yaml = f"- {launcher}\n- {patch.scalar(run[0].as_written)}"
-            return [Edit(run[0], action, yaml, patch.insert(run[0], [launcher]))]
-        if not any(text.prefix(launcher) for text in self._texts):
-            raise NotEditable
-        return [text.edit() for text in self._texts if text.is_changed]
-
-    def _all(self, pairs: Sequence[tuple[Words, Words]]) -> list[Edit]:
         edits = []
-        for old, new in sorted(
-            pairs, key=lambda pair: bool(pair[0])
-        ):  # add while its anchor stands
+        # Additions come first, while their anchors stand.
+        for old, new in sorted(differences(self._args, changes), key=lambda pair: bool(pair[0])):
             if run := self._run(old):
                 self._items = [pair for pair in self._items if pair[1] not in run]
                 edits.append(self._replace(run, old, new))
@@ -96,6 +89,15 @@ class ArgumentEditor:
         # From the last item to the first, so that each patch leaves the next one's indices true.
         edits.sort(key=lambda edit: -(edit.node.index or 0))
         return [*(text.edit() for text in self._texts if text.is_changed), *edits]
+
+    def prefix(self, program: Words, launcher: str) -> list[Edit]:
+        if run := self._run(program):
+            action = f"in {run[0].key}, replace it with"
+            yaml = f"- {launcher}\n- {patch.scalar(run[0].as_written)}"
+            return [Edit(run[0], action, yaml, patch.insert(run[0], [launcher]))]
+        if not any(text.prefix(launcher) for text in self._texts):
+            raise NotEditable
+        return [text.edit() for text in self._texts if text.is_changed]
 
     def _run(self, words: Words) -> list[Node]:
         """The last items that are these words."""
@@ -118,17 +120,12 @@ class ArgumentEditor:
         return Edit(run[0], f"in {run[0].key}, replace it with", _as_items(values), operations)
 
     def _add(self, words: Words) -> list[Edit]:
-        command, args = self._holders
-        holder, typed = args if args or not command.text else command, self._args.typed
+        holder, typed = self.holder, self._args.typed
         ends_in_list = bool(typed) and bool(self._run(typed[-1].words))
         if holder.text is None and (ends_in_list or not self._start.in_script):
-            holder = command if command and not args else args
             values = list(map(self._escaped, words))
-            return [
-                Edit(
-                    holder, f"in {holder.key}, add", _as_items(values), patch.append(holder, values)
-                )
-            ]
+            operations = patch.append(holder, values)
+            return [Edit(holder, f"in {holder.key}, add", _as_items(values), operations)]
         anchors = [option.words for option in reversed(typed)] or [()]
         if not any(text.add(anchor, words) for anchor in anchors for text in self._texts):
             raise NotEditable

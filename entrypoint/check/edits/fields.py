@@ -12,15 +12,13 @@ import yaml
 from entrypoint.changes import MountEmptyDir, SetEnv, SetField, UnsetEnv
 from entrypoint.check.edits import patch
 from entrypoint.check.edits.patch import Edit, NotEditable, unmerged
+from entrypoint.check.memory import SECTIONS
 from entrypoint.check.start import Start
 from entrypoint.request.manifests.compose_devices import requests_of
 from entrypoint.request.manifests.container import Container
 from entrypoint.request.manifests.node import Node
 from entrypoint.request.manifests.pods import memory_limit, mounts_of
 from entrypoint.units import parse_size
-
-# Where a service has the section, Compose rejects a value that is not also stated there.
-TWINS = {"mem_limit": "deploy.resources.limits", "mem_reservation": "deploy.resources.reservations"}
 
 
 @cache
@@ -79,16 +77,15 @@ def field_edits(container: Container, field: SetField) -> list[Edit]:
     if field.name == "resources":
         return list(_resources(container, value))
     if field.name == "gpus" and (requests := requests_of(node)):
-        if len(requests) > 1 or not requests[0]["count"]:
+        if len(requests) > 1 or requests[0]["count"].text in (None, "all"):
             raise NotEditable  # only the user knows which further cards are free
         return [_set(requests[0]["count"], "all")]
     if field.name == "tmpfs":
         own = unmerged(node)["tmpfs"]
         return [_set(own, [*(str(item.as_written) for item in own.one_or_more()), *value])]
-    if field.name == "mem_reservation" and container.memory:
-        value = _at_most(value, container.memory, binary=True)
-    if field.name in TWINS:
-        return list(_twins(node, field.name, value))
+    for key, section in SECTIONS.items():
+        if field.name in (key, f"{section}.memory"):
+            return list(_service_memory(container, key, value))
     if field.name == "startupProbe":
         operations = [patch.put(node[field.name], value)]
         return [Edit(node["livenessProbe"], "set", str(field), operations)]
@@ -102,12 +99,15 @@ def _set(node: Node, value: Any) -> Edit:
     return Edit(node, "set", text.strip(), [patch.put(node, value)])
 
 
-def _twins(service: Node, key: str, value: str) -> Iterator[Edit]:
-    section = service[TWINS[key]]
-    if section:
-        edit = _set(unmerged(service)[TWINS[key]]["memory"], value)
-        yield replace(edit, action=f"under {TWINS[key]}, set")
-    if service[key] or not section:
+def _service_memory(container: Container, key: str, value: str) -> Iterator[Edit]:
+    """Where both spellings are there, they must agree."""
+    service, section = container.node, SECTIONS[key]
+    if key == "mem_reservation" and container.memory:
+        value = _at_most(value, container.memory, binary=True)
+    if service[section]:
+        edit = _set(unmerged(service)[section]["memory"], value)
+        yield replace(edit, action=f"under {section}, set")
+    if service[key] or not service[section]:
         yield _set(unmerged(service)[key], value)
 
 

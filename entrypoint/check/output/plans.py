@@ -27,11 +27,8 @@ def as_json(outcome: Outcome, is_quiet: bool) -> str:
 
 
 def _plan(result: Checked) -> dict[str, Any]:
-    plan, node, secrets = (
-        report.plan_as_json(result.plan),
-        result.container.node,
-        result.plan.secrets,
-    )
+    plan = report.plan_as_json(result.plan)
+    node, secrets = result.container.node, result.plan.secrets
     for shown, finding in zip(plan["findings"], result.plan.findings, strict=True):
         edits = edits_for(finding, result)
         place = place_of(finding, result, edits)
