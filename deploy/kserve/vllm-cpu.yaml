@@ -42,6 +42,8 @@ metadata:
   name: chat-vllm-cpu
 spec:
   predictor:
+    # Knative gives up after 10 minutes by default. This allows for the download and the probe.
+    annotations: {serving.knative.dev/progress-deadline: 45m}
     enableServiceLinks: false
     model:
       runtime: vllm-cpu
