@@ -15,6 +15,16 @@ _FLAG_OR_BLANK = re.compile(r"""[\s'"]*[-$\u2013\u2014]|\s*$""")
 _ONLY_A_MODEL = re.compile(r"\.(gguf|safetensors|bin|json)\b|:|@", re.I)
 _NAMED_AS_A_PROGRAM = re.compile(r"(^|/)s?bin/[^/]+$|\.(sh|py)$")
 
+LINKS = "links"  # in the launcher's own folder: the engines' names, linked to it
+
+
+def with_links(env: Mapping[str, str], links: str | None) -> Mapping[str, str]:
+    """So that a script's `vllm serve` comes back to us, in an image whose PATH we did not set."""
+    path = env.get("PATH")
+    if links is None or not path or links in path.split(os.pathsep):
+        return env
+    return {**env, "PATH": f"{links}{os.pathsep}{path}"}
+
 
 def _is_other_command(invocation: Invocation, source: Source, env: Mapping[str, str]) -> bool:
     """The first word is a program, unless it can only be a model."""
