@@ -290,6 +290,7 @@ TWINS = [
 ]
 TESTED_APART = {"model.ambiguous", "model.unreadable"}
 TESTED_APART |= {"manifest.gpu-shared"}  # in check/test_sizing.py
+TESTED_APART |= {"manifest.inject"}  # in check/test_inject.py
 # In each engine's test_*_foreseen.py.
 TESTED_APART |= {"args.path", "args.no-such-name", "model.too-new", "engine.library"}
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 
 from entrypoint.changes import Fix, Reword, SetField, SetFlag
 from entrypoint.check.commands import LAUNCHER
+from entrypoint.check.injection import of_injection, offer
 from entrypoint.check.start import Start
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
@@ -17,15 +18,15 @@ STARTUP_PERIOD, STARTUP_SECONDS = 10, 1800  # what KServe's own vLLM runtime all
 
 def of_command(start: Start, hidden: Sequence[str] = ()) -> Iterator[Finding]:
     container = start.container
+    yield from of_injection(start)
     if start.invocation is None:
         yield info("manifest.not-checked", f"no start of {start.engine} is in a form that we read")
         return
     if start.bypasses:
         program = start.invocation.program
         message = f"`{' '.join(program)}` bypasses the launcher, so no preflight would run"
-        fix = Fix(
-            "start it as ", Reword(program, (LAUNCHER, *program)), ", with the same arguments"
-        )
+        prefixed = Reword(program, (LAUNCHER, *program))
+        fix = Fix("start it as ", prefixed, ", with the same arguments", offer(container))
         yield warning("manifest.bypass", message, fix)
     unseen = [*hidden, *start.hidden_settings, *container.unseen_env, *container.unseen_fields]
     unseen += [container.lacks] if container.lacks else []

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from entrypoint.check.injection import starts_among
 from entrypoint.check.planning import Checked, Context, plan_container
 from entrypoint.check.sharing import shared_gpus
-from entrypoint.check.start import Start, start_of
+from entrypoint.check.start import Start
 from entrypoint.documents import DocumentError
 from entrypoint.plan import Finding, UsageError, info, warning
 from entrypoint.request.manifests import files, kubernetes
@@ -51,7 +52,7 @@ def check_paths(paths: Sequence[str], context: Context) -> Outcome:
     starts: list[tuple[str, Start]] = []
     held = []
     for workload in found.workloads:
-        own = [start for start in map(start_of, workload.containers) if start]
+        own = starts_among(workload.containers)
         starts += [(workload.path, start) for start in own]
         held += [] if own else [(workload.path, each) for each in _unread_model(workload)]
     if not starts and not held and len(paths) == 1 and found.paths == [*paths]:

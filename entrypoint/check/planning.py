@@ -90,7 +90,8 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
     if start.invocation is None:
         notes = tuple(each for each in findings.of_command(start) if each.code not in context.skip)
         argv = tuple(word.replace(HIDDEN, unknowns.UNKNOWN_MODEL) for word in words)
-        return Checked(start, Plan(start.engine, argv, notes, secrets=secrets))
+        refused = any(note.level == "error" for note in notes)
+        return Checked(start, Plan(start.engine, argv, notes, refused=refused, secrets=secrets))
     machine, doubts = machine_of(start, context.hardware)
     draft, hidden = _draft(start, start.invocation, machine, context)
     unsized = unknowns.bearing_on_size(start, hidden)

@@ -42,6 +42,7 @@ class Start:
     variant: str | None = None  # why its flags and models may be other than its release's
     hidden_settings: tuple[str, ...] = ()  # variables and files of the engine's that are not here
     guess: str | None = None  # why the engine may not start as we read it
+    launcher_went_to: Container | None = None  # another of its pod, which is no engine's
 
 
 def start_of(container: Container) -> Start | None:

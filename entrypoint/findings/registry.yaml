@@ -813,7 +813,15 @@ Only in `check`:
     cause: >-
       `command:` bypasses the launcher.
     fix: >-
-      Put `llm-entrypoint` before the program, and keep the arguments.
+      Put `llm-entrypoint` before the program, and keep the arguments. Where the image has no
+      launcher, add one with the kustomize component `deploy/inject`.
+  manifest.inject:
+    levels: [warning, error]
+    cause: >-
+      The launcher that a pod should bring with it is absent, is never copied, or is in another
+      container than the engine's.
+    fix: Label the workload itself, list the engine's container first, and render it again.
+    limits: What an admission webhook adds is not seen.
   manifest.liveness:
     levels: [warning]
     cause: A probe would kill the container while it loads.

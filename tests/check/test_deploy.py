@@ -1,6 +1,7 @@
 """Everything that we ship for others to apply."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,31 +11,15 @@ import kubernetes_validate
 import pytest
 import yaml
 
-from lab.llama import conda_prefix
+from entrypoint import __version__
+from lab.deploy import DEPLOY, KSERVE_CRDS, objects, rendered, sources, tool
 from lab.models import sparse_gguf
 from support.models import model
 from support.planning import gpu, run
 
 ROOT = Path(__file__).parents[2]
-DEPLOY, KSERVE_SCHEMAS = ROOT / "deploy", ROOT.parent / "shared/data/kserve-crds"
-SOURCES = sorted(str(path.relative_to(DEPLOY)) for path in DEPLOY.rglob("*.yaml"))
+SOURCES = sources()
 KUBERNETES = [source for source in SOURCES if source != "compose.yaml"]
-
-
-def tool(name):
-    return conda_prefix("manifest-tools", "kustomize", "actionlint") / "bin" / name
-
-
-def rendered(source):
-    if not source.endswith("kustomization.yaml"):
-        return (DEPLOY / source).read_text()
-    return subprocess.check_output(
-        [tool("kustomize"), "build", (DEPLOY / source).parent], text=True
-    )
-
-
-def objects(source):
-    return list(yaml.safe_load_all(rendered(source)))
 
 
 def plans(source, *options):
@@ -69,6 +54,28 @@ def test_openshift_assigns_the_uid():
     assert "runAsUser" not in rendered("openshift/kustomization.yaml")
 
 
+def test_kserves_preset_keeps_its_command():
+    config, _ = objects("llm-inference-service.yaml")
+    assert "command" not in config["spec"]["template"]["containers"][0]
+
+
+def test_knative_waits_as_long_as_the_startup_probe():
+    sources = ("kserve/kustomization.yaml", "inject-examples/kserve.yaml")
+    by_name = {item["metadata"]["name"]: item["spec"] for each in sources for item in objects(each)}
+    predictors = [spec["predictor"] for spec in by_name.values() if "predictor" in spec]
+    for predictor in predictors:
+        probe = by_name[predictor["model"]["runtime"]]["containers"][0]["startupProbe"]
+        minutes = predictor["annotations"]["serving.knative.dev/progress-deadline"]
+        seconds = probe["failureThreshold"] * probe.get("periodSeconds", 10)
+        assert int(minutes.removesuffix("m")) * 60 > seconds
+    assert len(predictors) == 5
+
+
+def test_the_launchers_tag_is_the_projects_version():
+    texts = [path.read_text() for path in DEPLOY.rglob("*.yaml")]
+    assert set(re.findall(r"/launcher:(\S+)", "".join(texts))) == {__version__}
+
+
 def closed(schema):
     """With unknown keys refused."""
     if not isinstance(schema, dict):
@@ -78,11 +85,9 @@ def closed(schema):
     return {"additionalProperties": False} | inner if lists_keys else inner
 
 
-@pytest.mark.skipif(not KSERVE_SCHEMAS.is_dir(), reason="needs KServe's CRDs beside the checkout")
+@pytest.mark.skipif(not KSERVE_CRDS.is_dir(), reason="needs KServe's CRDs beside the checkout")
 def test_kserve_objects_fit_their_schemas():
-    crds = [
-        yaml.load(path.read_text(), yaml.CSafeLoader)["spec"] for path in KSERVE_SCHEMAS.iterdir()
-    ]
+    crds = [yaml.load(path.read_text(), yaml.CSafeLoader)["spec"] for path in KSERVE_CRDS.iterdir()]
     schemas = {
         (crd["names"]["kind"], f"{crd['group']}/{version['name']}"): version["schema"][
             "openAPIV3Schema"

@@ -1,0 +1,50 @@
+"""What deploy/ holds, as a user would render it."""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lab.llama import conda_prefix
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+COMPONENT = DEPLOY / "inject"
+KSERVE_CRDS = DEPLOY.parents[1] / "shared/data/kserve-crds"
+KUSTOMIZE_SECONDS = 30  # it loops for good on some replacements
+
+
+def tool(name: str) -> Path:
+    return conda_prefix("manifest-tools", "kustomize", "actionlint") / "bin" / name
+
+
+def sources() -> list[str]:
+    """Each file that can be applied, or kustomization that can be built."""
+    paths = (path for path in DEPLOY.rglob("*.yaml") if not path.is_relative_to(COMPONENT))
+    examples = ("inject-examples/command.yaml", "inject-examples/no-command.yaml")
+    return sorted({str(path.relative_to(DEPLOY)) for path in paths} - set(examples))
+
+
+def kustomized(folder: Path) -> str:
+    command = [tool("kustomize"), "build", folder]
+    return subprocess.check_output(command, text=True, timeout=KUSTOMIZE_SECONDS)
+
+
+def rendered(source: str) -> str:
+    path = DEPLOY / source
+    return kustomized(path.parent) if path.name == "kustomization.yaml" else path.read_text()
+
+
+def objects(source: str) -> list[Any]:
+    return list(yaml.safe_load_all(rendered(source)))
+
+
+def injected(items: list[Any], folder: Path) -> list[Any]:
+    """Through the component. `folder` becomes their kustomization."""
+    folder.mkdir(exist_ok=True)
+    (folder / "objects.yaml").write_text(yaml.safe_dump_all(items))
+    component = os.path.relpath(COMPONENT, folder.resolve())  # kustomize takes no absolute path
+    kustomization = {"resources": ["objects.yaml"], "components": [component]}
+    (folder / "kustomization.yaml").write_text(yaml.safe_dump(kustomization))
+    return list(yaml.safe_load_all(kustomized(folder)))
