@@ -59,8 +59,7 @@ class Search:
 
     def commands(self) -> list[Found]:
         container = self._container
-        words = (*container.command, *container.args)
-        return list(self._in(Found(Command(words, container.env, container.env, ()))))
+        return list(self._in(Found(Command(container.words, container.env, container.env, ()))))
 
     def _in(self, found: Found) -> Iterator[Found]:
         command, words = found.command, found.command.words

@@ -22,6 +22,7 @@ _BUILD_WORDS = re.compile(
     r"|dev|nightly|release|repo|ci|base|ubi\d*|rhel\d*|odh|pytorch|arm64|aarch64|x86|64|\d+"
 )
 _NAMES_THE_SERVER = re.compile(r"--server( |$)|-s --?[a-z]")  # with a number, -s is the seed
+_ROLLING_TAG = re.compile(r"|(latest|nightly|server|full)(-[a-z]\w*)?")
 _TAKES_MODEL = re.compile(r"(^| )(--model|-m)[ =]|(^| )/\S*model")
 
 
@@ -91,6 +92,12 @@ def server_arguments(container: Container) -> tuple[str, ...] | None:
     if _is_unseen(tag) and _NAMES_THE_SERVER.match(" ".join(args)):
         return args[1:]
     return None if tag.startswith("light") else args
+
+
+def is_pinned(container: Container) -> bool:
+    """Whether another's image may be of any release, as against the newest."""
+    is_rolling = _ROLLING_TAG.fullmatch(_tag(container)) and "@" not in (container.image or "")
+    return not is_rolling and not _is_ours(container)
 
 
 def variant_of(container: Container) -> str | None:

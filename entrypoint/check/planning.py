@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from entrypoint.check import findings, memory, spelling, unknowns
+from entrypoint.check.images import is_pinned
 from entrypoint.check.machine import SIZED_DEVICES, Hardware, Undated, machine_of
 from entrypoint.check.models import StandIns
 from entrypoint.check.start import Start
@@ -82,16 +83,8 @@ class Checked:
 
 
 def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
-    container = start.container
-    words = (*container.command, *container.args)
-    secrets = find_secrets(words, {**container.env, **start.env}) - {HIDDEN}
-    if container.platform == "compose":
-        secrets |= context.secrets
     if start.invocation is None:
-        notes = tuple(each for each in findings.of_command(start) if each.code not in context.skip)
-        argv = tuple(word.replace(HIDDEN, unknowns.UNKNOWN_MODEL) for word in words)
-        refused = any(note.level == "error" for note in notes)
-        return Checked(start, Plan(start.engine, argv, notes, refused=refused, secrets=secrets))
+        return _unplanned(start, context)
     machine, doubts = machine_of(start, context.hardware)
     draft, hidden = _draft(start, start.invocation, machine, context)
     unsized = unknowns.bearing_on_size(start, hidden)
@@ -112,8 +105,8 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
     has_port = not {"--port", unknowns.ANY_ARGUMENT} & set(hidden) or draft.args.has("--port")
     plan = replace(
         plan,
-        findings=tuple(each for each in plan.findings if each.code not in needless),
-        secrets=plan.secrets | secrets,
+        findings=_worth_saying(plan, start.container, machine, needless),
+        secrets=plan.secrets | _secrets(start, context),
         port=plan.port if has_port else None,
         as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
         engine_version=plan.engine_version if _is_dated(machine) else None,
@@ -122,6 +115,29 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
         plan = spelling.with_spelling(start, draft.args, plan)
     result = Checked(start, plan, draft, claim, doubts, is_sized=budget is not None)
     return result.with_findings(_own_findings(result, draft, hidden, budget))
+
+
+def _unplanned(start: Start, context: Context) -> Checked:
+    notes = tuple(each for each in findings.of_command(start) if each.code not in context.skip)
+    argv = tuple(word.replace(HIDDEN, unknowns.UNKNOWN_MODEL) for word in start.container.words)
+    refused = any(note.level == "error" for note in notes)
+    plan = Plan(start.engine, argv, notes, refused=refused, secrets=_secrets(start, context))
+    return Checked(start, plan)
+
+
+def _secrets(start: Start, context: Context) -> frozenset[str]:
+    container = start.container
+    secrets = find_secrets(container.words, {**container.env, **start.env}) - {HIDDEN}
+    return secrets | context.secrets if container.platform == "compose" else secrets
+
+
+def _worth_saying(
+    plan: Plan, container: Container, machine: Machine, needless: set[str]
+) -> tuple[Finding, ...]:
+    kept = (each for each in plan.findings if each.code not in needless)
+    if _is_dated(machine) or not is_pinned(container):
+        return tuple(kept)
+    return tuple(map(unknowns.of_unnamed_release, kept))
 
 
 def _draft(

@@ -47,10 +47,9 @@ class Start:
 
 def start_of(container: Container) -> Start | None:
     """None where it is no LLM container."""
-    words = (*container.command, *container.args)
     search = Search(container)
     commands = search.commands()
-    is_implied = not (commands or container.command or runs_a_program(words))
+    is_implied = not (commands or container.command or runs_a_program(container.words))
     if is_implied and (given := server_arguments(container)) is not None:
         commands = [Found(Command((LAUNCHER, *given), container.env, container.env, ()))]
     readable = [found for found in commands if found.engine is None]

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from entrypoint.certainty import unknown
 from entrypoint.check.start import Start
-from entrypoint.plan import Finding
+from entrypoint.plan import Finding, info
 from entrypoint.request.arguments import POSITIONAL, Arguments, Option
 from entrypoint.request.manifests.container import HIDDEN
 from entrypoint.rules.draft import AnyDraft
@@ -90,6 +90,16 @@ def doubts_of(start: Start, hidden: Sequence[str], args: Arguments) -> Iterator[
         # No argument gives vLLM a GPU, and one can keep llama-server off it.
         spared = "(?!gpu.none)" if start.engine == "vllm" else ""
         yield Doubt(f"what {name} sets is not in the input", f"{spared}.*")
+
+
+def of_unnamed_release(finding: Finding) -> Finding:
+    """What the newest release has lost, a pinned image may still need."""
+    if finding.code not in ("args.removed", "env.removed"):
+        return finding
+    message = f"{finding.message}. The image may be older: its tag names no release"
+    if finding.level == "warning":
+        return info("manifest.not-checked", message)
+    return replace(finding, message=message, changes=())
 
 
 def doubted(finding: Finding, doubts: Sequence[Doubt], draft: AnyDraft) -> Finding:

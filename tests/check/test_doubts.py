@@ -43,10 +43,10 @@ def test_llama_cpps_other_tools_are_not_planned_as_its_server(tag, command):
     assert llama(tag, command).codes() == ["manifest.not-checked"]
 
 
-def test_kuberay_starts_ray_in_place_of_the_images_engine():
+def test_an_operator_supplies_the_command_that_its_object_lacks():
     head = {"template": {"spec": pod(args=None)["spec"]}}
     result = check_one({"kind": "RayCluster", "spec": {"headGroupSpec": head}})
-    assert (result.plan["argv"][0], result.codes()) == ("ray", ["manifest.not-checked"])
+    assert (result.plan["argv"][0], result.codes()) == ("<unknown>", ["manifest.not-checked"])
 
 
 @pytest.mark.parametrize(
@@ -97,6 +97,16 @@ def test_kserves_hugging_face_server_keeps_its_own_flags():
     result = service("--model_id=org/m", "--backend=huggingface", "--task=text_generation")
     assert (problems(result), edits(result)) == ([], [])
     assert problems(service("--model_id=org/m", "--max_modle_len=9")) == ["args.unknown"]
+
+
+@pytest.mark.parametrize(
+    ("tag", "is_advised"),
+    [(":latest", True), (":v0.32.0", True), (":preview", False), ("@sha256:" + "0" * 64, False)],
+)
+def test_a_pinned_image_may_need_what_the_newest_release_has_lost(tag, is_advised):
+    env = [{"name": "VLLM_ATTENTION_BACKEND", "value": "TRITON_ATTN_VLLM_V1"}]
+    result = check_one(pod(image=f"vllm/vllm-openai{tag}", args=["m", "--swap-space=4"], env=env))
+    assert (bool(problems(result)), bool(edits(result))) == (is_advised, is_advised)
 
 
 def test_lmcaches_version_is_not_vllms():

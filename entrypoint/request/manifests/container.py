@@ -62,6 +62,10 @@ class Container:
     unseen_fields: tuple[str, ...] = ()
     lacks: str | None = None  # what completes it, and is not in the input
 
+    @property
+    def words(self) -> tuple[str, ...]:
+        return (*self.command, *self.args)
+
     def open_to_gpus(self) -> "Container":
         """Where it asks for none, something that we do not see may still add some."""
         return replace(self, devices=replace(self.devices, count=self.devices.count or None))

@@ -28,7 +28,6 @@ PLAIN_KINDS = (
     "JobSet",
     "Service",  # Knative's
 )
-RAY_COMMAND = ("ray", "start", "--block")  # KubeRay runs it in place of the image's entrypoint
 WITHOUT_PODS = ("CustomResourceDefinition", "ConfigMap", "Secret")
 # These route to a model, or measure one.
 BESIDE_A_MODEL = re.compile(r"Route|Gateway|Monitor|Rule|Policy|Pool|Objective|Scale|Dashboard")
@@ -78,10 +77,9 @@ def _pod_specs(node: Node) -> Iterator[Node]:
 
 
 def _foreign(pod: Pod) -> Iterator[Container]:
-    """An operator may add variables, and the GPUs and /dev/shm that its object leaves out."""
+    """An operator may add variables, and the command, GPUs and /dev/shm that its object lacks."""
     pod = replace(pod, is_foreign=True)
-    is_ray = (pod.owner["kind"].text or "").startswith("Ray")
-    if is_ray:
+    if (pod.owner["kind"].text or "").startswith("Ray"):
         pod = replace(pod, injected={"RAY_NODE_COUNT": "1"})  # enough to show a cluster
     for spec, node in _foreign_containers(pod.spec):
         roles = [str(step) for step in spec.path if step not in _NOT_A_ROLE]
@@ -89,8 +87,8 @@ def _foreign(pod: Pod) -> Iterator[Container]:
         container = replace(pod, spec=spec, title=title).container(node).open_to_gpus()
         if container.shm == DEFAULT_SHM:
             container = replace(container, shm=None)
-        if is_ray and not container.command and not container.args:
-            container = replace(container, command=RAY_COMMAND)
+        if not container.command and not container.args:  # KubeRay's, for one, is `ray start`
+            container = replace(container, command=(HIDDEN,))
         yield filled(container, lambda _: HIDDEN)
 
 
