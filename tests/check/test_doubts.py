@@ -143,6 +143,10 @@ def test_a_charts_values_are_named_and_not_judged(name, values):
     assert (report["plans"], [each["level"] for each in report["unread"]]) == ([], ["info"])
 
 
+def test_a_compose_file_may_have_values_in_its_name():
+    assert check_files({"compose.test-values.yaml": stack(a=GPUS)}).plan["engine"] == "vllm"
+
+
 def test_a_repositorys_large_json_is_passed_over():
     result = check_files(
         {"m.yaml": pod(), "tokenizer.json": " " * (2**24 + 1)}, "--fail-on=warning"

@@ -84,8 +84,10 @@ def _is_values(document: Node) -> bool:
     """A chart's, which may have a `kind` or `services` of their own."""
     if document["apiVersion"]:
         return False
-    looks_like_compose = document["services"].is_table and not compose.is_stack(document)
-    return looks_like_compose or "values" in os.path.basename(document.file)
+    name = os.path.basename(document.file)
+    if "values" in name and "compose" not in name:
+        return True
+    return document["services"].is_table and not compose.is_stack(document)
 
 
 def _model_in_values(document: Node) -> Iterator[Unread]:
