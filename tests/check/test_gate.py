@@ -160,3 +160,11 @@ def test_the_hook_runs_the_gate():
     program, command, *options = shlex.split(hook["entry"])
     assert (program, command) == ("llm-entrypoint", "check")
     assert check(*options, *hook["args"]).status == 78
+
+
+@pytest.mark.parametrize(("api", "is_misspelt"), [("apps/v1", True), ("example.com/v1", False)])
+def test_a_misspelt_kind_is_not_taken_for_an_operators(api, is_misspelt):
+    manifest = REFUSED | {"apiVersion": api, "kind": "Deploymnt"}
+    result = check_files({"a.yaml": manifest, "b.yaml": pod()})
+    assert ("did you mean `Deployment`?" in result.text) == is_misspelt
+    assert (result.status != 0) == is_misspelt

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from entrypoint.documents import DocumentError
 from entrypoint.request.manifests import kserve
 from entrypoint.request.manifests.container import DEFAULT_SHM, HIDDEN, Container
 from entrypoint.request.manifests.files import ENGINE_SIGN
@@ -11,6 +12,7 @@ from entrypoint.request.manifests.node import Node
 from entrypoint.request.manifests.objects import Objects
 from entrypoint.request.manifests.pods import Pod
 from entrypoint.request.manifests.templates import filled
+from entrypoint.spelling import closest
 
 # Their controllers run the template as it is.
 PLAIN_KINDS = (
@@ -28,6 +30,7 @@ PLAIN_KINDS = (
     "JobSet",
     "Service",  # Knative's
 )
+BUILT_IN_APIS = ("v1", "apps/v1", "batch/v1")
 WITHOUT_PODS = ("CustomResourceDefinition", "ConfigMap", "Secret")
 # These route to a model, or measure one.
 BESIDE_A_MODEL = re.compile(r"Route|Gateway|Monitor|Rule|Policy|Pool|Objective|Scale|Dashboard")
@@ -48,7 +51,17 @@ def containers(item: Node, objects: Objects) -> Iterator[Container]:
         for spec in _pod_specs(item):
             yield from replace(pod, spec=spec).containers()
     elif kind not in WITHOUT_PODS:
+        _reject_misspelt_kind(item)
         yield from _foreign(pod)
+
+
+def _reject_misspelt_kind(item: Node) -> None:
+    """No operator can add a kind to these groups."""
+    kind, api = item["kind"], item["apiVersion"].text
+    if api not in BUILT_IN_APIS or not any(_pod_specs(item)):
+        return
+    if meant := closest(kind.text or "", PLAIN_KINDS):
+        raise DocumentError(f"{kind.where}: {api} has no kind {kind.text}; did you mean `{meant}`?")
 
 
 def title_of(item: Node) -> str:
