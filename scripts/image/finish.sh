@@ -11,4 +11,7 @@ $python "$here/sbom.py" /build/about "$here/conda.txt" > $bundle/sbom.cdx.json
 touch $bundle/.llm-entrypoint # by which it knows its own folder
 find $bundle ! -type l \( ! -perm -444 -o -perm /022 -o -type d ! -perm -111 \) \
     -exec chmod a+rX,go-w {} +
+
+# What was left out or stripped must not be missed, on any architecture.
+$python -c 'import ctypes, huggingface_hub.hf_api, psutil, pynvml, safetensors, ssl, structlog, yaml'
 $bundle/bin/llm-entrypoint --version

@@ -55,6 +55,7 @@ install_python_packages() {
 
 take_what_engines_borrow() {
     cp /usr/bin/tini-static $bundle/libexec/tini
+    cp /usr/share/doc/tini/copyright $bundle/licenses/tini
     if grep -q /gperftools- wanted; then
         # Apart from our other libraries, which the engine must not find beside it.
         mkdir $bundle/lib/preload
@@ -65,9 +66,19 @@ take_what_engines_borrow() {
 build_the_command() {
     mkdir $bundle/bin $bundle/links
     musl-gcc -static -Os -s -Wall -Wextra -Werror -o $bundle/bin/llm-entrypoint "$here/launcher.c"
+    cp /usr/share/doc/musl/copyright $bundle/licenses/musl
     for name in llm-entrypoint vllm llama-server llama; do
         ln -s ../bin/llm-entrypoint $bundle/links/$name
     done
+}
+
+# A read-only root cannot cache bytecode, and a copy does not keep modification times.
+compile_bytecode() {
+    compile="$bundle/libexec/python -IB -m compileall -q --invalidation-mode unchecked-hash"
+    $compile $bundle/$library/site-packages
+    # The standard library keeps only its bytecode, which halves the files to copy.
+    $compile -b -x /site-packages/ $bundle/$library
+    find $bundle/$library -name site-packages -prune -o -name '*.py' -exec rm {} +
 }
 
 if [ -s /run/secrets/ca ]; then
@@ -84,16 +95,8 @@ fetch_conda_packages
 take_python
 install_python_packages
 take_what_engines_borrow
-find $bundle/libexec/* $bundle/lib -type f \( -name python -o -name '*.so*' \) \
+find $bundle -type f \( -name python -o -name '*.so' -o -name 'lib*.so.*' \) \
     -exec strip --strip-unneeded {} +
 build_the_command
-for package in musl tini; do
-    cp /usr/share/doc/$package/copyright $bundle/licenses/$package
-done
-
-# A read-only root cannot cache bytecode, and a copy does not keep modification times.
-compile="$bundle/libexec/python -IB -m compileall -q --invalidation-mode unchecked-hash"
-$compile $bundle/$library/site-packages
-# The standard library keeps only its bytecode, which halves the files to copy.
-$compile -b -x /site-packages/ $bundle/$library
-find $bundle/$library -name site-packages -prune -o -name '*.py' -exec rm {} +
+compile_bytecode
+rm -r $conda "$platform" noarch
