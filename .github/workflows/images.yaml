@@ -7,6 +7,26 @@ on:
 permissions:
   contents: read
 jobs:
+  mount:
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 20
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    steps:
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          persist-credentials: false
+      - name: Run the launcher's copy in each distribution
+        run: |
+          docker build -t launcher .
+          docker run --rm -v launcher:/copy launcher copy-to /copy
+          for image in debian:13 ubuntu:22.04 cgr.dev/chainguard/wolfi-base \
+            registry.access.redhat.com/ubi{8,9}/ubi-micro; do
+            docker run --rm --user 1000770000:0 --read-only -v launcher:/launcher:ro \
+              --entrypoint /launcher/bin/llm-entrypoint "$image" snapshot
+          done
+
   build:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
@@ -19,7 +39,9 @@ jobs:
       DEVICE: ${{ matrix.device }}
       ENGINE: ${{ matrix.engine }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          persist-credentials: false
       - name: Make room for the CUDA bases
         run: sudo rm -rf /usr/share/dotnet /usr/local/lib/android /opt/ghc /opt/hostedtoolcache
       - name: Build on the official base
