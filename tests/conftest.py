@@ -58,6 +58,15 @@ def pods(require):
     require(why_no_pods())
 
 
+@pytest.fixture(scope="session")
+def container_runtime(require):
+    from lab import images
+
+    require(images.why_no_containers())
+    with images.docker_api():
+        yield
+
+
 @pytest.fixture
 def public_folder():
     """A folder that any UID can enter, as pytest's own are private."""

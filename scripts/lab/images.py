@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lab.home import home, made_once, say
-from lab.llama import llama_prefix, main_build
+from lab.llama import conda_prefix, llama_prefix, main_build
+from lab.pins import OLDEST_GLIBC
 from lab.pod import CGROUPS, own_cgroup
 from lab.vllm import without_bytecode
 
@@ -75,7 +76,7 @@ def build(tag: str, dockerfile: Path, context: Path, *options: str, **arguments:
 
 
 @functools.cache
-def _debian() -> str:
+def debian() -> str:
     def bootstrap(tar: Path) -> None:
         say("making a Debian base")
         command = ["mmdebstrap", "--quiet", "--variant=minbase", "--format=tar", "bookworm", tar]
@@ -88,25 +89,30 @@ def _debian() -> str:
     return image
 
 
+def _sysroot() -> Path:
+    prefix = conda_prefix("sysroot", f"sysroot_linux-64 =={OLDEST_GLIBC}")
+    return prefix / "x86_64-conda-linux-gnu/sysroot"
+
+
 @functools.cache
 def base(target: str) -> str:
-    """llama-server, vllm-cpu or vllm-cuda. Each holds gigabytes, so one that exists is kept."""
+    """A stage of bases/Dockerfile. Some hold gigabytes, so one that exists is kept."""
     editions = {"llama-server": f"-{main_build()}", "vllm-cpu": "-sources"}
     tag = f"base-{target}{editions.get(target, '')}"
     image = f"localhost/llm-entrypoint-test/{tag}"
     if cli("images", "--quiet", image).strip():
         return image
-    prefixes = {"llama-server": llama_prefix, "vllm-cpu": without_bytecode}
+    prefixes = {"llama-server": llama_prefix, "vllm-cpu": without_bytecode, "old-glibc": _sysroot}
     context = prefixes[target]() if target in prefixes else BASES.parent
     options = ["--layers=false"] if tool() == "podman" else []
     options += [f"--target={target}"]
-    return build(tag, BASES, context, *options, DEBIAN=_debian(), PREFIX=str(context))
+    return build(tag, BASES, context, *options, DEBIAN=debian(), PREFIX=str(context))
 
 
 @functools.cache
 def launcher() -> str:
     """The image of the launcher alone."""
-    return build("launcher", ROOT / "Dockerfile", ROOT, BUILD_BASE=_debian())
+    return build("launcher", ROOT / "Dockerfile", ROOT, BUILD_BASE=debian())
 
 
 @functools.cache
@@ -114,7 +120,7 @@ def image(engine: str, device: str = "cpu") -> str:
     under = base(f"vllm-{device}" if engine == "vllm" else engine)
     options = [] if engine == "vllm" else [f"--target={engine}"]
     dockerfile = ROOT / f"Dockerfile.{device}"
-    bases = {"BUILD_BASE": _debian(), "VLLM_BASE": under, "LLAMA_BASE": under}
+    bases = {"BUILD_BASE": debian(), "VLLM_BASE": under, "LLAMA_BASE": under}
     return build(f"{engine}-{device}", dockerfile, ROOT, *options, **bases)
 
 
@@ -128,7 +134,7 @@ def docker_api() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder:
         socket = Path(folder, "podman.sock")
         os.environ["DOCKER_HOST"] = f"unix://{socket}"
-        command = ["podman", "system", "service", "--time=1800", f"unix://{socket}"]
+        command = ["podman", "system", "service", "--time=3600", f"unix://{socket}"]
         with subprocess.Popen(command) as service:
             try:
                 while not socket.exists() and service.poll() is None:
@@ -148,5 +154,5 @@ def _remove_cgroups() -> None:
 
 
 if __name__ == "__main__":
-    for built in (launcher(), image("vllm"), image("llama-server"), image("vllm", "cuda")):
-        print(built)
+    print(launcher(), base("old-glibc"), sep="\n")
+    print(image("vllm"), image("llama-server"), image("vllm", "cuda"), sep="\n")

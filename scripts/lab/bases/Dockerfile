@@ -34,3 +34,7 @@ RUN mkdir vllm vllm-0.32.0.dist-info torch && touch vllm/__init__.py \
 WORKDIR /
 USER 2000:0
 ENTRYPOINT ["vllm", "serve"]
+
+# Less than any real base has: UBI 8's glibc, and no shell, libstdc++ or certificates.
+FROM scratch AS old-glibc
+COPY lib64/*.so* /lib64/
