@@ -84,24 +84,23 @@ def find_tini(env: Mapping[str, str]) -> str | None:
     return bundle.find(bundle.TINI) or which("tini", env) or which("tini-static", env)
 
 
-def find_tcmalloc(env: Mapping[str, str], root: str = "/") -> str | None:
+def find_tcmalloc(env: Mapping[str, str]) -> str | None:
     """The image's own, else the one that we brought."""
     import platform  # llama-server's start does without it
 
-    usual = (f"usr/lib/{platform.machine()}-linux-gnu", "usr/lib64", "usr/local/lib", "usr/lib")
-    system = [os.path.join(root, folder) for folder in usual]
-    folders = [*_library_path(env), *system]
+    always_searched = [f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64"]
+    folders = [*_library_path(env), *always_searched, "/usr/local/lib", "/usr/lib"]
     names = ("libtcmalloc_minimal.so.4", "libtcmalloc.so.4")
     paths = (os.path.join(folder, name) for name in names for folder in folders)
-    return next(filter(os.path.isfile, paths), None) or _our_tcmalloc(system[:2])
+    return next(filter(os.path.isfile, paths), None) or _our_tcmalloc(always_searched)
 
 
-def _our_tcmalloc(loaders_folders: list[str]) -> str | None:
+def _our_tcmalloc(always_searched: list[str]) -> str | None:
     """With it preloaded and no libstdc++ where the loader always looks, no program would start."""
     ours = bundle.find(bundle.TCMALLOC)
     if ours is None or re.search(r"[:\s$]", ours):  # LD_PRELOAD cannot spell these
         return None
-    runtimes = (os.path.join(folder, "libstdc++.so.6") for folder in loaders_folders)
+    runtimes = (os.path.join(folder, "libstdc++.so.6") for folder in always_searched)
     return ours if any(map(os.path.isfile, runtimes)) else None
 
 

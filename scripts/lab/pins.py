@@ -20,11 +20,9 @@ PROGRAMS = {
 }
 # Of what those depend on, what runtime.sh takes, and libexpat for pip.
 LIBRARIES = ("ca-certificates", "libexpat", "libffi", "libgcc", "libzlib", "openssl")
-# gguf and what only it needs, and the hub's client for uploads, downloads and its command line.
-NEVER_IMPORTED = (
-    *("gguf", "numpy", "requests", "certifi", "charset-normalizer", "urllib3"),
-    *("hf-xet", "fsspec", "click"),
-)
+# What a start never imports. The hub's library has these for whole files and its command line.
+FOR_GGUF = ("gguf", "numpy", "requests", "certifi", "charset-normalizer", "urllib3")
+FOR_THE_HUB = ("hf-xet", "fsspec", "click")
 
 
 async def conda_pins(platform: str) -> list[str]:
@@ -56,7 +54,7 @@ def main() -> None:
     lines = {line for platform in PROGRAMS for line in asyncio.run(conda_pins(platform))}
     by_file = sorted(lines, key=lambda line: line.split()[1])
     (PINS / "conda.txt").write_text(HEADER + "".join(by_file))
-    left_out = (f"--no-emit-package={name}" for name in NEVER_IMPORTED)
+    left_out = (f"--no-emit-package={name}" for name in FOR_GGUF + FOR_THE_HUB)
     (PINS / "requirements.txt").write_text(python_pins("pyproject.toml", *left_out))
     (ROOT / ".github/build-requirements.txt").write_text(python_pins("-", requirements="hatchling"))
 
