@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import quote
 
 from entrypoint.machine import bundle
 from entrypoint.model.facts import Unsized
@@ -116,11 +117,24 @@ class RemoteFiles:
         self.sizes: dict[str, int] = json.loads(self.answer("", self._list))
 
     def _list(self) -> bytes:
-        from huggingface_hub import HfApi
+        """The library's own listing retries, which holds a start up where no hub can be reached."""
+        from huggingface_hub import constants, get_session
 
-        api = HfApi(endpoint=self.hub.endpoint, token=self.token)
-        tree = api.list_repo_tree(self.hub_id.repo, revision=self.hub_id.revision, recursive=True)
-        return json.dumps({item.path: item.size for item in tree if hasattr(item, "size")}).encode()
+        endpoint = self.hub.endpoint or constants.ENDPOINT
+        revision = quote(self.hub_id.revision or "main", safe="")
+        url: str | None = f"{endpoint}/api/models/{self.hub_id.repo}/tree/{revision}?recursive=true"
+        items = []
+        while url:
+            page = get_session().get(url, headers=self._headers(), follow_redirects=True)
+            items += page.raise_for_status().json()
+            url = page.links.get("next", {}).get("url")
+        sizes = {item["path"]: item["size"] for item in items if item["type"] == "file"}
+        return json.dumps(sizes).encode()
+
+    def _headers(self) -> dict[str, str]:
+        from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+        return build_hf_headers(token=self.token)
 
     def answer(self, question: str, ask: Callable[[], bytes]) -> bytes:
         """Kept on disk, as each reading runs in a child of its own."""
@@ -149,12 +163,11 @@ class RemoteFiles:
 
     def fetch(self, name: str, start: int, end: int) -> Iterator[bytes]:
         from huggingface_hub import get_session, hf_hub_url
-        from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
         url = hf_hub_url(
             self.hub_id.repo, name, revision=self.hub_id.revision, endpoint=self.hub.endpoint
         )
-        headers = build_hf_headers(token=self.token) | {"Range": f"bytes={start}-{end - 1}"}
+        headers = self._headers() | {"Range": f"bytes={start}-{end - 1}"}
         with get_session().stream("GET", url, headers=headers, follow_redirects=True) as response:
             if response.status_code not in (200, 206):
                 cause = f"the hub answered {response.status_code} for {self.path(name)}"

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from lab.models import sparse_gguf
+from lab.server import free_port
 from support.files import serving_http
 from support.models import model
 from support.planning import llama_pod, run, vllm_pod
@@ -93,12 +94,16 @@ def test_only_a_listing_and_ranges_are_asked_for(hub, planning, tmp_path, args, 
     assert os.listdir(tmp_path / "hf") == ["token"]
 
 
-@pytest.mark.parametrize(
-    "password", ["Zq81x/Wv73k", pytest.param("Zq81x@Wv73k", marks=pytest.mark.slow)]
-)
+def test_a_hub_that_cannot_be_reached_is_not_waited_for(planning):
+    result = planning(VLLM, HF_ENDPOINT=f"http://127.0.0.1:{free_port()}")
+    assert "Connection refused" in result.stderr
+    assert json.loads(result.stdout)["verdict"] == "launch"
+
+
+@pytest.mark.parametrize("password", ["Zq81x/Wv73k", "Zq81x@Wv73k"])
 def test_the_librarys_lines_are_not_printed(hub, planning, password):
     endpoint = hub.url.replace("://", f"://user:{password}@")
-    hub.next_page = f"{endpoint}/busy"  # it logs each retry, until our deadline
+    hub.next_page = f"{endpoint}/busy"
     result = planning(VLLM, HF_ENDPOINT=endpoint, HF_HUB_VERBOSITY="debug", HF_DEBUG="1")
     assert "model.unsized" in result.stderr
     assert all(line.startswith("[preflight] ") for line in result.stderr.splitlines())
