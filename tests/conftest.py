@@ -12,7 +12,7 @@ from lab.llama import why_no_debian
 from lab.pod import why_no_pods
 from lab.volumes import volume
 
-OPTIONAL = ("slow", "llama", "differential", "vllm", "vllm_old", "containers", "wheels")
+OPTIONAL = ("slow", "llama", "differential", "vllm", "vllm_old", "containers", "wheels", "cluster")
 
 settings.register_profile(
     "seeded",
