@@ -18,14 +18,21 @@ LABEL, FOLDER = "llm-entrypoint/inject", "/llm-entrypoint"  # as in deploy/injec
 
 def starts_among(containers: Sequence[Container]) -> list[Start]:
     """Of one workload. The launcher makes a container an engine's, unless another one is."""
-    pairs = [(container, start_of(_as_it_was(container))) for container in containers]
+    pairs = [(each, start_of(_as_it_was(each))) for each in containers if not _only_copies(each)]
     starts = [_with_launcher(container, start) for container, start in pairs if start]
     for container in (each for each, start in pairs if start is None and _is_injected(each)):
-        if any(start.container.pod is container.pod for start in starts):
-            starts = [replace(start, launcher_went_to=container) for start in starts]
-        elif start := _start_of_unknown_image(container):
+        beside = [at for at, start in enumerate(starts) if start.container.pod is container.pod]
+        for at in beside:
+            starts[at] = replace(starts[at], launcher_went_to=container)
+        if not beside and (start := _start_of_unknown_image(container)):
             starts.append(start)
     return starts
+
+
+def _only_copies(container: Container) -> bool:
+    """In Compose, that is a service of its own."""
+    words = (*container.command, *container.args)
+    return "copy-to" in words[:2]
 
 
 def _is_injected(container: Container) -> bool:
@@ -117,24 +124,26 @@ def of_injection(start: Start) -> Iterator[Finding]:
 
 
 def _of_copy(container: Container) -> Iterator[Finding]:
-    assert container.pod is not None
     volume, program = _volume_of(container), container.command[0]
-    if volume is None:
-        cause = f"no volume is mounted for {program}"
-    elif "emptyDir" in (each.key for each in volume.children()):
-        inits = container.pod["initContainers"].items()
-        mounted = {mount["name"].text for init in inits for mount in init["volumeMounts"].items()}
-        if volume["name"].text in mounted:
-            return
-        cause = f"{program} lies on an emptyDir that no init container fills"
-    else:
-        return
     folder = posixpath.dirname(posixpath.dirname(program))
     fix = (
         f"mount one emptyDir at {folder} here and in an init container, which runs the launcher's"
         f" image with `args: [copy-to, {folder}]`"
     )
-    yield error("manifest.inject", cause, fix, rests_on=fact("the pod's volumes"))
+    if volume is None:
+        message = f"no volume is mounted for {program}, so the image itself must hold it"
+        yield warning("manifest.inject", message, fix)
+    elif _stays_empty(volume, container):
+        message = f"{program} lies on an emptyDir that no init container fills"
+        yield error("manifest.inject", message, fix, rests_on=fact("the pod's volumes"))
+
+
+def _stays_empty(volume: Node, container: Container) -> bool:
+    assert container.pod is not None
+    inits = container.pod["initContainers"].items()
+    filled = {mount["name"].text for init in inits for mount in init["volumeMounts"].items()}
+    is_empty_dir = any(each.key == "emptyDir" for each in volume.children())
+    return is_empty_dir and volume["name"].text not in filled
 
 
 def _misplaced(other: Container) -> Finding:

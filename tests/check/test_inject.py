@@ -173,12 +173,21 @@ def test_check_does_not_take_an_unknown_program_for_a_model(built):
     assert check_one(built["own-program"]).codes() == ["manifest.not-checked"]
 
 
-@pytest.mark.parametrize("lost", ["initContainers", "volumeMounts"])
-def test_check_refuses_a_launcher_that_nothing_supplies(built, lost):
+@pytest.mark.parametrize(
+    ("lost", "level"), [("initContainers", "error"), ("volumeMounts", "warning")]
+)
+def test_check_sees_a_launcher_that_nothing_supplies(built, lost, level):
     own = copy.deepcopy(spec_of(built["plain"]))
     for owner in (own, own["containers"][0]):
         owner.pop(lost, None)
-    assert check_one(workload("chat", own)).codes("error") == ["manifest.inject"]
+    assert check_one(workload("chat", own)).codes(level) == ["manifest.inject"]
+
+
+def test_the_compose_service_that_copies_the_launcher_is_no_engine():
+    copier = {"image": "corp/llm-entrypoint/launcher:1", "command": ["copy-to", "/copy"]}
+    chat = {"image": LLAMA, "entrypoint": [PROGRAM], "command": ["-m", "/m.gguf"]}
+    result = check_one(stack(launcher=copier, chat=chat))
+    assert (result.plan["engine"], result.codes("warning", "error")) == ("llama-server", [])
 
 
 def test_check_sees_a_label_that_had_no_effect():
