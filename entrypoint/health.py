@@ -36,6 +36,9 @@ def is_serving() -> bool:
             return False
     try:
         with contextlib.closing(_connect(address)) as connection:
+            if address.grpc:  # which listens only once the model is loaded
+                connection.connect()
+                return True
             connection.request("GET", f"{address.prefix}/health")
             return connection.getresponse().status == http.client.OK
     except (OSError, http.client.HTTPException):

@@ -30,6 +30,7 @@ class Address(NamedTuple):
     socket: str | None = None
     tls: bool = False
     prefix: str = ""
+    grpc: bool = False
 
 
 class Claim(NamedTuple):

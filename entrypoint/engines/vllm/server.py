@@ -23,4 +23,5 @@ def address(args: Arguments) -> Address | None:
         return None
     socket = args.text("--uds")
     port = None if socket else args.integer("--port") or DEFAULT_PORT
-    return Address(args.text("--host"), port, socket, args.has("--ssl-certfile"))
+    tls, grpc = args.has("--ssl-certfile"), bool(args.switch("--grpc"))
+    return Address(args.text("--host"), port, socket, tls, grpc=grpc)
