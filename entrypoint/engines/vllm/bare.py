@@ -6,7 +6,6 @@ from entrypoint.changes import SetFlag
 from entrypoint.engines.vllm import derived, processes, traits
 from entrypoint.engines.vllm.cpu import checks as cpu_checks
 from entrypoint.engines.vllm.cpu import memory as cpu_memory
-from entrypoint.engines.vllm.cpu.unsized import DEFAULT_FRACTION
 from entrypoint.engines.vllm.gpu import checks as gpu_checks
 from entrypoint.engines.vllm.gpu import host
 from entrypoint.engines.vllm.gpu import memory as gpu_memory
@@ -30,7 +29,7 @@ def bare_checks(draft: VllmDraft) -> Sequence[Step]:
 def _check_cpu_fraction(draft: VllmDraft) -> Iterator[Finding]:
     takes_default = release_of(draft).has(traits.CPU_KV_FLAGS).likely
     if takes_default and not cpu_memory.kv_is_given(draft):
-        draft = draft.changed(SetFlag(FRACTION, DEFAULT_FRACTION))
+        draft = draft.changed(SetFlag(FRACTION, cpu_memory.DEFAULT_FRACTION))
     return cpu_checks.check_fraction(draft)
 
 

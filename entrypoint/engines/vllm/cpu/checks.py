@@ -7,7 +7,7 @@ from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.cpu import memory
 from entrypoint.engines.vllm.cpu.binding import is_unbound
 from entrypoint.engines.vllm.cpu.sizing import page_cache
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known, runs_as_read
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.topology import topology_of
@@ -109,7 +109,7 @@ def check_kv_holds_context(draft: VllmDraft) -> Iterator[Finding]:
 
 def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
     """vLLM wants its fraction of the limit to be free after its own imports."""
-    fraction, total = draft.args.number("--gpu-memory-utilization"), memory.visible_memory(draft)
+    fraction, total = draft.args.number(FRACTION), memory.visible_memory(draft)
     if not fraction or fraction > 1 or not total or memory.stated_kv(draft) is not None:
         return
     if (
@@ -122,9 +122,7 @@ def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
         )
         may_pass = (1 - fraction) * total >= memory.LEAST_IN_OLD_VERSIONS * 2
         fails = runs_as_read(draft).unless(may_pass, "what they hold by then is estimated")
-        fix = Fix(
-            "leave out ", DropFlag("--gpu-memory-utilization"), ", so that the KV cache is sized"
-        )
+        fix = Fix("leave out ", DropFlag(FRACTION), ", so that the KV cache is sized")
         yield error("memory.fraction", message, fix, rests_on=fails, fraction=fraction, limit=total)
 
 

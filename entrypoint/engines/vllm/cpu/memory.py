@@ -3,7 +3,7 @@
 from entrypoint.engines.vllm import derived, lora, traits
 from entrypoint.engines.vllm.cpu import logprobs, media
 from entrypoint.engines.vllm.cpu.compilation import is_eager
-from entrypoint.engines.vllm.grammar import SIZES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, SIZES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.kv_pool import Cache
 from entrypoint.engines.vllm.processes import has_worker_processes
@@ -31,7 +31,7 @@ NEW_BYTECODE = 140 * MIB  # what a start writes where vLLM comes without
 LOAD_SLACK_SHARE = 20  # of the weights, for copies made while loading
 MARGIN_SHARE = 50  # of the budget, for page tables and sockets
 LOGIT_COPIES = 6
-DEFAULT_SEQUENCES = 128
+DEFAULT_SEQUENCES, DEFAULT_FRACTION = 128, 0.92
 OLD_DEFAULT_KV = 4 * GIB
 
 
@@ -129,7 +129,7 @@ def kv_bytes(draft: VllmDraft, model: Checkpoint, cache: Cache) -> int | None:
             else OLD_DEFAULT_KV
         )
     elif size is None and total:
-        fraction = draft.args.number("--gpu-memory-utilization") or 0.92
+        fraction = draft.args.number(FRACTION) or DEFAULT_FRACTION
         own = weights(draft, model) // topology_of(draft).workers + DECODER_WORKER + MAPPED_CODE
         size = int(fraction * total) - own
     return None if size is None else max(0, size) // cache.block_bytes * cache.block_bytes
@@ -145,7 +145,7 @@ def budget(draft: VllmDraft) -> Budget | None:
     kv = kv_bytes(draft, model, cache)
     if kv is None:
         return None
-    if draft.args.has("--max-model-len") and derived.given_length(draft) is None:
+    if derived.is_auto_length(draft):
         length = cache.longest(kv, length)
     costs = overheads(draft, model, length, sequences_of(draft))
     costs["media cache"] = media.cache_bytes(draft, model)

@@ -15,7 +15,7 @@ from entrypoint.engines.vllm.cpu.priorities import (
     useful_sequences,
     with_batch_for,
 )
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known
 from entrypoint.engines.vllm.kv import is_modelled
 from entrypoint.engines.vllm.kv_pool import Cache
@@ -88,7 +88,7 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
 def _is_exact(draft: VllmDraft, model: Checkpoint) -> bool:
     """Where our count might be a block out, vLLM's own search is the safer one."""
     uniform = not model.recurrent and not any(layer.window for layer in model.layers)
-    by_fraction = draft.args.has("--gpu-memory-utilization") and memory.stated_kv(draft) is None
+    by_fraction = draft.args.has(FRACTION) and memory.stated_kv(draft) is None
     return uniform and cache_is_known(draft, model).yes and not by_fraction
 
 

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from entrypoint.changes import SetEnv, SetFlag
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.cpu import memory
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.grammar import FRACTION, VllmDraft, release_of
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.variables import KV_SPACE
 from entrypoint.plan import Finding, change
 from entrypoint.rules.resources import memory_room
 from entrypoint.units import GIB, human
 
-FRACTION = "--gpu-memory-utilization"
-DEFAULT_FRACTION = 0.92
 OLD_SHARE = 4  # of the budget, where vLLM cannot measure: an 8B and 32k tokens divide 20 GiB so
 
 
@@ -36,7 +34,7 @@ def _leave_to_vllm(draft: VllmDraft, budget: int, total: int) -> Iterator[Findin
     topology = topology_of(draft)
     others = topology.api_servers * memory.API_SERVER + memory.ENGINE_CORE + memory.COLD_LIBRARIES
     fraction = math.floor(100 * (budget - others) / topology.workers / total) / 100
-    if 0 < fraction < DEFAULT_FRACTION:
+    if 0 < fraction < memory.DEFAULT_FRACTION:
         flag = SetFlag(FRACTION, fraction)
         message = (
             f"{flag}: the model is not sized, so vLLM gives its KV cache what the weights leave;"
