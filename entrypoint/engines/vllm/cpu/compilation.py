@@ -40,9 +40,14 @@ def choose_compilation(draft: VllmDraft) -> Iterator[Finding]:
         yield change("compile.eager", message, EAGER, fix=fix)
 
 
-def skip_compiled_helpers(draft: VllmDraft) -> Iterator[Finding]:
+def may_skip_helpers(draft: VllmDraft) -> bool:
+    """Whether NO_COMPILING is ours to set, and would stop nothing but those helpers."""
     is_free = not any(name in draft.env for name in COMPILE_SWITCHES)
     compiles = release_of(draft).has(traits.COMPILES_FOR_LOGPROBS).likely
-    if draft.machine.compilers.cxx is False and is_eager(draft) and compiles and is_free:
+    return is_free and compiles and is_eager(draft)
+
+
+def skip_compiled_helpers(draft: VllmDraft) -> Iterator[Finding]:
+    if draft.machine.compilers.cxx is False and may_skip_helpers(draft):
         message = f"{NO_COMPILING}: with no C++ compiler, a request for logprobs would stop vLLM"
         yield change("compile.eager", message, NO_COMPILING)

@@ -9,7 +9,7 @@ from entrypoint.changes import SetEnv, SetFlag
 from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.cpu import media
 from entrypoint.engines.vllm.cpu.binding import is_small
-from entrypoint.engines.vllm.cpu.compilation import COMPILE_SWITCHES, NO_COMPILING, is_eager
+from entrypoint.engines.vllm.cpu.compilation import COMPILE_SWITCHES, NO_COMPILING, may_skip_helpers
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.speculation import speculation_of
@@ -46,6 +46,10 @@ def peak_bytes(draft: VllmDraft, model: Checkpoint, length: int) -> int:
     return max(0, scores - media.encoder_bytes(draft, model, length)) + compiler
 
 
+def peak_with_encoder(draft: VllmDraft, model: Checkpoint, length: int) -> int:
+    return peak_bytes(draft, model, length) + media.encoder_bytes(draft, model, length)
+
+
 def _compiles_ranks(draft: VllmDraft) -> bool:
     is_off = any(draft.env.get(name) == "1" for name in COMPILE_SWITCHES)
     return release_of(draft).has(traits.COMPILES_FOR_LOGPROBS).likely and not is_off
@@ -53,19 +57,17 @@ def _compiles_ranks(draft: VllmDraft) -> bool:
 
 def savings(draft: VllmDraft, model: Checkpoint) -> Iterator[Savings]:
     """What we may set, from nothing to the most."""
-    is_free = not any(name in draft.env for name in COMPILE_SWITCHES)
-    may_skip = is_free and is_eager(draft) and _compiles_ranks(draft)
+    may_skip = may_skip_helpers(draft) and not derived.is_pooling(draft, model)
     for batch in ((), *((SetFlag(BATCH, size),) for size in _smaller_batches(draft, model))):
         yield batch
-        if may_skip and not derived.is_pooling(draft, model):
+        if may_skip:
             yield (*batch, NO_COMPILING)
 
 
 @once
 def leanest(draft: VllmDraft, model: Checkpoint, length: int) -> Savings:
     def peak(settings: Savings) -> int:
-        changed = draft.changed(*settings)
-        return peak_bytes(changed, model, length) + media.encoder_bytes(changed, model, length)
+        return peak_with_encoder(draft.changed(*settings), model, length)
 
     options = list(savings(draft, model))
     # The shortest batch, with and without compiling; the rest lie between.

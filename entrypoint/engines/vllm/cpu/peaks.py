@@ -25,7 +25,8 @@ def choose_batch(draft: VllmDraft) -> Iterator[Finding]:
     settings = _least_saving(draft, model, length)
     if not settings:
         return
-    before, after = (_peak(each, model, length) for each in (draft, draft.changed(*settings)))
+    before = logprobs.peak_with_encoder(draft, model, length)
+    after = logprobs.peak_with_encoder(draft.changed(*settings), model, length)
     what = "pictures, sound or " if media.towers_in_use(draft, model) else ""
     message = (
         f"{' '.join(map(str, settings))}: a request with {what}prompt logprobs now takes up to"
@@ -44,10 +45,6 @@ def _least_saving(draft: VllmDraft, model: Checkpoint, length: int) -> logprobs.
         return leanest
     options = logprobs.savings(draft, model)
     return next(each for each in options if _fits(draft.changed(*each), model, length))
-
-
-def _peak(draft: VllmDraft, model: Checkpoint, length: int) -> int:
-    return logprobs.peak_bytes(draft, model, length) + media.encoder_bytes(draft, model, length)
 
 
 def _fits(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
