@@ -47,9 +47,8 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
             yield warning("dtype.cpu-float16", message, fix)
         return
     has_bfloat16 = bool(NATIVE["bfloat16"] & set(flags))
-    flag = SetFlag(
-        "--dtype", "float32" if not has_bfloat16 and _float32_shortfall(draft) == 0 else "bfloat16"
-    )
+    short = None if has_bfloat16 else _float32_shortfall(draft)
+    flag = SetFlag("--dtype", "float32" if short == 0 else "bfloat16")
     slow = fact("the CPU's flags")
     if given:
         slow &= release_of(draft).checked
@@ -59,7 +58,7 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     elif flag.value == "float32":
         cause = "without native bfloat16, float32 reads prompts five times faster, and here it fits"
         yield repair("dtype.cpu-float32", cause, f"it runs with {flag}", flag, rests_on=slow)
-    elif not has_bfloat16 and (short := _float32_shortfall(draft)):
+    elif short:
         budget = memory_room(draft).budget or 0
         message = (
             "this CPU lacks bfloat16, and float32 would read prompts and pictures five times"
