@@ -15,7 +15,7 @@ FEWEST_SEQUENCES = 8
 # use rather than all that fits.
 SEQUENCES_PER_THREAD, TOKENS_PER_SEQUENCE = 16, 512
 # Room for prompt logprobs takes at most this share of the budget, and none from a useful context.
-LOGPROBS_SHARE, USEFUL_CONTEXT = 8, 8192
+LOGPROBS_SHARE, CONTEXT_BEFORE_LOGPROBS = 8, 8192
 AMPLE_TOKENS = 32768  # a CPU takes minutes to fill them, so more are not worth a shorter batch
 FEWEST_CONTEXTS, MOST_CONTEXTS = 2, 4  # full ones, and between these one for each thread
 
@@ -64,7 +64,7 @@ def _at_its_leanest(draft: VllmDraft, model: Checkpoint) -> VllmDraft:
 def room_for_context(draft: VllmDraft, model: Checkpoint, length: int) -> int | None:
     """The longer a context, the more comes before it."""
     lean = with_batch_for(draft, model, length)
-    if length <= USEFUL_CONTEXT:
+    if length <= CONTEXT_BEFORE_LOGPROBS:
         return room_beside_logprobs(lean, model, length)
     if length <= AMPLE_TOKENS or draft.args.has("--max-num-seqs"):
         return room_for_kv(lean, model, length)
