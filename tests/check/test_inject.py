@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from entrypoint.passthrough import with_links
-from lab.deploy import COMPONENT, DEPLOY, injected, kustomized, tool
+from lab.deploy import COMPONENT, DEPLOY, injected, kustomized, objects, tool
 from lab.llama import conda_prefix
 from support.checking import LLAMA, VLLM, check, check_one, patched, pod, stack
 from support.trees import tree
@@ -245,6 +245,16 @@ spec:
     # The one thing that the post-renderer asks of kubectl, which is a far larger download.
     "bin/kubectl": '#!/bin/sh\nshift\nexec kustomize build "$@"\n',
 }
+
+
+def test_the_kserve_example_leaves_a_runtime_on_the_engines_own_port():
+    runtime, service = copy.deepcopy(objects("inject-examples/kserve.yaml"))
+    server = runtime["spec"]["containers"][0]
+    server["args"].remove("--port=8080")
+    server["ports"][0]["containerPort"] = server["startupProbe"]["httpGet"]["port"] = 8000
+    assert "manifest.port" not in check_one([runtime, service]).codes()
+    del service["spec"]["predictor"]["model"]["env"]
+    assert "manifest.port" in check_one([runtime, service]).codes()
 
 
 def helm_template(version, folder, *arguments):
