@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from lab.server import LAUNCHER, SYSTEM_PATH
 from support.trees import program
 
 WATCHED = {"PREFLIGHT_SKIP": "all", "PREFLIGHT_WATCH": "1"}
+DEADLINE_SECONDS = 120  # ends a test that waits for a line which never comes
 
 
 @contextlib.contextmanager
@@ -23,12 +25,19 @@ def watched(folder, script, *args, env=None, before=(), launcher=(LAUNCHER,), **
         start_new_session=True,
         **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options,
     )
+
+    def kill():
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+    deadline = threading.Timer(DEADLINE_SECONDS, kill)
+    deadline.start()
     with process:
         try:
             yield process
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            deadline.cancel()
+            kill()
 
 
 def ended(folder, script, *args, **options):

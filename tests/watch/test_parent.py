@@ -84,7 +84,8 @@ def test_a_death_without_a_cause_is_named_too(tmp_path, script, status, code):
 
 def test_signals_are_forwarded_and_a_stop_is_no_crash(tmp_path):
     traps = "trap 'echo hup' HUP; trap 'echo usr1' USR1; trap 'echo Error: bye; exit 9' TERM"
-    with watched(tmp_path, f"{traps}; echo up; {IDLE}") as process:
+    despite_nohup = ("env", "--default-signal=HUP")
+    with watched(tmp_path, f"{traps}; echo up; {IDLE}", before=despite_nohup) as process:
         assert process.stdout.readline() == b"up\n"
         for number, answer in ((signal.SIGHUP, b"hup\n"), (signal.SIGUSR1, b"usr1\n")):
             process.send_signal(number)
