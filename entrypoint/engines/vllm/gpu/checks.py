@@ -136,7 +136,8 @@ def _arithmetic(
     draft: VllmDraft, model: Checkpoint, found: memory.Estimate, length: int
 ) -> Finding:
     costs = ", ".join(f"{name} {human(size)}" for name, size in found.overheads.items() if size)
-    allowed = f"{human(found.allowed)} ({memory.fraction_of(draft):g} of {human(found.total)})"
+    percent = 100 * memory.fraction_of(draft)
+    allowed = f"{human(found.allowed)} ({percent:g}% of {human(found.total)})"
     overhead, cache = sum(found.overheads.values()), found.cache
     line = f"GPU: {allowed} - weights {human(found.weights)} - overhead {human(overhead)} ({costs})"
     if not model.has_cache:
