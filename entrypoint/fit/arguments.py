@@ -36,7 +36,10 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _positive(text: str) -> int:
-    number = parse_whole(text)
+    in_millions = text[-1:] in ("M", "m")  # as model cards state long contexts
+    number = parse_whole(text[:-1] + "k" if in_millions else text)
+    if number and in_millions:
+        number *= 1024
     if number is None or not 0 < number <= MOST:
         raise argparse.ArgumentTypeError(f"{text!r} is not a count such as 8 or 32k")
     return number
