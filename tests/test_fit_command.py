@@ -74,6 +74,20 @@ def test_concurrency_is_requests_that_each_fill_the_context(fit, command):
     assert 0.75 * kv["kv_cache"] < 8 * option["context"] * TOKEN_BYTES <= kv["kv_cache"]
 
 
+def test_a_context_may_be_given_in_millions(fit, tmp_path):
+    folder = write(tmp_path, max_position_embeddings=2**21)
+    (option,) = fit(folder, "--gpu", "H100:1", "--context", "1M")["options"]
+    assert option["context"] == 1_048_576
+
+
+def test_no_option_has_pipeline_stages_that_the_model_lacks(fit, tmp_path):
+    """vLLM's BERT takes none, and twelve heads do not divide by eight."""
+    heads = {"num_attention_heads": 12, "num_key_value_heads": 12}
+    bert = write(tmp_path, architectures=["BertModel"], model_type="bert", **heads)
+    options = fit(bert, "--gpu", "T4")["options"]
+    assert hardware(options) == ["T4:1", "T4:2", "T4:4"]
+
+
 def test_llama_server_gets_a_slot_and_a_context_for_each_request(fit):
     asked = ("--gpu", "L4:1", "--context", 8192, "--concurrency", 4)
     (option,) = fit(sparse_gguf("llama-3.1-8b"), *asked)["options"]

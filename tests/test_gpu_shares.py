@@ -6,11 +6,12 @@ import pytest
 
 from entrypoint.units import GIB
 from support.llama import BY_HAND, offloaded
-from support.models import model, write
+from support.models import SMOL, model, write
 from support.planning import gpu, gpu_node, plan
 
 H100 = gpu("79.18Gi", "9.0", free="79Gi")
 TP, FRACTION = "--tensor-parallel-size", "--gpu-memory-utilization"
+PP = "--pipeline-parallel-size"
 MPS, HAMI = "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", "CUDA_DEVICE_MEMORY_LIMIT_0"
 newest = partial(gpu_node, version="0.35.0")
 
@@ -59,6 +60,19 @@ def test_nor_is_a_vocabulary_that_does_not_divide(tmp_path):
     shape = {"num_attention_heads": 48, "num_key_value_heads": 12, "intermediate_size": 12288}
     folder = write(tmp_path, "llama-8b", vocab_size=128320, head_dim=128, **shape)
     assert plan(gpu_node(*[gpu("12Gi")] * 6), folder).value(TP) == "4"
+
+
+def test_a_model_without_pipeline_stages_is_never_given_or_offered_any(tmp_path):
+    """vLLM's Idefics 3 takes none. Its text model's nine heads divide by three, and not by four."""
+    wrapper = {"architectures": ["Idefics3ForConditionalGeneration"], "model_type": "idefics3"}
+    folder, node = write(tmp_path, text_config=SMOL, **wrapper), gpu_node(*[H100] * 4)
+    assert PP in plan(node, model()).said("parallel.idle")
+    assert PP not in plan(node, folder).said("parallel.idle")
+    assert f"{TP} 3 {PP} 1" in plan(node, folder, "-tp", 4).said("parallel.invalid")
+    staged = plan(node, folder, "-pp", 2)
+    assert (staged.refused, "parallel.invalid" in staged.codes("warning")) == (False, True)
+    by_transformers = plan(node, folder, "-pp", 2, "--model-impl", "transformers")
+    assert "parallel.invalid" not in by_transformers.codes()
 
 
 def test_where_one_gpu_is_enough_the_others_are_only_named():

@@ -197,6 +197,7 @@ class Checkpoint(Model):
     kv_quantised: bool | None = False  # its config asks for an 8-bit cache; None where it may
     moe: bool = False
     multimodal: bool = False
+    lacks_stages: bool = False  # known to take no pipeline parallelism
     ssm_dtype: str | None = None
     pooling: str | None = None
     rope: Mapping[str, object] | None = None  # all its parameters, where one set is stated

@@ -22,6 +22,7 @@ def test_kv_is_within_3_percent_and_weights_within_5(asked, name, tmp_path):
     assert (model.doubt, faults(model, answers)) == (None, [])
     # The plain tests lean on the record.
     assert answers.starts == oracle.recorded()[name].starts
+    assert answers.has_stages == oracle.recorded()[name].has_stages
     assert set(answers.tensors()) == set(oracle.recorded()[name].tensors())
 
 

@@ -14,7 +14,13 @@ from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import cache_is_known
 from entrypoint.engines.vllm.kv import is_modelled
 from entrypoint.engines.vllm.kv_pool import Cache
-from entrypoint.engines.vllm.topology import SPREADS, Topology, cuts_evenly, topology_of
+from entrypoint.engines.vllm.topology import (
+    SPREADS,
+    Topology,
+    can_use_all,
+    cuts_evenly,
+    topology_of,
+)
 from entrypoint.model.facts import Checkpoint
 from entrypoint.rules.context import USEFUL_CONTEXT
 from entrypoint.units import ceil_div, largest
@@ -33,7 +39,7 @@ def _flags(draft: VllmDraft, demand: Demand) -> list[SetFlag] | None:
     assert model is not None
     if derived.on_cpu(draft):
         return _cpu_flags(draft, model, demand)
-    if not spreading.has_layers_for(model, gpus):
+    if not can_use_all(model, gpus):
         return None
     flags = [] if draft.args.has(*SPREADS) else spreading.split_flags(model, gpus)
     draft = with_fraction(draft.changed(*flags))

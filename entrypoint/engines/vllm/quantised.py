@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 
 from entrypoint.certainty import unknown
-from entrypoint.changes import DropFlag, Fix, SetFlag
+from entrypoint.changes import DropFlag, Fix
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import can_split, topology_of
+from entrypoint.engines.vllm.topology_checks import use_split
 from entrypoint.plan import Finding, error
 
 FLAG = "--quantization"
@@ -49,9 +50,6 @@ def check_groups(draft: VllmDraft) -> Iterator[Finding]:
         f"--tensor-parallel-size {topology.tp} does not divide the {groups} groups in which the"
         " feed-forward weights are quantised"
     )
-    split = (
-        SetFlag("--tensor-parallel-size", tp),
-        SetFlag("--pipeline-parallel-size", topology.shards // tp),
-    )
+    fix = use_split(tp, 1 if model.lacks_stages else topology.shards // tp)
     fails = unknown("some kernels pad a group")
-    yield error("parallel.invalid", message, Fix("pass ", split), rests_on=fails)
+    yield error("parallel.invalid", message, fix, rests_on=fails)

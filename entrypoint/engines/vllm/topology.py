@@ -91,8 +91,14 @@ def cuts_evenly(model: Checkpoint, tp: int) -> bool:
 
 
 def split_over(model: Checkpoint | None, gpus: int) -> tuple[int, int]:
-    """The widest valid tensor parallelism, and pipeline stages for the rest."""
-    tp = max(
-        n for n in range(1, gpus + 1) if gpus % n == 0 and (model is None or can_split(model, n))
-    )
+    """The widest valid tensor parallelism, and stages for the rest where the model takes them."""
+    valid = [n for n in range(1, gpus + 1) if model is None or can_split(model, n)]
+    if model and model.lacks_stages:
+        return valid[-1], 1
+    tp = max(n for n in valid if gpus % n == 0)
     return tp, gpus // tp
+
+
+def can_use_all(model: Checkpoint, gpus: int) -> bool:
+    tp, pp = split_over(model, gpus)
+    return tp * pp == gpus and pp <= len(model.layers)

@@ -31,6 +31,11 @@ def describe_cluster(draft: VllmDraft) -> Iterator[Finding]:
         yield info("parallel.nodes", message, workers=topology.workers, world=world)
 
 
+def use_split(tp: int, pp: int) -> Fix:
+    sizes = (SetFlag("--tensor-parallel-size", tp), SetFlag("--pipeline-parallel-size", pp))
+    return Fix("pass ", sizes)
+
+
 def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     model, topology = draft.model, topology_of(draft)
     if model is None or not model.heads or can_split(model, topology.tp):
@@ -38,13 +43,22 @@ def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     tp, pp = split_over(model, min(topology.shards, WIDEST_SPLIT))
     heads = "KV heads" if model.heads % topology.tp == 0 else f"{model.heads} attention heads"
     message = f"--tensor-parallel-size {topology.tp} does not divide the model's {heads}"
-    split = (SetFlag("--tensor-parallel-size", tp), SetFlag("--pipeline-parallel-size", pp))
     fails = runs_as_read(draft).unless(not model.verified, "the model's layout is not verified")
     yield error(
         "parallel.invalid",
         message,
-        Fix("pass ", split),
+        use_split(tp, pp),
         rests_on=fails,
         heads=model.heads,
         tensor_parallel=topology.tp,
     )
+
+
+def check_stages(draft: VllmDraft) -> Iterator[Finding]:
+    """Only a warning: vLLM adds them model by model, and the table is of one release."""
+    model, topology = draft.model, topology_of(draft)
+    is_vllms_own = draft.args.text("--model-impl") in (None, "auto", "vllm")
+    if model and model.lacks_stages and topology.pp > 1 and is_vllms_own:
+        tp, _ = split_over(model, min(topology.shards, WIDEST_SPLIT))
+        message = f"{model.architecture} takes no pipeline stages in the vLLM that we checked"
+        yield warning("parallel.invalid", message, use_split(tp, 1))

@@ -51,6 +51,7 @@ class Answers:
     name: str
     starts: dict[str, dict[str, int]]  # by flags: the length, its KV bytes, and one GPU's weights
     folded: Folded
+    has_stages: bool  # it takes pipeline parallelism
 
     def tensors(self) -> Iterator[Tensor]:
         """vLLM's own parameters, under its own names."""
@@ -111,7 +112,7 @@ def _answers(case: Case, replies: list[dict[str, Any]]) -> Answers | str:
         if "error" in reply:
             return f"{case.name} {flags}\n{reply['error']}"
         starts[flags] = {figure: reply[figure] for figure in FIGURES}
-    return Answers(case.name, starts, _folded(replies[0]["tensors"]))
+    return Answers(case.name, starts, _folded(replies[0]["tensors"]), replies[0]["has_stages"])
 
 
 def _folded(tensors: Mapping[str, tuple[str, int]]) -> Folded:

@@ -135,6 +135,11 @@ def cache_of(config: Any) -> dict[str, Any]:
     }
 
 
+def has_stages(config: Any) -> bool:
+    model = config.model_config
+    return bool(model.registry.is_pp_supported_model(model.architectures, model))
+
+
 def answer(words: list[str]) -> dict[str, Any]:
     from vllm.config import set_current_vllm_config
 
@@ -150,7 +155,7 @@ def answer(words: list[str]) -> dict[str, Any]:
     }
     weights = sum(size for _, size in tensors.values())
     length = config.model_config.max_model_len
-    added = {"adapters": adapters, "drafter": drafter}
+    added = {"adapters": adapters, "drafter": drafter, "has_stages": has_stages(config)}
     return {"length": length, "weights": weights, **cache, **added, "tensors": tensors}
 
 

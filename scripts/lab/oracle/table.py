@@ -19,13 +19,15 @@ def config_of(case: oracle.Case) -> Config:
 
 def table() -> str:
     architectures, features = defaultdict(set), defaultdict(set)
-    for name in oracle.recorded():
+    for name, answers in oracle.recorded().items():
         config = config_of(oracle.cases()[name])
         text = families.text_family(config)
         architectures[config.outer_type].add(config.architecture)
         features[text] |= families.features_of(config, cached_layers(config, layers_of(config)))
         if text != config.outer_type:
             features[config.outer_type].add(families.WRAPPER)
+        if not answers.has_stages:
+            features[config.outer_type].add(families.NO_STAGES)
     lines = (
         f"{model_type} {','.join(sorted(names))} {' '.join(sorted(features[model_type]))}"
         for model_type, names in sorted(architectures.items())

@@ -11,7 +11,13 @@ from entrypoint.engines.vllm.gpu.devices import used_gpus, visible_gpus
 from entrypoint.engines.vllm.gpu.grounds import size_is_known, weights_are_known
 from entrypoint.engines.vllm.gpu.host import host_need
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.topology import SPREADS, cuts_evenly, split_over, topology_of
+from entrypoint.engines.vllm.topology import (
+    SPREADS,
+    can_use_all,
+    cuts_evenly,
+    split_over,
+    topology_of,
+)
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.visibility import CHOOSE_GPUS
 from entrypoint.model.facts import Checkpoint
@@ -35,10 +41,6 @@ class MoreGpus(NamedTuple):
 def split_flags(model: Checkpoint | None, gpus: int) -> list[SetFlag]:
     sizes = zip(SPREADS, split_over(model, gpus), strict=False)
     return [SetFlag(name, size) for name, size in sizes if size > 1]
-
-
-def has_layers_for(model: Checkpoint, gpus: int) -> bool:
-    return split_over(model, gpus)[1] <= len(model.layers)
 
 
 def choose_parallelism(draft: VllmDraft) -> Iterator[Finding]:
@@ -78,7 +80,7 @@ def _spread(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
         return found.holds(length, -found.margin) if counts_cache else found.weights < found.allowed
 
     visible = visible_gpus(draft)
-    usable = [n for n in range(1, len(visible) + 1) if has_layers_for(model, n)]
+    usable = [n for n in range(1, len(visible) + 1) if can_use_all(model, n)]
     # Tensor parallelism alone is faster, and more models support it.
     plain = [n for n in usable if split_over(model, n)[1] == 1]
     gpus = fewest = next(filter(holds, plain + usable), usable[-1])
@@ -124,7 +126,7 @@ def note_idle_gpus(draft: VllmDraft) -> Iterator[Finding]:
     idle = count - topology.workers
     message = f"this start uses {topology.workers} of {count} GPUs, and leaves {idle} idle"
     ways = []
-    if topology.dp == 1:
+    if topology.dp == 1 and (model is None or can_use_all(model, count)):
         ways.append(Fix(tuple(split_flags(model, count)), " for more KV cache"))
         if model and topology.shards > 1 and (obstacle := _obstacle(draft, model, count)):
             message += f"; {obstacle}"
@@ -162,7 +164,7 @@ def _with_copies(draft: VllmDraft, card: Gpu, counts: Sequence[int]) -> VllmDraf
 def _fewest_alike(draft: VllmDraft, model: Checkpoint, counts: Sequence[int]) -> int | None:
     length = _needed_length(draft, model)
     for count in counts:
-        found = _estimate_on(draft, model, count) if has_layers_for(model, count) else None
+        found = _estimate_on(draft, model, count) if can_use_all(model, count) else None
         if found and found.holds(length) and found.weights + found.kv <= found.total:
             return count
     return None

@@ -94,6 +94,7 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
         causal=causal,
         verified=doubt is None,
         doubt=doubt,
+        lacks_stages=families.lacks_stages(config),
         has_chat_template=bool(has_template),
         lengths=_lengths(files, config, loading, tokenizer),
         dtype=config.dtype or DTYPE_NAMES[tally.commonest_float()],

@@ -16,6 +16,7 @@ from entrypoint.model.hf_config import Config
 
 TABLE = Path(__file__).with_name("families.txt")
 WRAPPER = "wrapper"  # its text model is one of another family, and is judged as that
+NO_STAGES = "no-stages"  # vLLM raises on pipeline parallelism
 # Words in a key that may change what is cached, or how weights are split.
 SIGNALS = re.compile(
     r"^index|indexer|compress|sparse_att|shar\w*(kv|att)|(kv|att)\w*shar|per_layer|block_configs"
@@ -82,6 +83,10 @@ def families() -> dict[str, Family]:
 def is_listed(config: Config) -> bool:
     family = families().get(config.outer_type)
     return family is not None and config.architecture in family.architectures
+
+
+def lacks_stages(config: Config) -> bool:
+    return is_listed(config) and NO_STAGES in families()[config.outer_type].features
 
 
 def text_family(config: Config) -> str:
