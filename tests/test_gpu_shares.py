@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from entrypoint.units import GIB
+from lab import oracle
 from support.llama import BY_HAND, offloaded
 from support.models import SMOL, model, write
 from support.planning import gpu, gpu_node, plan
@@ -60,6 +61,38 @@ def test_nor_is_a_vocabulary_that_does_not_divide(tmp_path):
     shape = {"num_attention_heads": 48, "num_key_value_heads": 12, "intermediate_size": 12288}
     folder = write(tmp_path, "llama-8b", vocab_size=128320, head_dim=128, **shape)
     assert plan(gpu_node(*[gpu("12Gi")] * 6), folder).value(TP) == "4"
+
+
+def published(name, folder):
+    return oracle.cases()[name].write(folder / name, oracle.recorded()[name].tensors())
+
+
+@pytest.mark.parametrize(
+    ("name", "fails", "builds", "count"),
+    [
+        ("glm4v_moe", 8, 4, "12 vision heads"),
+        ("bailing_hybrid", 8, 4, "4 groups"),
+        ("qwen2_vl", 6, 2, "padded tokens"),
+        ("bert", 3, 2, "64 padded token types"),
+    ],
+)
+def test_a_split_that_vllm_cannot_build_is_warned_of(tmp_path, name, fails, builds, count):
+    """vLLM 0.32 fails an assertion on each, though the model's own heads divide."""
+    folder, node = published(name, tmp_path), gpu_node(*[H100] * 8)
+    planned = plan(node, folder, "-tp", fails)
+    assert not planned.refused
+    assert count in planned.said("parallel.invalid")
+    assert f"{TP} {builds}" in planned.said("parallel.invalid")
+    assert "parallel.invalid" not in plan(node, folder, "-tp", builds).codes()
+
+
+def test_a_tower_is_cut_only_as_far_as_its_heads_divide(tmp_path):
+    glm, node = published("glm4v_moe", tmp_path), gpu_node(*[H100] * 8)
+    assert plan(node, glm).value(TP) == "4"
+    assert plan(node, glm, "--mm-encoder-tp-mode", "data").value(TP) == "8"
+    assert plan(node, glm, "--language-model-only").value(TP) == "8"
+    # Kimi's has twelve heads too, and vLLM copies it.
+    assert "parallel.invalid" not in plan(node, published("kimi_k3", tmp_path), "-tp", 8).codes()
 
 
 def test_a_model_without_pipeline_stages_is_never_given_or_offered_any(tmp_path):

@@ -771,7 +771,7 @@ GPUs:
     fix: Pass the flag that the line names, or request fewer GPUs.
   parallel.invalid:
     levels: [warning, error]
-    cause: The tensor-parallel size does not divide the model's heads, or its groups of quantised weights; or the model takes no pipeline stages.
+    cause: The tensor-parallel size does not divide the model's heads, its vocabulary, its vision heads or its groups of quantised weights; or the model takes no pipeline stages.
     fix: Use the split shown.
     limits: For an unverified family it only warns.
   parallel.nodes:

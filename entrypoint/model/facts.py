@@ -197,6 +197,7 @@ class Checkpoint(Model):
     kv_quantised: bool | None = False  # its config asks for an 8-bit cache; None where it may
     moe: bool = False
     multimodal: bool = False
+    must_divide: Mapping[str, int]  # counts that tensor-parallel ranks share out, by name
     lacks_stages: bool = False  # known to take no pipeline parallelism
     ssm_dtype: str | None = None
     pooling: str | None = None

@@ -2,6 +2,7 @@
 
 import pytest
 
+from entrypoint.engines.vllm.topology import split_over
 from lab import oracle
 from lab.oracle import additions
 from lab.oracle.compare import faults, read
@@ -24,6 +25,18 @@ def test_kv_is_within_3_percent_and_weights_within_5(asked, name, tmp_path):
     assert answers.starts == oracle.recorded()[name].starts
     assert answers.has_stages == oracle.recorded()[name].has_stages
     assert set(answers.tensors()) == set(oracle.recorded()[name].tensors())
+
+
+@pytest.mark.slow
+def test_vllm_builds_every_tensor_split_that_we_would_choose(tmp_path):
+    starts = []
+    for name, case in oracle.cases().items():
+        model = read(case.write(tmp_path / "sized" / name, oracle.recorded()[name].tensors()))
+        folder = str(case.write(tmp_path / name, oracle.UNREAD))
+        chosen = {split_over(model, gpus)[0] for gpus in range(2, 9)} - {1}
+        starts += [[folder, "-tp", str(tp)] for tp in sorted(chosen)]
+    replies = zip(starts, oracle.replies_to(starts), strict=True)
+    assert [start for start, reply in replies if "error" in reply] == []
 
 
 @pytest.mark.slow

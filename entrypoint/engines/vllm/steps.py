@@ -157,6 +157,7 @@ LAST: Sequence[Step] = (
     read_files_ahead,
     model_checks.check_length,
     topology_checks.check_parallelism,
+    topology_checks.check_other_counts,
     topology_checks.check_stages,
     model_checks.check_model,
     paths.check_paths,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.model.facts import Checkpoint
 from entrypoint.rules.draft import once
-from entrypoint.units import round_up
 
 SPREADS = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
 JOINS_OTHERS = (
@@ -17,7 +16,6 @@ JOINS_OTHERS = (
     "--data-parallel-hybrid-lb",
 )
 CONTEXT_SPREADS = ("--decode-context-parallel-size", "--prefill-context-parallel-size")
-VOCABULARY_PADDING = 64  # vLLM's DEFAULT_VOCAB_PADDING_SIZE
 QUANTISED_BLOCK = 128  # the usual group of AWQ and GPTQ, and the block of FP8
 
 
@@ -83,16 +81,28 @@ def can_split(model: Checkpoint, tp: int) -> bool:
     return model.heads % tp == 0 and all(n % tp == 0 or tp % n == 0 for n in kv_heads)
 
 
+def undivided(model: Checkpoint, tp: int) -> str | None:
+    """What vLLM would fail to share out, beyond the heads."""
+    counts = model.must_divide.items()
+    return next((f"{count:,} {name}" for name, count in counts if count % tp), None)
+
+
 def cuts_evenly(model: Checkpoint, tp: int) -> bool:
-    """Each rank gets whole rows of the embedding and feed-forward matrices, and whole blocks."""
+    """Each rank also gets whole rows of the feed-forward matrices, and whole blocks."""
     step = QUANTISED_BLOCK if model.quantization else 1
     has_whole_blocks = tp == 1 or model.stored.splitting.width % (tp * step) == 0
-    return has_whole_blocks and round_up(model.vocab, VOCABULARY_PADDING) % tp == 0
+    return has_whole_blocks and not undivided(model, tp)
+
+
+def _builds(model: Checkpoint, tp: int) -> bool:
+    """Quantised blocks are not judged, as some kernels pad them."""
+    is_even = model.stored.splitting.width % tp == 0 and not undivided(model, tp)
+    return can_split(model, tp) and (is_even or not model.verified)
 
 
 def split_over(model: Checkpoint | None, gpus: int) -> tuple[int, int]:
     """The widest valid tensor parallelism, and stages for the rest where the model takes them."""
-    valid = [n for n in range(1, gpus + 1) if model is None or can_split(model, n)]
+    valid = [n for n in range(1, gpus + 1) if model is None or _builds(model, n)]
     if model and model.lacks_stages:
         return valid[-1], 1
     tp = max(n for n in valid if gpus % n == 0)

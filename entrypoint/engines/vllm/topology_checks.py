@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.grounds import runs_as_read
-from entrypoint.engines.vllm.topology import can_split, split_over, topology_of
+from entrypoint.engines.vllm.topology import can_split, split_over, topology_of, undivided
 from entrypoint.plan import Finding, error, info, warning
 from entrypoint.units import counted
 
@@ -54,11 +54,25 @@ def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     )
 
 
+def check_other_counts(draft: VllmDraft) -> Iterator[Finding]:
+    """Only a warning: which parts a release cuts up differs from model to model."""
+    model, topology = draft.model, topology_of(draft)
+    if model is None or not model.verified or not can_split(model, topology.tp):
+        return
+    if _is_vllms_own(draft) and (count := undivided(model, topology.tp)):
+        message = f"--tensor-parallel-size {topology.tp} does not divide the model's {count}"
+        split = split_over(model, min(topology.shards, WIDEST_SPLIT))
+        yield warning("parallel.invalid", message, use_split(*split))
+
+
+def _is_vllms_own(draft: VllmDraft) -> bool:
+    return draft.args.text("--model-impl") in (None, "auto", "vllm")
+
+
 def check_stages(draft: VllmDraft) -> Iterator[Finding]:
     """Only a warning: vLLM adds them model by model, and the table is of one release."""
     model, topology = draft.model, topology_of(draft)
-    is_vllms_own = draft.args.text("--model-impl") in (None, "auto", "vllm")
-    if model and model.lacks_stages and topology.pp > 1 and is_vllms_own:
+    if model and model.lacks_stages and topology.pp > 1 and _is_vllms_own(draft):
         tp, _ = split_over(model, min(topology.shards, WIDEST_SPLIT))
         message = f"{model.architecture} takes no pipeline stages in the vLLM that we checked"
         yield warning("parallel.invalid", message, use_split(tp, 1))

@@ -14,6 +14,7 @@ from entrypoint.engines.vllm.loader.config_files import (
     reads_params,
 )
 from entrypoint.engines.vllm.loader.loading import Loading, check_files
+from entrypoint.engines.vllm.loader.splitting import must_divide
 from entrypoint.engines.vllm.loader.tensors import Tally, weights_of
 from entrypoint.model import hf_kinds
 from entrypoint.model.facts import Checkpoint, Layer, Lengths, Part, Size, Task, Unsized
@@ -77,6 +78,7 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
     tokenizer = lenient_json(files, "tokenizer_config.json")
     has_template = tokenizer.get("chat_template") or any(map(files.size, CHAT_TEMPLATES))
     outer = Config({"vocab_size": config.top.get("vocab_size")})
+    vocab = config.get("vocab") or outer.get("vocab")
     method, scheme = _quantization(files, config)
     predicts = config.get("draft_layers") or stored.parts.get(Part.DRAFT, Size()) != Size()
     return Checkpoint(
@@ -89,11 +91,12 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
         hidden=config.need("hidden"),
         heads=config.get("heads"),
         feed_forward=config.feed_forward,
-        vocab=config.get("vocab") or outer.get("vocab"),
+        vocab=vocab,
         task=_task(config.architecture, pooling, causal),
         causal=causal,
         verified=doubt is None,
         doubt=doubt,
+        must_divide=must_divide(config, vocab, loading.splits_towers),
         lacks_stages=families.lacks_stages(config),
         has_chat_template=bool(has_template),
         lengths=_lengths(files, config, loading, tokenizer),

@@ -38,6 +38,7 @@ class Loading:
     checks_index: Known = NEWEST  # that every file in it is present
     loads_weights: bool = True
     encoder_only: bool = False
+    splits_towers: bool = True  # over tensor-parallel ranks
     drafts: bool = False  # it is read as another model's drafter
     with_adapters: bool = False
     ignored: tuple[str, ...] = ()

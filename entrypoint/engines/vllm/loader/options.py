@@ -6,6 +6,7 @@ from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import lists_are_whole
 from entrypoint.engines.vllm.loader.loading import Loading
 from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.weights import loads_towers
 from entrypoint.model.hub import Hub
 
 
@@ -20,6 +21,7 @@ def loading_of(draft: VllmDraft) -> Loading:
         checks_index=release.has(traits.CHECKS_INDEX),
         loads_weights=not topology_of(draft).is_front_end,
         encoder_only=bool(args.switch("--mm-encoder-only")),
+        splits_towers=loads_towers(draft) and args.text("--mm-encoder-tp-mode") != "data",
         with_adapters=bool(args.switch("--enable-lora")),
         prefers_consolidated=release.has(traits.PREFERS_CONSOLIDATED).likely,
         ignored=ignored.values if ignored else (),

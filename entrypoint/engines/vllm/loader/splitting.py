@@ -1,10 +1,11 @@
-"""The weights that vLLM's tensor-parallel ranks do not split, as seen by building each family."""
+"""What vLLM's tensor-parallel ranks split and what they copy, as seen by building each family."""
 
 import math
 
 from entrypoint.model.facts import Layer, Part, Splitting
 from entrypoint.model.hf_config import Config
 from entrypoint.model.hf_elements import Elements
+from entrypoint.units import round_up
 
 # The share of a part that vLLM builds from plain torch modules.
 WHOLE_PARTS = {
@@ -17,6 +18,8 @@ WHOLE_PARTS = {
 # experts, so each needs the shared experts whole.
 SEQUENCE_PARALLEL = ("deepseek", "glm_moe_dsa", "kimi", "llama4", "nemotron_h", "qwen3")
 KIMI_LEAST_SLICE = 256  # a narrower slice of an expert is padded to this
+COPY_ODD_TOWERS = ("kimi", "deepseek_v4")  # where the tower's heads do not divide among the ranks
+VOCABULARY_PADDING = 64  # vLLM's DEFAULT_VOCAB_PADDING_SIZE
 
 
 def splitting_of(config: Config, layers: tuple[Layer, ...], elements: Elements) -> Splitting:
@@ -32,6 +35,20 @@ def splitting_of(config: Config, layers: tuple[Layer, ...], elements: Elements) 
         expert_slices=max(1, config.expert_width // KIMI_LEAST_SLICE) if pads else None,
         width=math.gcd(config.get("width"), config.expert_width if config.get("experts") else 0),
     )
+
+
+def must_divide(config: Config, vocab: int, splits_towers: bool) -> dict[str, int]:
+    """Counts that vLLM asserts to divide among the ranks, besides heads and feed-forward widths."""
+    is_whole = WHOLE_PARTS.get(config.outer_type, {}).get(Part.TOWERS)
+    is_cut = splits_towers and not is_whole and not config.outer_type.startswith(COPY_ODD_TOWERS)
+    vision = config.section("vision_config")
+    counts = {
+        "padded tokens": round_up(vocab, VOCABULARY_PADDING),
+        "padded token types": round_up(config.number("type_vocab_size"), VOCABULARY_PADDING),
+        "vision heads": vision.number("num_attention_heads", "num_heads") if is_cut else 0,
+        "groups in its attention's norm": config.number("group_norm_size"),
+    }
+    return {name: count for name, count in counts.items() if count}
 
 
 def _also_copied(config: Config, layers: tuple[Layer, ...]) -> int:
