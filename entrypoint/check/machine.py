@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from entrypoint.check.start import VISIBLE, Start
+from entrypoint.check.start import Start
 from entrypoint.check.unknowns import Doubt
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.engines.source import Described
 from entrypoint.machine.catalogue import Card, cards_named, with_gpus
 from entrypoint.machine.facts import Gpu, Install, Machine
+from entrypoint.machine.visibility import CUDA_VISIBLE
 from entrypoint.plan import Finding
 from entrypoint.request.manifests.container import MOST_GPUS, Container
 
@@ -127,5 +128,5 @@ def _selected(terms: tuple[tuple[str, ...], ...]) -> tuple[Card, ...]:
 
 def _fewest(start: Start, workers: int) -> int:
     """The GPUs that the host must have for the container's own numbers to exist."""
-    numbers = re.findall(r"\d{1,4}", start.env.get(VISIBLE, ""))
+    numbers = re.findall(r"\d{1,4}", start.env.get(CUDA_VISIBLE, ""))
     return min(max([workers, *(int(number) + 1 for number in numbers)]), MOST_GPUS)

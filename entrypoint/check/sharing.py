@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from entrypoint.certainty import Known, unknown
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.check.planning import Checked
-from entrypoint.check.start import VISIBLE
+from entrypoint.machine.visibility import CUDA_VISIBLE
 from entrypoint.plan import Finding, error
 from entrypoint.request.manifests.container import Container
 from entrypoint.units import counted
@@ -63,9 +63,9 @@ def _share_of(result: Checked) -> Share | None:
 def _gpus_of(result: Checked) -> list[str]:
     """By the host's ids."""
     count, given = result.claim.gpus if result.claim else 1, result.container.devices.ids
-    if VISIBLE in result.start.hidden_settings:
+    if CUDA_VISIBLE in result.start.hidden_settings:
         return []
-    words = result.start.env.get(VISIBLE, ",".join(map(str, range(count)))).split(",")
+    words = result.start.env.get(CUDA_VISIBLE, ",".join(map(str, range(count)))).split(",")
     numbers = [int(word) for word in map(str.strip, words) if word.isdecimal() and len(word) < 5]
     if given is None:
         return [str(number) for number in numbers[:count]]

@@ -14,13 +14,13 @@ from entrypoint.check.images import (
 )
 from entrypoint.documents import DocumentError, parse
 from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
+from entrypoint.machine.visibility import CUDA_VISIBLE
 from entrypoint.request.invocation import Invocation
 from entrypoint.request.manifests.container import HIDDEN, Container
 from entrypoint.request.manifests.shell import Command
 from entrypoint.request.model_file import invalid_model_file, parse_model_file
 from entrypoint.request.request import ModelFile
 
-VISIBLE = "CUDA_VISIBLE_DEVICES"
 INSTALLS_FIRST = "the script installs packages first"
 # The variables that a rule may read.
 _OF_THE_ENGINE = re.compile(
@@ -101,8 +101,8 @@ def _doubt_of_script(commands: Sequence[Found]) -> str | None:
 def _known_variables(given: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
     """With the names of those that matter and are unknown."""
     env = {name: value for name, value in given.items() if HIDDEN not in value}
-    if env.get(VISIBLE, "").startswith(("GPU-", "MIG-")):  # only the node can tell which it is
-        del env[VISIBLE]
+    if env.get(CUDA_VISIBLE, "").startswith(("GPU-", "MIG-")):  # only the node can tell which it is
+        del env[CUDA_VISIBLE]
     unknown = (name for name in given if name not in env and _OF_THE_ENGINE.match(name))
     return env, [name for name in unknown if not _NEVER_JUDGED.search(name)]
 
