@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 LIKENESS = 0.7  # a choice, a little stricter than difflib's own
 
 
-def closest(word: str, names: Iterable[str]) -> str | None:
+def closest(word: str, names: Iterable[str], likeness: float = LIKENESS) -> str | None:
     """Whatever its case and its separators."""
     import difflib  # only a start with a mistake needs it
 
@@ -13,7 +13,7 @@ def closest(word: str, names: Iterable[str]) -> str | None:
         return name.lower().replace("-", "_")
 
     spelt = {plain(name): name for name in names}
-    close = difflib.get_close_matches(plain(word), spelt, n=1, cutoff=LIKENESS)
+    close = difflib.get_close_matches(plain(word), spelt, n=1, cutoff=likeness)
     return spelt[close[0]] if close else None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from entrypoint.check import findings, memory, spelling, unknowns
+from entrypoint.check import findings, memory, unknown_flags, unknowns
 from entrypoint.check.images import is_pinned
 from entrypoint.check.machine import SIZED_DEVICES, Hardware, Undated, machine_of
 from entrypoint.check.models import StandIns
@@ -111,8 +111,8 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
         as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
         engine_version=plan.engine_version if _is_dated(machine) else None,
     )
-    if not request.settings.skips(spelling.CODE):
-        plan = spelling.with_spelling(start, draft.args, plan)
+    if not request.settings.skips(unknown_flags.CODE):
+        plan = unknown_flags.with_unknown_flags(start, draft.args, plan)
     result = Checked(start, plan, draft, claim, doubts, is_sized=budget is not None)
     return result.with_findings(_own_findings(result, draft, hidden, budget))
 
