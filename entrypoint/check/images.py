@@ -21,6 +21,8 @@ _BUILD_WORDS = re.compile(
     r"|cpu|gpu|cuda\d*|cu\d+|rocm\d*|xpu|tpu|gaudi|hpu|ascend|neuronx?|spyre|vulkan|intel|amd|nvidia"
     r"|dev|nightly|release|repo|ci|base|ubi\d*|rhel\d*|odh|pytorch|arm64|aarch64|x86|64|\d+"
 )
+# The engines' own images, under any registry.
+_UPSTREAM = re.compile(r"(^|/)(vllm/vllm-[\w-]+|(ggml-org|ggerganov)/llama\.cpp)([:@]|$)")
 _NAMES_THE_SERVER = re.compile(r"--server( |$)|-s --?[a-z]")  # with a number, -s is the seed
 _ROLLING_TAG = re.compile(r"|(latest|nightly|server|full)(-[a-z]\w*)?")
 _TAKES_MODEL = re.compile(r"(^| )(--model|-m)[ =]|(^| )/\S*model")
@@ -94,10 +96,14 @@ def server_arguments(container: Container) -> tuple[str, ...] | None:
     return None if tag.startswith("light") else args
 
 
+def is_upstream(container: Container) -> bool:
+    return bool(_UPSTREAM.search(container.image or ""))
+
+
 def is_pinned(container: Container) -> bool:
-    """Whether another's image may be of any release, as against the newest."""
+    """Whether it may be of any release. A team's `:latest` is only that team's last build."""
     is_rolling = _ROLLING_TAG.fullmatch(_tag(container)) and "@" not in (container.image or "")
-    return not is_rolling and not _is_ours(container)
+    return not (is_rolling and is_upstream(container)) and not _is_ours(container)
 
 
 def variant_of(container: Container) -> str | None:

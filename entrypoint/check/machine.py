@@ -26,8 +26,6 @@ DEVICE_NAMES = {
     "cuda": r"cuda|cu1\d\d|(^|/)vllm-openai(:|@|$)",
 }
 SIZED_DEVICES = ("cpu", "cuda", "rocm")
-# Its tag is LMCache's version, and reads like one of vLLM's.
-_OWN_VERSION = re.compile(r"(\blmcache/[\w-]+):.*")
 ON_THE_CARD = r"(memory|context|gpu\.(?!none|too-few)|dtype|quant|attention|kv|flashinfer).*"
 # Where NVIDIA's runtime is the node's default, the image's own NVIDIA_VISIBLE_DEVICES=all is met.
 SHOWN_TO_ALL = Doubt("its node has GPUs, and may show them to a pod that asks for none", "gpu.*")
@@ -61,8 +59,7 @@ def machine_of(start: Start, hardware: Hardware, workers: int = 1) -> tuple[Mach
     if container.memory:
         memory = replace(memory, limit=container.memory, high=None, used=None, cached=None)
     section, device = ENGINES[start.engine].section, _device(container)
-    image = _OWN_VERSION.sub(r"\1", container.image or "")
-    install = _in_image(start.engine, image, device, node.installs.get(section))
+    install = _in_image(start.engine, container.image or "", device, node.installs.get(section))
     machine = replace(
         node,
         platform=container.platform,

@@ -180,7 +180,7 @@ def _doubts_of_plan(plan: Plan, request: Request, machine: Machine) -> Iterator[
     if not _is_dated(machine) and any(each.level == "error" for each in plan.findings):
         undated = make_plan(request, Undated(machine)).findings
         sure = "|".join(re.escape(each.code) for each in undated if each.level == "error")
-        yield Doubt("the image's tag shows no version", f"(?!({sure})$).*")
+        yield Doubt("the tag shows no version that is surely the engine's", f"(?!({sure})$).*")
 
 
 def _own_findings(

@@ -96,7 +96,7 @@ def of_unnamed_release(finding: Finding) -> Finding:
     """What the newest release has lost, a pinned image may still need."""
     if finding.code not in ("args.removed", "env.removed"):
         return finding
-    message = f"{finding.message}. The image may be older: its tag names no release"
+    message = f"{finding.message}. The image may be older: its tag is not known to name a release"
     if finding.level == "warning":
         return info("manifest.not-checked", message)
     return replace(finding, message=message, changes=())

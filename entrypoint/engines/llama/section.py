@@ -10,7 +10,11 @@ from entrypoint.machine.machine_file import keys_of, read_gpu
 from entrypoint.section import Section
 
 CPU_IMAGE = re.compile(r"llama\.cpp:(server|full)(-b\d+)?$")
-BUILD_TAG = re.compile(r"[:-]b(\d{4,6})\b")
+# Under any registry. Another image's tag may count its maker's own builds.
+BUILD_TAG = re.compile(
+    r"(?:^|/)(?:(?:ggml-org|ggerganov)/llama\.cpp|llm-entrypoint/llama-server-\w+)"
+    r":(?:[\w.-]+-)?b(\d{4,6})\b"
+)
 
 
 def _read_section(part: Section) -> LlamaServer:

@@ -12,6 +12,11 @@ from entrypoint.machine.machine_file import dotted, keys_of, lowered, part_of
 from entrypoint.section import Section
 from entrypoint.units import parse_version
 
+# Under any registry. Another image's tag may be its maker's own version, as LMCache's is.
+TAGGED_BY_RELEASE = re.compile(
+    r"(^|/)(vllm/vllm-(openai[\w-]*|tpu)|q9t5s3a7/vllm-[\w-]+|rocm/vllm(-dev)?|ascend/vllm-ascend"
+    r"|llm-entrypoint/vllm-\w+)$"
+)
 WORD_LISTS = (
     "plugins",
     "platform_plugins",
@@ -81,10 +86,9 @@ def _tagged_cuda(image: str) -> str | None:
 
 
 def _tagged(image: str) -> str | None:
-    """A tag such as 1.2, or one of an image that is not named for vLLM, is the image's own."""
     name, _, tag = image.partition("@")[0].rpartition(":")
     match = re.search(r"(?<![\d.])0\.([4-9]|\d\d)\.\d+(\.post\d+)?", tag)
-    return match[0] if match and "vllm" in name + tag else None
+    return match[0] if match and TAGGED_BY_RELEASE.search(name) else None
 
 
 def _completed(install: Install) -> Vllm:
