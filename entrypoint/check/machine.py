@@ -15,15 +15,17 @@ from entrypoint.machine.visibility import CUDA_VISIBLE
 from entrypoint.plan import Finding
 from entrypoint.request.manifests.container import MOST_GPUS, Container
 
+# A folder of the registry may name a maker, as in rocm/vllm; one named cpu or cuda is a team's.
+# A team's own vllm-openai may be a CPU build.
 DEVICE_NAMES = {
-    "cpu": r"(?<![a-z])cpu",
+    "cpu": r"(?<![a-z])cpu(?!.*/)",
     "rocm": r"rocm",
     "xpu": r"xpu|intel",
     "tpu": r"(?<![a-z])tpu",
     "gaudi": r"gaudi|habana",
     "npu": r"ascend",
     "neuron": r"neuron",
-    "cuda": r"cuda|cu1\d\d|(^|/)vllm-openai(:|@|$)",
+    "cuda": r"(cuda|cu1\d\d)(?!.*/)|(^|/)(vllm|lmcache)/vllm-openai(:|@|$)",
 }
 SIZED_DEVICES = ("cpu", "cuda", "rocm")
 ON_THE_CARD = r"(memory|context|gpu\.(?!none|too-few)|dtype|quant|attention|kv|flashinfer).*"

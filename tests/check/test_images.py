@@ -50,3 +50,20 @@ def test_a_machine_file_dates_a_private_image(tmp_path):
     (node := tmp_path / "node.yaml").write_text("vllm: {version: 0.32.0}")
     manifest = pod(image="team/vllm-server:0.5.0", args=["m", "--dtype=float7"])
     assert check_one(manifest, "--machine", node).status == 78
+
+
+@pytest.mark.parametrize(
+    ("image", "status"),
+    [
+        ("team/vllm-openai:1.0", 0),
+        ("registry.example.com/cuda-team/vllm:1.0", 0),
+        ("team/vllm-cuda:1.0", 78),
+        ("mirror.example.com/vllm/vllm-openai:latest", 78),
+    ],
+)
+def test_only_a_sure_cuda_build_is_refused_without_a_gpu(image, status):
+    assert check_one(pod(image=image, resources=None)).status == status
+
+
+def test_a_registrys_folder_does_not_make_a_cpu_build():
+    assert advice(check_one(pod(image="cpu-team/vllm:1.0", args=["m", "--dtype=float16"]))) == []
