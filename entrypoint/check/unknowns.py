@@ -38,7 +38,9 @@ def seen_words(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
     seen: list[str] = []
     hidden: list[str] = []
     for at, option in enumerate(args.typed):
-        if not any(HIDDEN in word for word in option.words):
+        if _is_before_its_value(option, args.typed[at + 1 : at + 2]):
+            hidden.append(option.name)
+        elif not any(HIDDEN in word for word in option.words):
             seen += option.words
         elif option.name == POSITIONAL and at == 0 and not args.has("--model"):
             seen.append(UNKNOWN_MODEL)
@@ -56,6 +58,12 @@ def seen_words(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
             if len(known) > 1 or HIDDEN in option.values[1:]:
                 hidden.append(ANY_ARGUMENT)
     return tuple(seen), list(dict.fromkeys(hidden))
+
+
+def _is_before_its_value(option: Option, following: Sequence[Option]) -> bool:
+    """A grammar gives a flag whose value is optional only a value that it recognises."""
+    is_bare = option.flag is not None and option.flag.arity == "?" and not option.values
+    return is_bare and any(each.words[0].startswith(HIDDEN) for each in following)
 
 
 def _name_of(option: Option) -> str:

@@ -58,6 +58,13 @@ def test_a_value_that_a_later_step_fills_in_is_unknown(value):
     assert "--max-model-len" in result.finding("manifest.not-checked")["message"]
 
 
+def test_an_unknown_word_may_be_a_flags_optional_value():
+    result = llama("server", "-m /m.gguf --flash-attn ${MODE}")
+    assert edits(result) == []
+    assert "--flash-attn" in result.finding("manifest.not-checked")["message"]
+    assert edits(llama("server", "-m /m.gguf --flash-attn --threads ${COUNT}"))
+
+
 def test_a_chat_template_has_no_placeholders():
     template = "{% for m in messages %}{{ m.content }}{% endfor %}"
     assert template in check_one(pod(args=["org/m", "--chat-template", template])).plan["argv"]
