@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from entrypoint.request.manifests.container import HIDDEN, Container, Probe
+from entrypoint.request.manifests.files import ENGINE_SIGN
 from entrypoint.request.manifests.node import MergedList, MergedTable, Node
 from entrypoint.request.manifests.objects import Objects, scopes_of
 from entrypoint.request.manifests.pods import Pod
@@ -51,6 +52,8 @@ def model_held_by(item: Node) -> Node | None:
     if item["kind"].text == LLM_SERVICE:
         return item["spec.model.uri"] or item
     model = item["spec.predictor.model"]
+    if ENGINE_SIGN.search(model["runtime"].text or ""):
+        return model["runtime"]
     return model["storageUri"] if (model["storageUri"].text or "").startswith("hf://") else None
 
 
@@ -132,19 +135,23 @@ def _llm_pods(pod: Pod) -> Iterator[Container]:
     for base in filter(None, reversed(bases.values())):
         spec = base["spec"].under(spec)
     absent = ", ".join(name for name, base in bases.items() if base is None)
+    lacks = f"its config {absent}" if absent else None
+    if runtime := spec["runtime"].text:
+        lacks = f"what its runtime {runtime} adds"
     for path in LLM_PODS:
         role = spec["prefill"] if path.startswith("prefill") else spec
         for container in replace(pod, spec=spec[path], title=f"{pod.title}, {path}").containers():
             if container.node["name"].text != "main":
                 continue
             mounts = (mount["mountPath"].text for mount in container.node["volumeMounts"].items())
+            preset = (HIDDEN,) if runtime else _preset(container, role)  # it may be any engine's
             yield replace(
                 container,
-                command=container.command or _preset(container, role),
+                command=container.command or preset,
                 shm=container.shm if "/dev/shm" in mounts else None,  # the preset mounts one
                 probes=_behind_startup_probe(container),
                 model_uri=spec["model.uri"].text,
-                lacks=f"its config {absent}" if absent else None,
+                lacks=lacks,
             )
 
 
