@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from entrypoint.engines.recognition import only_informs, read_invocation
-from entrypoint.request.manifests.container import Container
+from entrypoint.engines.recognition import ENGINES, only_informs, read_invocation
+from entrypoint.request.manifests.container import HIDDEN, Container
 from entrypoint.request.manifests.shell import Command, Script
 
 LAUNCHER = "llm-entrypoint"
@@ -72,6 +72,8 @@ class Search:
         if is_launcher(words) or _names_engine(words):
             if not only_informs(read_invocation(words)):
                 yield found
+        elif name in ENGINES and words[1:2] == (HIDDEN,):  # its subcommand is unknown
+            yield replace(found, engine=name)
         elif name in SHELLS:
             yield from self._in_shell(found)
         elif name == "eval":

@@ -41,7 +41,11 @@ def _is_unseen(text: str) -> bool:
 
 
 def _is_server(container: Container) -> bool:
-    words = re.findall(r"[a-z0-9]+", _name(container))
+    return _names_a_server(_name(container))
+
+
+def _names_a_server(name: str) -> bool:
+    words = re.findall(r"[a-z0-9]+", name.lower().replace("dockerfile", ""))
     return bool(words) and all(map(_BUILD_WORDS.fullmatch, words))
 
 
@@ -55,30 +59,47 @@ def _engine_in(*names: str | None) -> str | None:
     return next((name for name in ENGINES if re.search(ENGINES[name].image_sign, text)), None)
 
 
+def _engine_set_by(given: str) -> str | None:
+    return next((name for name in ENGINES if re.search(ENGINES[name].settings_sign, given)), None)
+
+
+def _is_another(container: Container) -> bool:
+    return bool(
+        BESIDE_AN_ENGINE.search(_name(container)) or OTHER_ENGINES.search(container.image or "")
+    )
+
+
 def implied_engine(container: Container, takes_arguments: bool) -> str | None:
     """With `takes_arguments`, the container's arguments go to the image's entrypoint."""
-    if BESIDE_AN_ENGINE.search(_name(container)) or OTHER_ENGINES.search(container.image or ""):
+    if _is_another(container):
         return None
     given = " ".join((*container.args, *container.env)) if takes_arguments else ""
     is_ours = _is_ours(container)
     has_work = container.devices.count != 0 or _TAKES_MODEL.search(given)
     if (_is_server(container) or is_ours or has_work) and (named := _engine_in(container.image)):
         return named
-    if named := _engine_in(container.format):
+    if named := _engine_in(container.format) or _engine_set_by(given):
         return named
-    for engine in ENGINES.values():
-        if re.search(engine.settings_sign, given):
-            return engine.name
     return next(iter(ENGINES)) if is_ours else None
 
 
 def engine_by_name(container: Container) -> str | None:
-    """Of a container with a GPU, whose image is built on the spot or comes from a variable."""
+    """Of an image that is built on the spot or comes from a variable."""
     node = container.node
-    is_unseen = node["build"] or _is_unseen(container.image or "")
-    if not is_unseen or container.devices.count == 0:
+    if not (node["build"] or _is_unseen(container.image or "")):
         return None
-    return _engine_in(*container.names, node["container_name"].text, node["build.dockerfile"].text)
+    names = (*container.names, node["container_name"].text, node["build.dockerfile"].text)
+    if container.devices.count == 0:  # a client, too, may be named for its engine
+        return _engine_in(*filter(_names_a_server, filter(None, names)))
+    return _engine_in(*names)
+
+
+def engine_by_flags(container: Container) -> str | None:
+    """Of a program that we do not know, which may hand them on."""
+    text = " ".join(container.words)
+    if _is_another(container) or OTHER_ENGINES.search(text):
+        return None
+    return _engine_set_by(" ".join(word for word in text.split() if word.startswith("--")))
 
 
 def server_arguments(container: Container) -> tuple[str, ...] | None:

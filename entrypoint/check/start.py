@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from entrypoint.check.commands import LAUNCHER, Found, Search, is_launcher, runs_a_program
 from entrypoint.check.images import (
     doubt_of_image,
+    engine_by_flags,
     engine_by_name,
     implied_engine,
     server_arguments,
@@ -86,7 +87,7 @@ def start_of(container: Container) -> Start | None:
 
 
 def _only_named(container: Container) -> Start | None:
-    engine = engine_by_name(container)
+    engine = engine_by_name(container) or engine_by_flags(container)
     return Start(container, engine, None) if engine else None
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.checking import VLLM, check_one
+from support.checking import VLLM, check_one, pod
 
 
 def outcome(manifest):
@@ -35,3 +35,30 @@ def test_a_service_whose_absent_runtime_is_named_for_an_engine(runtime, expected
     assert (
         outcome({"kind": "InferenceService", "spec": {"predictor": {"model": model}}}) == expected
     )
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (["/leader", "--n-gpu-layers", "99"], NAMED),
+        (["sh", "-c", "python3 serve.py --tensor-parallel-size 2"], NAMED),
+        (["sh", "-c", 'set -- serve org/m; exec vllm "$@"'], NAMED),
+        (["python3", "-m", "sglang.launch_server", "--served-model-name", "m"], PASSED_OVER),
+        (["sh", "-c", "curl -o /models/m.gguf https://example.com/m.gguf"], PASSED_OVER),
+    ],
+)
+def test_a_teams_own_program_that_starts_an_engine(command, expected):
+    assert outcome(pod(image="team/app", command=command, args=None, resources=None)) == expected
+
+
+@pytest.mark.parametrize(
+    ("services", "expected"),
+    [
+        ({"llama-cpp": {"build": "."}}, NAMED),
+        ({"llm": {"build": {"dockerfile": "Dockerfile.llamacpp"}}}, NAMED),
+        ({"vllm": {"image": "${IMAGE}"}}, NAMED),
+        ({"vllm-client": {"build": "."}}, PASSED_OVER),
+    ],
+)
+def test_an_unseen_image_with_no_gpu(services, expected):
+    assert outcome({"services": services}) == expected
