@@ -17,6 +17,8 @@ def advice(result):
         ("mirror.example.com:5000/hub/vllm/vllm-openai-cpu:v0.19.0-arm64", "0.19.0"),
         ("rocm/vllm:rocm6.4.1_vllm_0.10.1_20250909", "0.10.1"),
         ("registry.example.com/llm-entrypoint/vllm-cuda:v0.32.0", "0.32.0"),
+        ("example/vllm-cpu:0.9.1", "0.9.1"),
+        ("harbor.example.com/mirror/vllm-openai:v0.8.5", "0.8.5"),
         ("registry.example.com/team/vllm-server:0.5.0", None),
         ("team-vllm/vllm-openai:0.5.0", None),
         ("lmcache/vllm-openai:v0.4.2", None),

@@ -12,7 +12,7 @@ from entrypoint.section import Section
 CPU_IMAGE = re.compile(r"llama\.cpp:(server|full)(-b\d+)?$")
 # Under any registry. Another image's tag may count its maker's own builds.
 BUILD_TAG = re.compile(
-    r"(?:^|/)(?:(?:ggml-org|ggerganov)/llama\.cpp|llm-entrypoint/llama-server-\w+)"
+    r"(?:^|/)(?:(?:ggml-org|ggerganov)/llama\.cpp|llama-server-(?:cpu|cuda))"
     r":(?:[\w.-]+-)?b(\d{4,6})\b"
 )
 

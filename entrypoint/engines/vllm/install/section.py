@@ -14,8 +14,9 @@ from entrypoint.units import parse_version
 
 # Under any registry. Another image's tag may be its maker's own version, as LMCache's is.
 TAGGED_BY_RELEASE = re.compile(
-    r"(^|/)(vllm/vllm-(openai[\w-]*|tpu)|q9t5s3a7/vllm-[\w-]+|rocm/vllm(-dev)?|ascend/vllm-ascend"
-    r"|llm-entrypoint/vllm-\w+)$"
+    r"(^|/)(vllm/vllm-(openai[\w-]*|tpu)|q9t5s3a7/vllm-[\w-]+|rocm/vllm(-dev)?|ascend/vllm-ascend):"
+    r"|(^|/)vllm-(cpu|cuda):"  # as our manual names them
+    r"|(?<!lmcache/)vllm-openai[\w-]*:v0"  # a mirror keeps the name and the tag's form
 )
 WORD_LISTS = (
     "plugins",
@@ -86,9 +87,9 @@ def _tagged_cuda(image: str) -> str | None:
 
 
 def _tagged(image: str) -> str | None:
-    name, _, tag = image.partition("@")[0].rpartition(":")
+    tag = image.partition("@")[0].rpartition(":")[2]
     match = re.search(r"(?<![\d.])0\.([4-9]|\d\d)\.\d+(\.post\d+)?", tag)
-    return match[0] if match and TAGGED_BY_RELEASE.search(name) else None
+    return match[0] if match and TAGGED_BY_RELEASE.search(image) else None
 
 
 def _completed(install: Install) -> Vllm:
