@@ -17,6 +17,7 @@ JOINS_OTHERS = (
 )
 CONTEXT_SPREADS = ("--decode-context-parallel-size", "--prefill-context-parallel-size")
 QUANTISED_BLOCK = 128  # the usual group of AWQ and GPTQ, and the block of FP8
+UNSPLIT_METHOD = "bitsandbytes"  # its saved scales belong to whole tensors
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ def cuts_evenly(model: Checkpoint, tp: int) -> bool:
 
 def _builds(model: Checkpoint, tp: int) -> bool:
     """Quantised blocks are not judged, as some kernels pad them."""
+    if model.quantization == UNSPLIT_METHOD:
+        return tp == 1
     is_even = model.stored.splitting.width % tp == 0 and not undivided(model, tp)
     return can_split(model, tp) and (is_even or not model.verified)
 
