@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from entrypoint.certainty import unknown
 from entrypoint.changes import DropFlag, Fix
+from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
-from entrypoint.engines.vllm.topology import can_split, topology_of
-from entrypoint.engines.vllm.topology_checks import use_split
+from entrypoint.engines.vllm.topology import UNSPLIT_METHOD, can_split, split_over, topology_of
+from entrypoint.engines.vllm.topology_checks import WIDEST_SPLIT, use_split
 from entrypoint.plan import Finding, error
 
 FLAG = "--quantization"
@@ -52,4 +53,21 @@ def check_groups(draft: VllmDraft) -> Iterator[Finding]:
     )
     fix = use_split(tp, 1 if model.lacks_stages else topology.shards // tp)
     fails = unknown("some kernels pad a group")
+    yield error("parallel.invalid", message, fix, rests_on=fails)
+
+
+def check_unsplit(draft: VllmDraft) -> Iterator[Finding]:
+    model, topology, release = draft.model, topology_of(draft), release_of(draft)
+    if model is None or model.quantization != UNSPLIT_METHOD or topology.tp == 1:
+        return
+    loader = draft.args.text("--load-format") or "auto"
+    fails = (
+        (release.has(traits.KEEPS_BITSANDBYTES_WHOLE) & runs_as_read(draft))
+        .unless(loader not in ("auto", UNSPLIT_METHOD), f"the {loader} loader may split them")
+        .unless(release.install.general_plugins, "a plugin may split them")
+    )
+    message = (
+        f"--tensor-parallel-size {topology.tp} cannot split weights that {UNSPLIT_METHOD} saved"
+    )
+    fix = use_split(*split_over(model, min(topology.shards, WIDEST_SPLIT)))
     yield error("parallel.invalid", message, fix, rests_on=fails)

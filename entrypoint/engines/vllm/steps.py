@@ -164,6 +164,7 @@ LAST: Sequence[Step] = (
     parsers.check_names,
     quantised.check_method,
     quantised.check_groups,
+    quantised.check_unsplit,
     conflicts.check_pairs,
     conflicts.check_connector,
     conflicts.check_allocator,

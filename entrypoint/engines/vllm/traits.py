@@ -51,6 +51,9 @@ PARAMS_WITH_ANY_WEIGHTS = Trait(
     "prefers params.json with no consolidated weights", ("0.11.2", "0.12.0"), ("0.15.1", "0.16.0")
 )
 CHECKS_INDEX = Trait("needs every file that the weights' index names", ("0.25.1", "0.26.0"))
+KEEPS_BITSANDBYTES_WHOLE = Trait(
+    "rejects tensor parallelism for bitsandbytes weights", ("0.6.1", "0.6.2"), ("0.27.1", "0.28.0")
+)
 TABLES_ON_HOST = Trait("keeps n-gram tables in host memory", ("0.29.0", "0.30.0"))
 GGUF = Trait("reads GGUF", ("0.5.4", "0.5.5"), ("0.23.0", "0.24.0"))
 YARN_MULTIPLIES = Trait("multiplies the length by YaRN's factor", went=("0.29.0", "0.30.0"))
