@@ -94,3 +94,12 @@ def test_a_later_line_of_the_same_fault_may_say_more():
 def test_an_attribute_error_blames_the_cache_only_after_one_was_loaded():
     (finding,) = findings_of("AttributeError: 'Linear' object has no attribute 'workspace'")
     assert finding.code == "crash.unknown"
+
+
+def test_an_error_that_calls_itself_normal_hides_no_later_one():
+    normal = (
+        "0.01.388.368 E llama_init_from_model: failed to initialize the context: Gemma4Assistant"
+        " requires ctx_other to be set (this is normal during memory fitting)\n"
+    )
+    assert not findings_of(normal)
+    assert cause_of(f"{normal}ggml.c:1: GGML_ASSERT(a) failed").code == "crash.assertion"

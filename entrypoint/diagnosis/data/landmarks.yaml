@@ -90,6 +90,7 @@ harmless:
   - Failed to import (?:from|Triton kernels)|Cannot use FA version
   - Unable to register cu\w+ factory|^numa_\w+ failed|get_mempolicy|set_mempolicy
   - failed to fit params|failed to mlock|failed to find ggml_backend|exited with code 0
+  - is normal during memory fitting
   - ^(?:print_info|llama_model_loader):\s+(?:- |\S+ +=)
   - destroy_process_group|leaked (?:semaphore|shared_memory)
 
