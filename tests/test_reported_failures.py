@@ -141,3 +141,10 @@ def test_a_port_that_is_taken_warns_until_it_is_free():
 def test_other_addresses_that_cannot_be_had_name_one_that_can(failure, advice):
     (finding,) = explain(failure, "192.0.2.1", 80)
     assert advice in str(finding.fix)
+
+
+def test_offline_with_an_empty_cache_is_told_to_fill_it(tmp_path):
+    """Avarok-Cybersecurity/dgx-vllm#16"""
+    planned = plan(PAIR, "org/name", HF_HUB_OFFLINE=1, HF_HOME=tmp_path)
+    assert "turn offline mode off" in planned.said("model.unsized")
+    assert not planned.refused

@@ -109,7 +109,11 @@ class RemoteFiles:
 
     def __init__(self, hub_id: HubId, hub: Hub) -> None:
         if hub.offline:
-            raise Unsized(f"{hub_id.repo} is not whole in {hub.cache}, and the hub is set offline")
+            raise Unsized(
+                f"{hub_id.repo} is not whole in {hub.cache}, and the hub is set offline",
+                "mount a cache that holds it, give a local copy, or turn offline mode off: an"
+                " engine that is offline too cannot start without it",
+            )
         _quieten_library()
         bundle.lend_certificates()
         self.hub_id, self.hub = hub_id, hub
