@@ -148,3 +148,11 @@ def test_offline_with_an_empty_cache_is_told_to_fill_it(tmp_path):
     planned = plan(PAIR, "org/name", HF_HUB_OFFLINE=1, HF_HOME=tmp_path)
     assert "turn offline mode off" in planned.said("model.unsized")
     assert not planned.refused
+
+
+def test_an_alias_in_the_models_place_shows_what_was_dropped():
+    """vllm-project/vllm#7345"""
+    old = gpu_node(H100, version="0.5.4")
+    planned = plan(old, "alias", "--model", model(), HF_HUB_OFFLINE=1)
+    assert f"if {model()} is the model" in planned.said("args.model")
+    assert "is the model" not in plan(old, model(), "--model", model()).said("args.model")

@@ -30,8 +30,15 @@ def settle_model(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
         last_wins = release_of(draft).has(traits.LAST_MODEL_WINS).likely
         winner = (named if last_wins else positionals or named)[-1].value or ""
         cause = f"the model is named {len(named)} times"
+        others = " or ".join(sorted({option.value or "" for option in named} - {winner}))
+        fix = f"if {others} is the model, name only that. An alias goes in --served-model-name"
         yield repair(
-            "args.model", cause, f"{winner} is used", *name_model(winner), rests_on=AS_TYPED
+            "args.model",
+            cause,
+            f"{winner} is used",
+            *name_model(winner),
+            rests_on=AS_TYPED,
+            fix=fix if others else None,
         )
     elif model_option(draft) is None:
         yield from _default_model(draft)
