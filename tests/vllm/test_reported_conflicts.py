@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.models import write
-from support.planning import SERIOUS, followed, gpu, gpu_node, plan
+from support.models import model, write
+from support.planning import SERIOUS, followed, gpu, gpu_node, plan, vllm_pod
 
 H100 = gpu("80Gi", "9.0")
 
@@ -32,3 +32,20 @@ def test_tensor_parallelism_over_them_is_refused(nf4, tmp_path):
     assert not plan(gpu_node(H100, H100, version="0.28.0"), *words).refused
     plain = write(tmp_path / "plain", "llama-8b")
     assert not plan(pair, plain, "-tp", 2, "--quantization", "bitsandbytes").refused
+
+
+def test_v1_cannot_be_forced_where_it_does_not_run():
+    """vllm-project/vllm#15853 and #19461"""
+    t4, env = gpu("15Gi", "7.5"), {"VLLM_USE_V1": "1"}
+    for machine in (gpu_node(t4, version="0.8.2"), vllm_pod("16Gi", version="0.9.0.1")):
+        planned = plan(machine, model(), **env)
+        assert "VLLM_USE_V1" in planned.refusal("args.conflict")
+        words, after = followed(planned, "args.conflict", [model()], env)
+        assert not plan(machine, *words, **after).refused
+    for machine in (
+        gpu_node(H100, version="0.8.2"),
+        gpu_node(t4, version="0.10.2"),
+        gpu_node(t4, version="0.11.1.dev7"),
+        vllm_pod("16Gi", version="0.9.1"),
+    ):
+        assert "args.conflict" not in plan(machine, model(), **env).codes()

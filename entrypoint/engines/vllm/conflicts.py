@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from entrypoint.changes import DropFlag, Fix, SetEnv, SetFlag, UnsetEnv
 from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm.gpu.devices import on_these_gpus, visible_gpus
+from entrypoint.engines.vllm.gpu.precision import AMPERE
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read, serves_http
 from entrypoint.engines.vllm.topology import topology_of
@@ -65,6 +67,28 @@ def check_pairs(draft: VllmDraft) -> Iterator[Finding]:
         message = "--enable-per-request-metrics needs the statistics that --disable-log-stats stops"
         fix = Fix("leave out ", DropFlag("--disable-log-stats"))
         yield error("args.conflict", message, fix, rests_on=release.checked & as_read)
+
+
+def check_forced_v1(draft: VllmDraft) -> Iterator[Finding]:
+    """Left to itself, a release with both engines falls back to V0. Told to use V1, it stops."""
+    if draft.env.get("VLLM_USE_V1") != "1":
+        return
+    release, gpus = release_of(draft), visible_gpus(draft)
+    if derived.on_cpu(draft):
+        where, fails = "on CPU", release.has(traits.V1_REJECTS_CPU)
+    elif release.install.device == "cuda" and gpus and all((g.sm or AMPERE) < AMPERE for g in gpus):
+        where, fails = "below compute capability 8.0", release.has(traits.V1_NEEDS_AMPERE)
+        fails &= on_these_gpus(draft)
+    else:
+        return
+    if not fails.likely:
+        return
+    fix = Fix("unset ", UnsetEnv("VLLM_USE_V1"))
+    if draft.env.get("VLLM_ATTENTION_BACKEND", "").endswith("_V1"):
+        fix = Fix(fix, " and ", UnsetEnv("VLLM_ATTENTION_BACKEND"))
+    message = f"VLLM_USE_V1=1 asks for an engine that {release} does not run {where}"
+    fix = Fix(fix, ", or use a newer vLLM")
+    yield error("args.conflict", message, fix, rests_on=fails & runs_as_read(draft))
 
 
 def check_connector(draft: VllmDraft) -> Iterator[Finding]:

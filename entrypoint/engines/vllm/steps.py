@@ -166,6 +166,7 @@ LAST: Sequence[Step] = (
     quantised.check_groups,
     quantised.check_unsplit,
     conflicts.check_pairs,
+    conflicts.check_forced_v1,
     conflicts.check_connector,
     conflicts.check_allocator,
     removed.check_unknown_flags,

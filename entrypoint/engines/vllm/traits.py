@@ -82,6 +82,10 @@ OUTPUTS_NEED_REQUESTS = Trait("logs outputs only beside requests", ("0.10.2", "0
 
 # Scheduling and the KV cache
 V1_BY_DEFAULT = Trait("runs its V1 engine by default", ("0.7.3", "0.8.0"))
+V1_NEEDS_AMPERE = Trait(
+    "rejects V1 below compute capability 8.0", ("0.7.3", "0.8.0"), ("0.10.1.1", "0.10.2")
+)
+V1_REJECTS_CPU = Trait("rejects V1 on CPU", ("0.8.2", "0.8.3"), ("0.9.0.1", "0.9.1"))
 CHUNKS_LONG_CONTEXTS = Trait("chunks the prefill of contexts above 32k", ("0.5.2", "0.5.3"))
 HYBRID_MANAGER = Trait("frees the cache outside a sliding window", ("0.9.0.1", "0.9.1"))
 KEEPS_CHUNKS = Trait(
