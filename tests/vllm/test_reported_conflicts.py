@@ -49,3 +49,29 @@ def test_v1_cannot_be_forced_where_it_does_not_run():
         vllm_pod("16Gi", version="0.9.1"),
     ):
         assert "args.conflict" not in plan(machine, model(), **env).codes()
+
+
+DEEP_EP = "deepep_low_latency"
+
+
+@pytest.mark.parametrize(
+    ("version", "flags", "variable", "is_refused"),
+    [
+        ("0.11.0", "-dp 2", "pplx", True),
+        ("0.11.0", "-dp 2", DEEP_EP, False),
+        ("0.15.1", "-dp 2", DEEP_EP, False),
+        ("0.16.0", "-dp 2", DEEP_EP, True),
+        ("0.27.1", "-dp 2", None, True),
+        ("0.27.1", "-dp 2 --all2all-backend nixl_ep", None, False),
+        ("0.27.1", "-dp 2 --no-enable-dbo", None, False),
+        ("0.34.0", "-tp 2", None, True),
+        ("0.35.0", "-tp 2", None, False),
+        ("0.99.0", "-dp 2", None, False),
+    ],
+)
+def test_overlapping_batches_needs_its_backend(version, flags, variable, is_refused):
+    """vllm-project/vllm#27513"""
+    pair, env = gpu_node(H100, H100, version=version), {"VLLM_ALL2ALL_BACKEND": variable}
+    words = [model("deepseek"), "--enable-dbo", *flags.split()]
+    planned = plan(pair, *words, **(env if variable else {}))
+    assert planned.codes("error") == ["args.conflict"] * is_refused
