@@ -771,9 +771,11 @@ GPUs:
     fix: Pass the flag that the line names, or request fewer GPUs.
   parallel.invalid:
     levels: [warning, error]
-    cause: The tensor-parallel size does not divide the model's heads, its vocabulary, its vision heads or its groups of quantised weights; or the model takes no pipeline stages.
+    cause: >-
+      The split does not divide the model's heads, vocabulary, quantised weights or experts, or has
+      pipeline stages that the model does not take.
     fix: Use the split shown.
-    limits: For an unverified family it only warns.
+    limits: It refuses only for a verified family's own heads, and for bitsandbytes weights.
   parallel.nodes:
     levels: [info]
     cause: Other pods take part, so nothing that they must agree on is chosen here.

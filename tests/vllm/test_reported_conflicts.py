@@ -75,3 +75,16 @@ def test_overlapping_batches_needs_its_backend(version, flags, variable, is_refu
     words = [model("deepseek"), "--enable-dbo", *flags.split()]
     planned = plan(pair, *words, **(env if variable else {}))
     assert planned.codes("error") == ["args.conflict"] * is_refused
+
+
+def test_some_ways_of_serving_experts_need_even_shares():
+    """vllm-project/vllm#52435"""
+
+    def planned(*flags):
+        three = gpu_node(H100, H100, H100)
+        return plan(three, model("deepseek"), "-dp", 3, "--enable-expert-parallel", *flags)
+
+    assert "64 experts" in planned("--moe-backend", "deep_gemm_mega_moe").said("parallel.invalid")
+    assert "num_redundant_experts to 2" in planned("--enable-eplb").said("parallel.invalid")
+    even = planned("--enable-eplb", "--eplb-config", '{"num_redundant_experts": 2}')
+    assert even.codes(*SERIOUS) == planned().codes(*SERIOUS) == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from entrypoint.certainty import unknown
 from entrypoint.changes import DropFlag, Fix, SetEnv, SetFlag
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
@@ -41,3 +42,27 @@ def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
         .unless(release.install.general_plugins, "a plugin may bring a backend")
     )
     yield error("args.conflict", message, fix, rests_on=fails)
+
+
+def check_even_shares(draft: VllmDraft) -> Iterator[Finding]:
+    """Plain expert parallelism deals out uneven shares. Load balancing and one kernel do not."""
+    model, args, ranks = draft.model, draft.args, topology_of(draft).expert_shards
+    is_balanced = args.switch("--enable-eplb")
+    is_mega = args.text("--moe-backend") == "deep_gemm_mega_moe"
+    if model is None or not args.switch("--enable-expert-parallel") or not (is_balanced or is_mega):
+        return
+    spare = args.mapping("--eplb-config").get("num_redundant_experts")
+    spare = spare or args.integer("--num-redundant-experts") or 0
+    experts = model.stored.splitting.experts
+    if not experts or not isinstance(spare, int) or (experts + spare) % ranks == 0:
+        return
+    message = f"{experts + spare} experts do not divide evenly among {ranks} ranks"
+    fix = Fix(
+        "leave out ", DropFlag("--moe-backend"), ", or use a number of GPUs that divides them"
+    )
+    if is_balanced:
+        fix = Fix(
+            f"set num_redundant_experts to {spare + -(experts + spare) % ranks} in --eplb-config"
+        )
+    fails = unknown("models differ in which experts they count")
+    yield error("parallel.invalid", message, fix, rests_on=fails)

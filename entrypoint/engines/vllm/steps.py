@@ -171,6 +171,7 @@ LAST: Sequence[Step] = (
     conflicts.check_connector,
     conflicts.check_allocator,
     experts.check_overlap,
+    experts.check_even_shares,
     removed.check_unknown_flags,
     variables.check_debugging,
     cpu_checks.check_instructions,
