@@ -156,3 +156,11 @@ def test_an_alias_in_the_models_place_shows_what_was_dropped():
     planned = plan(old, "alias", "--model", model(), HF_HUB_OFFLINE=1)
     assert f"if {model()} is the model" in planned.said("args.model")
     assert "is the model" not in plan(old, model(), "--model", model()).said("args.model")
+
+
+@pytest.mark.parametrize(("text", "codes"), [("{,}", ["model.config-invalid"]), ("{}", [])])
+def test_a_processors_config_that_is_not_json_warns(text, codes, tmp_path):
+    """vllm-project/vllm#26161"""
+    (write(tmp_path) / "preprocessor_config.json").write_text(text)
+    planned = plan(PAIR, tmp_path)
+    assert (planned.codes(*SERIOUS), planned.refused) == (codes, False)

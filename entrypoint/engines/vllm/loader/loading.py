@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from entrypoint.certainty import Known, fact, unknown
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm.loader import families
+from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files, fault, listed, reject_impostor
 from entrypoint.model.hf_config import SPELLINGS, Config
 from entrypoint.model.json_files import read_json
-from entrypoint.plan import Finding, error
+from entrypoint.plan import Finding, Refusal, error
 
 TOKENIZER_FILES = re.compile(
     r"tokenizer\.json|tekken\.json|vocab\.\w+|.*\.(model|tiktoken|spm)(\.v\w+)?"
@@ -57,6 +58,8 @@ def check_files(files: Files, config: Config, loading: Loading) -> Iterator[Find
     yield from _check_config(config, loading)
     yield from check_type(config, loading)
     yield from _check_code(files, config, loading)
+    if not files.remote:
+        yield from _check_processor(files)
     if loading.own_tokenizer:
         yield from _check_tokenizer(files, config, loading)
 
@@ -79,6 +82,16 @@ def _check_config(config: Config, loading: Loading) -> Iterator[Finding]:
                 rests_on=fails,
             )
             return
+
+
+def _check_processor(files: Files) -> Iterator[Finding]:
+    """vLLM parses it for any model, and its error names no file."""
+    try:
+        read_json(files, "preprocessor_config.json")
+    except Refusal as refusal:
+        yield replace(refusal.finding, rests_on=unknown("transformers may read another file"))
+    except Unsized:
+        return  # past a limit of our own
 
 
 def _lacks_type(config: Config, loading: Loading) -> bool:
