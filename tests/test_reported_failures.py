@@ -164,3 +164,16 @@ def test_a_processors_config_that_is_not_json_warns(text, codes, tmp_path):
     (write(tmp_path) / "preprocessor_config.json").write_text(text)
     planned = plan(PAIR, tmp_path)
     assert (planned.codes(*SERIOUS), planned.refused) == (codes, False)
+
+
+def test_older_builds_cannot_draft_with_mtp_and_embed(tmp_path):
+    """ggml-org/llama.cpp#24443"""
+    make_gguf("qwen3-0.6b", tmp_path / "m.gguf", overrides={"qwen3.nextn_predict_layers": 1})
+
+    def planned(build, **env):
+        pod = llama_pod("32Gi", llama_server={"device": "cpu", "version": build})
+        return plan(pod, "-m", tmp_path / "m.gguf", "--spec-type", "draft-mtp", **env)
+
+    assert "LLAMA_ARG_EMBEDDINGS" in planned(9592, LLAMA_ARG_EMBEDDINGS=1).said("args.conflict")
+    assert planned(9592).codes(*SERIOUS) == []
+    assert planned(11669, LLAMA_ARG_EMBEDDINGS=1).codes(*SERIOUS) == []

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from entrypoint.certainty import unknown
 from entrypoint.changes import DropFlag, Fix, SetFlag
 from entrypoint.engines.llama.grammar import DOWNLOADS, LlamaDraft
+from entrypoint.engines.llama.install import install_on
 from entrypoint.plan import Finding, error
 
 MTP = "draft-mtp"
+MTP_EMBEDS_UNTIL = 10587  # of a day on which llama.cpp's pull request 27400 was still open
 
 
 def check_projector(draft: LlamaDraft) -> Iterator[Finding]:
@@ -45,3 +47,14 @@ def check_mtp(draft: LlamaDraft) -> Iterator[Finding]:
     message = f"--spec-type {MTP} needs MTP layers, and {drafter.name} has none"
     fix = Fix(without, ", or use a GGUF that was converted with them")
     yield error("args.conflict", message, fix, rests_on=fails)
+
+
+def check_mtp_mode(draft: LlamaDraft) -> Iterator[Finding]:
+    """These builds ask the drafting layers for embeddings too, and they have none."""
+    args, build = draft.args, install_on(draft.machine).version
+    drafts = MTP in (args.text("--spec-type") or "").split(",")
+    mode = next(filter(args.switch, ("--embeddings", "--reranking")), None)
+    if drafts and mode and build and build <= MTP_EMBEDS_UNTIL:
+        message = f"build {build} aborts on --spec-type {MTP} beside {args.find(mode)}"
+        fix = "remove one of the two, or use a newer build"
+        yield error("args.conflict", message, fix, rests_on=unknown("only reports show it"))

@@ -73,6 +73,7 @@ STEPS = (
     checks.check_template,
     companions.check_projector,
     companions.check_mtp,
+    companions.check_mtp_mode,
     paths.check_paths,
     paths.check_tls,
     values.check_unknown_flags,
