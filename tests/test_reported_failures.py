@@ -177,3 +177,11 @@ def test_older_builds_cannot_draft_with_mtp_and_embed(tmp_path):
     assert "LLAMA_ARG_EMBEDDINGS" in planned(9592, LLAMA_ARG_EMBEDDINGS=1).said("args.conflict")
     assert planned(9592).codes(*SERIOUS) == []
     assert planned(11669, LLAMA_ARG_EMBEDDINGS=1).codes(*SERIOUS) == []
+
+
+@pytest.mark.parametrize(("fails", "starts"), [("-b 0", "-b 64"), ("-c 1", "-c 0")])
+def test_a_size_that_holds_no_batch_warns(fails, starts):
+    """ggml-org/llama.cpp#28525 and #24098"""
+    words = (llama_pod("32Gi"), "-m", sparse_gguf("qwen3-0.6b"))
+    assert plan(*words, *fails.split()).codes("warning") == ["args.invalid"]
+    assert plan(*words, *starts.split()).codes(*SERIOUS) == []

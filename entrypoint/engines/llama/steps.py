@@ -43,6 +43,7 @@ STEPS = (
     values.check_words,
     numbers.spell_numbers,
     values.check_values,
+    values.check_least_sizes,
     repairs.check_cache_types,
     # The model
     reading.find_model,

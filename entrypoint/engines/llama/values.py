@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from entrypoint.certainty import Known, unknown
-from entrypoint.changes import Fix, Reword
+from entrypoint.changes import DropFlag, Fix, Reword
 from entrypoint.engines.llama.grammar import (
     DOWNLOADS,
     FLASH_WORDS,
@@ -38,6 +38,8 @@ FORMS = {
     "--override-tensor": (r".*=.+", "exps=CPU"),
     "--parallel": (r"(?!\s*0+\s*$).*", "1"),
 }
+# Its parser takes these, and an assertion fails after the load (llama.cpp's issues 28525, 24098).
+TOO_SMALL = {"--batch-size": 0, "--ctx-size": 1}
 SECRETS = ("--api-key", "--hf-token")
 _NUMBER = re.compile(r"\s*[+-]?(\.?\d|inf|nan)|(auto|all)$", re.I)
 
@@ -162,6 +164,14 @@ def _rejects(draft: LlamaDraft, option: Option) -> Known:
     if (version := install_on(draft.machine).version or 0) > NEWEST_BUILD:
         return unknown(f"build {version} is newer than any that was checked")
     return option.basis
+
+
+def check_least_sizes(draft: LlamaDraft) -> Iterator[Finding]:
+    for name, size in TOO_SMALL.items():
+        if draft.args.integer(name) == size:
+            message = f"{draft.args.find(name)} leaves no room for llama-server's first batch"
+            fix = Fix("leave out ", DropFlag(name), ", or raise it")
+            yield error("args.invalid", message, fix, rests_on=unknown("some builds round it up"))
 
 
 def check_unknown_flags(draft: LlamaDraft) -> Iterator[Finding]:
