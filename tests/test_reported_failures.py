@@ -185,3 +185,17 @@ def test_a_size_that_holds_no_batch_warns(fails, starts):
     words = (llama_pod("32Gi"), "-m", sparse_gguf("qwen3-0.6b"))
     assert plan(*words, *fails.split()).codes("warning") == ["args.invalid"]
     assert plan(*words, *starts.split()).codes(*SERIOUS) == []
+
+
+@pytest.mark.parametrize(
+    ("tools", "warns"), [("get_datetime", True), ("read_file,get_info", False)]
+)
+def test_a_tool_that_the_build_does_not_list_warns(tools, warns, tmp_path):
+    """ggml-org/llama.cpp#27384"""
+    program = tmp_path / "llama-server"
+    usage = "available tools: read_file,\n   get_info\n   note: x"
+    program.write_text(f'#!/bin/sh\n[ "$*" = --help ] && echo "{usage}"')
+    program.chmod(0o755)
+    words = (program, "-m", sparse_gguf("qwen3-0.6b"), "--tools", tools)
+    planned = plan(llama_pod("32Gi"), *words, source=DescribedHere, PATH=tmp_path)
+    assert planned.codes(*SERIOUS) == ["args.no-such-name"] * warns

@@ -175,11 +175,11 @@ Arguments:
       too; skip this code then.
   args.no-such-name:
     levels: [warning, error]
-    cause: The engine has no parser, quantisation method or device of that name.
+    cause: The engine has no parser, quantisation method, device or tool of that name.
     fix: Use the name shown, or a newer engine.
     limits: >-
       Beside a plugin it only warns, as it does for a vLLM that has no record and is not a checked
-      release. Quantisation methods need the record.
+      release. Quantisation methods need the record. A tool only warns.
   args.conflict:
     levels: [change, warning, error]
     cause: One setting needs or excludes another.

@@ -22,8 +22,9 @@ def _program(draft: LlamaDraft) -> str:
 
 
 def _run(draft: LlamaDraft, words: Sequence[str], extra: Mapping[str, str]) -> str:
-    """--version ends the run as soon as the parser reaches it."""
-    argv = [_program(draft), *draft.program[1:], *words, "--version"]
+    """--version ends the run as soon as the parser reaches it, even before --help prints."""
+    ending = () if words == ("--help",) else ("--version",)
+    argv = [_program(draft), *draft.program[1:], *words, *ending]
     try:
         with running(argv, {**without_settings(draft.env), **extra}, PROBE_SECONDS) as output:
             return output()
@@ -37,6 +38,11 @@ def parser_rejects(draft: LlamaDraft, option: Option) -> Known:
     if is_rejected or re.search(r"(?m)^version: ", said):
         return fact("llama-server's own parser", is_rejected)
     return unknown("llama-server's parser gave no answer")
+
+
+def listed_tools(draft: LlamaDraft) -> list[str] | None:
+    listed = re.search(r"available tools: (\w+(?:,\s+\w+)*)", _run(draft, ("--help",), {}))
+    return re.findall(r"\w+", listed[1]) if listed else None
 
 
 def library_lacks(draft: LlamaDraft, library: str, name: str, always: Sequence[str]) -> bool:

@@ -44,6 +44,7 @@ STEPS = (
     numbers.spell_numbers,
     values.check_values,
     values.check_least_sizes,
+    values.check_tools,
     repairs.check_cache_types,
     # The model
     reading.find_model,

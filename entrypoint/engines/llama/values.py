@@ -40,6 +40,16 @@ FORMS = {
 }
 # Its parser takes these, and an assertion fails after the load (llama.cpp's issues 28525, 24098).
 TOO_SMALL = {"--batch-size": 0, "--ctx-size": 1}
+# Those that builds 9222 and 11669 both list. Others have come and gone.
+USUAL_TOOLS = {
+    "all",
+    "read_file",
+    "file_glob_search",
+    "grep_search",
+    "exec_shell_command",
+    "write_file",
+    "edit_file",
+}
 SECRETS = ("--api-key", "--hf-token")
 _NUMBER = re.compile(r"\s*[+-]?(\.?\d|inf|nan)|(auto|all)$", re.I)
 
@@ -172,6 +182,19 @@ def check_least_sizes(draft: LlamaDraft) -> Iterator[Finding]:
             message = f"{draft.args.find(name)} leaves no room for llama-server's first batch"
             fix = Fix("leave out ", DropFlag(name), ", or raise it")
             yield error("args.invalid", message, fix, rests_on=unknown("some builds round it up"))
+
+
+def check_tools(draft: LlamaDraft) -> Iterator[Finding]:
+    suspects = set(re.findall(r"\w+", draft.args.text("--tools") or "")) - USUAL_TOOLS
+    if not suspects or not draft.is_here:
+        return
+    from entrypoint.engines.llama.asking import listed_tools
+
+    if (listed := listed_tools(draft)) and (lacking := sorted(suspects - set(listed))):
+        message = f"this build lists no tool named {' or '.join(lacking)}"
+        fix = f"give --tools only names among {', '.join(listed)}"
+        fails = unknown("its --help may not list every tool")
+        yield error("args.no-such-name", message, fix, rests_on=fails)
 
 
 def check_unknown_flags(draft: LlamaDraft) -> Iterator[Finding]:
