@@ -14,7 +14,7 @@ def choose_mode(draft: LlamaDraft) -> Iterator[Finding]:
     if model is None:
         return
     if args.switch("--reranking") and model.task != "rerank":
-        message = "--reranking on a model with no ranking head gives meaningless scores"
+        message = "--reranking on a model with no ranking head fails to start, or scores at random"
         yield warning(
             "mode.not-a-reranker",
             message,
