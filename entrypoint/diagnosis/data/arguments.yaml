@@ -92,6 +92,52 @@
   fix: remove `--enable-expert-parallel`
   source: vLLM 0.32, config/model.py
   sample: Value error, Number of experts in the model must be greater than 0 when expert parallelism is enabled.
+- code: crash.parallel-experts
+  match: n_physical_experts=(?P<experts>\d+) must be divisible by [et]p_size=(?P<ranks>\d+)|EPLB currently only supports even distribution
+  cause: the experts do not divide evenly among the ranks[[ ({experts} among {ranks})]]
+  fix: use a number of GPUs that divides them; with `--enable-eplb`, raise `num_redundant_experts` in `--eplb-config`
+  source: https://github.com/vllm-project/vllm/issues/52435
+  sample: "AssertionError: n_physical_experts=256 must be divisible by ep_size=3. Adjust num_redundant_experts."
+- code: crash.parallel-blocks
+  match: Prequant BitsAndBytes models with (?:TP|tensor parallelism) is not supported
+  cause: tensor parallelism cannot split weights that bitsandbytes saved
+  fix: use `--pipeline-parallel-size` in place of `--tensor-parallel-size`
+  source: vLLM 0.27, model_executor/model_loader/bitsandbytes_loader.py
+  sample: "ValueError: Prequant BitsAndBytes models with tensor parallelism is not supported."
+- code: crash.flag-needs
+  match: Microbatching currently only supports .*\. (?P<backend>\w+) is not supported
+  cause: "`--enable-dbo` and `--ubatch-size` cannot run on the all2all backend {backend}"
+  fix: remove that flag, or choose a backend that the line names, and install its kernels
+  source: https://github.com/vllm-project/vllm/issues/54493
+  sample: >-
+    Assertion failed, Microbatching currently only supports the deepep_low_latency and
+    deepep_high_throughput all2all backend. pplx is not supported.
+- code: crash.variable-value
+  match: VLLM_USE_V1=1 is not supported with (?P<feature>.*?)\.?$
+  cause: VLLM_USE_V1=1 asks for the V1 engine, which this vLLM does not run with {feature}
+  fix: unset VLLM_USE_V1, so that it falls back to V0, or use a newer vLLM
+  source: https://github.com/vllm-project/vllm/issues/19461
+  sample: "NotImplementedError: VLLM_USE_V1=1 is not supported with device type=cpu."
+- code: crash.flag-value
+  match: 'tools setup failed: unknown tool "(?P<name>[^"]*)"'
+  cause: "`--tools` names {name}, which this build does not have"
+  fix: remove it, or use one of the names that the line lists
+  source: https://github.com/ggml-org/llama.cpp/pull/22538
+  sample: 'error: tools setup failed: unknown tool "get_datetime". available tools: read_file'
+- code: crash.flag-value
+  kind: symptom
+  match: GGML_ASSERT\(n_outputs >= 1\) failed
+  cause: llama-server has a batch with no room in it, as with `--batch-size 0`
+  fix: leave out `--batch-size`, or raise it
+  source: https://github.com/ggml-org/llama.cpp/issues/28525
+  sample: "src/llama-context.cpp:2225: GGML_ASSERT(n_outputs >= 1) failed"
+- code: crash.mode
+  kind: symptom
+  match: GGML_ASSERT\(.*missing result_norm/result_embd tensor
+  cause: embeddings were asked of layers that give none, most often those of `--spec-type draft-mtp`
+  fix: remove either that or `--embeddings` and `--reranking`, also as `LLAMA_ARG_` variables, or use a newer build
+  source: https://github.com/ggml-org/llama.cpp/issues/26352
+  sample: 'GGML_ASSERT(inp != nullptr && "missing result_norm/result_embd tensor") failed'
 - code: crash.v-cache
   match: (?:quantized V cache|V cache quantization) requires flash_attn
   cause: a quantised V cache needs flash attention, which is off

@@ -107,6 +107,12 @@
   fix: use a newer vLLM image; the model's card usually names the least version
   source: made on vLLM 0.32
   sample: "ValueError: The checkpoint you are trying to load has model type `llama9` but Transformers does not recognize this architecture."
+- code: crash.architecture
+  match: Currently, (?P<name>\w+) only supports versions .*Got version
+  cause: this vLLM knows {name}, but not this version of it
+  fix: use a newer vLLM image; the model's card usually names the least version
+  source: https://github.com/vllm-project/vllm/issues/23955
+  sample: "ValueError: Currently, MiniCPMV only supports versions 2.0, 2.5, 2.6, 4.0. Got version: (4, 5)"
 - code: crash.gguf-tokenizer
   match: "unknown (?:pre-tokenizer type|tokenizer): '(?P<name>[^']*)'"
   cause: this build does not know the tokenizer {name}
@@ -203,6 +209,12 @@
   fix: *download-again
   source: Transformers, configuration_utils.py
   sample: "OSError: It looks like the config file at '/mnt/models/config.json' is not a valid JSON file."
+- code: crash.config-invalid
+  match: 'Value error, Expecting value: line 1 column 1 \(char 0\).*ArgsKwargs'
+  cause: one of the model's JSON files is empty, or a Git LFS pointer or an error page
+  fix: run `git lfs pull`, or download it again. `llm-entrypoint plan` names the usual ones
+  source: https://github.com/vllm-project/vllm/issues/26161
+  sample: "Value error, Expecting value: line 1 column 1 (char 0) [type=value_error, input_value=ArgsKwargs(())]"
 - code: crash.no-config
   match: Invalid repository ID or local directory specified|Could not detect config format|No supported config format found|does not appear to have a file named config.json|Should have a `model_type` key
   cause: the model's path has no usable config.json
