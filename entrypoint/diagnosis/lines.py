@@ -33,6 +33,7 @@ _HEADERS = (
     re.compile(rf"^(?:[^ ]+ +){{0,4}}?[\[ ]*({_LEVELS}|WARN|FATAL)(?:\]|:| -|(?= )) ?"),
     re.compile(r"(?:^|: |\[)\w*(W)arning(?:: |\])", re.I),
 )
+_ERRORS_AS_WARNINGS = ("NCCL WARN", "eranking will not work")  # the second is llama.cpp's
 _ERROR_INITIALS = "ECF"
 _RECORD_TEXTS = ("log", "message", "msg", "textPayload", "MESSAGE", "line")
 _RECORD_TRACES = ("exc_info", "exception", "stack_trace")
@@ -56,7 +57,7 @@ def parse(row: bytes) -> Line:
     if "[preflight] " in text:
         ours = text.partition("[preflight] ")[2]
         return Line(f"[preflight] {ours}", is_quiet=not ours.startswith("ERROR "))
-    if "NCCL WARN" not in text:  # which is how NCCL says an error
+    if not any(words in text for words in _ERRORS_AS_WARNINGS):
         for header in _HEADERS:
             if found := header.search(text):
                 is_error = found[1][0] in _ERROR_INITIALS

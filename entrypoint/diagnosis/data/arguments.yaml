@@ -138,6 +138,12 @@
   fix: remove either that or `--embeddings` and `--reranking`, also as `LLAMA_ARG_` variables, or use a newer build
   source: https://github.com/ggml-org/llama.cpp/issues/26352
   sample: 'GGML_ASSERT(inp != nullptr && "missing result_norm/result_embd tensor") failed'
+- code: crash.mode
+  match: vocab does not have .* [Rr]eranking will not work
+  cause: "`--reranking` needs tokens that this model's vocabulary lacks"
+  fix: serve a GGUF that was converted as a reranker, or remove `--reranking`
+  source: llama-server 11669's own strings
+  sample: "0.00.512.100 W cmn  common_init_: vocab does not have an EOS token, SEP token, or rerank prompt. Reranking will not work"
 - code: crash.v-cache
   match: (?:quantized V cache|V cache quantization) requires flash_attn
   cause: a quantised V cache needs flash attention, which is off
