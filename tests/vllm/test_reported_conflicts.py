@@ -88,3 +88,11 @@ def test_some_ways_of_serving_experts_need_even_shares():
     assert "num_redundant_experts to 2" in planned("--enable-eplb").said("parallel.invalid")
     even = planned("--enable-eplb", "--eplb-config", '{"num_redundant_experts": 2}')
     assert even.codes(*SERIOUS) == planned().codes(*SERIOUS) == []
+
+
+def test_expert_parallelism_needs_experts():
+    """vLLM 0.32: "Number of experts in the model must be greater than 0"."""
+    pair, flags = gpu_node(H100, H100), ("-tp", 2, "--enable-expert-parallel")
+    dense = plan(pair, model("llama-8b"), *flags)
+    assert (dense.refused, dense.codes(*SERIOUS)) == (False, ["args.conflict"])
+    assert plan(pair, model("deepseek"), *flags).codes(*SERIOUS) == []

@@ -10,19 +10,26 @@ from entrypoint.engines.vllm.grounds import runs_as_read
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.plan import Finding, error
 
+EXPERT_PARALLEL = "--enable-expert-parallel"
 BACKEND_FLAG, BACKEND_VARIABLE = "--all2all-backend", "VLLM_ALL2ALL_BACKEND"
 # On CUDA, no release overlaps with the default or with these. Every one does with DeepEP.
 NO_OVERLAP = (None, "auto", "allgather_reducescatter", "naive", "pplx")
 DEEP_EP = "deepep_low_latency"
 
 
+def check_dense(draft: VllmDraft) -> Iterator[Finding]:
+    model = draft.model
+    if model and model.verified and not model.moe and draft.args.switch(EXPERT_PARALLEL):
+        message = f"{EXPERT_PARALLEL} needs experts, and {model.architecture} has none"
+        fix = Fix("leave out ", DropFlag(EXPERT_PARALLEL))
+        yield error("args.conflict", message, fix, rests_on=unknown("only 0.32 was seen to stop"))
+
+
 def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
     args, release, topology = draft.args, release_of(draft), topology_of(draft)
     if not args.switch("--enable-dbo") or release.install.device != "cuda":
         return
-    is_pure_tp = (
-        topology.tp > 1 and topology.dp == 1 and not args.switch("--enable-expert-parallel")
-    )
+    is_pure_tp = topology.tp > 1 and topology.dp == 1 and not args.switch(EXPERT_PARALLEL)
     if is_pure_tp and not release.has(traits.OVERLAPS_ALL_REDUCE).no:
         return
     is_ignored = release.has(traits.ALL2ALL_VARIABLE).no
@@ -49,7 +56,7 @@ def check_even_shares(draft: VllmDraft) -> Iterator[Finding]:
     model, args, ranks = draft.model, draft.args, topology_of(draft).expert_shards
     is_balanced = args.switch("--enable-eplb")
     is_mega = args.text("--moe-backend") == "deep_gemm_mega_moe"
-    if model is None or not args.switch("--enable-expert-parallel") or not (is_balanced or is_mega):
+    if model is None or not args.switch(EXPERT_PARALLEL) or not (is_balanced or is_mega):
         return
     spare = args.mapping("--eplb-config").get("num_redundant_experts")
     spare = spare or args.integer("--num-redundant-experts") or 0

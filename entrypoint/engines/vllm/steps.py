@@ -170,6 +170,7 @@ LAST: Sequence[Step] = (
     conflicts.check_forced_v1,
     conflicts.check_connector,
     conflicts.check_allocator,
+    experts.check_dense,
     experts.check_overlap,
     experts.check_even_shares,
     removed.check_unknown_flags,
