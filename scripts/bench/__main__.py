@@ -4,7 +4,17 @@ import argparse
 import sys
 from functools import partial
 
-from bench import catalogue, checking, cold_starts, diagnosing, planning, starts, threads, watching
+from bench import (
+    catalogue,
+    checking,
+    cold_starts,
+    diagnosing,
+    image_starts,
+    planning,
+    starts,
+    threads,
+    watching,
+)
 from bench.pods import TRIALS
 from lab.pod import why_no_pods
 
@@ -12,6 +22,7 @@ from lab.pod import why_no_pods
 IN_PODS = {
     "threads": threads.report,
     "cold-start": cold_starts.report,
+    "image": image_starts.report,
     "read-ahead": cold_starts.report_slow_disk,
     "watching": watching.report,
 }

@@ -64,6 +64,11 @@ def _phases(server: Server) -> list[float]:
     return [end - begin for begin, end in zip([0.0, *ends], ends, strict=False)]
 
 
+def check_answer(server: Server) -> None:
+    if "Paris" not in traffic.chat(server, max_tokens=10):
+        raise ServerFailed("the answer is wrong", server.log)
+
+
 def measure(start: Start) -> Run:
     port = free_port()
     argv = [*start.argv, "--host", "127.0.0.1", "--port", str(port)]
@@ -72,8 +77,7 @@ def measure(start: Start) -> Run:
         pod = replace(start.pod, mounts=(tmp, *start.pod.mounts))
         with running(argv, start.env, port, pod, 600) as server, server.cgroups.watching() as peaks:
             phases = _phases(server)
-            if "Paris" not in traffic.chat(server, max_tokens=10):
-                raise ServerFailed("the answer is wrong", server.log)
+            check_answer(server)
             began = time.monotonic()
             traffic.complete(server, traffic.tokens(1), DECODED_TOKENS, ignore_eos=True)
             return Run(phases, DECODED_TOKENS / (time.monotonic() - began), max(peaks) / MIB)
@@ -85,11 +89,16 @@ def launched(prefix: Path, model: Path, pod: Pod = POD, *args: str, **env: str) 
     return Start([LAUNCHER, model, *args], env, [prefix, model, *pod.mounts], pod)
 
 
-def stock(model: Path) -> Start:
-    words = shlex.split(tuned_vllm(cpus=2, gib=4, blocks=129))
-    env = engine_env(without_bytecode(), HOME="/tmp", USER="vllm", **LOOPBACK_ONLY)
-    env |= dict(word.split("=") for word in words if "=" in word)
+def tuned() -> tuple[list[str], dict[str, str]]:
+    """The flags and the variables with which the bare engine starts best in POD."""
+    words = shlex.split(f"HOME=/tmp USER=vllm {tuned_vllm(cpus=2, gib=4, blocks=129)}")
     flags = [word for word in words if "=" not in word]
+    return flags, dict(word.split("=") for word in words if "=" in word)
+
+
+def stock(model: Path) -> Start:
+    flags, variables = tuned()
+    env = engine_env(without_bytecode(), **LOOPBACK_ONLY, **variables)
     return Start(["vllm", "serve", model, *flags], env, [without_bytecode(), model])
 
 
