@@ -21,7 +21,7 @@ from lab.volumes import volume
 
 POD = Pod(4 * GIB, cpus=2, uid=1000770000, timed=True)
 SLOW_DISK = replace(POD, memory=12 * GIB, disk_rate=125_000_000)
-DECODED_TOKENS = 12
+DECODED_TOKENS = 192  # the speed of a dozen varies by a third from one request to the next
 PICTURE = "start-time.png"
 # Each phase, and the line of vLLM's log that ends it.
 PHASES = {
