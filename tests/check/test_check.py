@@ -46,8 +46,7 @@ def machine_file(tmp_path, **machine):
 
 
 def test_a_manifest_from_mixed_advice_gets_each_fix_with_its_line():
-    dated = SMALL_POD.read_text().replace("example/", "example/llm-entrypoint/")
-    found = codes(check(dated)[0])
+    found = codes(check(SMALL_POD.read_text())[0])
     assert "--log-level" in found["args.removed"]["message"]
     assert "<stdin>:14" in found["dtype.cpu-float16"]["fix"]
     (edit,) = found["manifest.liveness"]["edits"]

@@ -116,6 +116,11 @@ def test_a_pinned_image_may_need_what_the_newest_release_has_lost(tag, is_advise
     assert (bool(problems(result)), bool(edits(result))) == (is_advised, is_advised)
 
 
+def test_lmcaches_version_is_not_vllms():
+    result = check_one(pod(image="lmcache/vllm-openai:v0.4.2", args=["m", "--async-scheduling"]))
+    assert problems(result) == []
+
+
 @pytest.mark.parametrize(
     ("flag", "has_edit"), [("--max-model-length", True), ("--prot", True), ("--workers", False)]
 )
