@@ -8,8 +8,8 @@ from entrypoint.changes import DropFlag, Fix
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.grounds import runs_as_read
-from entrypoint.engines.vllm.topology import UNSPLIT_METHOD, can_split, split_over, topology_of
-from entrypoint.engines.vllm.topology_checks import WIDEST_SPLIT, use_split
+from entrypoint.engines.vllm.topology import UNSPLIT_METHOD, can_split, topology_of
+from entrypoint.engines.vllm.topology_checks import use_split, use_valid_split
 from entrypoint.plan import Finding, error
 
 FLAG = "--quantization"
@@ -69,5 +69,4 @@ def check_unsplit(draft: VllmDraft) -> Iterator[Finding]:
     message = (
         f"--tensor-parallel-size {topology.tp} cannot split weights that {UNSPLIT_METHOD} saved"
     )
-    fix = use_split(*split_over(model, min(topology.shards, WIDEST_SPLIT)))
-    yield error("parallel.invalid", message, fix, rests_on=fails)
+    yield error("parallel.invalid", message, use_valid_split(model, topology), rests_on=fails)

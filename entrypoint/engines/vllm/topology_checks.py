@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.grounds import runs_as_read
-from entrypoint.engines.vllm.topology import can_split, split_over, topology_of, undivided
+from entrypoint.engines.vllm.topology import Topology, can_split, split_over, topology_of, undivided
+from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, error, info, warning
 from entrypoint.units import counted
 
@@ -36,18 +37,21 @@ def use_split(tp: int, pp: int) -> Fix:
     return Fix("pass ", sizes)
 
 
+def use_valid_split(model: Checkpoint, topology: Topology) -> Fix:
+    return use_split(*split_over(model, min(topology.shards, WIDEST_SPLIT)))
+
+
 def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     model, topology = draft.model, topology_of(draft)
     if model is None or not model.heads or can_split(model, topology.tp):
         return
-    tp, pp = split_over(model, min(topology.shards, WIDEST_SPLIT))
     heads = "KV heads" if model.heads % topology.tp == 0 else f"{model.heads} attention heads"
     message = f"--tensor-parallel-size {topology.tp} does not divide the model's {heads}"
     fails = runs_as_read(draft).unless(not model.verified, "the model's layout is not verified")
     yield error(
         "parallel.invalid",
         message,
-        use_split(tp, pp),
+        use_valid_split(model, topology),
         rests_on=fails,
         heads=model.heads,
         tensor_parallel=topology.tp,
@@ -61,8 +65,7 @@ def check_other_counts(draft: VllmDraft) -> Iterator[Finding]:
         return
     if _is_vllms_own(draft) and (count := undivided(model, topology.tp)):
         message = f"--tensor-parallel-size {topology.tp} does not divide the model's {count}"
-        split = split_over(model, min(topology.shards, WIDEST_SPLIT))
-        yield warning("parallel.invalid", message, use_split(*split))
+        yield warning("parallel.invalid", message, use_valid_split(model, topology))
 
 
 def _is_vllms_own(draft: VllmDraft) -> bool:
@@ -73,6 +76,5 @@ def check_stages(draft: VllmDraft) -> Iterator[Finding]:
     """Only a warning: vLLM adds them model by model, and the table is of one release."""
     model, topology = draft.model, topology_of(draft)
     if model and model.lacks_stages and topology.pp > 1 and _is_vllms_own(draft):
-        tp, _ = split_over(model, min(topology.shards, WIDEST_SPLIT))
         message = f"{model.architecture} takes no pipeline stages in the vLLM that we checked"
-        yield warning("parallel.invalid", message, use_split(tp, 1))
+        yield warning("parallel.invalid", message, use_valid_split(model, topology))
