@@ -22,9 +22,7 @@ def _program(draft: LlamaDraft) -> str:
 
 
 def _run(draft: LlamaDraft, words: Sequence[str], extra: Mapping[str, str]) -> str:
-    """--version ends the run as soon as the parser reaches it, even before --help prints."""
-    ending = () if words == ("--help",) else ("--version",)
-    argv = [_program(draft), *draft.program[1:], *words, *ending]
+    argv = [_program(draft), *draft.program[1:], *words]
     try:
         with running(argv, {**without_settings(draft.env), **extra}, PROBE_SECONDS) as output:
             return output()
@@ -33,7 +31,8 @@ def _run(draft: LlamaDraft, words: Sequence[str], extra: Mapping[str, str]) -> s
 
 
 def parser_rejects(draft: LlamaDraft, option: Option) -> Known:
-    said = _run(draft, (option.name, *option.values), {})
+    """--version ends the run as soon as the parser reaches it."""
+    said = _run(draft, (option.name, *option.values, "--version"), {})
     is_rejected = "error while handling argument" in said
     if is_rejected or re.search(r"(?m)^version: ", said):
         return fact("llama-server's own parser", is_rejected)
@@ -54,7 +53,7 @@ def library_lacks(draft: LlamaDraft, library: str, name: str, always: Sequence[s
         if _finds([path for paths in nearby for path in paths[:1]], [name]):
             return False
         # The loader says which it really loads. A static build holds the names itself.
-        loaded = _LOADED.findall(_run(draft, (), {"LD_TRACE_LOADED_OBJECTS": "1"}))
+        loaded = _LOADED.findall(_run(draft, ("--version",), {"LD_TRACE_LOADED_OBJECTS": "1"}))
         paths = [path for path in loaded if os.path.basename(path).startswith(f"{library}.")]
         return _finds(paths or [program], always) and not _finds(paths or [program], [name])
     except (OSError, ValueError):
