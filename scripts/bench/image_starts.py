@@ -1,6 +1,5 @@
 """vLLM's cold start in real containers: our image against the base that it is built on."""
 
-import json
 import os
 import statistics
 import subprocess
@@ -20,7 +19,7 @@ from lab.volumes import volume
 
 
 def _layers(image: str) -> list[Path]:
-    folders = json.loads(images.cli("inspect", image))[0]["GraphDriver"]["Data"]
+    folders = images.inspected(image)["GraphDriver"]["Data"]
     return [Path(folder) for folder in [*folders["LowerDir"].split(":"), folders["UpperDir"]]]
 
 

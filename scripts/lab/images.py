@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import shutil
 import ssl
@@ -10,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from lab.home import home, made_once, say
 from lab.llama import conda_prefix, llama_prefix, main_build
@@ -54,6 +56,10 @@ def cli(*args: str | Path) -> str:
     if done.returncode:
         raise RuntimeError(f"{args} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
     return done.stdout
+
+
+def inspected(image: str) -> Any:
+    return json.loads(cli("inspect", image))[0]
 
 
 def cgroup_parent(job: str = "run") -> str | None:

@@ -8,7 +8,7 @@ from lab import images
 from lab.home import locked
 from lab.models import CHAT, checkpoint, real_gguf, sparse_gguf
 from lab.server import is_healthy
-from support.containers import answering, ended, inspected, listening, started, wait_for
+from support.containers import answering, ended, listening, started, wait_for
 
 pytestmark = [pytest.mark.containers, pytest.mark.usefixtures("container_runtime")]
 
@@ -57,7 +57,7 @@ def test_with_an_init_a_stop_during_loading_is_not_lost(engine, model):
 def test_the_cuda_image_keeps_its_user_and_refuses_without_a_gpu():
     """Its base's vLLM cannot be asked, so this also shows that a build outlives `prepare`."""
     image = images.image("vllm", "cuda")
-    assert inspected(image)["Config"]["User"] == "2000:0"
+    assert images.inspected(image)["Config"]["User"] == "2000:0"
     status, log = ended(image, *listening(checkpoint(CHAT))[1])
     assert (status, "--gpus all" in log) == (78, True)
 
@@ -70,7 +70,10 @@ def test_the_build_fails_without_its_engine():
 
 
 def test_the_launcher_and_vllms_bytecode_add_at_most_300_mb():
-    added = inspected(images.image("vllm"))["Size"] - inspected(images.base("vllm-cpu"))["Size"]
+    added = (
+        images.inspected(images.image("vllm"))["Size"]
+        - images.inspected(images.base("vllm-cpu"))["Size"]
+    )
     print(f"the launcher adds {added / 1e6:.0f} MB")
     assert added <= 300e6
 

@@ -16,7 +16,7 @@ from lab import images
 from lab.llama import conda_prefix, llama_prefix
 from lab.models import CHAT, checkpoint, real_gguf
 from lab.volumes import volume
-from support.containers import MOUNT, answering, ended, inspected, mounting
+from support.containers import MOUNT, answering, ended, mounting
 from support.files import serving_http
 from support.trees import tree
 
@@ -44,7 +44,7 @@ def copy():
 
 
 def test_the_image_is_small_and_not_roots():
-    image = inspected(images.launcher())
+    image = images.inspected(images.launcher())
     print(f"the image is {image['Size'] / 1e6:.0f} MB")
     assert image["Size"] <= 80e6
     assert image["Config"]["User"] == "65532:65532"

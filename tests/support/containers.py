@@ -1,7 +1,6 @@
 """Containers as OpenShift starts them: a nameless UID, a read-only root, and no privileges."""
 
 import contextlib
-import json
 import time
 
 from testcontainers.core.container import DockerContainer
@@ -45,10 +44,6 @@ def ended(image, *args, **options):
     """The exit status and the log."""
     with started(image, *args, **options) as container:
         return container.wait(timeout=120)["StatusCode"], container.logs().decode()
-
-
-def inspected(image):
-    return json.loads(images.cli("inspect", image))[0]
 
 
 def mounting(copy, *volumes, link="llm-entrypoint"):
