@@ -38,6 +38,7 @@ PRECAUTIONS = (
 HARMLESS = (
     "threads.too-",
     "threads.grammar-pool",
+    "listen.host",
     "listen.loopback",
     "config.",
     "skip.",

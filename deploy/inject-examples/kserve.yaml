@@ -39,8 +39,6 @@ spec:
       storageUri: hf://Qwen/Qwen3-8B
       # This replaces the runtime's command. The runtime's arguments stay.
       command: [/llm-entrypoint/bin/llm-entrypoint]
-      # A runtime that names no --port keeps the engine's own, where its probes already ask.
-      env: [{name: PREFLIGHT_SKIP, value: kserve.port}]
       volumeMounts: [{name: llm-entrypoint, mountPath: /llm-entrypoint, readOnly: true}]
     volumes: [{name: llm-entrypoint, emptyDir: {}}]
     initContainers:

@@ -1,11 +1,14 @@
 """What only a manifest shows: its command, probes and ports."""
 
 from collections.abc import Iterator, Sequence, Set
+from dataclasses import replace
 
 from entrypoint.changes import Fix, Reword, SetField, SetFlag
 from entrypoint.check.commands import LAUNCHER
+from entrypoint.check.images import sets_listen_address
 from entrypoint.check.injection import of_injection, offer
 from entrypoint.check.start import Start
+from entrypoint.check.unknowns import ANY_ARGUMENT
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
 from entrypoint.plan import Finding, Plan, info, warning
@@ -34,6 +37,19 @@ def of_command(start: Start, hidden: Sequence[str] = ()) -> Iterator[Finding]:
     notes += filter(None, (start.guess, start.variant))
     if notes:
         yield info("manifest.not-checked", "; ".join(notes))
+
+
+def of_default_host(start: Start, hidden: Sequence[str], found: Finding) -> Finding | None:
+    """Judge a warning of llama-server's default address by what the image and the pod may set."""
+    container = start.container
+    may_be_given = "--host" in hidden or "LLAMA_ARG_HOST" in container.env
+    is_set_by_image = sets_listen_address(container)
+    if may_be_given or is_set_by_image:
+        return None
+    if is_set_by_image is None or container.unseen_env or ANY_ARGUMENT in hidden:
+        message = f"unless the image or the pod sets LLAMA_ARG_HOST, {found.message}"
+        return replace(found, level="info", message=message)
+    return found
 
 
 def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:

@@ -23,6 +23,7 @@ _BUILD_WORDS = re.compile(
 )
 # The engines' own images, under any registry.
 _UPSTREAM = re.compile(r"(^|/)(vllm/vllm-[\w-]+|(ggml-org|ggerganov)/llama\.cpp)([:@]|$)")
+_OUR_LLAMA_IMAGES = ("llama-server-cpu", "llama-server-cuda")
 _NAMES_THE_SERVER = re.compile(r"--server( |$)|-s --?[a-z]")  # with a number, -s is the seed
 _ROLLING_TAG = re.compile(r"|(latest|nightly|server|full)(-[a-z]\w*)?")
 _TAKES_MODEL = re.compile(r"(^| )(--model|-m)[ =]|(^| )/\S*model")
@@ -119,6 +120,16 @@ def server_arguments(container: Container) -> tuple[str, ...] | None:
 
 def is_upstream(container: Container) -> bool:
     return bool(_UPSTREAM.search(container.image or ""))
+
+
+def sets_listen_address(container: Container) -> bool | None:
+    """Return whether a llama.cpp image sets LLAMA_ARG_HOST, or None if that cannot be known.
+
+    The official server images set it, and ours are built on those.
+    """
+    if is_upstream(container) and _tag(container) and not _is_unseen(_tag(container)):
+        return _tag(container).startswith("server")
+    return True if _name(container) in _OUR_LLAMA_IMAGES else None
 
 
 def is_pinned(container: Container) -> bool:

@@ -105,7 +105,7 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
     has_port = not {"--port", unknowns.ANY_ARGUMENT} & set(hidden) or draft.args.has("--port")
     plan = replace(
         plan,
-        findings=_worth_saying(plan, start.container, machine, needless),
+        findings=_worth_saying(plan, start, hidden, machine, needless),
         secrets=plan.secrets | _secrets(start, context),
         port=plan.port if has_port else None,
         as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
@@ -132,10 +132,14 @@ def _secrets(start: Start, context: Context) -> frozenset[str]:
 
 
 def _worth_saying(
-    plan: Plan, container: Container, machine: Machine, needless: set[str]
+    plan: Plan, start: Start, hidden: Sequence[str], machine: Machine, needless: set[str]
 ) -> tuple[Finding, ...]:
-    kept = (each for each in plan.findings if each.code not in needless)
-    if _is_dated(machine) or not is_pinned(container):
+    judged = (
+        findings.of_default_host(start, hidden, each) if each.code == "listen.host" else each
+        for each in plan.findings
+    )
+    kept = (each for each in judged if each and each.code not in needless)
+    if _is_dated(machine) or not is_pinned(start.container):
         return tuple(kept)
     return tuple(map(unknowns.of_unnamed_release, kept))
 

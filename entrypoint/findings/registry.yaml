@@ -258,14 +258,19 @@ Environment and identity:
     cause: The model is served under the InferenceService's name.
     fix: Pass a name of your own.
   kserve.port:
-    levels: [change]
-    cause: The engine listens where KServe sends requests.
-    fix: Pass `--port`, if the container declares another.
-    limits: A declared port cannot be seen from inside.
+    levels: [info, change]
+    cause: >-
+      No port is given under KServe. Knative's `PORT` is followed; without it, the engine keeps its
+      default.
+    fix: Pass the port that the container declares as `--port`, or 8080 if it declares none.
   listen.host:
-    levels: [change]
-    cause: llama-server's default address is unreachable in a container.
-    fix: Pass `--host` to choose another.
+    levels: [info, warning]
+    cause: >-
+      llama-server's default address is loopback, which a probe or a published port cannot reach.
+    fix: Pass `--host 0.0.0.0`, with an `--api-key`. To stay on loopback, skip this code.
+    limits: >-
+      The official server images set `LLAMA_ARG_HOST` themselves. `check` cannot see another image's
+      variables, so there it is only a note.
   listen.unavailable:
     levels: [warning]
     cause: The port is taken or privileged, or the host is not an address of this container's.
@@ -444,10 +449,11 @@ The model's files:
     levels: [change]
     cause: llama-server needs `--reranking` for a model with a ranking head.
   mode.pooling:
-    levels: [change]
-    cause: The model names no pooling, and embeddings need one.
+    levels: [warning]
+    cause: >-
+      The model names no pooling, so `/v1/embeddings` fails and `/embedding` returns one vector a
+      token.
     fix: Pass the `--pooling` that the model's card names.
-    limits: We guess from whether the model is causal.
   mode.not-a-reranker:
     levels: [warning]
     cause: >-

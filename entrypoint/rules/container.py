@@ -16,6 +16,7 @@ from entrypoint.units import MIB, counted, human
 KSERVE_PORT = 8080  # where it probes and routes a container that declares none
 NOTABLE_LEFTOVER = 64 * MIB  # all of a default /dev/shm
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
+ALL_ADDRESSES = SetFlag("--host", "0.0.0.0")
 # What Kubernetes adds for a Service named vllm, llama-arg or the like.
 _LINK_VALUE = re.compile(r"(tcp|udp|sctp)://\S+")
 _LINK_NAME = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_\w+)?)")
@@ -127,20 +128,31 @@ def follow_kserve(
         message = f"{name_flag} {name}: the InferenceService's name"
         yield change("kserve.name", message, SetFlag(name_flag, names))
     if not draft.args.has("--port", "--uds"):
-        knative = draft.env.get("PORT", "") if "K_SERVICE" in draft.env else ""
-        port = knative if knative.isdecimal() else KSERVE_PORT
-        fix = "if the container declares another port, pass that as `--port`"
-        yield change(
-            "kserve.port",
-            f"--port {port}: where KServe sends requests",
-            SetFlag("--port", port),
-            fix=fix,
-        )
+        yield _follow_knative(draft)
+
+
+def _follow_knative(draft: AnyDraft) -> Finding:
+    """Only Knative tells a container which port it declared, so no other pod's port is moved."""
+    port = draft.env.get("PORT", "")
+    if "K_SERVICE" in draft.env and port.isdecimal():
+        message = f"--port {port}: Knative sends requests there"
+        return change("kserve.port", message, SetFlag("--port", port))
+    message = (
+        "the engine keeps its default port, and KServe sends requests to the one that the"
+        " container declares"
+    )
+    return info("kserve.port", message, f"if it declares none, pass `--port {KSERVE_PORT}`")
+
+
+def advice_to_listen_widely(draft: AnyDraft) -> Fix:
+    fix = Fix("unless a sidecar or the host's network reaches it, pass ", ALL_ADDRESSES)
+    if draft.args.has("--api-key", "--api-key-file") or draft.env.get("VLLM_API_KEY"):
+        return fix
+    return Fix(fix, ", with an `--api-key` unless everyone on that network may use the server")
 
 
 def check_listen_address(draft: AnyDraft) -> Iterator[Finding]:
     host = draft.args.text("--host")
     if draft.machine.in_container and host in LOOPBACK:
         message = f"listening on {host}, which a published port or a probe cannot reach"
-        fix = Fix("unless a sidecar proxies it, pass ", SetFlag("--host", "0.0.0.0"))
-        yield warning("listen.loopback", message, fix)
+        yield warning("listen.loopback", message, advice_to_listen_widely(draft))

@@ -253,8 +253,6 @@ def test_the_kserve_example_leaves_a_runtime_on_the_engines_own_port():
     server["args"].remove("--port=8080")
     server["ports"][0]["containerPort"] = server["startupProbe"]["httpGet"]["port"] = 8000
     assert "manifest.port" not in check_one([runtime, service]).codes()
-    del service["spec"]["predictor"]["model"]["env"]
-    assert "manifest.port" in check_one([runtime, service]).codes()
 
 
 def helm_template(version, folder, *arguments):

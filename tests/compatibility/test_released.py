@@ -20,6 +20,8 @@ SAVED = Path(__file__).with_name("234459c")
 MACHINES = sorted([*SAVED.glob("snapshot-*"), *SAVED.glob("machine-*")])
 # The sizes that the launcher chooses may improve. A value that was asked for may not change.
 SIZING = ("context.sized", "kv.sized", "cache.prompt", "cache.checkpoints", "sequences.sized")
+# The launcher no longer adds what these codes did. CHANGELOG.md has the upgrade step for each.
+WITHDRAWN = ("listen.host", "kserve.port")
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +46,10 @@ def codes_of(plan, *levels):
 
 
 def options_of(plan):
-    """Each flag with its values, less those that the plan says it sized."""
-    sized = " ".join(f["message"] for f in plan["findings"] if f["code"] in SIZING)
+    """Each flag with its values, less those that the plan says it sized or that were withdrawn."""
+    sized = " ".join(f["message"] for f in plan["findings"] if f["code"] in SIZING + WITHDRAWN)
     options = re.split(r" (?=-\D)", " ".join(plan["argv"]))
-    return {option for option in options if option not in sized}
+    return {option for option in options if option not in sized or not option.startswith("-")}
 
 
 def compare_plans(then, now):

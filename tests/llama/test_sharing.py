@@ -18,7 +18,7 @@ QWEN_TOKEN = 896 * MIB // 8192  # as the server logs it
 @pytest.mark.parametrize(("shape", "memory"), [("qwen3-0.6b", "12Gi"), ("llama-3.1-8b", "28Gi")])
 def test_a_roomy_pod_keeps_the_defaults_and_has_only_its_cache_capped(shape, memory):
     planned = sized(shape, memory)
-    assert planned.codes("change") == ["threads.sized", "cache.prompt", "listen.host"]
+    assert planned.codes("change") == ["threads.sized", "cache.prompt"]
     assert int(planned.value("--cache-ram")) > 4096
 
 

@@ -107,11 +107,6 @@ def test_fewer_threads_than_slots_warn():
     assert planned.codes("warning") == ["threads.too-few"]
 
 
-@pytest.mark.parametrize(("platform", "host"), [("docker", "0.0.0.0"), ("none", None)])
-def test_listens_widely_only_in_a_container(platform, host):
-    assert plan(llama_pod(platform=platform), "-m", sparse_gguf("gemma2")).value("--host") == host
-
-
 @pytest.mark.parametrize(
     ("given", "planned"),
     [
@@ -136,5 +131,12 @@ def test_a_router_gets_no_model_and_no_flag_of_a_models(tmp_path):
     for name in "ab":
         (tmp_path / f"{name}.gguf").symlink_to(sparse_gguf("llama-3.2-1b"))
     planned = plan(llama_pod("4Gi"), "--models-dir", tmp_path)
-    assert planned.argv[3:] == ("--host", "0.0.0.0")
+    assert planned.argv[3:] == ()
     assert "2 routed" in planned.said("memory.router")
+
+
+@pytest.mark.parametrize("flags", [["--embeddings"], ["--embedding", "-c", "512"]])
+def test_no_pooling_is_guessed_for_a_model_that_names_none(flags):
+    planned = sized("qwen3-0.6b", "16Gi", *flags)
+    assert planned.value("--pooling") is None
+    assert "mode.pooling" in planned.codes("warning")

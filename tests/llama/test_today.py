@@ -66,7 +66,7 @@ def test_the_default_port_is_the_builds_own(version, port):
 )
 def test_load_mode_and_the_switches_stand_in_for_each_other(version, given, planned):
     argv = sized("gemma2", "64Gi", "-t", 2, "-c", 512, *given.split(), version=version).argv
-    assert " ".join(argv[7:]) == f"{planned} --host 0.0.0.0"
+    assert " ".join(argv[7:]) == planned
 
 
 def stand_in(folder, name, script):
@@ -138,7 +138,7 @@ def test_an_empty_router_starts_where_it_can_download(tmp_path):
         return plan(pod, "llama-server", HOME=tmp_path)
 
     assert planned(9222).refusal("model.missing")
-    assert (planned(11669).refused, planned(11669).argv[1:]) == (False, ("--host", "0.0.0.0"))
+    assert (planned(11669).refused, planned(11669).argv[1:]) == (False, ())
 
 
 @pytest.fixture

@@ -3,15 +3,17 @@
 import re
 import subprocess
 
+import psutil
 import pytest
 
 from lab import traffic
+from lab.home import locked
 from lab.llama import CURRENT, main_build
 from lab.models import CHAT, EMBEDDER, real_gguf, sparse_gguf
 from lab.pod import GIB, MIB, Pod
-from lab.server import LAUNCHER
+from lab.server import LAUNCHER, free_port, running
 from support.files import serving_folder
-from support.llama import launched, llama_env, slot_context
+from support.llama import bare, launched, llama_env, slot_context
 from support.planning import plan_json
 
 pytestmark = [pytest.mark.llama, pytest.mark.usefixtures("pods")]
@@ -40,8 +42,29 @@ def test_concurrent_requests_do_not_share_a_pool_that_we_shortened():
 
 
 def test_embeddings_keep_their_micro_batch_in_a_tight_pod():
-    with launched("-m", real_gguf(CHAT), "--embeddings", pod=Pod(640 * MIB)) as server:
+    with launched(
+        "-m", real_gguf(CHAT), "--embeddings", "--pooling", "mean", pod=Pod(640 * MIB)
+    ) as server:
         assert len(traffic.embed(server, [traffic.tokens(400)])[0]) == 576
+
+
+def test_a_model_with_no_pooling_returns_the_vectors_of_the_bare_server():
+    answers = []
+    for start in (bare, launched):
+        with start("-m", real_gguf(CHAT), "--embeddings", "-c", 1024, pod=Pod(GIB)) as server:
+            answers.append(server.call("/embedding", {"content": traffic.tokens(5)}))
+    assert len(answers[0][0]["embedding"]) == 5
+    assert answers[1] == answers[0]
+
+
+def test_a_server_with_no_host_listens_only_on_loopback_in_a_container():
+    port = free_port()
+    argv = [LAUNCHER, "-m", sparse_gguf(SMALL), "--port", str(port)]
+    with locked("engine"), running(argv, llama_env(container="docker"), port, None, 120) as server:
+        server.wait_healthy()
+        sockets = psutil.Process(server.process.pid).net_connections()
+        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+        assert "WARNING listen.host" in server.log
 
 
 def test_a_router_keeps_its_presets(tmp_path):

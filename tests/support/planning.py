@@ -59,7 +59,15 @@ class DescribedHere(Described):
     is_here = True
 
 
+def image_variables(machine):
+    """The official llama.cpp images set the address. A test unsets it by passing None."""
+    return {"LLAMA_ARG_HOST": "0.0.0.0"} if "llama_server" in machine else {}
+
+
 def plan(machine, *args, source=Described, **env):
+    env = {
+        name: value for name, value in (image_variables(machine) | env).items() if value is not None
+    }
     request = read_request(
         read_invocation([str(arg) for arg in args]), {k: str(v) for k, v in env.items()}
     )

@@ -45,9 +45,9 @@ def test_tcmalloc_is_preloaded_once(before, after):
     assert planned.env_set.get("LD_PRELOAD") == after
 
 
-def test_kserve_gets_the_name_and_the_port_that_it_expects():
+def test_kserve_gets_the_name_that_it_expects():
     planned = plan(vllm_pod(), model(), INFERENCE_SERVICE_NAME="chat")
-    assert (planned.value("--served-model-name"), planned.value("--port")) == ("chat", "8080")
+    assert planned.value("--served-model-name") == "chat"
     given = plan(vllm_pod(), model(), "--port=9", "--model_name=a", INFERENCE_SERVICE_NAME="chat")
     assert (given.value("--served-model-name"), given.value("--port")) == ("a", None)
 

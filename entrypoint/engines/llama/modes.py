@@ -1,4 +1,4 @@
-"""Embedding and reranking models get the mode and the pooling that they need."""
+"""Embedding and reranking models get the mode that they need."""
 
 from collections.abc import Iterator
 
@@ -31,18 +31,22 @@ def choose_mode(draft: LlamaDraft) -> Iterator[Finding]:
         yield change("mode.embed", message, SetFlag("--embeddings"))
 
 
-def choose_pooling(draft: LlamaDraft) -> Iterator[Finding]:
+def check_pooling(draft: LlamaDraft) -> Iterator[Finding]:
+    """No pooling is chosen for the user, because it decides which vectors a request returns."""
     model, args = draft.model, draft.args
     if model is None or model.pooling not in (None, "none") or not args.switch("--embeddings"):
         return
     if not args.has("--pooling") and not args.switch("--reranking"):
-        flag = SetFlag("--pooling", "last" if model.causal else "mean")
-        message = f"{flag}: the model names no pooling, and /v1/embeddings needs one"
-        fix = (
-            "if the model's card names another, pass that; `--pooling none` gives one vector a"
-            " token"
+        message = (
+            "the model names no pooling, so /v1/embeddings will fail, and /embedding returns one"
+            " vector a token"
         )
-        yield change("mode.pooling", message, flag, fix=fix)
+        usual = "last" if model.causal else "mean"
+        fix = (
+            f"pass the `--pooling` that the model's card names, which is often {usual} for such a"
+            " model; `--pooling none` keeps one vector a token"
+        )
+        yield warning("mode.pooling", message, fix)
 
 
 def needs_whole_input(draft: LlamaDraft) -> bool:

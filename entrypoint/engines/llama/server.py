@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.engine import Address
 from entrypoint.engines.llama.build import is_router
-from entrypoint.engines.llama.grammar import ROUTER_FLAGS, LlamaDraft, LlamaGrammar
+from entrypoint.engines.llama.grammar import ROUTER_FLAGS, LlamaDraft, LlamaGrammar, grammar_of
 from entrypoint.plan import Finding, change, warning
 from entrypoint.request.arguments import Arguments
 from entrypoint.rules import container
@@ -15,6 +15,8 @@ from entrypoint.units import counted
 # A thread that a quota only partly pays for helps where it adds this much to the CPUs in use.
 # In `scripts/benchmark --only threads`, prompts gain from 1.1 on, and decoding from 1.5.
 WORTH_FOR_PROMPTS, WORTH_FOR_DECODING = 1.1, 1.4
+# A default is recorded up to its first dot, so 127.0.0.1 is "127".
+LOOPBACK_DEFAULTS = ("127", "localhost", "")
 
 
 def check_threads(draft: LlamaDraft) -> Iterator[Finding]:
@@ -69,10 +71,15 @@ def follow_kserve(draft: LlamaDraft) -> Iterator[Finding]:
     return (f for f in findings if f.code != "kserve.name" or not is_router(draft))
 
 
-def listen_widely(draft: LlamaDraft) -> Iterator[Finding]:
-    if draft.machine.in_container and not draft.args.has("--host"):
-        message = "--host 0.0.0.0: nothing outside the container reaches the default, 127.0.0.1"
-        yield change("listen.host", message, SetFlag("--host", "0.0.0.0"))
+def check_default_host(draft: LlamaDraft) -> Iterator[Finding]:
+    """The address is never widened for the user, because loopback may be the only guard."""
+    is_loopback = grammar_of(draft).default("--host") in LOOPBACK_DEFAULTS
+    if draft.machine.in_container and is_loopback and not draft.args.has("--host"):
+        message = (
+            "llama-server listens on 127.0.0.1 by default, which a published port or a probe"
+            " cannot reach"
+        )
+        yield warning("listen.host", message, container.advice_to_listen_widely(draft))
 
 
 def address(args: Arguments) -> Address:

@@ -52,7 +52,7 @@ STEPS = (
     checks.describe_model,
     support.check_architecture,
     modes.choose_mode,
-    modes.choose_pooling,
+    modes.check_pooling,
     # Topology
     server.check_threads,
     server.choose_threads,
@@ -80,7 +80,7 @@ STEPS = (
     paths.check_tls,
     values.check_unknown_flags,
     server.follow_kserve,
-    server.listen_widely,
+    server.check_default_host,
     container.check_listen_address,
     check_address(server.address),
 )
