@@ -11,6 +11,7 @@ class Known:
     answer: bool | None
     basis: str  # how we know; or why we do not
     guess: bool = False  # where unknown
+    is_presumed: bool = False  # The guess is what the nearest checked release does.
 
     @property
     def yes(self) -> bool:
@@ -25,9 +26,22 @@ class Known:
         """Enough for an estimate, and never for a refusal or an overwrite."""
         return self.guess if self.answer is None else self.answer
 
+    @property
+    def is_ruled_out(self) -> bool:
+        """Whether it is no, or is no in the nearest checked release.
+
+        A limit that a checked release has lifted stays lifted in newer ones, so nothing warns
+        of it there.
+        """
+        return self.no or (self.is_presumed and not self.guess)
+
     def unless(self, doubt: object, reason: str) -> "Known":
-        """Unknown where there is that doubt."""
-        return unknown(reason, self.likely) if doubt and self.answer is not None else self
+        """Turn a yes into unknown where there is that doubt. A doubt never weakens a no."""
+        return unknown(reason, True) if doubt and self.yes else self
+
+    def presumed(self, reason: str) -> "Known":
+        """Carry this answer over to a release that was not checked, where it is only a guess."""
+        return self if self.answer is None else Known(None, reason, self.answer, is_presumed=True)
 
     def __invert__(self) -> "Known":
         answer = None if self.answer is None else not self.answer
@@ -38,8 +52,11 @@ class Known:
             if side.no:
                 return side
         for side in (self, other):
+            if side.is_ruled_out:
+                return side
+        for side in (self, other):
             if side.answer is None:
-                return replace(side, guess=self.likely and other.likely)
+                return unknown(side.basis, self.likely and other.likely)
         bases = dict.fromkeys(f"{self.basis}; {other.basis}".split("; "))
         return fact("; ".join(bases))
 

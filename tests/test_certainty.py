@@ -90,3 +90,17 @@ def test_no_refusal_is_certain_by_default():
 def test_an_addition_needs_no_basis(edit):
     (finding,), _ = weighed(change("a", "done", edit))
     assert finding.level == "change"
+
+
+def test_a_doubt_never_revives_what_is_ruled_out():
+    lifted = NO.presumed("the release is newer")
+    for basis in (NO, lifted, lifted & MAYBE, MAYBE & lifted, ~YES.presumed("it is newer")):
+        findings, _ = weighed(error("a", "it fails", "mend it", rests_on=basis.unless(True, "c")))
+        assert findings == []
+
+
+def test_a_limit_that_the_nearest_release_has_still_warns():
+    standing = YES.presumed("the release is newer")
+    for basis in (standing, standing & MAYBE, ~NO.presumed("it is newer")):
+        findings, _ = weighed(error("a", "it fails", "mend it", rests_on=basis))
+        assert [finding.level for finding in findings] == ["warning"]

@@ -38,7 +38,7 @@ def test_no_llama_server_start_gets_a_placement_or_a_context(replays):
     ours = [replayed for replayed in replays if replayed.row["engine"] == "llama-server"]
     added = {new.split()[0] for replayed in ours for new in replayed.added}
     assert ours
-    assert added <= {"--host", "--threads", "--load-mode", "-fa", "--flash-attn"}
+    assert added <= {"--threads", "--load-mode", "-fa", "--flash-attn"}
 
 
 def test_few_vllm_starts_warn(vllm):

@@ -11,7 +11,7 @@ NO_BASIS = unknown("the rule states no basis")
 
 
 def weigh(finding: Finding, draft: AnyDraft) -> Finding | None:
-    """None where what it rests on is known not to be so."""
+    """Return None where what the finding rests on is ruled out."""
     basis = finding.rests_on
     if basis is None:
         overwrites = any(_overwrites(change, draft) for change in finding.changes)
@@ -20,7 +20,7 @@ def weigh(finding: Finding, draft: AnyDraft) -> Finding | None:
         basis = NO_BASIS
     if basis.yes:
         return finding
-    if basis.no:
+    if basis.is_ruled_out:
         return None
     doubt = f"That is not certain, as {basis.basis}, so the start is left as it is"
     return replace(

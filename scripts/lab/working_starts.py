@@ -25,6 +25,7 @@ Row = dict[str, Any]
 
 RECORD = DATA / "working_starts.txt"
 VERSION_WHEN_READ = "0.27.1"  # for a row that names none
+IMAGE_VARIABLES = {"LLAMA_ARG_HOST": "0.0.0.0"}  # The official llama.cpp images set this.
 PROJECTOR_BYTES, DRAFT_BYTES = int(0.86 * GIB), int(1.8 * GIB)  # the draft's is a guess
 
 
@@ -98,7 +99,7 @@ def replay(row: Row, shape: Shape) -> Replay:
     machine = machine_from(parse(json.dumps(_machine(row)), "machine")[0], "machine")
     with tempfile.TemporaryDirectory() as home:
         args = arguments_of(row, shape, Path(home))
-        env = {"HOME": home, "HF_HUB_OFFLINE": "1", **row["env"]}
+        env = {"HOME": home, "HF_HUB_OFFLINE": "1", **IMAGE_VARIABLES, **row["env"]}
         plan = make_plan(read_request(read_invocation(args), env), Described(machine))
     given, planned = _options(args), _options(plan.argv)
     overwritten = [name for name in (*plan.env_set, *plan.env_unset) if name in env]

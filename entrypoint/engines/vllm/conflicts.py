@@ -118,7 +118,7 @@ def check_allocator(draft: VllmDraft) -> Iterator[Finding]:
     connector = args.mapping("--kv-transfer-config").get("kv_connector")
     rejects = release_of(draft).has(traits.CONNECTORS_REJECT_EXPANDABLE)
     has_own_pool = args.in_use("--enable-sleep-mode", "--enable-cumem-allocator")
-    if connector and not has_own_pool and not rejects.no:
+    if connector and not has_own_pool and not rejects.is_ruled_out:
         message = f"vLLM rejects {connector} beside {EXPANDABLE}, which moves the KV cache's pages"
         yield error("args.conflict", message, without, rests_on=rejects & runs_as_read(draft))
     elif _shares_graph_buffers(draft):

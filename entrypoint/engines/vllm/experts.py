@@ -32,7 +32,7 @@ def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
     is_pure_tp = topology.tp > 1 and topology.dp == 1 and not args.switch(EXPERT_PARALLEL)
     if is_pure_tp and not release.has(traits.OVERLAPS_ALL_REDUCE).no:
         return
-    is_ignored = release.has(traits.ALL2ALL_VARIABLE).no
+    is_ignored = release.has(traits.ALL2ALL_VARIABLE).is_ruled_out
     named = (args.text(BACKEND_FLAG), None if is_ignored else draft.env.get(BACKEND_VARIABLE))
     if any(name not in NO_OVERLAP for name in named):
         return

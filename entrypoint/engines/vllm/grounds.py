@@ -50,7 +50,8 @@ def may_turn_to_ray(draft: VllmDraft) -> bool:
     if release.install.device == "cpu" or draft.args.has("--distributed-executor-backend"):
         return False
     gpus = seen_by(release.install.device, draft.machine.gpus or (), draft.env)
-    return topology_of(draft).workers > len(gpus) and not release.has(traits.RAY_FALLBACK).no
+    lacks_gpus = topology_of(draft).workers > len(gpus)
+    return lacks_gpus and not release.has(traits.RAY_FALLBACK).is_ruled_out
 
 
 def cache_is_known(draft: VllmDraft, model: Checkpoint) -> Known:

@@ -77,10 +77,10 @@ class Release:
                 return fact(RECORD, trait.variable in install.variables)
             if trait.variable in install.variables:
                 return fact(f"the source of {self} names {trait.variable}")
-        dated = self._is_past(trait.came, trait) if trait.came else self.checked
+        dated = self._is_past(trait.came, trait) if trait.came else fact(self.checked.basis)
         if trait.went:
             dated &= ~self._is_past(trait.went, trait)
-        return dated.unless(not self.checked.yes, self.checked.basis)
+        return dated if self.checked.yes else dated.presumed(self.checked.basis)
 
     def _is_past(self, span: Span, trait: Trait) -> Known:
         version = self._stated or Version(self.nearest)
@@ -127,9 +127,9 @@ class Release:
         found = self._as_described(name, self.synopsis(name) is not None)
         if found.likely and self._scanned:
             return unknown(f"a scan of the source of {self} did not find {name}")
-        return found.unless(
-            found.no and self.install.platform_plugins, "a platform plugin may add flags"
-        )
+        if found.no and self.install.platform_plugins:
+            return unknown("a platform plugin may add flags")
+        return found
 
     def synopsis(self, name: str) -> Synopsis | None:
         line = (self._recorded or self._tabled).get(name)

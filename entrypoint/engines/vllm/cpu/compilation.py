@@ -22,7 +22,7 @@ def is_eager(draft: VllmDraft) -> bool:
 
 def choose_compilation(draft: VllmDraft) -> Iterator[Finding]:
     topology, no_compiler = topology_of(draft), draft.machine.compilers.cxx is False
-    may_die = not release_of(draft).has(traits.CPU_EAGER_PIPELINE_DIES).no
+    may_die = not release_of(draft).has(traits.CPU_EAGER_PIPELINE_DIES).is_ruled_out
     if topology.pp > 1 and draft.args.switch(EAGER.name) and may_die:
         message = "with --enforce-eager, pipeline stages on CPU die on their first request"
         yield warning("compile.pipeline", message, Fix("leave out ", DropFlag(EAGER.name)))

@@ -35,7 +35,7 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
         flag = SetFlag("--dtype", "float32" if no_float16 else "float16")
     else:
         return
-    if topology_of(draft).must_agree and not fails.no:
+    if topology_of(draft).must_agree and not fails.is_ruled_out:
         yield warning("dtype.gpu", cause, Fix("pass ", flag, ", the same on every pod"))
     else:
         fails &= on_these_gpus(draft)
