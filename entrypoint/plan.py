@@ -26,6 +26,7 @@ class Finding:
     rests_on: Known | None = None  # what a refusal or an overwrite needs to be so
     cause: str | None = None  # a repair's message, without what was done about it
     withheld: tuple[Change, ...] = ()  # of a repair that was not certain enough to make
+    is_needed: bool = False  # The engine cannot start without these changes.
     fields: Mapping[str, str | list[str] | None] = field(default_factory=dict)  # for its JSON
 
 
@@ -51,10 +52,13 @@ def repair(
     *changes: Change,
     rests_on: Known,
     fix: str | Fix | None = None,
+    is_needed: bool = True,
 ) -> Finding:
-    """Overwrites what the user set."""
+    """Overwrites what the user set. It is not needed where the engine may start without it."""
     message = f"{cause}, so {outcome}"
-    return Finding(code, "change", message, _advice(fix), changes, {}, rests_on, cause)
+    return Finding(
+        code, "change", message, _advice(fix), changes, {}, rests_on, cause, is_needed=is_needed
+    )
 
 
 def warning(code: str, message: str, fix: str | Fix, **numbers: Number) -> Finding:

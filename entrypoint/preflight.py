@@ -16,7 +16,8 @@ from entrypoint.request.invocation import Invocation
 from entrypoint.request.request import ModelFile, Request
 from entrypoint.request.settings import read_settings
 from entrypoint.rules.draft import Draft
-from entrypoint.rules.running import failed, run_steps
+from entrypoint.rules.no_harm import run_without_harm
+from entrypoint.rules.running import failed
 from entrypoint.summary import summarise
 
 
@@ -116,7 +117,7 @@ def _planned(request: Request, source: Source) -> Plan:
     def report_reading(_: Draft[Any]) -> list[Finding]:
         return [*request.model_file.findings, *probe_findings]
 
-    draft, findings = run_steps(begun, (report_reading, *engine.steps(begun)))
+    draft, findings = run_without_harm(begun, (report_reading, *engine.steps(begun)))
     memory: Budget | None = None
     expected = Forecast()
     try:

@@ -252,17 +252,6 @@ TWINS = [
             *(gpu_node(gpu(), gpu(), shm=size) for size in ("239Mi", "240Mi")), "-tp 2", **LARGE
         ),
     ),
-    (
-        "shm.small",
-        variable(
-            "NCCL_SHM_DISABLE",
-            0,
-            1,
-            gpu_node(gpu(), gpu(), shm="64Mi", version="0.26.0"),
-            flags="-tp 2",
-            **LARGE,
-        ),
-    ),
     ("gpu.none", machines(gpu_node(), gpu_node() | {"gpus": "unknown"})),
     ("gpu.none", variable("CUDA_VISIBLE_DEVICES", 1, 0)),
     ("gpu.none", flags("-ngl 1", "-ngl 0", cuda(None), **SMALL)),

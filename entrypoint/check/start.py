@@ -24,9 +24,7 @@ from entrypoint.request.request import ModelFile
 
 INSTALLS_FIRST = "the script installs packages first"
 # The variables that a rule may read.
-_OF_THE_ENGINE = re.compile(
-    r"(VLLM|LLAMA_ARG|PREFLIGHT|LMCACHE)_|RAY_ADDRESS|NCCL_SHM|CUDA_VISIBLE"
-)
+_OF_THE_ENGINE = re.compile(r"(VLLM|LLAMA_ARG|PREFLIGHT|LMCACHE)_|RAY_ADDRESS|CUDA_VISIBLE")
 _NEVER_JUDGED = re.compile(r"_(KEY|TOKEN|IP|HOST|PORT|LEVEL|ALIAS)$")
 
 

@@ -36,7 +36,8 @@ def ask_storage(request: Request, look: Callable[[], T]) -> T:
         raise
 
 
-def _remembered(request: Request, question: object, ask: Callable[[], T]) -> T:
+def read_once(request: Request, question: object, ask: Callable[[], T]) -> T:
+    """Remember the answer, as a plan may run its rules again, and `check` plans many starts."""
     if question not in request.looked_up:
         try:
             request.looked_up[question] = ask()
@@ -49,12 +50,7 @@ def _remembered(request: Request, question: object, ask: Callable[[], T]) -> T:
 
 
 def _ask_once(request: Request, question: object, look: Callable[[], T]) -> T:
-    return _remembered(request, question, partial(ask_storage, request, look))
-
-
-def read_once(request: Request, question: object, read: Callable[[], T]) -> T:
-    """`check` plans many containers, which share few models."""
-    return _remembered(request, question, read) if request.mount else read()
+    return read_once(request, question, partial(ask_storage, request, look))
 
 
 def locate(

@@ -50,6 +50,10 @@ The start:
     levels: [info]
     cause: >-
       `PREFLIGHT_SKIP` left a finding alone.
+  change.withheld:
+    levels: [warning]
+    cause: A change of ours would have brought a refusal or a likely failure, so it was not made.
+    fix: Follow the line's fix, and the next start gets the change.
   skip.unknown:
     levels: [warning]
     cause: >-
@@ -609,7 +613,7 @@ Memory:
     cause: >-
       `/dev/shm` is too small for vLLM's worker processes.
     fix: Use `--shm-size`, or a memory `emptyDir`.
-    limits: It refuses only where vLLM checks the room itself, or NCCL has 64 MiB or less; never under Ray.
+    limits: It refuses only where vLLM checks the room itself, from 0.27; never under Ray.
 
 CPUs:
   threads.sized:

@@ -29,6 +29,8 @@ class Flag:
     unit: Unit | None = None
     free_text: bool = False  # any value is valid, so none is ever repaired
     words: tuple[str, ...] = ()  # that it takes in place of a number
+    unset_by: tuple[str, ...] = ()  # The engine reads these values as if the flag were absent.
+    takes_json: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,10 @@ class Option:
         if self.name == POSITIONAL:
             return AS_TYPED
         return unknown(f"{self.name} is not a flag that we know")
+
+    @property
+    def is_unset(self) -> bool:
+        return self.flag is not None and not self.key and self.value in self.flag.unset_by
 
     @property
     def in_file(self) -> bool:
@@ -90,10 +96,16 @@ class Grammar(Protocol):
         """Every word belongs to exactly one option, in order."""
 
     def integer(self, flag: Flag, value: str) -> int | None:
-        """The number that the engine reads in a value that it reads whole."""
+        """Return the number that the engine reads in a value."""
+
+    def reads_whole(self, flag: Flag, value: str) -> bool:
+        """Whether the engine reads all of the value as a whole number."""
+
+    def standard_json(self, value: str) -> str:
+        """Return a JSON value with the engine's own extensions written out."""
 
     def rejects_number(self, option: Option) -> Known:
-        """Whether a value that `integer` cannot read stops the engine."""
+        """Whether a value that is not read whole stops the engine."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +124,8 @@ class Arguments:
 
     @cached_property
     def _last(self) -> dict[str, Option]:
-        return {option.name: option for option in self.options}
+        last = {option.name: option for option in self.options}
+        return {name: option for name, option in last.items() if not option.is_unset}
 
     @cached_property
     def understood(self) -> Known:
@@ -174,9 +187,12 @@ class Arguments:
                     if not isinstance(target.get(parent), dict):
                         target[parent] = {}
                     target = target[parent]
-                target[last] = json_or_text(option.value)
-        whole = json_or_text(given[-1].value) if given and not merged else merged
+                target[last] = self._json(option)
+        whole = self._json(given[-1]) if given and not merged else merged
         return whole if isinstance(whole, dict) else {}
+
+    def _json(self, option: Option) -> Any:
+        return json_or_text(self.grammar.standard_json(option.value or ""))
 
     def changed(self, change: Change) -> "Arguments":
         match change:

@@ -123,14 +123,26 @@ def strip_quotes(draft: AnyDraft) -> Iterator[Finding]:
         if option.value is None or not is_ours_to_judge or option.key or option.in_file:
             continue
         bare = unquote(option.value)
-        if (
-            bare
-            and bare != option.value
-            and not isinstance(json_or_text(option.value), dict | list)
-        ):
+        if bare and bare != option.value and not _is_read_as_json(option):
             cause = f"the value of {option.variable or option.name} has quotes or spaces around it"
             stripped = option.with_value(bare)
-            yield repair("args.quotes", cause, "they are removed", stripped, rests_on=option.basis)
+            yield repair(
+                "args.quotes",
+                cause,
+                "they are removed",
+                stripped,
+                rests_on=option.basis,
+                is_needed=False,
+            )
+
+
+def _is_read_as_json(option: Option) -> bool:
+    """Quotes belong to a JSON string, unless that string only wraps the JSON that was meant."""
+    value = json_or_text(option.value)
+    if isinstance(value, dict | list):
+        return True
+    is_string = value != option.value and not isinstance(json_or_text(str(value)), dict | list)
+    return is_string and option.flag is not None and option.flag.takes_json
 
 
 SHAPE_REPAIRS = (

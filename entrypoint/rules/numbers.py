@@ -47,7 +47,12 @@ def spell_numbers(draft: AnyDraft) -> Iterator[Finding]:
         elif number is not None:
             respelt = option.with_value(number)
             yield repair(
-                "args.number", cause, f"it is now {number}", respelt, rests_on=option.basis
+                "args.number",
+                cause,
+                f"it is now {number}",
+                respelt,
+                rests_on=option.basis,
+                is_needed=rejected.yes,
             )
         elif "$" not in option.value:  # args.variable has said it
             example = f"{option.variable}=" if option.variable else f"{option.name} "
@@ -58,10 +63,10 @@ def spell_numbers(draft: AnyDraft) -> Iterator[Finding]:
 def _is_read_whole(option: Option, grammar: Grammar) -> bool:
     assert option.flag is not None
     value = option.value or ""
-    if value in option.flag.words:
+    if value in option.flag.words or option.is_unset:
         return True
     if option.flag.unit not in ("GiB", "fraction"):
-        return grammar.integer(option.flag, value) is not None
+        return grammar.reads_whole(option.flag, value)
     try:
         float(value)
     except ValueError:

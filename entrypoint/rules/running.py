@@ -13,13 +13,15 @@ from entrypoint.rules.weighing import weigh
 Step = Callable[[Draft[Any]], Iterable[Finding | Learned[Any]]]
 
 
-def run_steps(draft: Draft[Any], steps: Iterable[Step]) -> tuple[Draft[Any], list[Finding]]:
+def run_steps(
+    draft: Draft[Any], steps: Iterable[Step], leave_out: Callable[[Finding], bool] | None = None
+) -> tuple[Draft[Any], list[Finding]]:
     findings: list[Finding] = []
     for step in steps:
         for outcome in _outcomes(step, draft):
             if isinstance(outcome, Learned):
                 draft = draft.knowing(outcome)
-            elif (finding := weigh(outcome, draft)) is None:
+            elif (finding := weigh(outcome, draft)) is None or (leave_out and leave_out(finding)):
                 continue
             elif not draft.request.settings.skips(finding.code):
                 draft = draft.changed(*finding.changes)

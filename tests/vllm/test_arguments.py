@@ -162,3 +162,56 @@ def test_a_config_file_that_vllm_would_reject_is_refused_with_its_line(
 ):
     path = config(text, encoding)
     assert f"{path}:{line}" in plan(ROOMY, model(), "--config", path).refusal("args.config-file")
+
+
+@pytest.mark.parametrize("version", ["0.20.0", "0.32.0", "0.35.0", "0.36.0"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--kv-transfer-config", '{"kv_connector_extra_config": {"cpu_bytes_to_use":20G}}'],
+        ["--compilation-config", '{"cudagraph_capture_sizes": [1, 0.5k, 1K], "a": "1k"}'],
+        ["--kv-cache-memory-bytes", ""],
+        ["--kv-cache-memory-bytes="],
+        ["--kv-cache-memory-bytes", "None", "--max-model-len", "2_048"],
+        ["--speculative-config", "", "--num-gpu-blocks-override", ""],
+        ["--allowed-origins", '"*"'],
+    ],
+)
+def test_a_value_that_vllm_reads_in_its_own_way_passes_in_silence(words, version):
+    planned = plan(gpu_node(gpu(), version=version), model("llama-8b"), *words)
+    assert [code for code in planned.codes() if code.startswith(("args.", "change."))] == []
+    assert list(planned.argv[3 : 3 + len(words)]) == words
+
+
+def test_a_size_in_json_is_not_json_before_vllm_took_one():
+    flags = ("--compilation-config", '{"cudagraph_capture_sizes": [1K]}')
+    assert plan(gpu_node(gpu(), version="0.19.1"), model(), *flags).refusal("args.invalid")
+
+
+def test_an_empty_size_counts_as_unset_and_is_sized():
+    planned = plan(vllm_pod(), model(), "--kv-cache-memory-bytes", "")
+    assert planned.argv == plan(vllm_pod(), model()).argv
+
+
+@pytest.mark.parametrize(
+    ("given", "now"),
+    [("64", "--max-cudagraph-capture-size 64"), ("1 2 64", "--cudagraph-capture-sizes 1 2 64")],
+)
+def test_graph_sizes_keep_their_meaning(given, now):
+    assert after(f"--cuda-graph-sizes {given}", "0.32.0") == now.split()
+
+
+@pytest.mark.parametrize(
+    ("flag", "is_reported"),
+    [
+        ("--no-such-thing", True),
+        ("--no_enable_prefix_cachin9", True),
+        ("--no-port", True),
+        ("--no-enable-prefix-caching", False),
+        ("--no-brand-new", False),
+    ],
+)
+def test_an_unknown_negation_is_reported(flag, is_reported):
+    scanned = ["--port", "--host", "--max-model-len", "--brand-new"]
+    planned = plan(gpu_node(gpu(), version="0.32.0", flags=scanned), model(), flag)
+    assert ("args.unknown" in planned.codes("warning")) == is_reported

@@ -66,6 +66,7 @@ LOAD_SWITCHES = {
 }
 ON_WORDS, OFF_WORDS = ("on", "enabled", "true", "1"), ("off", "disabled", "false", "0")
 FLASH_WORDS = (*ON_WORDS, *OFF_WORDS, "auto", "-1")
+_LEADING_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,10}(?![0-9])")
 LISTED = fact("the flags that this llama-server lists")
 
 
@@ -151,7 +152,16 @@ class LlamaGrammar:
     def integer(self, flag: Flag, value: str) -> int | None:
         if flag.name == "--n-gpu-layers" and value in LAYER_WORDS:
             return LAYER_WORDS[value]
-        return int(value) if re.fullmatch(r"\s*[+-]?[0-9]{1,10}\s*", value) else None
+        leading = _LEADING_NUMBER.match(value)
+        return int(leading[0]) if leading else None
+
+    def reads_whole(self, flag: Flag, value: str) -> bool:
+        """llama-server reads the leading digits, so it takes 8k for 8."""
+        is_word = flag.name == "--n-gpu-layers" and value in LAYER_WORDS
+        return is_word or _LEADING_NUMBER.fullmatch(value.rstrip()) is not None
+
+    def standard_json(self, value: str) -> str:
+        return value
 
     def rejects_number(self, option: Option) -> Known:
         return self.listed.unless((option.value or "")[:1].isdigit(), "it reads the leading digits")

@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -25,7 +25,14 @@ from entrypoint.plan import Finding, Refusal, change, info, repair
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
 
-READING_FLAGS = ("--override-kv", "--mmproj", "--mmproj-auto", "--image-max-tokens")
+READING_FLAGS = (
+    "--override-kv",
+    "--mmproj",
+    "--mmproj-auto",
+    "--image-max-tokens",
+    "--model-draft",
+    "--lora",
+)
 
 
 def find_model(draft: LlamaDraft) -> Iterator[Finding]:
@@ -161,12 +168,19 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
         yield Learned(_stand_in(draft, request.mount.model or ""))
     elif args.has("--hf-repo") and (hub_id := parse_hub_id(reference)):
         hub_id = replace(hub_id, selector=args.text("--hf-file") or hub_id.selector)
-        model = read_from_hub(hub_id, _hub(draft), lambda files: _from_hub(draft, hub_id, files))
+        read = partial(read_from_hub, hub_id, _hub(draft), partial(_from_hub, draft, hub_id))
+        model = _read_once(draft, hub_id, read)
         yield Learned(read_local(lambda: _with_companions(draft, model)))
     elif args.has(*DOWNLOADS) or has_preset_model(draft):
         yield info("model.remote", f"llama-server fetches {reference} itself, so it is not sized")
     elif locating.is_file(request, reference):  # else find_model has spoken
-        yield Learned(read_local(lambda: _with_companions(draft, _read(draft, reference))))
+        read = partial(read_local, lambda: _with_companions(draft, _read(draft, reference)))
+        yield Learned(_read_once(draft, reference, read))
+
+
+def _read_once(draft: LlamaDraft, model: object, read: Callable[[], Gguf]) -> Gguf:
+    options = [str(option) for option in draft.args.options if option.name in READING_FLAGS]
+    return locating.read_once(draft.request, (model, *options), read)
 
 
 def local_architecture(draft: LlamaDraft) -> str | None:
@@ -194,8 +208,7 @@ def _stand_in(draft: LlamaDraft, reference: str) -> Gguf:
         read = partial(_read, draft, found.path)
     else:
         read = partial(read_from_hub, found, _hub(draft), partial(_from_hub, draft, found))
-    options = [str(option) for option in draft.args.options if option.name in READING_FLAGS]
-    return locating.read_once(draft.request, (found, *options), read)
+    return _read_once(draft, found, read)
 
 
 def _folder_and_name(path: str) -> tuple[Folder, str]:

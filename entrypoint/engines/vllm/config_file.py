@@ -15,15 +15,34 @@ from entrypoint.request.arguments import POSITIONAL, Flag, Option
 from entrypoint.rules.draft import Learned
 
 
-def read_config(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
+def respell_config(draft: VllmDraft) -> Iterator[Finding]:
+    """vLLM ignores `--config=PATH`, and stops where `--config PATH` is given twice."""
     given = [option for option in draft.args.typed if option.name == "--config"]
     if not given or (path := given[-1].value) is None:
         return
-    checked = release_of(draft).checked
-    if given[-1].words[0] != "--config" or len(given) > 1:
+    loaded = _loaded(draft)
+    if loaded != [given[-1]]:
         cause = f"vLLM only loads {path} when it is named once, as --config and then the path"
-        changes = (*(option.dropped() for option in given), SetFlag("--config", path))
-        yield repair("args.config-file", cause, "it is respelt", *changes, rests_on=checked)
+        yield repair(
+            "args.config-file",
+            cause,
+            "it is respelt",
+            *(option.dropped() for option in given),
+            SetFlag("--config", path),
+            rests_on=release_of(draft).checked,
+            is_needed=len(loaded) > 1,
+        )
+
+
+def _loaded(draft: VllmDraft) -> list[Option]:
+    return [option for option in draft.args.typed if option.words[0] == "--config"]
+
+
+def read_config(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
+    loaded = _loaded(draft)
+    if not loaded or (path := loaded[-1].value) is None:
+        return
+    checked = release_of(draft).checked
     if draft.request.mount:
         yield info("model.not-checked", f"{path} is not here, so its settings are not checked")
         return
@@ -52,7 +71,7 @@ def read_config(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
 def _rejects_none(flag: Flag) -> bool:
     """A null arrives as the text None, which many flags take."""
     is_strict = flag.name == "--dtype" or flag.unit is not None or flag.arity == 0
-    return is_strict and "None" not in flag.words
+    return is_strict and not flag.unset_by
 
 
 def _turn_off(draft: VllmDraft, key: str, where: str) -> Iterator[Finding | Learned[Checkpoint]]:

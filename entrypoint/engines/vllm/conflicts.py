@@ -40,23 +40,16 @@ NEEDS = (
 )
 
 
-def _is_on(draft: VllmDraft, name: str) -> bool:
-    option = draft.args.find(name)
-    if option is None or draft.args.in_use(name) is None:
-        return False
-    return not option.values or option.values not in (("",), ("None",))
-
-
 def check_pairs(draft: VllmDraft) -> Iterator[Finding]:
     args, release = draft.args, release_of(draft)
     # A flag that we cannot read may be another spelling of the one that is needed.
     as_read = args.understood & serves_http(draft)
     as_read = as_read.unless(not draft.is_here and args.has("--config"), "--config may set it")
     for need in NEEDS:
-        is_met = _is_on(draft, need.needs)
+        is_met = args.in_use(need.needs) is not None
         if need.needs == "--enable-log-requests":
             is_met |= args.switch("--disable-log-requests") is False
-        if not _is_on(draft, need.flag) or is_met:
+        if not args.in_use(need.flag) or is_met:
             continue
         fix = Fix("pass ", SetFlag(need.needs))
         if need.value:

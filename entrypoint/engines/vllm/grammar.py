@@ -1,5 +1,6 @@
 """vLLM's arguments, as its parser reads them."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -12,7 +13,15 @@ from entrypoint.engines.vllm.install.facts import Vllm
 from entrypoint.engines.vllm.release import Release
 from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Checkpoint
-from entrypoint.request.arguments import POSITIONAL, Arguments, Arity, Flag, Option, Unit
+from entrypoint.request.arguments import (
+    POSITIONAL,
+    Arguments,
+    Arity,
+    Flag,
+    Option,
+    Unit,
+    json_or_text,
+)
 from entrypoint.request.request import Request
 from entrypoint.rules.draft import AnyDraft, Draft
 
@@ -58,10 +67,13 @@ SUFFIXES = {
     "T": 2**40,
 }
 OPEN_ARITIES: Mapping[str, Arity] = {"?": "?", "+": "+"}
-NUMBER_WORDS = {"none": "None", "auto": "auto"}
+NONE_WORDS = ("", "None")  # vLLM's optional_type reads both as unset.
+# This matches a JSON string, which stays as it is, or a number with a suffix outside one.
+_STRING_OR_SIZE = re.compile(r'"(?:[^"\\]|\\.)*"?|\b\d{1,15}(?:\.\d{1,9})?[kmgtKMGT]\b', re.S)
 STATES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override")
 SIZES_KV = (*STATES_KV, FRACTION)
 AUTO = -1
+LONGEST_NUMBER = 40  # Any real count has fewer characters, and a longer one overflows a float.
 
 
 def _is_flag(word: str) -> bool:
@@ -73,6 +85,19 @@ def _arity(nargs: str) -> Arity:
     if nargs.isdecimal():
         return int(nargs)
     return OPEN_ARITIES.get(nargs, "*")
+
+
+def _size(value: str) -> int | None:
+    """Read a number with a suffix. vLLM takes a fraction only before a decimal suffix."""
+    match = re.fullmatch(r"\d{1,15}(\.\d{1,20})?([kmgtKMGT])", value)
+    if not match or (match[1] and match[2].isupper()):
+        return None
+    return int(float(value[:-1]) * SUFFIXES[match[2]])
+
+
+def _written_out(token: str) -> str:
+    size = _size(token)
+    return token if size is None else str(size)
 
 
 class VllmGrammar:
@@ -114,9 +139,19 @@ class VllmGrammar:
         if spelling in synopsis.negations:
             return Flag(name, basis, 0, negated=True)
         is_free = name in FREE_TEXT or arity == "?" or name not in ever_known()
-        words = tuple(word for kind, word in NUMBER_WORDS.items() if kind in synopsis.takes)
-        unit = None if "text" in synopsis.takes else UNITS.get(name)
-        return Flag(name, basis, arity, unit=unit, free_text=is_free, words=words)
+        takes = synopsis.takes
+        # A converter that takes any text is, with few exceptions, vLLM's optional string.
+        is_optional = "none" in takes or (takes[:2] == ("custom", "text") and arity == 1)
+        return Flag(
+            name,
+            basis,
+            arity,
+            unit=None if "text" in takes else UNITS.get(name),
+            free_text=is_free,
+            words=("auto",) if "auto" in takes else (),
+            unset_by=NONE_WORDS if is_optional else (),
+            takes_json="json" in takes and "text" not in takes,
+        )
 
     def options(self, words: Sequence[str]) -> Iterator[Option]:
         at = 0
@@ -152,13 +187,19 @@ class VllmGrammar:
         value = value.strip()
         if flag.name == "--max-model-len" and value.lower() == "auto":
             return AUTO
-        if re.fullmatch(r"[+-]?[0-9]{1,20}(_[0-9]{1,9}){0,6}", value):
-            return int(value)
-        match = re.fullmatch(r"([0-9]{1,15})(\.[0-9]{1,9})?([kmgtKMGT])", value)
-        if not match or not self.release.flag_takes(flag.name, "size").likely:
-            return None
-        is_binary_fraction = match[2] and match[3].isupper()
-        return None if is_binary_fraction else int(float(value[:-1]) * SUFFIXES[match[3]])
+        with contextlib.suppress(ValueError):
+            return int(value) if len(value) <= LONGEST_NUMBER else None
+        return _size(value) if self.release.flag_takes(flag.name, "size").likely else None
+
+    def reads_whole(self, flag: Flag, value: str) -> bool:
+        return self.integer(flag, value) is not None
+
+    def standard_json(self, value: str) -> str:
+        """vLLM takes sizes such as 20G in the JSON of its config flags."""
+        if not self.release.has(traits.JSON_TAKES_SIZES).likely:
+            return value
+        expanded = _STRING_OR_SIZE.sub(lambda match: _written_out(match[0]), value)
+        return value if json_or_text(expanded) == expanded else expanded
 
     def rejects_number(self, option: Option) -> Known:
         """A converter of vLLM's own may learn new words, as it did `auto`."""

@@ -41,7 +41,7 @@ def _is_path(value: str) -> bool:
 
 def _given(draft: VllmDraft, name: str) -> tuple[Option, str] | None:
     option = draft.args.find(name)
-    if option is None or option.value is None or option.value in ("", "None"):
+    if option is None or not option.value:
         return None
     return option, option.value
 

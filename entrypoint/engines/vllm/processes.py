@@ -15,7 +15,6 @@ from entrypoint.units import GIB, MIB, counted, human
 
 MULTIPROCESSING = "VLLM_ENABLE_V1_MULTIPROCESSING"
 RING_BYTES = 240 * MIB  # the larger of two rings, each of which vLLM checks against free space
-DOCKER_SHM = 64 * MIB  # on which NCCL fails
 COMFORTABLE_SHM = GIB
 THREAD_POOLS = 4  # OpenMP, BLAS, the tokenizer's and torch's inter-op, each as wide as the host
 STRUCTURED_OUTPUT = ("--structured-outputs-config", "--guided-decoding-backend")
@@ -72,14 +71,12 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
     shm, topology = draft.machine.memory.shm, topology_of(draft)
     if shm is None or not lacks_shm(draft) or not has_worker_processes(draft):
         return
-    uses_nccl = not on_cpu(draft) and topology.shards > 1 and topology.workers > 1
-    nccl_fails = uses_nccl and shm <= DOCKER_SHM and draft.env.get("NCCL_SHM_DISABLE") != "1"
     uses_rings = topology.shards > 1 or on_cpu(draft) or topology.dp == 1
     checks_rings = uses_rings and release_of(draft).has(traits.CHECKS_SHM).yes
     fails = (
         runs_as_read(draft)
         .unless(topology.ray or may_turn_to_ray(draft), "Ray may place the workers elsewhere")
-        .unless(not nccl_fails and not checks_rings, "only what is written takes room")
+        .unless(not checks_rings, "only what vLLM and NCCL write there takes room")
     )
     message = (
         f"/dev/shm has {human(shm)} free, and a start with"

@@ -40,10 +40,7 @@ WITHOUT_SUCCESSOR = (
     "--lora-extra-vocab-size",
     "--enable-log-requests",
 )
-RENAMED = {
-    "--override-pooler-config": "--pooler-config",
-    "--cuda-graph-sizes": "--cudagraph-capture-sizes",
-}
+RENAMED = {"--override-pooler-config": "--pooler-config"}
 REPLACED = {
     "--worker-use-ray": SetFlag("--distributed-executor-backend", "ray"),
     "--disable-mm-preprocessor-cache": SetFlag("--mm-processor-cache-gb", 0),
@@ -103,6 +100,8 @@ def _successors(draft: VllmDraft, option: Option) -> list[SetFlag | SetEnv] | No
         return [_folded(draft, option)]
     if name in SPECIAL:
         successors = SPECIAL[name](draft, option.value or "")
+    elif name == "--cuda-graph-sizes":
+        successors = [_graph_sizes(option.values)]
     elif name in RENAMED:
         successors = [SetFlag(RENAMED[name], option.values)]
     elif name in REPLACED:
@@ -134,6 +133,12 @@ def _folded(draft: VllmDraft, option: Option) -> SetFlag:
     return SetFlag(flag, json.dumps({key: value} | draft.args.mapping(flag)))
 
 
+def _graph_sizes(sizes: tuple[str, ...]) -> SetFlag:
+    """In --cuda-graph-sizes, a single value meant every usual size up to that one."""
+    flag = "--max-cudagraph-capture-size" if len(sizes) == 1 else "--cudagraph-capture-sizes"
+    return SetFlag(flag, sizes)
+
+
 def _from_task(draft: VllmDraft, task: str) -> list[SetFlag | SetEnv] | None:
     if task not in RUNNERS:
         return [] if task == "auto" else None
@@ -163,6 +168,14 @@ def translate_newer_values(draft: VllmDraft) -> Iterator[Finding]:
         yield repair("args.removed", cause, "one is computed", dropped, rests_on=~has_auto)
 
 
+def _may_be_negation(draft: VllmDraft, option: Option) -> bool:
+    """A scan finds a switch by its name alone, and cannot tell whether it has a --no- twin."""
+    name = option.name.replace("_", "-")
+    switch = name.replace("--no-", "--", 1)
+    release = release_of(draft)
+    return switch != name and switch in release.spellings and not release.describes(switch).yes
+
+
 def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
     """They pass, as a plugin may add flags. vLLM only objects after its long import."""
     release = release_of(draft)
@@ -171,7 +184,7 @@ def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
         # --model becomes the positional, also where `vllm serve` has no such flag.
         if not option.name.startswith("--") or option.name in {"--model", *release.spellings}:
             continue
-        if option.flag is None and (not was_asked or option.name.startswith("--no-")):
+        if option.flag is None and (not was_asked or _may_be_negation(draft, option)):
             continue
         is_translated = option.flag is not None and _successors(draft, option) is not None
         if not is_translated:

@@ -71,6 +71,7 @@ FIRST: Sequence[Step] = (
     numbers.spell_thread_counts,
     *mangled.SHAPE_REPAIRS,
     removed.translate_foreign_flags,
+    config_file.respell_config,
     config_file.read_config,
     engine_kwargs.check_num_gpus,
     engine_kwargs.apply_model_file,

@@ -71,6 +71,7 @@ OWN_TEMPLATES = Trait("looks for a chat template in its own package", ("0.12.0",
 LOADS_ADAPTERS_AT_START = Trait("loads --lora-modules before it serves", ("0.6.6", "0.7.0"))
 NEEDS_A_FRACTION = Trait("rejects a --gpu-memory-utilization of zero", ("0.11.0", "0.11.1"))
 TAKES_PAIRS = Trait("takes key=value for a JSON flag", went=("0.9.2", "0.10.0"))
+JSON_TAKES_SIZES = Trait("takes sizes such as 20G in a config flag's JSON", ("0.19.1", "0.20.0"))
 TOOLS_NEED_PARSER = Trait(
     "needs a parser for automatic tool choice",
     ("0.6.2", "0.6.3"),

@@ -37,6 +37,8 @@ def check_values(draft: VllmDraft) -> Iterator[Finding]:
         synopsis = release_of(draft).synopsis(option.name)
         if option.flag is None or synopsis is None or "$" in (option.value or "") or option.key:
             continue
+        if option.is_unset:
+            continue
         if option.value is None:
             if option.flag.arity in (1, "+"):
                 message, fix = f"{option.name} has no value", "give it one, or remove it"
@@ -73,8 +75,8 @@ def _check_json(
     draft: VllmDraft, option: Option, value: str, takes: tuple[str, ...]
 ) -> Iterator[Finding]:
     release, is_object = release_of(draft), value.startswith("{")
-    is_none = "none" in takes and value in ("", "None")
-    if is_none or ("text" in takes and not is_object) or not (flaw := json_flaw(value)):
+    flaw = json_flaw(draft.args.grammar.standard_json(value))
+    if not flaw or ("text" in takes and not is_object):
         return
     mends, rejected = option.basis, option.basis & release.checked
     if not is_object:

@@ -54,10 +54,14 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
         slow &= release_of(draft).checked
     if dtype == "float16":
         cause = "this CPU lacks float16, on which vLLM crawls or stalls"
-        yield repair("dtype.cpu-float16", cause, f"it runs with {flag}", flag, rests_on=slow)
+        yield repair(
+            "dtype.cpu-float16", cause, f"it runs with {flag}", flag, rests_on=slow, is_needed=False
+        )
     elif flag.value == "float32":
         cause = "without native bfloat16, float32 reads prompts five times faster, and here it fits"
-        yield repair("dtype.cpu-float32", cause, f"it runs with {flag}", flag, rests_on=slow)
+        yield repair(
+            "dtype.cpu-float32", cause, f"it runs with {flag}", flag, rests_on=slow, is_needed=False
+        )
     elif short:
         budget = memory_room(draft).budget or 0
         message = (

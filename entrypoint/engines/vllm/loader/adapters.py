@@ -34,7 +34,8 @@ def read_adapters(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
         try:
             if time.monotonic() > give_up:
                 raise Unsized("the others took too long to read")
-            adapters.append(_read(draft, path))
+            read = partial(_read, draft, path)
+            adapters.append(locating.read_once(draft.request, ("adapter", path), read))
         except (Refusal, Unsized, OSError) as cause:
             yield info("lora.unread", f"the rank of the adapter {path} is not checked: {cause}")
     if adapters:

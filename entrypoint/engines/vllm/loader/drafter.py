@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from entrypoint.engines import locating
 from entrypoint.engines.vllm.grammar import VllmDraft
@@ -24,7 +25,8 @@ def read_drafter(draft: VllmDraft) -> Iterator[Finding | Learned[Checkpoint]]:
     if not (asked and asked.drafter and draft.model) or draft.request.mount:
         return
     try:
-        drafter = _read(draft, asked.drafter, asked.revision)
+        read = partial(_read, draft, asked.drafter, asked.revision)
+        drafter = locating.read_once(draft.request, ("draft", asked.drafter, asked.revision), read)
     except (Refusal, Unsized, OSError) as cause:
         yield info("model.drafter", f"the draft model {asked.drafter} is not sized: {cause}")
         yield Learned()  # so that `fit` does not try again for each card
