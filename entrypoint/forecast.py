@@ -50,6 +50,7 @@ HARMLESS = (
     "env.debugging",
     "env.removed",
     "gpu.unused",
+    "gpu.allotted",
     "model.no-chat-template",
     "flashinfer.no-cache",
 )

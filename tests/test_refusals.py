@@ -256,7 +256,10 @@ TWINS = [
     ("gpu.none", variable("CUDA_VISIBLE_DEVICES", 1, 0)),
     ("gpu.none", flags("-ngl 1", "-ngl 0", cuda(None), **SMALL)),
     ("gpu.too-few", machines(ROOMY, PAIR, "-tp 2", **LARGE)),
-    ("gpu.too-few", flags("-tp 2", "-tp 1", gpu_node(MIG, MIG), **LARGE)),
+    (
+        "gpu.too-few",
+        flags("-tp 2", "-tp 1", gpu_node(MIG, MIG, driver="560.35", cuda="12.6"), **LARGE),
+    ),
     ("gpu.kernels", machines(*(gpu_node(gpu(), kernels=[sm]) for sm in ("sm_90", "sm_86")))),
     ("gpu.driver", machines(*(gpu_node(gpu(), driver=driver) for driver in ("575.57", "580.65")))),
     (

@@ -686,11 +686,20 @@ GPUs:
     cause: >-
       `HIP_VISIBLE_DEVICES` and `CUDA_VISIBLE_DEVICES` differ, and vLLM on ROCm needs them alike.
     fix: Set only one.
+  gpu.allotted:
+    levels: [change, warning]
+    cause: >-
+      The container sees more GPUs than `NVIDIA_VISIBLE_DEVICES` allots it, as a privileged one
+      does. vLLM is kept to its own.
+    fix: Set `CUDA_VISIBLE_DEVICES` to choose yourself.
+    limits: llama-server's own `--fit` uses every card that it sees, so there it only warns.
   gpu.too-few:
     levels: [warning, error]
     cause: There are more workers than GPUs.
     fix: Give it more GPUs, lower the parallel sizes, or name Ray or `--nnodes`.
-    limits: Up to 0.11.0 vLLM turns to Ray, so there it only warns.
+    limits: >-
+      Up to 0.11.0 vLLM turns to Ray, so there it only warns, as it does for a split over MIG
+      slices.
   gpu.unused:
     levels: [warning]
     cause: >-
@@ -705,7 +714,7 @@ GPUs:
     levels: [info, warning, error]
     cause: The driver is older than the build's CUDA.
     fix: Update it, or use forward compatibility.
-    limits: A lower minor version only warns.
+    limits: A lower minor version is only a note, because NVIDIA keeps those compatible.
   gpu.compat-library:
     levels: [change]
     cause: The image's libcuda would hide the driver's.
@@ -714,11 +723,13 @@ GPUs:
     levels: [change, warning, error]
     cause: This vLLM cannot read UUIDs in `CUDA_VISIBLE_DEVICES`.
     fix: Upgrade to vLLM 0.24 or later.
-    limits: One of several MIG slices has no number to translate to.
+    limits: Among MIG slices, a UUID has no number to translate to.
   gpu.mixed:
-    levels: [warning]
+    levels: [info, warning]
     cause: The GPUs differ, and CUDA may number them otherwise than we do.
-    fix: Set `CUDA_DEVICE_ORDER=PCI_BUS_ID`.
+    fix: >-
+      Set `CUDA_DEVICE_ORDER=PCI_BUS_ID`. Among MIG slices, name the UUID in `CUDA_VISIBLE_DEVICES`.
+    limits: Where MIG slices stand among other sizes and no UUID is named, the start is not sized.
   gpu.mig:
     levels: [warning]
     cause: vLLM may fail to read a MIG slice's memory, and then takes its smallest batches.

@@ -121,5 +121,14 @@ class Machine:
     installs: Mapping[str, Install] = field(default_factory=dict)  # by the key of their section
 
     @property
+    def driver_branch(self) -> int | None:
+        return branch_of(self.driver)
+
+    @property
     def in_container(self) -> bool:
         return self.platform not in (None, "none")
+
+
+def branch_of(driver: str | None) -> int | None:
+    """Return 580 for the driver version 580.65.06."""
+    return int(driver.partition(".")[0]) if driver and driver[0].isdigit() else None

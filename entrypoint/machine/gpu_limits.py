@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from entrypoint.machine.facts import Gpu
-from entrypoint.units import parse_boolean, parse_size
+from entrypoint.units import GIB, parse_boolean, parse_size
 
 HAMI_LIMIT, MPS_LIMIT = "CUDA_DEVICE_MEMORY_LIMIT", "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"
+LARGEST_RESERVE = GIB  # This is an allowance; NVML reports about half of it on large cards.
 
 
 def _size(text: str) -> int | None:
@@ -22,7 +23,8 @@ def under_hami(gpu: Gpu, ordinal: int, env: Mapping[str, str]) -> Gpu:
     limit = _size(own) or _size(general)
     if limit is None or parse_boolean(env.get("CUDA_DISABLE_CONTROL", "")):
         return gpu
-    if gpu.total is None or gpu.total <= limit:
+    # HAMi's NVML gives the limit as the total, and we have taken the driver's reserve off that.
+    if gpu.total is None or gpu.total + LARGEST_RESERVE < limit:
         return gpu
     return replace(gpu, total=limit, free=None if gpu.free is None else min(gpu.free, limit))
 

@@ -72,5 +72,6 @@ def _memory(handle: Any) -> tuple[int | None, int | None, bool]:
         return None, None, isinstance(failure, pynvml.NVMLError_NotSupported)
     if not memory.total:
         return None, None, True
-    # CUDA's total leaves out what the driver reserves.
-    return memory.total - getattr(memory, "reserved", 0), memory.free, False
+    # CUDA's total leaves out what the driver reserves. A library that limits the card may have
+    # left that out already, and then more is free than would remain.
+    return max(memory.total - getattr(memory, "reserved", 0), memory.free), memory.free, False

@@ -3,10 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from entrypoint.changes import Fix
+from entrypoint.changes import Fix, SetEnv
 from entrypoint.machine.facts import KUBERNETES, Gpu
 from entrypoint.machine.gpu_limits import MPS_LIMIT, mps_limit
-from entrypoint.machine.visibility import CHOOSE_GPUS
+from entrypoint.machine.visibility import (
+    CHOOSE_GPUS,
+    CUDA_VISIBLE,
+    NVIDIA_VISIBLE,
+    allotted_among_others,
+)
 from entrypoint.plan import Finding, warning
 from entrypoint.rules.draft import AnyDraft
 from entrypoint.units import human
@@ -41,6 +46,22 @@ def check_share(share: Share, needed: int, fix: Fix) -> Iterator[Finding]:
         yield warning("memory.share", message, fix, needed=needed, share=share.size)
 
 
+class Allotment(NamedTuple):
+    gpus: int
+    setting: SetEnv  # This hides the other GPUs from CUDA.
+    reason: str
+
+
+def gpus_allotted(draft: AnyDraft) -> Allotment | None:
+    """Return None unless the container sees GPUs that were not allotted to it."""
+    gpus, own = draft.machine.gpus or (), allotted_among_others(draft.machine, draft.env)
+    if not own:
+        return None
+    setting = SetEnv(CUDA_VISIBLE, ",".join(str(gpus[index].uuid) for index in own))
+    reason = f"this container sees {len(gpus)} GPUs, and {NVIDIA_VISIBLE} allots it {len(own)}"
+    return Allotment(len(own), setting, reason)
+
+
 def are_allotted(draft: AnyDraft, gpus: Sequence[Gpu]) -> bool:
     """Whether somebody chose these GPUs for this start, as against its seeing the whole host's."""
     if any(gpu.total and (gpu.room or 0) < SHARED_BELOW * gpu.total for gpu in gpus):
@@ -49,7 +70,7 @@ def are_allotted(draft: AnyDraft, gpus: Sequence[Gpu]) -> bool:
         return True
     machine = draft.machine
     # Images set `all`, and a device plugin that allots GPUs overwrites it or mounts the driver.
-    if machine.platform in KUBERNETES and draft.env.get("NVIDIA_VISIBLE_DEVICES") == "all":
+    if machine.platform in KUBERNETES and draft.env.get(NVIDIA_VISIBLE) == "all":
         return bool(machine.cuda.plugin_mounted)
     return machine.platform != "none"
 

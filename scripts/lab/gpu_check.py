@@ -16,7 +16,7 @@ from entrypoint.engines.source import machine_from
 from entrypoint.engines.vllm.install.packages import interpreter_of
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Gpu, Machine
-from entrypoint.machine.visibility import visible_indices
+from entrypoint.machine.visibility import seen_by
 from entrypoint.masking import find_secrets, mask_argv
 from entrypoint.units import GIB, human
 from lab import traffic
@@ -84,7 +84,7 @@ def main(args: list[str]) -> None:
     env = LOOPBACK_ONLY | {"HF_HUB_OFFLINE": "0"} | dict(os.environ)
     del env["PYTHONPATH"]
     machine = machine_from(parse(_output([LAUNCHER, "snapshot"], env), "snapshot")[0], "snapshot")
-    gpus = [machine.gpus[index] for index in visible_indices(machine.gpus or (), env)]
+    gpus = seen_by("cuda", machine, env)
     if not gpus or "vllm" not in machine.installs:
         sys.exit("this needs an NVIDIA GPU that NVML shows, and a CUDA build of `vllm` on PATH")
     python = interpreter_of(programs.executable("vllm", env, is_engine=True), env)

@@ -48,5 +48,7 @@ int nvmlDeviceGetMemoryInfo(long card, void *memory) { return memory_error(card)
 int nvmlDeviceGetMemoryInfo_v2(long card, memory_v2 *memory) {
     if (!is("unified-zero"))
         memory->total = (card >= SLICE ? 11 : 24 * card) * GIB, memory->reserved = GIB, memory->free = 9 * GIB;
+    if (is("hami"))
+        memory->total = memory->free = 8 * GIB;
     return memory_error(card);
 }

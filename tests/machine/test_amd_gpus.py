@@ -5,7 +5,7 @@ import os
 import pytest
 
 from entrypoint.machine import amdgpu
-from entrypoint.machine.facts import Gpu
+from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.machine.probes import Probes
 from entrypoint.machine.visibility import seen_by
 from entrypoint.units import GIB, MIB
@@ -105,4 +105,4 @@ def test_only_a_rocm_build_is_told_how_to_get_the_devices(is_rocm_build):
 )
 def test_rocr_chooses_first_and_hip_numbers_what_is_left(env, seen):
     gpus = [Gpu(name, uuid=f"GPU-{name:0>16}", gfx="gfx942") for name in "abcd"]
-    assert "".join(gpu.name for gpu in seen_by("rocm", gpus, env)) == seen
+    assert "".join(gpu.name for gpu in seen_by("rocm", Machine(gpus=tuple(gpus)), env)) == seen

@@ -54,6 +54,11 @@ def test_a_gpu_without_memory_of_its_own(snapshot, case):
     assert (gpu.unified, gpu.total) == (True, None)
 
 
+def test_the_drivers_reserve_is_not_taken_off_a_limit_that_hami_reports(snapshot):
+    (card,) = machine_of(snapshot("hami").stdout).gpus
+    assert (card.total, card.free) == (8 * GIB, 8 * GIB)
+
+
 def test_no_driver_means_no_gpus(snapshot):
     assert not machine_of(snapshot("no-driver").stdout).gpus
 

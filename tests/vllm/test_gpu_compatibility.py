@@ -67,9 +67,18 @@ def test_a_driver_of_an_older_major_cuda_is_refused():
     assert plan(consumer, model(), VLLM_ENABLE_CUDA_COMPATIBILITY=1).refusal("gpu.driver")
 
 
-def test_a_minor_gap_in_cuda_only_warns():
-    node = gpu_node(gpu(), driver="550.54.14", version="0.13.0", cuda="12.8")
-    assert plan(node, model()).codes("warning", "error") == ["gpu.driver"]
+@pytest.mark.parametrize(
+    ("driver", "version", "cuda"),
+    [
+        ("550.54.14", "0.13.0", "12.8"),
+        ("580.65.06", "0.35.0", "13.2"),
+        ("590.48", "0.36.0", "13.9"),
+    ],
+)
+def test_a_minor_gap_in_cuda_is_only_a_note(driver, version, cuda):
+    planned = plan(gpu_node(gpu(), driver=driver, version=version, cuda=cuda), model())
+    assert planned.codes("warning", "error") == []
+    assert "image built for" not in planned.said("gpu.driver")
 
 
 @pytest.mark.parametrize(

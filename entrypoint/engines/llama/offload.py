@@ -22,10 +22,10 @@ from entrypoint.engines.llama.placement import (
     is_placed_by_user,
 )
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import CUDA_VISIBLE
-from entrypoint.plan import Finding, change, error, info
+from entrypoint.machine.visibility import CUDA_VISIBLE, allotted_among_others
+from entrypoint.plan import Finding, change, error, info, warning
 from entrypoint.rules import fixes
-from entrypoint.rules.gpus import are_allotted
+from entrypoint.rules.gpus import are_allotted, gpus_allotted
 
 
 def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
@@ -57,12 +57,26 @@ def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
     yield error("gpu.none", message, fix, rests_on=wanted)
 
 
+def check_allotted_gpus(draft: LlamaDraft) -> Iterator[Finding]:
+    """Hiding cards could stop a model that llama-server spreads over all of them by itself."""
+    allotted = gpus_allotted(draft)
+    if allotted and len(devices_in_use(draft)) > allotted.gpus:
+        message = f"{allotted.reason}; llama-server will use the others too"
+        yield warning("gpu.allotted", message, Fix("set ", allotted.setting), gpus=allotted.gpus)
+
+
+def _own(draft: LlamaDraft, devices: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+    """Leave out the cards that belong to other containers."""
+    names = {f"CUDA{index}" for index in allotted_among_others(draft.machine, draft.env)}
+    return tuple(device for device in devices if device.name in names) or devices
+
+
 def limit_devices(draft: LlamaDraft) -> Iterator[Finding]:
     """To the model file's `num_gpus`."""
     file, devices = draft.request.model_file, devices_in_use(draft)
     count = math.ceil(file.num_gpus or 0)
     if 0 < count < len(devices) and not draft.args.has(*CHOOSES_DEVICES):
-        flag = SetFlag("--device", _names(_roomiest(devices, count), ","))
+        flag = SetFlag("--device", _names(_roomiest(_own(draft, devices), count), ","))
         yield change(
             "config.applied", f"{flag}: num_gpus is {file.num_gpus:g} in {file.path}", flag
         )
@@ -93,7 +107,7 @@ def place_layers(draft: LlamaDraft) -> Iterator[Finding]:
         flags = list(_flags(default.placement, chosen))
         message = f"{' '.join(map(str, flags))}: {_described(chosen)}"
         yield change("offload.sized", message, *flags)
-        cards = distinct_cards(default.placement.devices)
+        cards = _own(draft, distinct_cards(default.placement.devices))
         if idle := len(cards) - len(chosen.devices):
             message = f"this start leaves {idle} of {len(cards)} GPUs idle"
             fix = Fix("to use them, pass ", (SetFlag("--device", _names(cards, ",")), flags[0]))
@@ -134,7 +148,7 @@ def _flags(default: Placement, chosen: Placement) -> Iterator[SetFlag]:
 
 def _first_that_fits(draft: LlamaDraft, default: Layout) -> Placement:
     """One GPU; on a shared host, the fewest that hold it all; else all, spilling as --fit would."""
-    model, cards = default.model, distinct_cards(default.placement.devices)
+    model, cards = default.model, _own(draft, distinct_cards(default.placement.devices))
     full = least = default
     if not sets_context(draft):
         tokens = min(model.context, max(FIT_CONTEXT, draft.request.settings.min_context or 0))

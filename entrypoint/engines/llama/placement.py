@@ -64,7 +64,7 @@ def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
         devices = [replace(device, unified=device.unified or unified) for device in install.devices]
     elif machine.gpus is not None:
         backend = "ROCm" if install.device == "rocm" else "CUDA"
-        visible = seen_by(install.device, machine.gpus, draft.env)
+        visible = seen_by(install.device, machine, draft.env)
         devices = [replace(gpu, name=f"{backend}{n}") for n, gpu in enumerate(visible)]
     else:
         return None

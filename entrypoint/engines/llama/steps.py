@@ -60,6 +60,7 @@ STEPS = (
     offload.limit_devices,
     fitting.steer_fit,
     offload.place_layers,
+    offload.check_allotted_gpus,
     # Sizing
     context.stop_repacking,
     context.choose_context,

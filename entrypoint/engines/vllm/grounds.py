@@ -49,7 +49,7 @@ def may_turn_to_ray(draft: VllmDraft) -> bool:
     release = release_of(draft)
     if release.install.device == "cpu" or draft.args.has("--distributed-executor-backend"):
         return False
-    gpus = seen_by(release.install.device, draft.machine.gpus or (), draft.env)
+    gpus = seen_by(release.install.device, draft.machine, draft.env)
     lacks_gpus = topology_of(draft).workers > len(gpus)
     return lacks_gpus and not release.has(traits.RAY_FALLBACK).is_ruled_out
 

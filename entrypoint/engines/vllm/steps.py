@@ -126,6 +126,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
         processes.check_shm,
     ),
     "cuda": (
+        devices.keep_to_allotted_gpus,
         devices.translate_uuids,
         precision.choose_dtype,
         spreading.choose_parallelism,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from entrypoint.certainty import Known, fact
+from entrypoint.certainty import Known, fact, unknown
 from entrypoint.changes import Fix, SetEnv, SetFlag, UnsetEnv
 from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.derived import on_rocm
@@ -13,21 +13,53 @@ from entrypoint.engines.vllm.grounds import may_turn_to_ray, runs_as_read
 from entrypoint.engines.vllm.processes import share_threads
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import CUDA_VISIBLE, seen_by, visible_indices
-from entrypoint.plan import Finding, error, info, repair, warning
+from entrypoint.machine.visibility import (
+    CUDA_VISIBLE,
+    has_unknown_order,
+    seen_by,
+    shows_one_slice,
+    visible_indices,
+)
+from entrypoint.plan import Finding, change, error, info, repair, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.draft import once
+from entrypoint.rules.gpus import gpus_allotted
 from entrypoint.rules.resources import compute_threads, cpus_are_capped, memory_room, usable_cpus
 from entrypoint.units import GIB, human
 
 IN_BUS_ORDER = SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # as NVML numbers them
+WHOLE_GPUS = Fix("request whole GPUs, or one larger slice")
 CPU_IMAGE = "vllm/vllm-openai-cpu"
+# These are the load formats of vLLM 0.35 and older releases, but for ipc_cache. That one maps
+# weights that a daemon holds on the GPU, and a format that we do not know may do so too. Memory
+# that is in use may then be this start's own, so the free amount says nothing.
+LOADS_ITS_OWN_COPY = (
+    "auto",
+    "bitsandbytes",
+    "dummy",
+    "fastsafetensors",
+    "gguf",
+    "hf",
+    "instanttensor",
+    "mistral",
+    "modelexpress",
+    "npcache",
+    "pt",
+    "runai_streamer",
+    "runai_streamer_sharded",
+    "safetensors",
+    "sharded_state",
+    "tensorizer",
+)
 
 
 @once
 def visible_gpus(draft: VllmDraft) -> list[Gpu]:
-    gpus, memory = draft.machine.gpus or (), draft.machine.memory
-    visible = seen_by(release_of(draft).install.device, gpus, draft.env)
+    memory = draft.machine.memory
+    visible = seen_by(release_of(draft).install.device, draft.machine, draft.env)
+    if (draft.args.text("--load-format") or "auto").lower() not in LOADS_ITS_OWN_COPY:
+        visible = [replace(gpu, free=None) for gpu in visible]
+        memory = replace(memory, available=None)
     # A GPU with no memory of its own has the host's.
     return [
         (
@@ -77,6 +109,20 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
         )
     elif topology.workers > count:
         yield _too_few(draft, count)
+    elif topology.shards > 1 and sum(gpu.mig for gpu in used_gpus(draft)) > 1:
+        message = "this start spreads the model over MIG slices, which NCCL cannot join"
+        fails = unknown("a newer NCCL may join them")
+        yield error("gpu.too-few", message, WHOLE_GPUS, rests_on=fails)
+
+
+def keep_to_allotted_gpus(draft: VllmDraft) -> Iterator[Finding]:
+    """vLLM takes the first GPUs that it sees, which in a privileged container may be others'."""
+    topology, allotted = topology_of(draft), gpus_allotted(draft)
+    if allotted is None or topology.ray or draft.args.has("--device-ids"):
+        return
+    if max(topology.workers, draft.request.model_file.num_gpus or 0) <= allotted.gpus:
+        message = f"{allotted.setting}: {allotted.reason}"
+        yield change("gpu.allotted", message, allotted.setting, gpus=allotted.gpus)
 
 
 def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
@@ -110,9 +156,9 @@ def _too_few(draft: VllmDraft, count: int) -> Finding:
         .unless(may_turn_to_ray(draft), f"{release} looks for the rest in a Ray cluster")
         .unless(backend not in (None, "mp"), f"the {backend} backend places the workers")
     )
-    if any(gpu.mig for gpu in draft.machine.gpus or ()):
-        message = "a process can use only one MIG slice"
-        fix = Fix("request whole GPUs, or one larger slice")
+    if shows_one_slice(draft.machine):
+        message = f"under driver {draft.machine.driver}, a process can use only one MIG slice"
+        fix = WHOLE_GPUS
     else:
         message = f"{topology.workers} workers need a GPU each, and this container has {count}"
         nodes = ", or pass --nnodes" if release.has_flag("--nnodes").likely else ""
@@ -131,12 +177,12 @@ def translate_uuids(draft: VllmDraft) -> Iterator[Finding]:
     if not indices or not fails.likely or not given.strip().startswith(("GPU-", "MIG-")):
         return
     cause = f"{release_of(draft)} takes only numbers in {CUDA_VISIBLE}"
-    if any(gpus[index].mig for index in indices) and len(gpus) > 1:
-        message = f"{cause}, and one of several MIG slices has only a UUID"
+    if any(gpu.mig for gpu in gpus) and len(gpus) > 1:
+        message = f"{cause}, and among MIG slices only a UUID names a device"
         yield error(
             "gpu.uuid",
             message,
-            "give the container only that slice, or upgrade vLLM",
+            "give the container only that device, or upgrade vLLM",
             rests_on=fails,
         )
         return
@@ -165,7 +211,10 @@ def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
     for _, run in groupby(enumerate(gpus), key=lambda pair: _likeness(pair[1])):
         indices, alike = zip(*run, strict=True)
         yield _describe(indices, min(alike, key=lambda gpu: gpu.free or 0))
-    if _may_be_renumbered(draft) and not on_rocm(draft):
+    if has_unknown_order(draft.machine, draft.env):
+        message = "CUDA may number MIG slices and whole GPUs in any order, so no size is chosen"
+        yield info("gpu.mixed", message, f"to have it sized, name the UUID in {CUDA_VISIBLE}")
+    elif _may_be_renumbered(draft) and not on_rocm(draft):
         message = (
             "the GPUs differ, and CUDA may number them otherwise than vLLM and we do; the smallest"
             " in use sets the budget"

@@ -9,6 +9,7 @@ from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.gpu.devices import least_sm, on_these_gpus, used_gpus
 from entrypoint.engines.vllm.gpu.precision import TURING
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.machine.facts import branch_of
 from entrypoint.plan import Finding, error, info, repair, warning
 from entrypoint.units import parse_boolean, parse_version
 
@@ -107,13 +108,9 @@ def _check_without_kernels(draft: VllmDraft) -> Iterator[Finding]:
         yield warning("gpu.kernels", message, f"use an image built for sm_{sm}, or another GPU")
 
 
-def _driver_branch(version: str | None) -> int | None:
-    return int(version.partition(".")[0]) if version and version[0].isdigit() else None
-
-
 def check_driver(draft: VllmDraft) -> Iterator[Finding]:
     machine, release = draft.machine, release_of(draft)
-    branch = _driver_branch(machine.driver)
+    branch = machine.driver_branch
     if branch is None or not used_gpus(draft):
         return
     runtime = _runtime(draft)
@@ -122,7 +119,7 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
     )
     supported = (parse_version(machine.cuda.driver_cuda or "") or by_branch)[:2]
     is_consumer = any(CONSUMER_CARDS.search(gpu.name or "") for gpu in used_gpus(draft))
-    compat = _driver_branch(machine.cuda.compat)
+    compat = branch_of(machine.cuda.compat)
     is_needless = is_consumer and supported[0] >= runtime[0]
     if compat is not None and (compat < branch or (compat > branch and is_needless)):
         yield from _drop_compat(draft)
@@ -130,15 +127,15 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
     if supported >= runtime:
         return
     message = (
-        f"driver {machine.driver} runs CUDA {supported[0]}.{supported[1]}, and this build needs"
+        f"driver {machine.driver} runs CUDA {supported[0]}.{supported[1]}, and this build has"
         f" {runtime[0]}.{runtime[1]}"
     )
     needed = FIRST_DRIVERS.get((runtime[0], 0 if supported[0] < runtime[0] else runtime[1]))
     newer = f" to {needed} or later" if needed else ""
-    fix = Fix(f"update the driver{newer}, or use an image built for CUDA {supported[0]}")
     if not is_consumer and (compat is not None or parse_boolean(draft.env.get(COMPATIBILITY, ""))):
         yield info("gpu.driver", f"{message}; forward compatibility is on")
     elif supported[0] < runtime[0]:
+        fix = Fix(f"update the driver{newer}, or use an image built for CUDA {supported[0]}")
         if not is_consumer:
             fix = Fix(fix, "; on a datacentre GPU, set ", SetEnv(COMPATIBILITY, "1"))
         built_for = fact("the build's CUDA runtime") if release.install.cuda else release.checked
@@ -146,8 +143,9 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
         fails = built_for.unless(is_beyond_table, "the driver is newer than any that we know")
         yield error("gpu.driver", message, fix, rests_on=fails, driver=branch, needed=needed)
     else:
-        message += "; most models run, but kernels that ship as PTX fail"
-        yield warning("gpu.driver", message, fix, driver=branch, needed=needed)
+        message += "; CUDA's minor versions are compatible, except for kernels that ship as PTX"
+        advice = f"if a kernel fails with a PTX error, update the driver{newer}"
+        yield info("gpu.driver", message, advice, driver=branch, needed=needed)
 
 
 def _drop_compat(draft: VllmDraft) -> Iterator[Finding]:

@@ -23,7 +23,7 @@ from entrypoint.machine.visibility import CHOOSE_GPUS
 from entrypoint.model.facts import Checkpoint
 from entrypoint.plan import Finding, change, info
 from entrypoint.rules.context import USEFUL_CONTEXT
-from entrypoint.rules.gpus import are_allotted
+from entrypoint.rules.gpus import are_allotted, gpus_allotted
 from entrypoint.rules.resources import memory_room
 from entrypoint.units import MIB, counted, human
 
@@ -53,8 +53,14 @@ def choose_parallelism(draft: VllmDraft) -> Iterator[Finding]:
         message = f"{' '.join(map(str, flags))} for num_gpus in {file.path}"
         yield change("config.applied", message, *flags)
     is_free = not file.num_gpus and len(visible_gpus(draft)) > 1 and not topology.must_agree
+    is_free = is_free and _may_take_all(draft)
     if model and is_free and weights_are_known(draft, model).yes:
         yield from _spread(draft, model)
+
+
+def _may_take_all(draft: VllmDraft) -> bool:
+    """A model is never spread over MIG slices, nor over GPUs that belong to other containers."""
+    return gpus_allotted(draft) is None and not any(gpu.mig for gpu in visible_gpus(draft))
 
 
 def _needed_length(draft: VllmDraft, model: Checkpoint) -> int:
@@ -84,7 +90,7 @@ def _spread(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
     # Tensor parallelism alone is faster, and more models support it.
     plain = [n for n in usable if split_over(model, n)[1] == 1]
     gpus = fewest = next(filter(holds, plain + usable), usable[-1])
-    if fewest == 1:
+    if fewest == 1 or (_obstacle(draft, model, fewest) and _may_fit_one(draft, model, length)):
         return
     if are_allotted(draft, visible):
         wider = [n for n in (plain if fewest in plain else usable) if n > fewest]
@@ -102,8 +108,14 @@ def _spread(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
     )
 
 
+def _may_fit_one(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
+    """Whether one GPU falls short only by the overhead that we estimate."""
+    found = _estimate_on(draft, model, 1)
+    return found is None or found.weights + found.cache.bytes_for(length) <= found.allowed
+
+
 def _obstacle(draft: VllmDraft, model: Checkpoint, gpus: int) -> str | None:
-    """Why a split over more GPUs than the model needs might break a start that works."""
+    """Return why a split over that many GPUs might break a start that works without it."""
     cards, shm = visible_gpus(draft)[:gpus], draft.machine.memory.shm
     budget = memory_room(draft).budget
     host = host_need(draft.changed(*split_flags(model, gpus)))
@@ -123,12 +135,14 @@ def note_idle_gpus(draft: VllmDraft) -> Iterator[Finding]:
     is_chosen = draft.args.has("--device-ids") or draft.request.model_file.num_gpus
     if count <= topology.workers or is_chosen or topology.ray or topology.several_nodes:
         return
+    if not _may_take_all(draft):
+        return
     idle = count - topology.workers
     message = f"this start uses {topology.workers} of {count} GPUs, and leaves {idle} idle"
     ways = []
     if topology.dp == 1 and (model is None or can_use_all(model, count)):
         ways.append(Fix(tuple(split_flags(model, count)), " for more KV cache"))
-        if model and topology.shards > 1 and (obstacle := _obstacle(draft, model, count)):
+        if model and (obstacle := _obstacle(draft, model, count)):
             message += f"; {obstacle}"
     if count >= 2 * topology.shards and release_of(draft).has_flag(SPREADS[2]).likely:
         ways.append(Fix(SetFlag(SPREADS[2], count // topology.shards), " for replicas"))
