@@ -66,7 +66,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
         except OSError as failure:
             message = f"could not create {folder}: {failure.strerror}"
             notes.append(warning("identity.folder", message, "mount a writable volume at /tmp"))
-    notes += _do_chores(plan, path, env)
+    notes += _do_chores(plan, path, env, request.env)
     if request.settings.init and not request.settings.watch:  # the watcher does an init's work
         if tini := programs.find_tini(env):
             # -s reaps orphans where we are not PID 1, as beside a modelcar.
@@ -95,13 +95,16 @@ def _leave_a_watcher(plan: Plan, request: Request) -> None:
         report.log([note], request.settings.log_format, plan.secrets)
 
 
-def _do_chores(plan: Plan, program: str, env: dict[str, str]) -> Iterator[Finding]:
+def _do_chores(
+    plan: Plan, program: str, env: dict[str, str], given: Mapping[str, str]
+) -> Iterator[Finding]:
     for chore in plan.chores:
         try:
             chore.work(program, env)
         except Exception as failure:  # our own failure never stops a service
             for name in chore.variables:
                 env.pop(name, None)
+            env |= {name: given[name] for name in chore.variables if name in given}
             message = f"could not {chore.purpose}: {failure}; the start goes on without"
             fix = "check that the folder can be written, or empty it"
             yield warning("start.chore-failed", message, fix)

@@ -144,9 +144,9 @@ def hub_of(draft: AnyDraft, cache: str | None, token: str | None, offline: bool 
     env, home, mount = draft.env, draft.machine.identity.home, draft.request.mount
     if mount:
         env, home, cache, token, offline = mount.env, None, None, None, False
-    caches = folders.cache_folders(env, folders.home_of(env, home or os.path.expanduser("~")))
+    home = folders.home_of(env, home or os.path.expanduser("~"))
     hub = Hub(
-        cache=cache or caches["HF_HUB_CACHE"],
+        cache=cache or folders.cache_folders(env, home)["HF_HUB_CACHE"],
         endpoint=env.get("HF_ENDPOINT", "").rstrip("/") or None,
         token=token,
         offline=offline or is_offline(env),
@@ -157,5 +157,4 @@ def hub_of(draft: AnyDraft, cache: str | None, token: str | None, offline: bool 
     if token or (is_implicit and parse_boolean(env.get("HF_HUB_DISABLE_IMPLICIT_TOKEN", ""))):
         return hub
     in_env = env.get("HF_TOKEN") or env.get("HUGGING_FACE_HUB_TOKEN") or ""
-    stored = env.get("HF_TOKEN_PATH") or os.path.join(caches["HF_HOME"], "token")
-    return replace(hub, token=in_env.strip() or None, token_file=os.path.expanduser(stored))
+    return replace(hub, token=in_env.strip() or None, token_file=folders.token_file(env, home))

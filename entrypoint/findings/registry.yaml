@@ -242,8 +242,8 @@ Environment and identity:
     cause: The home folder is unset or not writable.
     fix: Set `HOME` to a writable folder.
     limits: >-
-      The new one does not survive the container. Mounted caches, `pip install --user` packages and
-      the logins of the hub, AWS, Google Cloud and `.netrc` stay in use; other files there do not.
+      The new one does not survive the container. It holds links to what the old one has, so all of
+      that stays readable.
   identity.tmpdir:
     levels: [change, warning]
     cause: No temporary folder is writable.
@@ -255,8 +255,14 @@ Environment and identity:
     fix: Mount a writable volume at `/tmp`.
   identity.cache:
     levels: [warning]
-    cause: A compile cache is not writable, and was moved.
+    cause: >-
+      A compile cache is not writable, and was moved. What it holds stays readable, through links.
     fix: Make the mount writable for this UID.
+  identity.noexec:
+    levels: [warning]
+    cause: The folder for compiled kernels is on a `noexec` mount, from which they cannot be loaded.
+    fix: >-
+      Mount it with `exec`, as in `--tmpfs /tmp:exec`, or name another volume in `PREFLIGHT_CACHE`.
   kserve.name:
     levels: [change]
     cause: The model is served under the InferenceService's name.
@@ -894,16 +900,17 @@ Start time:
   cache.unusable:
     levels: [warning]
     cause: >-
-      `PREFLIGHT_CACHE` is read-only or nearly full, or takes memory that the start needs.
+      `PREFLIGHT_CACHE` is read-only, nearly full or mounted `noexec`, or takes memory that the
+      start needs.
     fix: Mount it from a disk, writable for this UID and with room.
   cache.bytecode:
     levels: [change, info]
     cause: vLLM has no bytecode, so each of its processes compiles thousands of modules.
     fix: Run `llm-entrypoint prepare` as the image is built, or keep `PREFLIGHT_CACHE` on a volume.
-    limits: It writes about 130 MiB, and cannot see an `emptyDir`'s `sizeLimit`.
+    limits: Bytecode is written only below `PREFLIGHT_CACHE`, where it takes about 130 MiB.
   cache.model-infos:
     levels: [info]
-    cause: What `prepare` learned of the model classes is copied into vLLM's cache.
+    cause: What `prepare` learned of this model's class is copied into vLLM's cache.
   cache.cold:
     levels: [info]
     cause: vLLM's cache holds no compiled model, so this start compiles one.

@@ -48,10 +48,14 @@ class Identity:
     readable: tuple[str, ...] = ()  # caches that already hold something, and files below HOME
     full: tuple[str, ...] | None = None  # writable, but with too little room for a cache
     in_memory: tuple[str, ...] | None = None  # writable, on a tmpfs
+    no_exec: tuple[str, ...] | None = None  # writable, on a mount that loads no compiled code
     pid_one: bool | None = None
 
     def can_write(self, path: str) -> bool | None:
         return None if self.writable is None else self.tried_for(path) in self.writable
+
+    def is_no_exec(self, path: str) -> bool:
+        return self.tried_for(path) in (self.no_exec or ())
 
     def tried_for(self, path: str) -> str:
         """The nearest listed folder at or above `path`, which answers for it."""

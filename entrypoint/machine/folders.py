@@ -1,6 +1,7 @@
 """The folders that vLLM and its libraries write to, and the variables that move them."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 
 from entrypoint.units import MIB
@@ -40,6 +41,7 @@ HOME_FILES = {
 COMPILED_GRAPHS, DOWNLOADED_KERNELS = "torch_compile_cache", "cubins"
 # One start writes 130 MiB of bytecode, and its compiled graphs are given three times that.
 ROOM_FOR_CACHES = 512 * MIB
+_VARIABLE = re.compile(r"\$(\w+)|\$\{([^}]*)\}", re.A)  # Python's expandvars takes these forms.
 
 
 def home_of(env: Mapping[str, str], passwd_home: str | None) -> str:
@@ -47,20 +49,50 @@ def home_of(env: Mapping[str, str], passwd_home: str | None) -> str:
 
 
 def cache_folders(env: Mapping[str, str], home: str) -> dict[str, str]:
-    """Where each cache is now, by the variable that would move it."""
+    """Return where each cache is now, as its owner reads it, by the variable that would move it."""
     folders = {name: env.get(name) or posixpath.join(home, at) for name, at in HOME_CACHES.items()}
     for name, at in NESTED_CACHES.items():
         folders[name] = env.get(name) or posixpath.join(folders["XDG_CACHE_HOME"], at)
     explicit_hub = env.get("HF_HUB_CACHE") or env.get("HUGGINGFACE_HUB_CACHE")
     folders["HF_HUB_CACHE"] = explicit_hub or posixpath.join(folders["HF_HOME"], "hub")
-    return folders | {name: env[name] for name in COMPILE_CACHES if env.get(name)}
+    folders |= {name: env[name] for name in COMPILE_CACHES if env.get(name)}
+    return {name: as_owner_reads(name, path, env, home) for name, path in folders.items()}
+
+
+def as_owner_reads(variable: str, path: str, env: Mapping[str, str], home: str) -> str:
+    """vLLM expands `~` in its folders. The hub's library expands that, and then `$NAME` too."""
+    if variable.startswith(("HF_", "VLLM_")):
+        path = with_home(path, home)
+    if variable.startswith("HF_"):
+        values = {**env, "HOME": home}
+        path = _VARIABLE.sub(lambda use: values.get(use[1] or use[2], use[0]), path)
+    return path
+
+
+def with_home(path: str, home: str) -> str:
+    """Expand a leading `~` as Python would for a process with that home."""
+    if path == "~" or path.startswith("~/"):
+        return (home.rstrip("/") + path[1:]) or "/"
+    return posixpath.expanduser(path)  # `~name` is another user's home, whatever ours is.
+
+
+def token_file(env: Mapping[str, str], home: str) -> str:
+    path = env.get("HF_TOKEN_PATH") or posixpath.join(cache_folders(env, home)["HF_HOME"], "token")
+    return as_owner_reads("HF_TOKEN_PATH", path, env, home)
 
 
 def home_files(env: Mapping[str, str], home: str) -> dict[str, str]:
     """Those that would move with HOME, by the variable that would keep them."""
-    files = {name: posixpath.join(home, at) for name, at in HOME_FILES.items()}
-    files["HF_TOKEN_PATH"] = posixpath.join(cache_folders(env, home)["HF_HOME"], "token")
-    return {name: path for name, path in files.items() if name not in env}
+    files = {name: posixpath.join(home, at) for name, at in HOME_FILES.items() if name not in env}
+    return files | {"HF_TOKEN_PATH": token_file(env, home)}
+
+
+def written_folders(env: Mapping[str, str], home: str) -> tuple[str, ...]:
+    """Return the folders in which a start makes files."""
+    caches = cache_folders(env, home)
+    config = posixpath.join(caches["XDG_CONFIG_HOME"], "vllm")
+    own = (path for name, path in caches.items() if not name.startswith("XDG_"))
+    return (*own, config, flashinfer_workspace(caches.get("FLASHINFER_WORKSPACE_BASE", home)))
 
 
 def flashinfer_workspace(base: str) -> str:

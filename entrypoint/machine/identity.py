@@ -42,6 +42,7 @@ def read_identity(env: Mapping[str, str]) -> Identity:
         readable=(*filled, *present),
         full=tuple(path for path in writable if _is_full(_nearest_existing(path))),
         in_memory=tuple(path for path in writable if is_on_tmpfs(_nearest_existing(path))),
+        no_exec=tuple(path for path in writable if _is_no_exec(_nearest_existing(path))),
     )
 
 
@@ -78,6 +79,11 @@ def _is_full(path: str) -> bool:
     """Some network and FUSE mounts state no size."""
     usage = os.statvfs(path)
     return usage.f_blocks > 0 and usage.f_bavail * usage.f_frsize < folders.ROOM_FOR_CACHES
+
+
+def _is_no_exec(path: str) -> bool:
+    """Docker mounts a --tmpfs so unless it is told otherwise."""
+    return sys.platform == "linux" and bool(os.statvfs(path).f_flag & os.ST_NOEXEC)
 
 
 def _has_files(path: str) -> bool:

@@ -85,6 +85,7 @@ def _identity(part: Section) -> facts.Identity:
         readable=folders("readable") or (),
         full=folders("full"),
         in_memory=folders("in_memory"),
+        no_exec=folders("no_exec"),
         pid_one=part.boolean("pid_one"),
     )
 

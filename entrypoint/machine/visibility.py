@@ -10,7 +10,7 @@ CUDA_VISIBLE = "CUDA_VISIBLE_DEVICES"
 HIP_VISIBLE, ROCR_VISIBLE = "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"
 CHOOSE_GPUS = (ROCR_VISIBLE, HIP_VISIBLE, CUDA_VISIBLE)
 NVIDIA_VISIBLE = "NVIDIA_VISIBLE_DEVICES"  # A device plugin lists the container's own GPUs in it.
-SEVERAL_SLICES_DRIVER = 570  # NVIDIA's MIG guide says that CUDA lists several from this branch.
+SEVERAL_SLICES_DRIVER = 570  # CUDA is reported to list several slices from this driver branch.
 
 
 def seen_by(device: str | None, machine: Machine, env: Mapping[str, str]) -> list[Gpu]:

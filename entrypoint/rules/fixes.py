@@ -63,8 +63,9 @@ def give_amd_gpus(machine: Machine, count: int) -> Fix:
 
 
 def writable_volume(machine: Machine, path: str) -> Fix:
+    """Docker mounts a tmpfs `noexec` by default, and the engine loads what it compiles there."""
     if machine.platform in KUBERNETES:
         return Fix("mount ", MountEmptyDir(path), f" at {path}")
     if machine.platform == "compose":
-        return Fix("set ", SetField("tmpfs", f"[{path}]"))
-    return Fix(f"run the container with `--tmpfs {path}`")
+        return Fix("set ", SetField("tmpfs", f'["{path}:exec"]'))
+    return Fix(f"run the container with `--tmpfs {path}:exec`")

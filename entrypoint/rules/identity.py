@@ -1,12 +1,14 @@
 """A usable USER, HOME, TMPDIR and caches, for a nameless UID or a read-only root."""
 
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from entrypoint.certainty import fact
-from entrypoint.changes import Change, MakeFolder, SetEnv
+from entrypoint.changes import Change, Chore, MakeFolder, SetEnv
 from entrypoint.machine import folders
+from entrypoint.machine.moved_folders import link_contents
 from entrypoint.plan import Finding, change, info, repair, warning
 from entrypoint.rules import fixes
 from entrypoint.rules.draft import AnyDraft
@@ -25,11 +27,20 @@ def _can_write(draft: AnyDraft, path: str) -> bool | None:
 
 
 def _scratch(draft: AnyDraft) -> str | None:
-    """A writable folder, on disk if there is one."""
+    """Return a writable folder: one that can hold compiled code, and on disk, if there is one."""
     identity = draft.machine.identity
     usual = [draft.env.get("TMPDIR"), *folders.TEMPORARY, home_folder(draft)]
+    places = [path for path in usual if path and identity.can_write(path)]
+    if places and (volume := draft.request.settings.cache) and identity.can_write(volume):
+        places.append(volume)
     others = sorted(identity.writable or (), key=lambda path: path.startswith(folders.LAST_RESORT))
-    return next((path for path in usual + others if path and identity.can_write(path)), None)
+    return min(places or others, key=identity.is_no_exec, default=None)
+
+
+def _keep_readable(variable: str, old: str, new: str, written: Sequence[str]) -> Chore:
+    """The variable is taken back if the links cannot be made."""
+    links = partial(link_contents, old, new, written)
+    return Chore(f"link the contents of {old} into {new}", links, (variable,))
 
 
 def provide_tmpdir(draft: AnyDraft) -> Iterator[Finding]:
@@ -71,6 +82,9 @@ def provide_home(draft: AnyDraft) -> Iterator[Finding]:
     kept = dict(_caches_to_keep(draft, home, new_home))
     kept |= _files_to_keep(draft, home, folders.home_files({**draft.env, **kept}, new_home))
     changes += [SetEnv(name, path) for name, path in kept.items()]
+    if not homeless:
+        written = folders.written_folders(draft.env, home)
+        changes.append(_keep_readable("HOME", home, new_home, written))
     keeping = "".join(f"; {name}={path} stays in use" for name, path in kept.items())
     cause = "HOME is unset" if homeless else f"{home} is not writable"
     tried = TRIED.unless(not homeless and _can_write(draft, home) is None, f"{home} was not tried")
@@ -105,17 +119,20 @@ def redirect_caches(draft: AnyDraft) -> Iterator[Finding]:
     if scratch is None or not _can_write(draft, home):
         return
     env, moved = dict(draft.env), {}
+    changes: list[Change] = []
     for name in [*folders.cache_folders(env, home), "FLASHINFER_WORKSPACE_BASE"]:
         path = folders.cache_folders(env, home).get(name, home)
-        written = folders.flashinfer_workspace(path) if name.startswith("FLASHINFER") else path
         holds_models = name.startswith("HF_") and path in draft.machine.identity.readable
-        if name != "XDG_CACHE_HOME" and not holds_models and _can_write(draft, written) is False:
-            env[name] = posixpath.join(scratch, f"cache-{draft.machine.identity.uid}", name.lower())
-            moved[name] = written
+        old = _written_below(name, path)
+        if name == "XDG_CACHE_HOME" or holds_models or _can_write(draft, old) is not False:
+            continue
+        written = folders.written_folders(env, home)
+        env[name] = posixpath.join(scratch, f"cache-{draft.machine.identity.uid}", name.lower())
+        moved[name] = old
+        new = _written_below(name, env[name])
+        changes += [SetEnv(name, env[name]), MakeFolder(env[name])]
+        changes.append(_keep_readable(name, old, new, written))
     if moved:
-        changes = [
-            step for name in moved for step in (SetEnv(name, env[name]), MakeFolder(env[name]))
-        ]
         message = (
             f"{', '.join(sorted(set(moved.values())))} cannot be written; moved {', '.join(moved)}"
             f" below {scratch}"
@@ -127,6 +144,10 @@ def redirect_caches(draft: AnyDraft) -> Iterator[Finding]:
         yield replace(
             warning("identity.cache", message, fix), changes=tuple(changes), rests_on=TRIED
         )
+
+
+def _written_below(variable: str, path: str) -> str:
+    return folders.flashinfer_workspace(path) if variable.startswith("FLASHINFER") else path
 
 
 def describe_identity(draft: AnyDraft) -> Iterator[Finding]:

@@ -56,7 +56,7 @@ def _install_current(pip: list[str]) -> None:
 
 
 def without_bytecode() -> Path:
-    """The current version, as the official images ship theirs."""
+    """Return the current version with no bytecode, as official images before 0.32 came."""
     return made_once(f"vllm-{CURRENT}-sources", copy_without_bytecode)
 
 

@@ -22,9 +22,11 @@ from support.trees import program, tree
 ENGINE = f"""#!{sys.executable}
 import importlib.util, os, sys
 names = ("vllm", "json", "library")
-found = {{name: os.path.exists(importlib.util.find_spec(name).cached) for name in names}}
+paths = {{name: importlib.util.find_spec(name).cached for name in names}}
+found = {{name: os.path.exists(at) and os.path.getsize(at) > 16 for name, at in paths.items()}}
 import json, library, vllm.engine.arg_utils
-print(json.dumps({{"found": found, "env": dict(os.environ)}}))
+answer = vllm.engine.arg_utils.answer
+print(json.dumps({{"found": found, "answer": answer, "env": dict(os.environ)}}))
 """
 PACKAGE = {
     "vllm/__init__.py": "",
@@ -37,6 +39,33 @@ PACKAGE = {
     "lazy/__init__.py": "",
     "lazy/tests/test_it.py": "",
     "unrelated/__init__.py": "",
+}
+# This is laid out as vLLM 0.35, whose models below vllm.models choose their class by the device.
+REGISTRY = {
+    "torch/__init__.py": "class version: cuda = '13.0'",
+    "vllm/plugins.py": "def load_general_plugins(): pass",
+    "vllm/models/new.py": "class ByDevice: pass",
+    "vllm/model_executor/models/old.py": "from vllm.models.new import ByDevice\n"
+    "class Common: pass\nclass Derived(ByDevice): pass",
+    "vllm/model_executor/models/registry.py": """
+import importlib, os, pathlib
+
+class Lazy:
+    def __init__(self, module_name, class_name):
+        self.module_name, self.class_name = module_name, class_name
+    def load_model_cls(self):
+        return getattr(importlib.import_module(self.module_name), self.class_name)
+    def _get_cache_filename(self):
+        return f"{self.class_name}.json"
+    def inspect_model_cls(self):
+        folder = pathlib.Path(os.environ["VLLM_CACHE_ROOT"], "modelinfos")
+        folder.mkdir(exist_ok=True)
+        (folder / self._get_cache_filename()).write_text("{}")
+
+class ModelRegistry:
+    models = {name: Lazy("vllm.model_executor.models.old", name) for name in ("Common", "Derived")}
+    models["ByDevice"] = Lazy("vllm.models.new", "ByDevice")
+""",
 }
 READER = """
 import sys
@@ -87,6 +116,53 @@ def test_half_written_entries_are_removed_even_after_they_were_checked(env):
     assert [name for name in entries if (root / name).exists()] == ["whole.json"]
 
 
+def test_an_upgrade_with_equal_versions_sizes_and_times_runs_the_new_code(env, site):
+    assert start(env)["answer"] == 42
+    # The second module was never seen by the start that seeded the cache.
+    for source in (site / "vllm/engine/arg_utils.py", site / "added.py"):
+        if not source.exists():
+            tree(
+                site, {"added.py": "answer = 42", "vllm/engine/arg_utils.py": "from added import *"}
+            )
+            assert start(env)["answer"] == 42
+        before = source.stat()
+        source.write_text(source.read_text().replace("42", "43"))
+        os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert start(env)["answer"] == 43
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[:100],
+        lambda data: data[:10],
+        lambda data: data[:16] + bytes(len(data) - 16),
+        lambda data: data.replace(b"\x2a\0\0\0", b"\x2b\0\0\0"),
+    ],
+    ids=["cut", "header cut", "zeroed", "still loads"],
+)
+def test_bytecode_that_is_damaged_after_its_check_heals(env, damage):
+    start(env)
+    prefix = Path(start(env)["env"]["PYTHONPYCACHEPREFIX"])
+    (bytecode,) = prefix.rglob("arg_utils.*.pyc")
+    whole = bytecode.read_bytes()
+    assert damage(whole) != whole
+    bytecode.write_bytes(damage(whole))
+    for marker in prefix.glob(".*"):
+        marker.touch()
+    assert start(env)["answer"] == 42
+    assert len(bytecode.read_bytes()) == len(whole)
+
+
+@pytest.mark.parametrize("entry", ["", ".", "{work}"])
+def test_data_beside_an_import_path_is_never_walked(env, tmp_path, entry):
+    work = tree(tmp_path / "work", {"own.py": "", "data/deep/x.py": "", "package/__init__.py": ""})
+    env["PYTHONPATH"] += f":{entry.format(work=work)}"
+    result = run(model(), env=env, cwd=work)
+    mirror = Path(json.loads(result.stdout)["env"]["PYTHONPYCACHEPREFIX"] + str(work))
+    assert {path.name.partition(".")[0] for path in mirror.iterdir()} == {"own", "package"}
+
+
 def test_a_folder_that_cannot_be_made_ready_is_not_used(env):
     kept = Path(start(env)["env"]["PYTHONPYCACHEPREFIX"]).parent
     kept.rename(kept.with_name("moved"))
@@ -113,12 +189,33 @@ def test_prepare_compiles_what_a_start_may_import_even_if_vllm_cannot_be_asked(e
     assert compiled == {"vllm", "vllm/engine", "lazy"}
 
 
-def test_model_infos_replace_stale_ones_and_leave_the_users_others(tmp_path):
-    prepared = tree(tmp_path / "prepared", {"a.json": "new"})
+def test_only_the_models_own_info_is_copied_and_the_users_others_stay(tmp_path):
+    files = {"a.json": "new", "c.json": "other", "index": '{"Alias": "a.json", "C": "c.json"}'}
+    prepared = tree(tmp_path / "prepared", files)
     cache = tree(tmp_path / "cache/modelinfos", {"a.json": "old", "b.json": "theirs"})
-    copy_model_infos(str(prepared), str(cache.parent), "", {})
-    held = {path.name: path.read_text() for path in cache.glob("*.json")}
+    copy_model_infos(str(prepared), ["Alias", "Unknown"], str(cache.parent), "", {})
+    held = {path.name: path.read_text() for path in cache.iterdir()}
     assert held == {"a.json": "new", "b.json": "theirs"}
+
+
+def test_infos_that_were_saved_with_no_index_serve_but_for_those_that_may_be_a_stubs(tmp_path):
+    names = ["vllm-model_executor-models-llama-Llama.json", "vllm-models-hy_v4-Vision.json"]
+    prepared = tree(tmp_path / "prepared", dict.fromkeys(names, "{}"))
+    copy_model_infos(str(prepared), ["Llama", "Vision"], str(tmp_path), "", {})
+    assert os.listdir(tmp_path / "modelinfos") == names[:1]
+
+
+@pytest.mark.parametrize(
+    ("device", "saved"), [("", ["Common"]), ("cuda", ["ByDevice", "Common", "Derived"])]
+)
+def test_prepare_with_no_device_skips_the_classes_that_depend_on_one(env, site, device, saved):
+    tree(
+        site, REGISTRY | {"vllm/platforms.py": f"class current_platform: device_type = {device!r}"}
+    )
+    run("prepare", env=env)
+    (folder,) = Path(env["PREFLIGHT_RECORDS"]).glob("*.modelinfos")
+    assert sorted(path.stem for path in folder.glob("*.json")) == saved
+    assert sorted(json.loads((folder / "index").read_text())) == saved
 
 
 def wait_until(condition):

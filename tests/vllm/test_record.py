@@ -1,13 +1,16 @@
 """`prepare`, and the probe's use of its record, on a small package that is laid out as vLLM."""
 
+import json
 import os
+import shutil
 import sys
+import venv
 from pathlib import Path
 
 import pytest
 import yaml
 
-from support.models import model
+from support.models import model, write
 from support.planning import plan_json, run
 from support.trees import program, tree
 
@@ -162,3 +165,71 @@ def test_a_folder_that_cannot_be_written_names_the_variable(env):
 
 def test_with_no_engine_there_is_nothing_to_ask():
     assert run("prepare").returncode == 127
+
+
+def transformers(*more):
+    pairs = "".join(
+        f'("{kind}", "AnyConfig"), ' for kind in ("bert", "gpt2", "xlm-roberta", "llama", *more)
+    )
+    return {
+        "transformers/__init__.py": "",
+        "transformers/models/auto/configuration_auto.py": f"CONFIG_MAPPING_NAMES = dict([{pairs}])",
+    }
+
+
+@pytest.fixture
+def in_a_venv(tmp_path):
+    """A checked vLLM with an old transformers, in an environment that sees the user's own site."""
+    prefix = tmp_path / "venv"
+    venv.create(prefix, system_site_packages=True, symlinks=True)
+    site = next(prefix.glob("lib/*/site-packages"))
+    config = {"vllm/transformers_utils/config.py": '_CONFIG_REGISTRY = dict(own="OwnConfig")'}
+    files = {name.replace("0.99", "0.32"): text for name, text in PACKAGE.items()}
+    tree(site, files | config | transformers())
+    program(prefix / "bin/vllm", f"#!{prefix}/bin/python\n")
+    paths = {"PATH": "venv/bin", "HOME": "home", "PREFLIGHT_RECORDS": "records", "IMPORTED": "i"}
+    return site, {name: str(tmp_path / at) for name, at in paths.items()}
+
+
+@pytest.mark.parametrize("has_record", [False, True], ids=["scanned", "recorded"])
+@pytest.mark.parametrize("place", ["user site", "user base", "PYTHONPATH", "pth", "in place"])
+def test_a_newer_transformers_counts_wherever_python_finds_it(
+    in_a_venv, place, has_record, tmp_path
+):
+    site, env = in_a_venv
+    folder = write(tmp_path / "model", model_type="next_year")
+
+    def errors(**more):
+        found = plan_json(folder, env=env | more)["findings"]
+        return [finding["code"] for finding in found if finding["level"] == "error"]
+
+    if has_record:
+        assert run("prepare", env=env).returncode == 0
+    assert errors() == ["model.too-new"]
+    below = site.relative_to(tmp_path / "venv")
+    newer, more = {
+        "user site": (tmp_path / "home/.local" / below, {}),
+        "user base": (tmp_path / "base" / below, {"PYTHONUSERBASE": str(tmp_path / "base")}),
+        "PYTHONPATH": (tmp_path / "newer", {"PYTHONPATH": str(tmp_path / "newer")}),
+        "pth": (tmp_path / "newer", {}),
+        "in place": (site, {}),
+    }[place]
+    tree(newer, transformers("next_year"))
+    if place.startswith("user"):  # A virtual environment's own site would come first.
+        shutil.move(site / "transformers", tree(tmp_path, {"old/a": ""}) / "old")
+        tree(site, {"usercustomize.py": f"import sys; sys.path.append({str(tmp_path / 'old')!r})"})
+    if place == "pth":
+        tree(site, {"a.pth": f"import sys; sys.path.insert(0, {str(newer)!r})"})
+    assert errors(**more) == []
+    assert "next_year" in install(env | more)["model_types"]
+
+
+def test_a_record_that_names_no_transformers_still_opens(in_a_venv, tmp_path):
+    _, env = in_a_venv
+    assert run("prepare", env=env).returncode == 0
+    before = install(env)
+    (record,) = (tmp_path / "records").glob("*.json")
+    saved = json.loads(record.read_text())
+    del saved["transformers"]
+    record.write_text(json.dumps(saved))
+    assert ("parser" in before, install(env)) == (True, before)

@@ -30,16 +30,14 @@ def read_ahead(planned):
 
 
 @pytest.mark.parametrize(
-    ("env", "below"),
-    [
-        ({"HOME": "/"}, "/tmp/home-1000770000/.cache/vllm/"),
-        ({"HOME": "/cache"}, "/cache/.cache/vllm/"),
-        ({"HOME": "/", "VLLM_CACHE_ROOT": "/cache/mine"}, "/cache/mine/"),
-        (KEPT, "/cache/vllm-0.32.0-0a1b2c3d-uid-1000770000/"),
-    ],
+    "env", [{"HOME": "/"}, {"HOME": "/cache"}, {"HOME": "/", "VLLM_CACHE_ROOT": "/cache/mine"}]
 )
-def test_bytecode_goes_to_the_folder_most_likely_to_be_kept(env, below):
-    assert plan(cpu(), model(), **env).env_set[BYTECODE].startswith(below)
+def test_bytecode_is_written_only_to_the_volume_that_is_named_for_it(env):
+    planned = plan(cpu(), model(), **env)
+    assert BYTECODE not in planned.env_set
+    assert "PREFLIGHT_CACHE" in planned.said("cache.bytecode")
+    kept = plan(cpu(), model(), **env | KEPT).env_set[BYTECODE]
+    assert kept.startswith("/cache/vllm-0.32.0-0a1b2c3d-uid-1000770000/")
 
 
 @pytest.mark.parametrize(
@@ -48,12 +46,10 @@ def test_bytecode_goes_to_the_folder_most_likely_to_be_kept(env, below):
         (cpu(bytecode=True), KEPT),
         (cpu(bytecode=None), KEPT),
         (cpu(writable=True), {}),
-        (cpu(), {BYTECODE: "/tmp/mine"}),
-        (cpu(), {"PYTHONDONTWRITEBYTECODE": "1"}),
-        (cpu(identity={"full": ["/tmp"]}), {}),
-        (cpu("2Gi", identity={"in_memory": ["/tmp"]}), {}),
+        (cpu(), KEPT | {BYTECODE: "/tmp/mine"}),
+        (cpu(), KEPT | {"PYTHONDONTWRITEBYTECODE": "1"}),
     ],
-    ids=["exists", "unknown", "in place", "user's", "unwanted", "full disk", "tight tmpfs"],
+    ids=["exists", "unknown", "in place", "user's", "unwanted"],
 )
 def test_bytecode_is_left_alone(machine, env):
     planned = plan(machine, model(), **env)
@@ -61,7 +57,9 @@ def test_bytecode_is_left_alone(machine, env):
 
 
 def test_a_roomy_tmpfs_takes_bytecode_and_a_volume_keeps_it_even_for_root():
-    assert BYTECODE in plan(cpu(identity={"in_memory": ["/tmp"]}), model()).env_set
+    in_memory = {"in_memory": ["/cache"]}
+    assert BYTECODE in plan(cpu(identity=in_memory), model(), **KEPT).env_set
+    assert BYTECODE not in plan(cpu("2Gi", identity=in_memory), model(), **KEPT).env_set
     assert plan(cpu(writable=True), model(), **KEPT).env_set[BYTECODE].startswith("/cache/")
 
 
@@ -90,8 +88,10 @@ def test_a_cache_that_the_user_or_the_image_placed_stays():
     assert COMPILE_CACHES & set(planned.env_set) == {"VLLM_CACHE_ROOT"}
 
 
-@pytest.mark.parametrize("fault", [{"writable": ["/tmp"]}, {"full": ["/cache"]}])
-def test_a_read_only_or_full_volume_costs_one_warning(fault):
+@pytest.mark.parametrize(
+    "fault", [{"writable": ["/tmp"]}, {"full": ["/cache"]}, {"no_exec": ["/cache"]}]
+)
+def test_a_volume_that_cannot_be_used_costs_one_warning(fault):
     planned = plan(cuda(identity=fault), model(), **KEPT)
     assert planned.codes("warning", "error") == ["cache.unusable"]
     assert planned.env_set == plan(cuda(identity=fault), model(), HOME="/").env_set
@@ -114,7 +114,8 @@ def test_one_line_says_that_a_start_compiles_from_nothing():
 
 @pytest.mark.parametrize("env", [{"PREFLIGHT_MODE": "observe"}, {"PREFLIGHT_SKIP": "cache,start"}])
 def test_a_start_that_is_left_as_asked_has_no_chores(env):
-    assert plan(cpu(model_infos="/opt/infos"), model(), **KEPT, **env).chores == ()
+    env = KEPT | {"HOME": "/tmp"} | env
+    assert plan(cpu(model_infos="/opt/infos"), model(), **env).chores == ()
 
 
 def test_only_the_files_that_are_loaded_are_read_ahead(tmp_path):
@@ -156,5 +157,22 @@ def test_pid_one_reads_ahead_where_something_reaps(reaper):
 
 
 def test_modules_are_read_ahead_even_where_weights_are_not():
-    (chore,) = plan(cpu("2Gi", bytecode=True, imports="/opt/list"), model()).chores
+    (chore,) = plan(cpu("2Gi", bytecode=True, imports="/opt/list"), model(), HOME="/tmp").chores
     assert chore.work.args == ("/opt/list", (), 0)
+
+
+@pytest.mark.parametrize(
+    ("writable", "env", "home"),
+    [(["/tmp", "/var/tmp"], {}, "/var/tmp/"), (["/tmp", "/cache"], KEPT, "/cache/")],
+)
+def test_home_goes_where_compiled_code_can_be_loaded(writable, env, home):
+    identity = {"writable": writable, "no_exec": ["/tmp"]}
+    planned = plan(cuda(identity=identity), model(), **{"HOME": "/"} | env)
+    assert (planned.env_set["HOME"].startswith(home), planned.codes("warning")) == (True, [])
+
+
+@pytest.mark.parametrize("home", ["/", "/tmp"])
+def test_with_only_noexec_folders_a_start_that_compiles_is_warned(home):
+    identity = {"writable": ["/tmp", "/dev/shm"], "no_exec": ["/tmp", "/dev/shm"]}
+    assert "/tmp:exec" in plan(cuda(identity=identity), model(), HOME=home).said("identity.noexec")
+    assert plan(cpu(identity=identity), model(), HOME=home).codes("warning") == []

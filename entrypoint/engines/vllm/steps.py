@@ -154,6 +154,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
 LAST: Sequence[Step] = (
     caches.keep_compiled_code,
     *IDENTITY_RULES,
+    caches.check_executable,
     caches.provide_bytecode,
     caches.provide_model_infos,
     caches.describe_cold_compilation,

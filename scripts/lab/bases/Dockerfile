@@ -14,7 +14,7 @@ ENTRYPOINT ["/app/llama-server"]
 FROM ${DEBIAN} AS python
 RUN apt-get update -qq && apt-get install -qq --no-install-recommends python3 python3-venv
 
-# As vllm/vllm-openai-cpu: an environment in /opt/venv, with no bytecode.
+# As vllm/vllm-openai-cpu from 0.32 on: an environment in /opt/venv, with bytecode.
 FROM python AS vllm-cpu
 RUN apt-get install -qq --no-install-recommends libnuma1 libgomp1 \
     && python3 -m venv --without-pip /opt/venv

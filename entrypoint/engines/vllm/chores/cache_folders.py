@@ -1,5 +1,6 @@
 """Make cache folders fit for use."""
 
+import filecmp
 import os
 import shutil
 import tempfile
@@ -8,10 +9,10 @@ from pathlib import Path
 
 from entrypoint.deadline import running, within
 from entrypoint.engines.vllm.install.packages import interpreter_of
+from entrypoint.engines.vllm.install.record import model_infos_of
 
 TIDY = Path(__file__).with_name("tidy.py")
 SECONDS = 30  # a second on a local disk; network storage is tens of times slower
-COPIED_FROM = ".prepared"
 
 
 def tidy_bytecode(folder: str, program: str, env: Mapping[str, str]) -> None:
@@ -43,17 +44,25 @@ def _tidy(kind: str, folder: str, program: str, env: Mapping[str, str]) -> None:
         raise OSError(last_line or "its check crashed")
 
 
-def copy_model_infos(prepared: str, vllm_root: str, _program: str, _env: Mapping[str, str]) -> None:
-    within(SECONDS, lambda: _copy_once(Path(prepared), Path(vllm_root, "modelinfos")))
+def copy_model_infos(
+    prepared: str,
+    architectures: Sequence[str],
+    vllm_root: str,
+    _program: str,
+    _env: Mapping[str, str],
+) -> None:
+    def copy() -> None:
+        for architecture in architectures:
+            for source in model_infos_of(Path(prepared), architecture):
+                _copy_whole(source, Path(vllm_root, "modelinfos", source.name))
+
+    within(SECONDS, copy)
 
 
-def _copy_once(source: Path, target: Path) -> None:
-    """Not a link: vLLM adds files there, and another image may mount the same volume."""
-    marker, stamp = target / COPIED_FROM, f"{source} {source.stat().st_mtime_ns}"
-    if marker.exists() and marker.read_text(errors="replace") == stamp:
+def _copy_whole(source: Path, target: Path) -> None:
+    """It is a copy and not a link, because another image may mount the same volume."""
+    if target.exists() and filecmp.cmp(source, target, shallow=False):
         return
-    target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target) as scratch:
-        for name in os.listdir(source):
-            os.replace(shutil.copyfile(source / name, Path(scratch, name)), target / name)
-    marker.write_text(stamp)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        os.replace(shutil.copyfile(source, Path(scratch, source.name)), target)

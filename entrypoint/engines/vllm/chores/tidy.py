@@ -1,7 +1,9 @@
-"""Run by vLLM's own interpreter: remove the half-written entries of a cache folder.
+"""Make a cache folder safe to use. vLLM's own interpreter runs this before each start.
 
-A full disk or a lost node leaves them, and Python and vLLM crash on one at every later start. Each
-entry is read once: a marker's time says up to when the folder was checked.
+A full disk or a lost node leaves damaged entries, and Python and vLLM would crash on one at every
+later start. Python also trusts bytecode by its source's size and time, which two images can share.
+So each module first gets a placeholder that asks for a hash of its source. Python replaces that
+with bytecode of the same kind, which it then checks against the source at each import.
 """
 
 from __future__ import annotations
@@ -13,90 +15,176 @@ import marshal
 import os
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import MAGIC_NUMBER, cache_from_source
 
-CHECKED, LINKED = ".checked", ".linked"
-PYC_HEADER = 16
-WRITE_SECONDS = 0.2  # in which another replica finishes a file that it is just writing
+SEEDED, CHECKSUMS = ".seeded", ".checksums"
+# PEP 552 defines the header: the magic number, flags that ask for a checked hash, and the hash.
+CHECKED_BY_HASH = MAGIC_NUMBER + (0b11).to_bytes(4, "little")
+PLACEHOLDER = CHECKED_BY_HASH + bytes(8)
+HEADER = len(PLACEHOLDER)
+SEEDING_SECONDS = 10  # This is a third of the launcher's deadline; a local disk takes about one.
+READING_THREADS = 8  # Network storage answers each read slowly, and several at once.
+WRITE_SECONDS = 0.2  # Another replica may need this long to finish a file that it is writing.
 # Triton and Inductor write by renaming, and hold tens of thousands of files.
 PASSED_OVER = ("triton_cache", "inductor_cache")
-READERS: dict[str, Callable[[bytes], object]] = {
-    ".pyc": lambda data: marshal.loads(data[PYC_HEADER:]),
+INDEX_READERS: dict[str, Callable[[bytes], object]] = {
     ".json": json.loads,
     "vllm_compile_cache.py": lambda data: ast.literal_eval(data.decode()),
 }
 
 
-def entries(folder: str, since: float) -> Iterator[str]:
+def files_below(folder: str, endings: tuple[str, ...]) -> Iterator[str]:
     for parent, subfolders, names in os.walk(folder):
         subfolders[:] = [name for name in subfolders if name not in PASSED_OVER]
-        for path in (os.path.join(parent, name) for name in names if name.endswith(tuple(READERS))):
-            with contextlib.suppress(FileNotFoundError):  # another replica removed it
-                if os.lstat(path).st_ctime >= since and not os.path.islink(path):
-                    yield path
+        yield from (os.path.join(parent, name) for name in names if name.endswith(endings))
 
 
-def is_broken(path: str) -> bool:
-    read = next(reader for ending, reader in READERS.items() if path.endswith(ending))
+def contents(path: str) -> bytes | None:
+    """Return None for a link to the image's own file, and where another replica removed it."""
+    with contextlib.suppress(FileNotFoundError):
+        if not os.path.islink(path):
+            with open(path, "rb") as file:
+                return file.read()
+    return None
+
+
+def parses(read: Callable[[bytes], object], data: bytes) -> bool:
     try:
-        with open(path, "rb") as file:
-            read(file.read())
-    except FileNotFoundError:
-        return False
+        read(data)
     except Exception:
-        return True
-    return False
+        return False
+    return True
 
 
-def remove_broken(folder: str) -> None:
-    marker = os.path.join(folder, CHECKED)
-    since = os.stat(marker).st_mtime if os.path.exists(marker) else 0
-    # Made before the walk, and timed by the storage's own clock.
-    next_marker = f"{marker}-{os.urandom(8).hex()}"
-    open(next_marker, "x").close()
-    if suspects := list(filter(is_broken, entries(folder, since))):
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.remove(path)
+
+
+def is_broken_index(path: str) -> bool:
+    read = next(reader for ending, reader in INDEX_READERS.items() if path.endswith(ending))
+    data = contents(path)
+    return data is not None and not parses(read, data)
+
+
+def tidy_indexes(folder: str) -> None:
+    if suspects := list(filter(is_broken_index, files_below(folder, tuple(INDEX_READERS)))):
         time.sleep(WRITE_SECONDS)
-    for path in filter(is_broken, suspects):
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(path)
-    os.replace(next_marker, marker)
+    for path in filter(is_broken_index, suspects):
+        remove(path)
 
 
-def existing_bytecode() -> Iterator[str]:
-    """The __pycache__ folders on the import path. A package without one has none below it."""
-    for root in dict.fromkeys(filter(os.path.isdir, sys.path)):
+def source_folders() -> Iterator[tuple[str, list[str]]]:
+    """Yield each folder of modules on the import path, with the names of its files.
+
+    An entry of PYTHONPATH may be any folder, such as the working one. Only its packages are
+    entered, so that data which lies beside them is never walked.
+    """
+    for root in dict.fromkeys(map(os.path.abspath, sys.path)):
         for parent, subfolders, names in os.walk(root):
-            if "__pycache__" in subfolders:
-                yield os.path.join(parent, "__pycache__")
-            elif parent != root and "__init__.py" in names:
-                subfolders.clear()
+            yield parent, names
             subfolders[:] = [name for name in subfolders if is_importable(name)]
+            if parent == root and not root.endswith("-packages"):
+                subfolders[:] = [name for name in subfolders if is_package(parent, name)]
 
 
 def is_importable(name: str) -> bool:
     return name.isidentifier() and name not in ("__pycache__", "test", "tests")
 
 
-def link_existing_bytecode(prefix: str) -> None:
-    """With a prefix, Python looks nowhere else, not even for its own library's."""
-    marker = os.path.join(prefix, LINKED)
-    if os.path.exists(marker):
-        return
-    for folder in existing_bytecode():
-        mirror = prefix + os.path.abspath(os.path.dirname(folder))
-        os.makedirs(mirror, exist_ok=True)
-        with contextlib.suppress(PermissionError):
-            for name in os.listdir(folder):
-                with contextlib.suppress(OSError):  # it exists, or this storage has no links
-                    os.symlink(os.path.abspath(f"{folder}/{name}"), os.path.join(mirror, name))
-    open(marker, "w").close()
+def is_package(parent: str, name: str) -> bool:
+    return os.path.isfile(os.path.join(parent, name, "__init__.py"))
+
+
+def is_current(bytecode: str, source: str) -> bool:
+    """Layers that lose their modification times leave bytecode that Python would replace."""
+    if not os.access(bytecode, os.R_OK):
+        return False
+    with open(bytecode, "rb") as file:
+        header = file.read(HEADER)
+    flags, modified = (int.from_bytes(header[at : at + 4], "little") for at in (4, 8))
+    return bool(flags) or modified == int(os.stat(source).st_mtime) % 2**32
+
+
+def seed(prefix: str, placeholder: str) -> None:
+    """Link in the bytecode that the image has, as Python looks nowhere else; else a placeholder."""
+    deadline = time.monotonic() + SEEDING_SECONDS
+    for folder, names in source_folders():
+        if time.monotonic() > deadline:
+            break  # The rest get their placeholders once they have been imported.
+        sources = [os.path.join(folder, name) for name in names if name.endswith(".py")]
+        if sources:
+            os.makedirs(prefix + folder, exist_ok=True)
+        for source in sources:
+            own = cache_from_source(source)
+            kept = os.path.join(prefix + folder, os.path.basename(own))
+            with contextlib.suppress(OSError):  # It exists, or this storage has no such links.
+                if is_current(own, source):
+                    os.symlink(own, kept)
+                else:
+                    os.link(placeholder, kept)
+    open(os.path.join(prefix, SEEDED), "w").close()
+
+
+def checksum_if_sound(path: str, earlier: str) -> str | None:
+    """Return the hash of the source and a checksum of the file, or reset a damaged file."""
+    data = contents(path)
+    if data is None or data == PLACEHOLDER:
+        return None
+    source_hash = data[len(CHECKED_BY_HASH) : HEADER].hex()
+    checksum = f"{source_hash} {zlib.crc32(data)}"
+    if earlier.startswith(source_hash) and source_hash:
+        is_sound = checksum == earlier
+    else:
+        is_sound = data.startswith(CHECKED_BY_HASH) and parses(marshal.loads, data[HEADER:])
+    if is_sound:
+        return checksum
+    write_whole(path, PLACEHOLDER)
+    return None
+
+
+def write_whole(path: str, data: bytes) -> None:
+    scratch = f"{path}.{os.urandom(8).hex()}"
+    try:
+        with open(scratch, "wb") as file:
+            file.write(data)
+        os.replace(scratch, path)
+    finally:
+        remove(scratch)
+
+
+def check_bytecode(prefix: str) -> None:
+    listing, earlier = os.path.join(prefix, CHECKSUMS), {}
+    with contextlib.suppress(ValueError, TypeError):  # The listing can be damaged too.
+        earlier = dict(json.loads(contents(listing) or b"{}"))
+    paths = list(files_below(prefix, (".pyc",)))
+
+    def check(part: int) -> list[tuple[str, str | None]]:
+        own = paths[part::READING_THREADS]
+        return [(path, checksum_if_sound(path, str(earlier.get(path)))) for path in own]
+
+    with ThreadPoolExecutor(READING_THREADS) as pool:
+        parts = pool.map(check, range(READING_THREADS))
+        checksums = {path: checksum for part in parts for path, checksum in part if checksum}
+    if checksums != earlier:
+        write_whole(listing, json.dumps(checksums).encode())
+
+
+def tidy_bytecode(prefix: str) -> None:
+    check_bytecode(prefix)
+    if not os.path.exists(os.path.join(prefix, SEEDED)):
+        placeholder = os.path.join(prefix, f".placeholder-{os.urandom(8).hex()}")
+        write_whole(placeholder, PLACEHOLDER)
+        seed(prefix, placeholder)
+        remove(placeholder)
 
 
 def main(kind: str, folder: str) -> None:
     os.makedirs(folder, exist_ok=True)
-    remove_broken(folder)
-    if kind == "bytecode":
-        link_existing_bytecode(folder)
+    {"bytecode": tidy_bytecode, "compiled": tidy_indexes}[kind](folder)
     print("tidy")
 
 

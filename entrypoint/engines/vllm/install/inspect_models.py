@@ -9,6 +9,8 @@ import sys
 from importlib import import_module
 from typing import Any, NoReturn
 
+COMMON_MODELS, MODELS_BY_DEVICE = "vllm.model_executor.models.", "vllm.models."
+
 
 def caching_registry() -> Any:
     """None before 0.11, which has no such cache."""
@@ -20,28 +22,41 @@ def caching_registry() -> Any:
         return registry if b"modelinfos" in source.read() else None
 
 
-def loads_its_devices_classes() -> bool:
-    """Some models have a class for each kind of device. With none in sight, NVIDIA's is loaded."""
-    has_device = import_module("vllm.platforms").current_platform.device_type
-    return bool(has_device or import_module("torch").version.cuda)
+def has_device() -> bool:
+    return bool(import_module("vllm.platforms").current_platform.device_type)
 
 
-def inspect_all(registry: Any) -> int:
+def is_the_same_on_every_device(model: Any) -> bool:
+    """Outside vLLM's common folder of models, a module may choose its class by the device.
+
+    With no device in sight it can choose a stub, and vLLM would later trust that stub's answers.
+    """
+    if not getattr(model, "module_name", "").startswith(COMMON_MODELS):
+        return False
+    ancestors = model.load_model_cls().__mro__
+    return not any(each.__module__.startswith(MODELS_BY_DEVICE) for each in ancestors)
+
+
+def inspect_all(registry: Any) -> dict[str, str | None]:
+    """Return the name of the file that vLLM wrote for each architecture, if it wrote one."""
     import_module("vllm.plugins").load_general_plugins()
     # vLLM starts a process for each class, to keep CUDA out of the server. This is no server.
     registry._run_in_subprocess = lambda inspect: inspect()
-    models = {repr(model): model for model in registry.ModelRegistry.models.values()}
-    for model in models.values():
+    files: dict[str, str | None] = dict.fromkeys(registry.ModelRegistry.models)
+    for architecture, model in registry.ModelRegistry.models.items():
         with contextlib.suppress(Exception, SystemExit):  # it needs a library, or a GPU
-            model.inspect_model_cls()
-    return len(models)
+            if has_device() or is_the_same_on_every_device(model):
+                model.inspect_model_cls()
+                files[architecture] = model._get_cache_filename()
+    return files
 
 
 def main(out: str) -> NoReturn:
     registry = caching_registry()
-    classes = inspect_all(registry) if registry and loads_its_devices_classes() else 0
+    # With no device in sight, vLLM loads NVIDIA's classes, which suit only a CUDA build.
+    can_inspect = registry and (has_device() or import_module("torch").version.cuda)
     with open(out, "w") as file:
-        json.dump(classes, file)
+        json.dump(inspect_all(registry) if can_inspect else {}, file)
     os._exit(0)  # vLLM's imports may have left threads
 
 

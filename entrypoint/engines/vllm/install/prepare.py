@@ -15,9 +15,11 @@ from typing import Any
 from entrypoint.engines.vllm.install.packages import Site, interpreter_of, site_of
 from entrypoint.engines.vllm.install.record import (
     FORMAT,
+    MODEL_INFO_INDEX,
     imports_path,
     model_infos_path,
     record_path,
+    transformers_tables,
 )
 from entrypoint.plan import Finding, PrepareError, info, warning
 from entrypoint.units import counted, human
@@ -71,7 +73,8 @@ def write_record(vllm: Installed) -> str:
         if not os.path.samefile(asked["folder"], vllm.package):
             raise PrepareError(f"{vllm.python} imports {asked['folder']}, not {vllm.package}")
         sources = {os.path.relpath(p, asked["folder"]): _stamp(p) for p in asked["sources"]}
-        record = {"packages": vllm.site.distributions, "sources": sources}
+        tables = {name: _stamp(path) for name, path in transformers_tables(vllm.site).items()}
+        record = {"packages": vllm.site.distributions, "sources": sources, "transformers": tables}
         whole = scratch / path.name
         whole.write_text(json.dumps({"format": FORMAT, **record, "answers": asked["answers"]}))
         whole.chmod(0o644)
@@ -87,15 +90,17 @@ def write_model_infos(vllm: Installed) -> str:
     path = model_infos_path(vllm.package, vllm.env)
     with _scratch_beside(path) as scratch:
         shutil.rmtree(path, ignore_errors=True)  # an earlier install's
-        classes = _run(vllm, INSPECT, scratch, "could not inspect its models")
-        files = list(scratch.glob("modelinfos/*.json"))
-        if not files:
+        names = _run(vllm, INSPECT, scratch, "could not inspect its models")
+        folder = scratch / "modelinfos"
+        saved = {key: name for key, name in names.items() if name and (folder / name).exists()}
+        if not saved:
             return "this vLLM saves nothing of its model classes here, so each start inspects one"
-        for file in files:
+        (folder / MODEL_INFO_INDEX).write_text(json.dumps(saved))
+        for file in folder.iterdir():
             file.chmod(0o644)
-        files[0].parent.chmod(0o755)
-        files[0].parent.replace(path)
-    return f"{len(files)} of {classes} model classes are inspected, in {path}"
+        folder.chmod(0o755)
+        folder.replace(path)
+    return f"{len(saved)} of {len(names)} model architectures are inspected, in {path}"
 
 
 def compile_bytecode(vllm: Installed) -> str:

@@ -8,9 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from entrypoint.engines.vllm.install import scan
 from entrypoint.engines.vllm.install.packages import Site
 
 FORMAT = 1
+MODEL_INFO_INDEX = "index"  # This file names the model info of each architecture.
 
 
 class StaleRecord(Exception):
@@ -24,6 +26,22 @@ def record_path(package: str, env: Mapping[str, str]) -> Path:
 
 def model_infos_path(package: str, env: Mapping[str, str]) -> Path:
     return record_path(package, env).with_suffix(".modelinfos")
+
+
+def model_infos_of(folder: Path, architecture: str) -> list[Path]:
+    """A folder with no index may hold a stub's answers, so only vLLM's common models count."""
+    if (index := folder / MODEL_INFO_INDEX).exists():
+        name = json.loads(index.read_bytes()).get(architecture)
+        return [folder / name] if name else []
+    common = folder.glob("vllm-model_executor-models-*.json")
+    return [path for path in common if path.stem.endswith(f"-{architecture}")]
+
+
+def transformers_tables(site: Site) -> dict[str, str]:
+    """Return the paths of the modules from which transformers knows the model types."""
+    folder = Path(site.package("transformers") or os.devnull, "models/auto")
+    modules = (*folder.glob("configuration_*.py"), *folder.glob("*mapping*.py"))
+    return {path.name: str(path) for path in modules}
 
 
 def imports_path(package: str, env: Mapping[str, str]) -> Path:
@@ -42,17 +60,28 @@ def read_record(package: str, site: Site, env: Mapping[str, str]) -> dict[str, A
         record = json.loads(record_path(package, env).read_bytes())
         if record["format"] != FORMAT:
             raise StaleRecord("another version of the launcher wrote it")
-        if record["packages"] != site.distributions:
+        if not site.has_exactly(record["packages"]):
             raise StaleRecord("packages were installed or removed since")
         for name, stamp in record["sources"].items():
             if not _is_same(os.path.join(package, name), *stamp):
                 raise StaleRecord(f"{name} has changed since")
-        answers = record["answers"].items()
-        return {key: tuple(words) for key, words in answers if words is not None}
+        given = record["answers"].items()
+        answers: dict[str, Any] = {key: tuple(words) for key, words in given if words is not None}
+        if not _has_same_transformers(record.get("transformers"), site):
+            answers["model_types"] = scan.model_types(site, answers.get("configs"))
+        return answers
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as problem:
         raise StaleRecord(f"it cannot be read: {problem}") from None
+
+
+def _has_same_transformers(stamps: Mapping[str, list[int]] | None, site: Site) -> bool:
+    """Another copy can come first on the path, with no package's version to show it."""
+    tables = transformers_tables(site)
+    if not stamps or stamps.keys() != tables.keys():
+        return False
+    return all(_is_same(path, *stamps[name]) for name, path in tables.items())
 
 
 def _is_same(path: str, size: int, modified: int, checksum: int) -> bool:

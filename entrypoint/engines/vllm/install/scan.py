@@ -32,18 +32,18 @@ def interface(package: Path, site: Site) -> dict[str, Any]:
         "variables": _found(r'(?m)^    "([A-Z][A-Z0-9_]+)":', variables),
         "architectures": _found(r'(?m)^    "(\w+)": *\(', registry),
         "configs": configs,
-        "model_types": _model_types(site, configs) if configs else None,
+        "model_types": model_types(site, configs),
         "tool_parsers": _parsers(package, TOOL_FOLDERS, "hermes"),
         "reasoning_parsers": _parsers(package, REASONING_FOLDERS, "deepseek_r1"),
     }
 
 
-def _model_types(site: Site, own: tuple[str, ...]) -> tuple[str, ...] | None:
+def model_types(site: Site, own: tuple[str, ...] | None) -> tuple[str, ...] | None:
     """Those of transformers' table too, which its version 5 splits over two files."""
     folder = Path(site.package("transformers") or os.devnull, "models/auto")
     tables = text(folder / "configuration_auto.py") + text(folder / "auto_mappings.py")
     names = _found(r'"([\w.-]+)"[,:]\s+"\w+Config\w*"', tables) or ()
-    return tuple(sorted({*names, *own})) if ALWAYS_TYPES.issubset(names) else None
+    return tuple(sorted({*names, *own})) if own and ALWAYS_TYPES.issubset(names) else None
 
 
 def _parsers(package: Path, folders: tuple[str, ...], always: str) -> tuple[str, ...] | None:

@@ -53,10 +53,17 @@ def _device_name(draft: VllmDraft) -> str | None:
     return _folder_name(" + ".join(sorted(kinds))) or None
 
 
+def _loads_compiled_code(draft: VllmDraft) -> bool:
+    """On a GPU, even an eager start compiles Triton's kernels."""
+    return not (on_cpu(draft) and is_eager(draft))
+
+
 def _obstacle(draft: VllmDraft, folder: str) -> str | None:
     identity = draft.machine.identity
     if identity.can_write(folder) is False:
         return "cannot be written"
+    if identity.is_no_exec(folder) and _loads_compiled_code(draft):
+        return "is mounted noexec"
     if identity.tried_for(folder) in (identity.full or ()):
         return f"has less than {human(folders.ROOM_FOR_CACHES)} free"
     is_in_memory = identity.tried_for(folder) in (identity.in_memory or ())
@@ -109,32 +116,41 @@ def _would_hide_kernels(draft: VllmDraft, variable: str) -> bool:
     return variable.startswith("FLASHINFER") and kernels in draft.machine.identity.readable
 
 
+def check_executable(draft: VllmDraft) -> Iterator[Finding]:
+    identity, caches = draft.machine.identity, folders.cache_folders(draft.env, home_folder(draft))
+    names = ("VLLM_CACHE_ROOT",) if on_cpu(draft) else ("TRITON_CACHE_DIR", "VLLM_CACHE_ROOT")
+    blocked = next(filter(identity.is_no_exec, (caches[name] for name in names)), None)
+    if blocked and _loads_compiled_code(draft):
+        message = f"{blocked} is on a noexec mount, so vLLM cannot load what it compiles there"
+        fix = Fix("mount it with the option `exec`, as in `--tmpfs /tmp:exec`, or ", KEEP)
+        yield warning("identity.noexec", message, fix)
+
+
 def provide_bytecode(draft: VllmDraft) -> Iterator[Finding]:
+    """Bytecode takes over 100 MiB, so it goes only to a volume that the user named for it."""
     install, volume = release_of(draft).install, _volume(draft)
     is_chosen = any(map(draft.env.get, (BYTECODE, "PYTHONDONTWRITEBYTECODE")))
-    if install.bytecode is not False or is_chosen or (install.writable and not volume):
+    if install.bytecode is not False or is_chosen:
         return
-    # Without a volume of ours, one that the user mounts for vLLM's cache keeps it too.
-    folder = posixpath.join(volume or _vllm_root(draft), _build_name(draft), "bytecode")
-    fix = "run `llm-entrypoint prepare` as the image is built"
-    if obstacle := _obstacle(draft, folder):
-        message = f"each of vLLM's processes compiles its source, as {folder} {obstacle}"
-        yield info("cache.bytecode", message, fix)
-        return
-    setting = SetEnv(BYTECODE, folder)
-    tidy = Chore(f"use {folder}", partial(cache_folders.tidy_bytecode, folder), (BYTECODE,))
-    message = f"{setting}: vLLM has no bytecode, and each of its processes would compile it anew"
-    yield change(
-        "cache.bytecode", message, setting, tidy, fix=None if volume else Fix(fix, ", or ", KEEP)
-    )
+    cause = "vLLM has no bytecode, so each of its processes compiles thousands of modules"
+    if volume:
+        folder = posixpath.join(volume, _build_name(draft), "bytecode")
+        setting = SetEnv(BYTECODE, folder)
+        tidy = Chore(f"use {folder}", partial(cache_folders.tidy_bytecode, folder), (BYTECODE,))
+        yield change("cache.bytecode", f"{setting}: {cause} unless they are kept", setting, tidy)
+    elif not install.writable:
+        fix = Fix("run `llm-entrypoint prepare` as the image is built, or ", KEEP)
+        yield info("cache.bytecode", cause, fix)
 
 
 def provide_model_infos(draft: VllmDraft) -> Iterator[Finding]:
-    prepared, root = release_of(draft).install.model_infos, _vllm_root(draft)
-    if prepared and draft.machine.identity.can_write(root):
-        copy = Chore(f"fill {root}", partial(cache_folders.copy_model_infos, prepared, root))
-        message = f"the model classes that `prepare` inspected go to {root}, which saves a process"
-        yield replace(info("cache.model-infos", message), changes=(copy,))
+    """Only this start's classes are copied, as all of them would take over a megabyte."""
+    prepared, root, model = release_of(draft).install.model_infos, _vllm_root(draft), draft.model
+    if prepared and model and draft.machine.identity.can_write(root):
+        architectures = [each.architecture for each in (model, model.drafter) if each]
+        copy = partial(cache_folders.copy_model_infos, prepared, architectures, root)
+        message = f"what `prepare` learned of this model's class goes to {root}, to save a process"
+        yield replace(info("cache.model-infos", message), changes=(Chore(f"fill {root}", copy),))
 
 
 def describe_cold_compilation(draft: VllmDraft) -> Iterator[Finding]:
