@@ -19,7 +19,7 @@ from entrypoint.machine import bundle, programs
 from entrypoint.machine.facts import Machine
 from entrypoint.masking import find_secrets, mask, printable
 from entrypoint.output import show
-from entrypoint.passthrough import LINKS, untouched, with_links
+from entrypoint.passthrough import untouched, with_links
 from entrypoint.plan import (
     Finding,
     ProgramError,
@@ -106,8 +106,8 @@ def main(argv: Sequence[str]) -> int:
 
 def _start(args: Sequence[str], env: Mapping[str, str]) -> int:
     source = Probed(env)
-    linked = with_links(env, bundle.find(LINKS))
-    if command := untouched(args, linked, source):
+    if command := untouched(args, env, source):
+        linked = with_links(env, bundle.folder())
         is_engine = os.path.basename(command[0]) in LINKED
         launch.become(programs.executable(command[0], linked, is_engine=is_engine), command, linked)
     request = launch.wait_for_model(read_request(read_invocation(args), env))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from entrypoint.engines.recognition import ENGINES, LINKED, only_informs, read_invocation
 from entrypoint.engines.source import Source
-from entrypoint.machine import mounts, programs
+from entrypoint.machine import bundle, mounts, programs
 from entrypoint.model.reading import Stalled, read_local
 from entrypoint.preflight import name_engine, read_request
 from entrypoint.request.invocation import Invocation
@@ -15,15 +15,29 @@ _FLAG_OR_BLANK = re.compile(r"""[\s'"]*[-$\u2013\u2014]|\s*$""")
 _ONLY_A_MODEL = re.compile(r"\.(gguf|safetensors|bin|json)\b|:|@", re.I)
 _NAMED_AS_A_PROGRAM = re.compile(r"(^|/)s?bin/[^/]+$|\.(sh|py)$")
 
-LINKS = "links"  # in the launcher's own folder: the engines' names, linked to it
 
+def with_links(env: Mapping[str, str], own: str | None) -> Mapping[str, str]:
+    """Put links on PATH, so that a script's `vllm serve` comes back to the launcher in `own`.
 
-def with_links(env: Mapping[str, str], links: str | None) -> Mapping[str, str]:
-    """So that a script's `vllm serve` comes back to us, in an image whose PATH we did not set."""
+    Only an engine that is there gets one, because a script may install what it does not find.
+    """
     path = env.get("PATH")
-    if links is None or not path or links in path.split(os.pathsep):
+    if own is None or not path:
         return env
-    return {**env, "PATH": f"{links}{os.pathsep}{path}"}
+    present = (name for name in LINKED if programs.find_engine(name, env))
+    ours = [os.path.join(own, bundle.ENGINE_LINKS, name) for name in present]
+    ours.append(os.path.dirname(os.path.join(own, bundle.COMMAND)))
+    given = path.split(os.pathsep)
+    at = next((place for place, each in enumerate(given) if _holds_our_links(each)), 0)
+    later = [each for each in given[at:] if not _holds_our_links(each)]
+    added = [each for each in ours if each not in given]
+    return {**env, "PATH": os.pathsep.join([*given[:at], *added, *later])}
+
+
+def _holds_our_links(folder: str) -> bool:
+    """An image may have put the folder that links every engine's name on PATH."""
+    is_named_so = os.path.basename(folder.rstrip("/")) == bundle.LINKS
+    return is_named_so and all(programs.is_launcher(f"{folder}/{name}") for name in LINKED)
 
 
 def _is_other_command(invocation: Invocation, source: Source, env: Mapping[str, str]) -> bool:
@@ -31,7 +45,11 @@ def _is_other_command(invocation: Invocation, source: Source, env: Mapping[str, 
     first = invocation.words[0] if invocation.words else "-"
     if invocation.engine or _FLAG_OR_BLANK.match(first) or _ONLY_A_MODEL.search(first):
         return False
-    if first in LINKED or _NAMED_AS_A_PROGRAM.search(first) or _is_program(first, env):
+    if (
+        first in (*LINKED, "llm-entrypoint")
+        or _NAMED_AS_A_PROGRAM.search(first)
+        or _is_program(first, env)
+    ):
         return True
     if "/" in first or os.path.exists(first):
         return False

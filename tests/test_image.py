@@ -1,7 +1,7 @@
 """The launcher's image, as far as no container is needed."""
 
-import os
 import re
+from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
@@ -10,8 +10,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from entrypoint.copying import copy_bundle
+from entrypoint.engines.recognition import LINKED
 from entrypoint.machine.bundle import MARKER
 from entrypoint.machine.programs import find_engine
+from entrypoint.passthrough import with_links
 from entrypoint.plan import UsageError
 from support.planning import run
 from support.trees import program, tree
@@ -19,40 +21,120 @@ from support.trees import program, tree
 ROOT = Path(__file__).parents[1]
 
 
+def make_bundle(folder, release="1"):
+    """Its command prints the release only where all the files of its build are of that one."""
+    modules = {f"lib/python/module{number}.py": release for number in range(40)}
+    tree(folder, {MARKER: "", **modules})
+    script = """#!/bin/sh
+build=$(dirname "$(dirname "$(readlink -f "$0")")")
+cat "$build"/lib/python/module*.py | sed -nE 's/^(.)\\1{39}$/\\1/p'
+"""
+    program(folder / "bin/llm-entrypoint", script)
+    for link in ("links/llm-entrypoint", *(f"links/{name}" for name in LINKED)):
+        (folder / link).parent.mkdir(exist_ok=True)
+        (folder / link).symlink_to("../bin/llm-entrypoint")
+    return folder
+
+
 @pytest.fixture
 def bundle(tmp_path):
-    folder = tree(tmp_path / "bundle", {MARKER: "", "lib/new.py": "new"})
-    program(folder / "bin/llm-entrypoint", "\x7fELF")
-    (folder / "links").mkdir()
-    (folder / "links/vllm").symlink_to("../bin/llm-entrypoint")
-    return folder
+    return make_bundle(tmp_path / "bundle")
 
 
 def listing(folder):
     return {str(path.relative_to(folder)): path.lstat().st_mode for path in folder.rglob("*")}
 
 
-def test_a_copy_keeps_links_and_modes(bundle, tmp_path):
-    copy_bundle(bundle, tmp_path / "new/folder")
-    assert listing(tmp_path / "new/folder") == listing(bundle)
-    assert os.readlink(tmp_path / "new/folder/links/vllm") == "../bin/llm-entrypoint"
+def release_in(target, command="bin/llm-entrypoint"):
+    return run(launcher=target / command).stdout.strip()
 
 
-def test_an_earlier_copy_is_replaced_and_the_rest_is_kept(bundle, tmp_path):
-    earlier = {MARKER: "", "lib/old.py": "", "lib/new.py": "ne", "share/record": ""}
-    target = tree(tmp_path / "to", earlier)
-    with open(target / "lib/new.py") as in_use:
+def build_of(target):
+    return (target / "bin/llm-entrypoint").resolve().parents[1]
+
+
+def test_a_copy_runs_by_each_name_and_keeps_links_and_modes(bundle, tmp_path):
+    copy_bundle(bundle, target := tmp_path / "new/folder")
+    assert [release_in(target), release_in(target, "links/vllm")] == ["1", "1"]
+    assert listing(bundle).items() <= listing(build_of(target)).items()
+
+
+def test_copying_the_same_build_again_writes_nothing(bundle, tmp_path):
+    def stamps():
+        return {path: path.lstat().st_ctime_ns for path in (target, *target.rglob("*"))}
+
+    copy_bundle(bundle, target := tmp_path / "to")
+    before = stamps()
+    copy_bundle(bundle, target)
+    assert stamps() == before
+
+
+def test_no_upgrade_deletes_a_file_that_someone_else_wrote(bundle, tmp_path):
+    copy_bundle(bundle, target := tmp_path / "to")
+    first = build_of(target)
+    theirs = [folder / "mine" for folder in (target, *target.rglob("*")) if folder.is_dir()]
+    for path in theirs:
+        path.write_text("mine")
+    for release in "1234":
+        copy_bundle(make_bundle(tmp_path / release, release), target)
+        assert release_in(target) == release
+    assert [path for path in theirs if not path.exists()] == []
+    assert {path.name for path in first.rglob("*") if not path.is_dir()} == {"mine"}
+
+
+def test_only_the_previous_build_is_kept_beside_the_current_one(tmp_path):
+    bundles = {release: make_bundle(tmp_path / release, release) for release in "123"}
+    for release in "1233":
+        copy_bundle(bundles[release], tmp_path / "to")
+    builds = (tmp_path / "to/lib/llm-entrypoint").iterdir()
+    assert sorted(map(release_in, builds)) == ["2", "3"]
+
+
+def test_a_home_folder_keeps_all_that_it_holds(bundle, tmp_path):
+    home = tree(tmp_path / "home", {"bin/tool": "", "lib/library": "", "links/page": ""})
+    copy_bundle(bundle, home / MARKER)
+    before = listing(home)
+    copy_bundle(bundle, home)
+    assert before.items() <= listing(home).items()
+    assert [release_in(home), release_in(home / MARKER)] == ["1", "1"]
+
+
+@pytest.mark.parametrize("taken", ["bin/llm-entrypoint", "links/vllm"])
+def test_someone_elses_file_under_a_name_of_ours_stops_the_copy(bundle, tmp_path, taken):
+    target = tree(tmp_path / "usr", {taken: "theirs", MARKER: ""})
+    before = listing(target)
+    with pytest.raises(UsageError, match=f"usr/{taken} is not the launcher's"):
         copy_bundle(bundle, target)
-        assert in_use.read() == "ne"
-    assert (target / "lib/new.py").read_text() == "new"
-    assert set(listing(target)) == {*listing(bundle), "share", "share/record"}
+    assert (listing(target), (target / taken).read_text()) == (before, "theirs")
 
 
-def test_someone_elses_files_are_never_replaced(bundle, tmp_path):
-    target = tree(tmp_path / "usr", {"lib/theirs": ""})
-    with pytest.raises(UsageError, match="usr/lib is not the launcher's"):
+def test_a_copy_with_no_builds_folder_is_upgraded_and_keeps_its_records(bundle, tmp_path):
+    target = make_bundle(tmp_path / "to")
+    tree(target, {"bin/llm-entrypoint": "\x7fELF", "share/llm-entrypoint/record.json": "{}"})
+    before = set(listing(target))
+    copy_bundle(bundle, target)
+    assert (release_in(target), before <= set(listing(target))) == ("1", True)
+
+
+def test_a_damaged_copy_is_mended_without_disturbing_an_open_file(bundle, tmp_path):
+    copy_bundle(bundle, target := tmp_path / "to")
+    (build_of(target) / "lib/python/module1.py").unlink()
+    (damaged := build_of(target) / "lib/python/module2.py").write_text("x")
+    with open(damaged) as in_use:
         copy_bundle(bundle, target)
-    assert set(listing(target)) == {"lib", "lib/theirs"}
+        assert in_use.read() == "x"
+    assert release_in(target) == "1"
+
+
+def test_copies_at_once_all_succeed_and_the_launcher_runs_throughout(bundle, tmp_path):
+    newer, target, seen = make_bundle(tmp_path / "newer", "2"), tmp_path / "to", set()
+    with ProcessPoolExecutor(4) as pool:
+        list(pool.map(copy_bundle, [bundle] * 4, [target] * 4))
+        copies = [pool.submit(copy_bundle, each, target) for each in [newer, bundle] * 40]
+        while not seen or not all(copy.done() for copy in copies):
+            seen.add(release_in(target))
+    assert [copy.exception() for copy in copies] == [None] * len(copies)
+    assert seen <= {"1", "2"}
 
 
 @pytest.mark.parametrize("target", ["bundle", "bundle/lib/below", "link"])
@@ -71,8 +153,33 @@ def test_a_wrong_call_says_what_to_do(args, said):
 
 
 def test_a_link_to_the_launchers_binary_is_not_the_engine(bundle, tmp_path):
+    program(bundle / "bin/llm-entrypoint", "\x7fELF")
     engine = program(tmp_path / "bin/vllm", "#!/usr/bin/python3")
     assert find_engine("vllm", {"PATH": f"{bundle}/links:{engine.parent}"}) == str(engine)
+
+
+@pytest.mark.parametrize(
+    ("installed", "given", "expected"),
+    [
+        ([], "THEIRS", "OWN/bin:THEIRS"),
+        ([], "OWN/links:THEIRS", "OWN/bin:THEIRS"),
+        (["vllm"], "THEIRS", "OWN/engines/vllm:OWN/bin:THEIRS"),
+        (["vllm"], "OWN/engines/vllm:OWN/bin:THEIRS", "OWN/engines/vllm:OWN/bin:THEIRS"),
+        (["llama-server"], "THEIRS:OWN/links", "THEIRS:OWN/engines/llama-server:OWN/bin"),
+    ],
+)
+def test_a_script_gets_a_link_only_for_an_engine_that_is_there(
+    bundle, tmp_path, installed, given, expected
+):
+    def spelt(path):
+        return path.replace("OWN", str(bundle)).replace("THEIRS", str(tmp_path / "bin"))
+
+    program(bundle / "bin/llm-entrypoint", "\x7fELF")
+    for name in installed:
+        program(tmp_path / "bin" / name, "#!/bin/sh")
+    env = {"A": "1", "PATH": spelt(given)}
+    assert with_links(env, str(bundle)) == {"A": "1", "PATH": spelt(expected)}
+    assert with_links(env, None) == env
 
 
 def test_every_dockerfile_builds_the_same_launcher():

@@ -4,6 +4,10 @@ import os
 import sys
 
 MARKER = ".llm-entrypoint"
+COMMAND = "bin/llm-entrypoint"
+LINKS = "links"  # This folder links every engine's name to the launcher.
+ENGINE_LINKS = "engines"  # This one has a folder for each name, so that PATH can offer one alone.
+BUILDS = "lib/llm-entrypoint"  # `copy-to` puts each build's folder here.
 TINI = "libexec/tini"
 TCMALLOC = "lib/preload/libtcmalloc_minimal.so.4"
 CERTIFICATES = "lib/cacert.pem"
@@ -20,6 +24,13 @@ SYSTEM_CERTIFICATES = (
 def folder() -> str | None:
     """None where the launcher was installed with pip."""
     return sys.prefix if os.path.exists(os.path.join(sys.prefix, MARKER)) else None
+
+
+def home() -> str:
+    """Return the folder that the user knows, which for a copy lies above its builds."""
+    builds = os.path.dirname(sys.prefix)
+    is_copy = folder() and builds.endswith(f"/{BUILDS}")
+    return builds.removesuffix(BUILDS) if is_copy else sys.prefix
 
 
 def find(name: str) -> str | None:

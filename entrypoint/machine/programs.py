@@ -40,19 +40,19 @@ def _candidates(name: str, env: Mapping[str, str]) -> list[str]:
 
 def _engine_candidates(name: str, env: Mapping[str, str]) -> list[str]:
     """Our images link the engines' names to the launcher; those links are passed over."""
-    if os.sep in name and _is_launcher(name):
+    if os.sep in name and is_launcher(name):
         name = os.path.basename(name)
     paths = _candidates(name, env)
     if name in OFF_PATH and os.path.isfile(OFF_PATH[name]):
         paths.append(OFF_PATH[name])
-    return [path for path in paths if not _is_launcher(path)]
+    return [path for path in paths if not is_launcher(path)]
 
 
 def _is_executable(path: str) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
-def _is_launcher(path: str) -> bool:
+def is_launcher(path: str) -> bool:
     head = script_head(path)
     if head.startswith(b"#!"):
         return _CALLS_LAUNCHER.search(head) is not None

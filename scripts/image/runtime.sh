@@ -70,6 +70,10 @@ build_the_command() {
     for name in llm-entrypoint vllm llama-server llama; do
         ln -s ../bin/llm-entrypoint $bundle/links/$name
     done
+    for name in vllm llama-server llama; do
+        mkdir -p $bundle/engines/$name
+        ln -s ../../bin/llm-entrypoint $bundle/engines/$name/$name
+    done
 }
 
 # A read-only root cannot cache bytecode, and a copy does not keep modification times.

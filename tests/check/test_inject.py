@@ -7,7 +7,6 @@ import subprocess
 import pytest
 import yaml
 
-from entrypoint.passthrough import with_links
 from lab.deploy import COMPONENT, DEPLOY, injected, kustomized, objects, tool
 from lab.llama import conda_prefix
 from support.checking import LLAMA, VLLM, check, check_one, patched, pod, stack
@@ -211,18 +210,6 @@ def test_check_does_not_warn_of_what_a_kustomization_will_inject():
 )
 def test_the_fix_of_a_bypass_offers_a_launcher_where_there_may_be_none(manifest, offered):
     assert check_one(manifest).finding("manifest.bypass")["fix"].endswith(f"{offered})")
-
-
-@pytest.mark.parametrize(
-    ("path", "links", "expected"),
-    [
-        ("/bin", "/l/links", "/l/links:/bin"),
-        ("/venv:/l/links", "/l/links", "/venv:/l/links"),
-        ("/bin", None, "/bin"),
-    ],
-)
-def test_another_program_finds_the_links_on_its_path(path, links, expected):
-    assert with_links({"A": "1", "PATH": path}, links) == {"A": "1", "PATH": expected}
 
 
 CHART = {

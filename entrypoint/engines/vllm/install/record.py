@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 from entrypoint.engines.vllm.install import scan
 from entrypoint.engines.vllm.install.packages import Site
+from entrypoint.machine import bundle
 
 FORMAT = 1
 MODEL_INFO_INDEX = "index"  # This file names the model info of each architecture.
@@ -20,7 +20,7 @@ class StaleRecord(Exception):
 
 
 def record_path(package: str, env: Mapping[str, str]) -> Path:
-    folder = env.get("PREFLIGHT_RECORDS") or Path(sys.prefix, "share/llm-entrypoint")
+    folder = env.get("PREFLIGHT_RECORDS") or Path(bundle.home(), "share/llm-entrypoint")
     return Path(folder, f"vllm-{zlib.crc32(os.fsencode(os.path.realpath(package))):08x}.json")
 
 
