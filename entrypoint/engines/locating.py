@@ -139,17 +139,17 @@ def unavailable(request: Request, reference: str) -> Iterator[Finding]:
         yield warning("model.pending", message, "plan again once the modelcar is running")
 
 
-def hub_of(draft: AnyDraft, cache: str | None, token: str | None, offline: bool = False) -> Hub:
+def hub_of(draft: AnyDraft, cache: str | None, token: str | None) -> Hub:
     """The hub as huggingface_hub would reach it in the engine's environment."""
     env, home, mount = draft.env, draft.machine.identity.home, draft.request.mount
     if mount:
-        env, home, cache, token, offline = mount.env, None, None, None, False
+        env, home, cache, token = mount.env, None, None, None
     home = folders.home_of(env, home or os.path.expanduser("~"))
     hub = Hub(
         cache=cache or folders.cache_folders(env, home)["HF_HUB_CACHE"],
         endpoint=env.get("HF_ENDPOINT", "").rstrip("/") or None,
         token=token,
-        offline=offline or is_offline(env),
+        offline=is_offline(env),
         kept=mount.kept if mount else None,
     )
     # With no value, vLLM's --hf-token asks for the stored token outright.

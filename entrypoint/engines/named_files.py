@@ -8,12 +8,14 @@ from typing import Literal, NamedTuple
 from entrypoint.certainty import Known
 from entrypoint.changes import Fix, Reword, StartEdit
 from entrypoint.engines import locating
+from entrypoint.machine.facts import KUBERNETES
 from entrypoint.model.facts import Unsized
 from entrypoint.plan import Finding, error, info
 from entrypoint.request.arguments import Option
 from entrypoint.rules.draft import AnyDraft
 
 Kind = Literal["file", "folder", "either"]
+Moment = Literal["at once", "after imports", "after loading"]
 MOUNT_IT = "mount it, and give its path inside the container rather than on the host"
 MOST_NEIGHBOURS = 1000  # among which a misspelt name is sought
 
@@ -24,12 +26,15 @@ class Named(NamedTuple):
     kind: Kind
     is_needed: Known  # whether the engine stops without it
     holds: str | None = None  # a file that the folder must have
+    read: Moment = "at once"
 
 
 class Flaw(NamedTuple):
     what: str  # completes "the path ..."
     fix: str
     meant: str | None = None
+    is_absence: bool = False
+    is_on_volume: bool = False  # Another container may write to the folder that would hold it.
 
 
 def check_named(draft: AnyDraft, files: Sequence[Named]) -> Iterator[Finding]:
@@ -49,7 +54,18 @@ def check_named(draft: AnyDraft, files: Sequence[Named]) -> Iterator[Finding]:
             named = file.path or "an empty path"
             message = f"{_spelling(file.option)} names {named}, which {flaw.what}"
             fails = file.is_needed.unless(is_awaited, "the modelcar may yet bring it")
+            fails = fails.unless(
+                _may_yet_appear(draft, file, flaw),
+                f"the engine reads it only {file.read}, and a sidecar may write it by then",
+            )
             yield error("args.path", message, _fix(file, flaw), rests_on=fails)
+
+
+def _may_yet_appear(draft: AnyDraft, file: Named, flaw: Flaw) -> bool:
+    """Imports take seconds, which is time enough only for a container that starts beside ours."""
+    if file.read == "after imports":
+        return draft.machine.platform in KUBERNETES and flaw.is_on_volume and not flaw.meant
+    return file.read == "after loading" and flaw.is_absence
 
 
 def _spelling(option: Option) -> str:
@@ -81,7 +97,7 @@ def _flaw(file: Named) -> Flaw | None:
     except PermissionError:
         return denied
     except (OSError, ValueError):
-        return _absence(path)
+        return _absence(path)._replace(is_absence=bool(path), is_on_volume=_is_on_volume(path))
     if is_folder and file.kind == "file":
         fix = "name a file in it. Docker mounts an empty folder for a host file that is absent"
         return Flaw("is a folder", fix)
@@ -92,8 +108,18 @@ def _flaw(file: Named) -> Flaw | None:
     if not os.access(path, os.X_OK if is_folder else os.R_OK, effective_ids=True):
         return denied
     if file.holds and not os.path.exists(os.path.join(path, file.holds)):
-        return Flaw(f"has no {file.holds}", f"name the folder that holds {file.holds}")
+        return Flaw(
+            f"has no {file.holds}", f"name the folder that holds {file.holds}", is_absence=True
+        )
     return None
+
+
+def _is_on_volume(path: str) -> bool:
+    """A ConfigMap or a Secret does not count, as the kubelet fills it before the pod starts."""
+    folder = os.path.abspath(path)
+    while not os.path.ismount(folder):
+        folder = os.path.dirname(folder)
+    return folder != "/" and not os.path.lexists(os.path.join(folder, "..data"))
 
 
 def _absence(path: str) -> Flaw:

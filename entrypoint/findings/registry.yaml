@@ -175,8 +175,8 @@ Arguments:
     cause: A flag names a file or a folder that is absent, unreadable or of the wrong kind.
     fix: Mount it, and give its path inside the container.
     limits: >-
-      Not checked under `--machine` or `check`. A file that another container writes later is refused
-      too; skip this code then.
+      Not checked under `--machine` or `check`. It only warns of an absent file that a sidecar may
+      write in time, such as an adapter or vLLM's certificate.
   args.no-such-name:
     levels: [warning, error]
     cause: The engine has no parser, quantisation method, device or tool of that name.

@@ -15,6 +15,7 @@ from entrypoint.fit.trial import Trials
 from entrypoint.machine.catalogue import MOST_CARDS, catalogue
 from entrypoint.machine.visibility import CHOOSE_GPUS
 from entrypoint.masking import find_secrets
+from entrypoint.model.hub import is_offline
 from entrypoint.output import show
 from entrypoint.plan import Finding, UsageError, warning
 from entrypoint.preflight import read_request
@@ -33,6 +34,8 @@ def fit(args: Sequence[str], env: Mapping[str, str]) -> bool:
         return True
     # These would choose among this machine's GPUs, and not among the catalogue's.
     env = {name: value for name, value in env.items() if name not in CHOOSE_GPUS}
+    if is_offline(env):  # llama-server ignores the library's variable, but `fit` starts no engine.
+        env["LLAMA_OFFLINE"] = env["LLAMA_ARG_OFFLINE"] = "1"
     request = read_request(_invocation(asked), env)
     trials = Trials(request, asked.node)
     answer, findings = _answer(trials, asked)

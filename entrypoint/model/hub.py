@@ -54,20 +54,25 @@ def gguf_names(files: Files) -> list[str]:
     return glob.glob("**/*.gguf", root_dir=files.folder, recursive=True)
 
 
+def has_quant(name: str, tag: str) -> bool:
+    return re.search(f"{re.escape(tag)}[.-]", name, re.I) is not None
+
+
 def choose_gguf(hub_id: HubId, names: list[str]) -> str:
     """As llama-server does: by the quant that was named; else by its defaults; else the first."""
     models, selector = main_ggufs(names), hub_id.selector
     if selector and re.search(r"[*?[]|\.gguf$", selector):  # a file's name, which may be a draft's
         chosen = [name for name in (*models, *names) if selects(selector, name)]
     else:
-        patterns = [
-            f"{re.escape(tag)}[.-]" for tag in ((selector,) if selector else DEFAULT_QUANTS)
-        ]
-        chosen = [name for tag in patterns for name in models if re.search(tag, name, re.I)]
+        tags = (selector,) if selector else DEFAULT_QUANTS
+        chosen = [name for tag in tags for name in models if has_quant(name, tag)]
         chosen += [] if selector else models
+    if not chosen and not models:
+        fix = "name a repository of GGUF files, or serve this one with the vLLM image"
+        raise Unsized(f"{hub_id.repo} has no GGUF file, and llama-server reads only those", fix)
     if not chosen:
-        has = f"; it has {listed(models, 10)}" if models else ""
-        raise Unsized(f"{hub_id.repo} has no {hub_id.selector or 'GGUF'} file{has}")
+        fix = f"name one that it has: {listed(models, 10)}"
+        raise Unsized(f"{hub_id.repo} has no {selector} file", fix)
     return chosen[0]
 
 
@@ -102,6 +107,7 @@ def _quieten_library() -> None:
     from huggingface_hub import constants
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
+    constants.HF_HUB_OFFLINE = False  # `Hub.offline` decides, by what the engine itself obeys.
 
 
 class RemoteFiles:

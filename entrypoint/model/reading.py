@@ -23,6 +23,10 @@ class Stalled(Unsized):
     """Storage missed its deadline."""
 
 
+class Unreachable(Unsized):
+    """The hub gave no listing or file."""
+
+
 def read_local(read: Callable[[], T]) -> T:
     try:
         return within(LOCAL_SECONDS, read)
@@ -61,7 +65,7 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[Files], T]) -> T:
 
 
 def _not_read(hub_id: HubId, cause: str, fix: str | None = None) -> Unsized:
-    return Unsized(f"{hub_id.repo} could not be read from the hub: {cause}", fix)
+    return Unreachable(f"{hub_id.repo} could not be read from the hub: {cause}", fix)
 
 
 def _status(failure: Exception) -> int | None:

@@ -109,3 +109,22 @@ def test_the_loaders_refusal_is_ours(said, advice, tmp_path):
     assert [(e["code"], advice in e["fix"]) for e in errors] == [("engine.library", True)] * bool(
         advice
     )
+
+
+@pytest.mark.parametrize("flags", ["--lora /absent.gguf", "--lora-scaled /absent.gguf:0.5"])
+def test_an_adapter_that_may_arrive_during_the_load_only_warns(flags):
+    started = planned(flags, source=DescribedHere)
+    assert (started.refused, started.codes("warning")) == (False, ["args.path"])
+
+
+@pytest.mark.parametrize("typed", ["--draft-n-max", "--draft-n-mim", "--spec-ngram-size"])
+def test_a_flag_that_is_gone_is_never_suggested(typed):
+    removed = ("--draft", "--draft-n", "--draft-max", "--draft-min", "--draft-n-min")
+    removed += ("--spec-ngram-size-n", "--spec-ngram-size-m")
+    advice = planned(f"{typed} 4").said("args.unknown")
+    assert "did you mean" in advice
+    assert [flag for flag in removed if f"`{flag}`" in advice] == []
+
+
+def test_a_flag_with_no_value_is_told_in_a_whole_sentence():
+    assert "the variable may be empty" in planned("--alias").refusal("args.invalid")

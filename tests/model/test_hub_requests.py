@@ -108,3 +108,35 @@ def test_the_librarys_lines_are_not_printed(hub, planning, password):
     assert "model.unsized" in result.stderr
     assert all(line.startswith("[preflight] ") for line in result.stderr.splitlines())
     assert not re.search("Zq81x|Wv73k", result.stdout + result.stderr)
+
+
+def weights(result):
+    return (json.loads(result.stdout)["memory"] or {}).get("weights")
+
+
+@pytest.fixture
+def another_quantisation(tmp_path):
+    """The cache holds a larger file than the one that llama-server would choose on the hub."""
+    repo = tree(tmp_path / "hf/hub/models--org--name", {"refs/main": "abc", "snapshots/abc/a": ""})
+    (repo / "snapshots/abc/m-Q8_0.gguf").symlink_to(sparse_gguf("qwen3-0.6b"))
+
+
+@pytest.mark.usefixtures("another_quantisation")
+@pytest.mark.parametrize("env", [{}, {"HF_HUB_OFFLINE": "1"}, {"TRANSFORMERS_OFFLINE": "1"}])
+def test_llama_servers_file_is_chosen_from_the_hubs_listing(hub, planning, env):
+    on_hub = weights(planning(("llama-server", "-m", sparse_gguf("gemma2"))))
+    assert weights(planning(LLAMA, HF_ENDPOINT=hub.url, **env)) == on_hub
+
+
+@pytest.mark.usefixtures("another_quantisation")
+def test_llama_servers_cache_decides_where_it_gets_no_listing(hub, planning):
+    in_cache = weights(planning(("llama-server", "-m", sparse_gguf("qwen3-0.6b"))))
+    assert weights(planning((*LLAMA, "--offline"), HF_ENDPOINT=hub.url)) == in_cache
+    assert weights(planning(LLAMA, HF_ENDPOINT=f"http://127.0.0.1:{free_port()}")) == in_cache
+    assert hub.requests == []
+
+
+def test_fit_stays_offline_where_it_is_told_to(hub):
+    env = {"HF_ENDPOINT": hub.url, "HF_HUB_OFFLINE": "1"}
+    assert run("fit", "org/name:Q4_K_M", env=env).returncode == 78
+    assert hub.requests == []

@@ -8,7 +8,7 @@ import pytest
 
 from lab.models import sparse_gguf
 from lab.pod import GIB, Pod, limited
-from support.files import serving_http
+from support.files import LFS_POINTER, serving_http
 from support.models import model, write
 from support.planning import gpu, gpu_node, llama_pod, plan, run
 from support.trees import tree
@@ -149,3 +149,39 @@ def test_a_modelcar_of_another_uid_is_refused_at_once(public_launcher, public_fo
         result = run(*words, launcher=program, env={"MODEL_INIT_MODE": "async"})
     assert result.returncode == 78
     assert "the same `runAsUser`" in result.stderr
+
+
+def test_offline_vllm_reads_the_usual_cache_whatever_its_download_folder(tmp_path):
+    write(cached(tmp_path / "hf/hub"))
+    env = {"HF_HOME": "~/hf", "HOME": tmp_path, "HF_HUB_OFFLINE": 1}
+    planned = plan(BOTH, "org/name", "--download-dir", tmp_path / "empty", **env)
+    assert (planned.codes("warning"), planned.memory.context) == ([], 8192)
+
+
+def test_under_modelscope_a_folder_is_sized_and_an_id_is_left_to_vllm():
+    assert plan(BOTH, model(), VLLM_USE_MODELSCOPE="True").argv == plan(BOTH, model()).argv
+    remote = plan(BOTH, "org/name", VLLM_USE_MODELSCOPE="1")
+    assert (remote.codes("warning"), "model.remote" in remote.codes()) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("<!DOCTYPE html>", "model.error-page"),
+        (LFS_POINTER, "model.lfs-pointer"),
+        ("", "model.empty"),
+    ],
+)
+def test_a_failed_download_is_not_called_a_gguf_under_vllm(tmp_path, text, code):
+    path = tree(tmp_path, {"m.gguf": text}) / "m.gguf"
+    assert plan(BOTH, "vllm", "serve", path).refusal(code)
+
+
+@pytest.mark.parametrize(
+    ("files", "selector", "advice"),
+    [(["config.json"], "", "the vLLM image"), (["m-Q2_K.gguf"], ":Q8_0", "has: m-Q2_K.gguf")],
+)
+def test_a_repository_that_lacks_the_gguf_is_told_so(tmp_path, files, selector, advice):
+    with serving_http(hub(tree(tmp_path / "repo", dict.fromkeys(files, "{}")))) as url:
+        planned = plan(BOTH, "-hf", f"org/name{selector}", HF_ENDPOINT=url, HF_HOME=tmp_path)
+    assert advice in planned.said("model.unsized")

@@ -85,6 +85,8 @@ def test_only_a_mount_that_a_server_answers_for_costs_a_child():
 
 def test_a_model_that_cannot_be_sized_is_not_taken_for_stalled_storage(tmp_path):
     folder = tree(tmp_path, {"model_index.json": "{}"})
-    planned = plan(BOTH, "vllm", "serve", folder, "--ssl-keyfile", "/absent", source=DescribedHere)
+    planned = plan(
+        BOTH, "vllm", "serve", folder, "--chat-template", "/absent", source=DescribedHere
+    )
     assert "diffusers" in planned.said("model.unsized")
     assert planned.refusal("args.path")

@@ -60,8 +60,6 @@ def bare_failure():
         ),
         ("args.path", "--chat-template /absent", {}, "appears path-like"),
         ("args.path", "--tokenizer /absent/a", {}, "/absent/a"),
-        ("args.path", "--ssl-certfile /absent", {}, "FileNotFoundError"),
-        ("args.path", "--enable-lora --lora-modules a=/absent", {}, "No adapter found"),
         ("args.conflict", "--lora-modules a=org/name", {}, "LoRA is not enabled"),
         ("args.invalid", "--limit-mm-per-prompt image:4", {}, "cannot be converted"),
         ("args.conflict", "--enable-auto-tool-choice", {}, "requires --tool-call-parser"),

@@ -68,8 +68,8 @@ VALUE_FAULTS = [
     ("args.no-such-name", "--device CUDA0", "--device none"),
 ]
 FILE_FAULTS = [
-    ("--lora DIR/no", "--control-vector DIR/no"),
-    ("--lora-scaled DIR/no:0.5", "--log-file DIR/new"),
+    ("--lora DIR", "--control-vector DIR/no"),
+    ("--lora-scaled DIR:0.5", "--log-file DIR/new"),
     ("--chat-template-file DIR/no", "--chat-template-file DIR/chat.jinja"),
     ("--chat-template-file DIR", "--api-key-file DIR"),
     ("--api-key-file DIR/no", "--lookup-cache-dynamic DIR/new"),

@@ -46,19 +46,13 @@ FAULTS = [
     ("args.path", "--chat-template messages", "--chat-template {{messages}}"),
     ("args.path", "--chat-template DIR/adapter", "--chat-template None"),
     ("args.path", "--chat-template DIR/dangling", "--chat-template DIR/dangling --headless"),
-    ("args.path", "--enable-lora --lora-modules a=DIR/no", "--enable-lora --lora-modules a=org/no"),
     (
         "args.path",
-        "--enable-lora --lora-modules a=DIR",
+        "--enable-lora --lora-modules a=DIR/tls.pem",
         "--enable-lora --lora-modules a=DIR/adapter",
     ),
-    (
-        "args.path",
-        """--enable-lora --lora-modules {"name":"a","path":"DIR/no"}""",
-        """--enable-lora --lora-modules {"name":"a","path":"DIR/adapter"}""",
-    ),
-    ("args.path", "--ssl-certfile DIR/no", "--ssl-certfile DIR/tls.pem"),
-    ("args.path", "--ssl-certfile DIR/tls.pem --ssl-ca-certs DIR/no", "--ssl-ca-certs DIR/no"),
+    ("args.path", "--ssl-certfile DIR/adapter", "--ssl-certfile DIR/tls.pem"),
+    ("args.path", "--ssl-certfile DIR/tls.pem --ssl-ca-certs DIR", "--ssl-ca-certs DIR"),
     ("args.path", "--tokenizer DIR/no", "--tokenizer DIR/no --skip-tokenizer-init"),
     ("args.path", "--speculative-config.model DIR/no", "--speculative-config.model org/no"),
     (
@@ -111,6 +105,28 @@ def test_following_the_fix_leaves_no_finding(code, flags, env, files):
     machine, words = gpu_node(H100, H100, H100, **LISTS), flags.replace("DIR", str(files)).split()
     words, env = followed(here(flags, files, machine, **env), code, words, env)
     assert here(" ".join(words), files, machine, **env).codes(*SERIOUS) == []
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--ssl-certfile DIR/no --ssl-keyfile DIR/dangling",
+        "--ssl-certfile DIR/tls.pem --ssl-ca-certs DIR/later/ca.pem",
+        "--enable-lora --lora-modules a=DIR/no",
+        "--enable-lora --lora-modules a=DIR",
+        """--enable-lora --lora-modules {"name":"a","path":"DIR/no"}""",
+    ],
+)
+def test_a_file_that_a_sidecar_may_write_while_vllm_loads_only_warns(flags, files):
+    planned = here(flags, files)
+    assert (planned.refused, "a sidecar may write it" in planned.said("args.path")) == (False, True)
+
+
+@pytest.mark.parametrize(("platform", "is_refused"), [("kubernetes", False), ("docker", True)])
+def test_a_file_on_a_pods_volume_may_appear_while_vllm_imports(platform, is_refused, files):
+    """/dev/shm is a mount of its own wherever the tests run."""
+    planned = here("--chat-template /dev/shm/synced/a.jinja", files, NODE | {"platform": platform})
+    assert (planned.refused, "args.path" in planned.codes()) == (is_refused, True)
 
 
 def test_a_file_that_vllm_may_do_without_only_warns(files):

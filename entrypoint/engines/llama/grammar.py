@@ -112,7 +112,9 @@ class LlamaGrammar:
 
     @property
     def spellings(self) -> Collection[str]:
-        return self.flags
+        """Return those that the build takes. Its --help also lists some that it has removed."""
+        removed = {n for n, each in self.synopses.items() if each.default.startswith("removed")}
+        return [spelling for spelling, flag in self.flags.items() if flag.name not in removed]
 
     def default(self, name: str) -> str:
         return self.synopses[name].default if name in self.synopses else ""

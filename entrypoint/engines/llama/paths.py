@@ -49,14 +49,18 @@ def _named(draft: LlamaDraft, option: Option) -> Iterator[Named]:
         yield Named(option, value, PARSED[name], read)
     elif name in ADAPTERS:
         needed = with_model.unless(not is_in_force, "a build may keep only the last")
-        yield from (Named(option, path, "file", needed) for path in _listed(draft, option))
+        for path in _listed(draft, option):
+            yield Named(option, path, "file", needed, read="after loading")
     elif not value or not is_in_force:
         return
     elif name in STOPS_SOME:
         kind, builds = STOPS_SOME[name]
         needed = _on_builds(draft, read, builds)
-        paths = _listed(draft, option) if name.startswith("--control") else [value]
-        yield from (Named(option, path, kind, needed) for path in paths)
+        if name.startswith("--control"):
+            for path in _listed(draft, option):
+                yield Named(option, path, kind, needed, read="after loading")
+        else:
+            yield Named(option, value, kind, needed)
     elif name in OF_ROUTER and is_router(draft):
         yield Named(option, value, OF_ROUTER[name], read)
     elif name in TLS and all(map(args.text, TLS)):

@@ -14,17 +14,26 @@ from entrypoint.changes import DropFlag, SetFlag
 from entrypoint.engines import locating
 from entrypoint.engines.llama.build import build_of, has_preset_model, is_router
 from entrypoint.engines.llama.grammar import DOWNLOADS, LISTED, ROUTER_FLAGS, LlamaDraft
+from entrypoint.machine import folders
 from entrypoint.machine.mounts import is_on_tmpfs
 from entrypoint.model import gguf_files, gguf_model
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Files, Folder, fault
-from entrypoint.model.hub import Hub, choose_gguf, gguf_names
-from entrypoint.model.reading import read_from_hub, read_local
+from entrypoint.model.hub import DEFAULT_QUANTS, Hub, choose_gguf, gguf_names, has_quant
+from entrypoint.model.reading import Unreachable, read_from_hub, read_local
 from entrypoint.model.search import Elsewhere, HubId, Local, parse_hub_id
 from entrypoint.plan import Finding, Refusal, change, info, repair
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules.draft import Learned
 
+# llama-server's cache is below the first of these variables that is set. It expands nothing.
+CACHES = (
+    ("LLAMA_CACHE",),
+    ("HF_HUB_CACHE",),
+    ("HUGGINGFACE_HUB_CACHE",),
+    ("HF_HOME", "hub"),
+    ("XDG_CACHE_HOME", "huggingface/hub"),
+)
 READING_FLAGS = (
     "--override-kv",
     "--mmproj",
@@ -116,15 +125,17 @@ def _require_gguf(found: Local) -> None:
 
 
 def _hub(draft: LlamaDraft) -> Hub:
+    """Return the hub as llama-server reaches it. It shares only some of the library's variables."""
     args, env = draft.args, draft.env
-    hub = locating.hub_of(draft, env.get("LLAMA_CACHE"), None, bool(args.switch("--offline")))
     if draft.request.mount:
-        return hub
-    return replace(
-        hub,
-        endpoint=env.get("MODEL_ENDPOINT", "").rstrip("/") or hub.endpoint,
+        return locating.hub_of(draft, None, None)
+    home = folders.home_of(env, draft.machine.identity.home or os.path.expanduser("~"))
+    caches = (os.path.join(env[name], *below) for name, *below in CACHES if env.get(name))
+    return Hub(
+        cache=next(caches, os.path.join(home, ".cache/huggingface/hub")),
+        endpoint=(env.get("MODEL_ENDPOINT") or env.get("HF_ENDPOINT", "")).rstrip("/") or None,
         token=args.text("--hf-token") or env.get("HF_TOKEN") or None,
-        token_file=None,  # llama-server never reads what `hf auth login` stored
+        offline=bool(args.switch("--offline")),
     )
 
 
@@ -168,8 +179,7 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | Learned[Gguf]]:
         yield Learned(_stand_in(draft, request.mount.model or ""))
     elif args.has("--hf-repo") and (hub_id := parse_hub_id(reference)):
         hub_id = replace(hub_id, selector=args.text("--hf-file") or hub_id.selector)
-        read = partial(read_from_hub, hub_id, _hub(draft), partial(_from_hub, draft, hub_id))
-        model = _read_once(draft, hub_id, read)
+        model = _read_once(draft, hub_id, partial(_read_hub_model, draft, hub_id))
         yield Learned(read_local(lambda: _with_companions(draft, model)))
     elif args.has(*DOWNLOADS) or has_preset_model(draft):
         yield info("model.remote", f"llama-server fetches {reference} itself, so it is not sized")
@@ -207,7 +217,7 @@ def _stand_in(draft: LlamaDraft, reference: str) -> Gguf:
         _require_gguf(found)
         read = partial(_read, draft, found.path)
     else:
-        read = partial(read_from_hub, found, _hub(draft), partial(_from_hub, draft, found))
+        read = partial(_read_hub_model, draft, found)
     return _read_once(draft, found, read)
 
 
@@ -227,6 +237,27 @@ def _describe(draft: LlamaDraft, files: Files, name: str) -> Gguf:
             pairs = re.findall(r"([\w.-]+)=int:(\d{1,10})", option.value or "")
             overrides |= {key: int(value) for key, value in pairs}
     return gguf_model.describe(gguf_files.read_splits(files, name), files.path(name), overrides)
+
+
+def _read_hub_model(draft: LlamaDraft, hub_id: HubId) -> Gguf:
+    """llama-server chooses its file from the hub's listing, and from its cache only without one."""
+    hub, read = _hub(draft), partial(_from_hub, draft, hub_id)
+    if hub_id.selector or hub.offline:
+        return read_from_hub(hub_id, hub, read)
+    try:
+        return read_from_hub(hub_id, hub, partial(_first_choice, read))
+    except Unreachable as failure:
+        with contextlib.suppress(Unsized):
+            return read_from_hub(hub_id, replace(hub, offline=True), read)
+        raise failure from None
+
+
+def _first_choice(read: Callable[[Files], Gguf], files: Files) -> Gguf:
+    """A cache settles the choice only where it holds the file that llama-server prefers to all."""
+    is_preferred = any(has_quant(name, DEFAULT_QUANTS[0]) for name in gguf_names(files))
+    if not files.remote and not is_preferred:
+        raise Unsized("the hub may have a quantisation that llama-server prefers")
+    return read(files)
 
 
 def _from_hub(draft: LlamaDraft, hub_id: HubId, files: Files) -> Gguf:

@@ -89,7 +89,7 @@ def _no_value(draft: LlamaDraft, option: Option, is_followed: bool) -> Finding:
     if _holds_flag(draft, option):
         message += f", so it takes {option.value} for one"
         fails = fails.unless(not is_followed, "llama-server may take that as it stands")
-    fix = Fix("give it one: a variable that should may be empty")
+    fix = Fix("give it a value; if that comes from a variable, the variable may be empty")
     if option.name not in SECRETS:  # without its key, the server would be open to all
         rest = option.words[1:] if _holds_flag(draft, option) else ()
         fix = Fix(fix, f". Or remove {option.name}" + (", leaving " if rest else ": "))
@@ -203,6 +203,6 @@ def check_unknown_flags(draft: LlamaDraft) -> Iterator[Finding]:
     for option in draft.args.typed:
         if option.flag is None and option.name != POSITIONAL and grammar.listed.yes:
             fix = Fix("remove it, or use a build that has it")
-            if meant := closest(option.name, grammar.flags):
+            if meant := closest(option.name, grammar.spellings):
                 fix = Fix(f"did you mean `{meant}`? If not, ", fix)
             yield warning("args.unknown", f"this build does not list {option.name}", fix)

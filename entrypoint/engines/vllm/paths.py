@@ -1,4 +1,4 @@
-"""The flags with which vLLM reads a file, most of them only after it has loaded the model."""
+"""The flags with which vLLM reads a file."""
 
 from collections.abc import Iterator
 
@@ -26,13 +26,19 @@ OPTIONAL: dict[str, Kind] = {
     "--mm-encoder-fp8-scale-path": "file",
     "--quantization-param-path": "file",
 }
+READ_AFTER_LOADING = ("--ssl-keyfile", "--ssl-certfile", "--ssl-ca-certs", "--lora-modules")
 DRAFTS_WITH_MODEL = (None, "draft_model", "eagle", "eagle3", "medusa", "mtp", "dflash")
 INLINE_TEMPLATE = "{}\n"  # any one of these characters makes the value the template itself
 
 
 def check_paths(draft: VllmDraft) -> Iterator[Finding]:
     found = [*_models(draft), *_template(draft), *_adapters(draft), *_of_server(draft)]
-    return check_named(draft, [*found, *_optional(draft)])
+    return check_named(draft, [_with_moment(file) for file in (*found, *_optional(draft))])
+
+
+def _with_moment(file: Named) -> Named:
+    is_late = file.option.name in READ_AFTER_LOADING
+    return file._replace(read="after loading" if is_late else "after imports")
 
 
 def _is_path(value: str) -> bool:

@@ -1,6 +1,7 @@
 """Read the model that this start will load. These steps touch files."""
 
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,19 +14,20 @@ from entrypoint.engines.vllm.grammar import VllmDraft, model_option, release_of
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.config_files import read_config
 from entrypoint.engines.vllm.loader.loading import Loading, check_type
-from entrypoint.engines.vllm.loader.options import hub_for_models, loading_of
+from entrypoint.engines.vllm.loader.options import hub_for_models, loading_of, uses_modelscope
 from entrypoint.engines.vllm.naming import UNSURE_ORIGIN, name_model
 from entrypoint.model.facts import Checkpoint, Unsized
-from entrypoint.model.files import Files, Folder
+from entrypoint.model.files import Files, Folder, reject_impostor
 from entrypoint.model.hub import Hub
 from entrypoint.model.reading import read_from_hub, read_local
 from entrypoint.model.search import Elsewhere, HubId, Local
 from entrypoint.plan import Finding, Refusal, error, info, repair
 from entrypoint.request.arguments import Option
 from entrypoint.rules.draft import Learned
-from entrypoint.units import MIB, parse_boolean
+from entrypoint.units import MIB
 
 REDIRECTS = "VLLM_MODEL_REDIRECT_PATH"
+HEAD_BYTES = 64  # This is more than any opening that `reject_impostor` looks for.
 MAX_REDIRECT_BYTES = 16 * MIB  # as for any file that users write
 # These say that a folder lacks what today's vLLM looks for. A later one may look elsewhere.
 LAYOUT_CODES = (
@@ -66,20 +68,20 @@ def _read(
     if reasons := list(locating.unavailable(request, reference)):
         yield from reasons
         return
-    if draft.args.has("--hf-config-path") or parse_boolean(
-        draft.env.get("VLLM_USE_MODELSCOPE", "")
-    ):
+    if draft.args.has("--hf-config-path"):
         yield info("model.remote", f"vLLM assembles {reference} itself, so it is not sized")
         return
     redirected = None if request.mount else _redirected(draft, reference)
     sought = request.mount.model if request.mount else redirected or reference
     found = locating.locate(request, sought or "", "checkpoint")
-    if isinstance(found, Elsewhere):
+    if isinstance(found, Elsewhere) or (isinstance(found, HubId) and uses_modelscope(draft)):
         yield info("model.remote", f"vLLM fetches {reference} itself, so it is not sized")
         return
     if not (request.mount or redirected or option.origin == UNSURE_ORIGIN):
         yield from _respell(draft, reference, found)
     if found.format == "gguf" and (isinstance(found, Local) or found.selector):
+        if isinstance(found, Local):
+            read_local(partial(_reject_impostor, found.path))
         yield _gguf(draft, reference)
         return
     loading = loading_of(draft)
@@ -149,6 +151,13 @@ def _respell(draft: VllmDraft, reference: str, found: Local | HubId) -> Iterator
             *changes,
             rests_on=fact("the files at that path"),
         )
+
+
+def _reject_impostor(path: str) -> None:
+    """A failed download is no GGUF, whatever it is called."""
+    folder, name = os.path.split(path)
+    with Folder(folder).open(name) as file:
+        reject_impostor(path, file.read(HEAD_BYTES))
 
 
 def _gguf(draft: VllmDraft, reference: str) -> Finding:

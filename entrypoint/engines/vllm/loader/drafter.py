@@ -8,7 +8,7 @@ from entrypoint.engines import locating
 from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.loading import Loading
-from entrypoint.engines.vllm.loader.options import hub_for_models
+from entrypoint.engines.vllm.loader.options import hub_for_models, uses_modelscope
 from entrypoint.engines.vllm.speculation import speculation_of
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Files, Folder
@@ -41,7 +41,7 @@ def _read(draft: VllmDraft, reference: str, revision: str | None) -> Checkpoint:
     found = locating.locate(draft.request, reference, "checkpoint")
     if isinstance(found, Local) and found.format == "checkpoint":
         return read_local(lambda: _described(Folder(found.path)))
-    if isinstance(found, HubId):
+    if isinstance(found, HubId) and not uses_modelscope(draft):
         hub = hub_for_models(draft)
         return read_from_hub(HubId(found.repo, revision or found.revision), hub, _described)
     raise Unsized("it is neither a Hugging Face folder nor a hub id")

@@ -7,7 +7,7 @@ from entrypoint.engines.vllm.grounds import lists_are_whole
 from entrypoint.engines.vllm.loader.loading import Loading
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.engines.vllm.weights import loads_towers
-from entrypoint.model.hub import Hub
+from entrypoint.model.hub import Hub, is_offline
 
 
 def loading_of(draft: VllmDraft) -> Loading:
@@ -40,4 +40,11 @@ def loading_of(draft: VllmDraft) -> Loading:
 
 
 def hub_for_models(draft: VllmDraft) -> Hub:
-    return locating.hub_of(draft, draft.args.text("--download-dir"), draft.args.text("--hf-token"))
+    """Offline, vLLM looks a model up in the hub's usual cache, whatever --download-dir says."""
+    folder = None if is_offline(draft.env) else draft.args.text("--download-dir")
+    return locating.hub_of(draft, folder, draft.args.text("--hf-token"))
+
+
+def uses_modelscope(draft: VllmDraft) -> bool:
+    """Whether vLLM takes an id to be ModelScope's. A local folder is read as ever."""
+    return draft.env.get("VLLM_USE_MODELSCOPE", "").strip().lower() in ("1", "true")
