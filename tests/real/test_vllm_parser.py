@@ -1,17 +1,15 @@
 """Our reading of vLLM's arguments, against vLLM 0.32's own parser."""
 
-import json
 import random
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from entrypoint.engines.vllm.grammar import VllmGrammar
 from entrypoint.engines.vllm.release import Release
-from lab.vllm import vllm_env, vllm_prefix
+from lab.vllm import vllm_env
 from support.models import model
 from support.planning import AVX2, BF16, machine_of, plan, run
+from support.vllm import parsed_by_vllm
 
 pytestmark = pytest.mark.vllm
 
@@ -44,6 +42,7 @@ NEEDING_REPAIR = [
     "--device|cpu",
     "--task|generate",
     "--seed 3",
+    "--cuda-graph-sizes|64",
     "--trust-remote-code=true",
     "--guided-decoding-backend|xgrammar",
     "--num-scheduler-steps=8",
@@ -86,16 +85,7 @@ def compared(snapshot, tmp_path_factory):
             "vllm": install,
         }
         argvs += [["serve", *valid], plan(pod, *given, INFERENCE_SERVICE_NAME="chat").argv[1:]]
-    command = [
-        vllm_prefix() / "bin/python",
-        "-I",
-        Path(__file__).with_name("vllm_parser.py"),
-        folder / "out",
-    ]
-    subprocess.run(
-        command, input=json.dumps(argvs).encode(), env=vllm_env(), check=True, timeout=300
-    )
-    return requests, argvs, json.loads((folder / "out").read_text())
+    return requests, argvs, parsed_by_vllm(argvs, folder)
 
 
 def test_every_plan_parses_and_keeps_the_users_values(compared):

@@ -1,11 +1,13 @@
 """The real vLLM's record, and a vLLM of next year with and without one."""
 
+import json
 from pathlib import Path
 
 import pytest
 import yaml
 
 from entrypoint.engines.vllm.flags import table
+from entrypoint.engines.vllm.install.record import model_infos_of
 from lab import traffic
 from lab.flag_table import tabled
 from lab.future_vllm import future_site
@@ -41,7 +43,9 @@ def test_the_record_has_every_part_and_agrees_with_the_official_wheels_table(tmp
     }
     assert [part for part, name in known.items() if name not in install[part]] == []
     assert (install["platform_plugins"], install["edited"]) == ([], False)
-    assert list(Path(install["model_infos"]).glob("*-LlamaForCausalLM.json"))
+    for architecture in ("LlamaForCausalLM", "LLaMAForCausalLM"):  # The second is an alias.
+        (info,) = model_infos_of(Path(install["model_infos"]), architecture)
+        assert json.loads(info.read_text())["modelinfo"]["architecture"] == "LlamaForCausalLM"
     refused = plan_json(checkpoint(CHAT), "--kv-cache-dtype", "fp9", env=env)
     assert refused["verdict"] == "refuse"
 

@@ -14,7 +14,7 @@ serve = ServeSubcommand().subparser_init(top.add_subparsers(dest="subparser"))
 def parse(argv):
     try:
         values = vars(top.parse_args(argv))
-    except SystemExit:
+    except (SystemExit, Exception):
         return None
     values["model"] = values.pop("model_tag") or values["model"]
     return {key: repr(value) for key, value in values.items()}

@@ -1,4 +1,8 @@
-"""Start the real vLLM through the launcher, cold."""
+"""Start the real vLLM through the launcher, cold, or ask its parser."""
+
+import json
+import subprocess
+from pathlib import Path
 
 from lab import traffic
 from lab.pod import GIB, Pod
@@ -31,3 +35,14 @@ def survives_long_inputs(server, length):
         lambda n: traffic.embed(server, [traffic.tokens(length, n)]), range(4)
     )
     return len(vectors) == 4 and not server.cgroups.oom_kills()
+
+
+def parsed_by_vllm(argvs, folder):
+    """Return the real parser's flags, and its values for each start, or None where it stops."""
+    script = Path(__file__).parents[1] / "real/vllm_parser.py"
+    command = [vllm_prefix() / "bin/python", "-I", script, folder / "out"]
+    given = json.dumps(argvs).encode()
+    subprocess.run(
+        command, input=given, env=vllm_env(), check=True, timeout=600, capture_output=True
+    )
+    return json.loads((folder / "out").read_text())
