@@ -22,6 +22,7 @@ from lab.pod import why_no_pods
 IN_PODS = {
     "threads": threads.report,
     "cold-start": cold_starts.report,
+    "no-bytecode": cold_starts.report_without_bytecode,
     "image": image_starts.report,
     "read-ahead": cold_starts.report_slow_disk,
     "watching": watching.report,

@@ -1,4 +1,4 @@
-"""vLLM's cold start: stock, prepared and unprepared, and from a slow disk."""
+"""vLLM's cold start: stock, launched and prepared, with no bytecode, and from a slow disk."""
 
 import contextlib
 import shlex
@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from bench.pods import tuned_vllm
@@ -16,7 +17,7 @@ from lab.home import home, locked, say
 from lab.models import CHAT, LARGE_CHAT, checkpoint
 from lab.pod import GIB, MIB, Pod, evict
 from lab.server import LAUNCHER, Server, ServerFailed, engine_env, free_port, is_healthy, running
-from lab.vllm import LOOPBACK_ONLY, copy_without_bytecode, without_bytecode
+from lab.vllm import LOOPBACK_ONLY, vllm_prefix, without_bytecode
 from lab.volumes import volume
 
 POD = Pod(4 * GIB, cpus=2, uid=1000770000, timed=True)
@@ -84,9 +85,9 @@ def measure(start: Start) -> Run:
 
 
 def launched(prefix: Path, model: Path, pod: Pod = POD, *args: str, **env: str) -> Start:
-    records = {"PREFLIGHT_RECORDS": str(prefix / "records")}
-    env = engine_env(prefix, HOME="/", **LOOPBACK_ONLY, **records, **env)
-    return Start([LAUNCHER, model, *args], env, [prefix, model, *pod.mounts], pod)
+    cold = [prefix, model, *pod.mounts, *map(Path, filter(None, [env.get("PREFLIGHT_RECORDS")]))]
+    env = engine_env(prefix, HOME="/", **LOOPBACK_ONLY, **env)
+    return Start([LAUNCHER, model, *args], env, cold, pod)
 
 
 def tuned() -> tuple[list[str], dict[str, str]]:
@@ -96,36 +97,41 @@ def tuned() -> tuple[list[str], dict[str, str]]:
     return flags, dict(word.split("=") for word in words if "=" in word)
 
 
-def stock(model: Path) -> Start:
+def stock(prefix: Path, model: Path) -> Start:
     flags, variables = tuned()
-    env = engine_env(without_bytecode(), **LOOPBACK_ONLY, **variables)
-    return Start(["vllm", "serve", model, *flags], env, [without_bytecode(), model])
+    env = engine_env(prefix, **LOOPBACK_ONLY, **variables)
+    return Start(["vllm", "serve", model, *flags], env, [prefix, model])
 
 
 @contextlib.contextmanager
-def prepared() -> Iterator[Path]:
-    """The environment of our image."""
+def prepared() -> Iterator[dict[str, str]]:
+    """Yield the variable that makes the test engine a prepared one, as in our image."""
     with volume() as folder:
-        copy_without_bytecode(prefix := folder / "vllm")
-        env = engine_env(prefix, PREFLIGHT_RECORDS=str(prefix / "records"))
-        subprocess.run([LAUNCHER, "prepare"], env=env, check=True)
-        yield prefix
+        records = {"PREFLIGHT_RECORDS": str(folder)}
+        subprocess.run([LAUNCHER, "prepare"], env=engine_env(vllm_prefix(), **records), check=True)
+        yield records
 
 
-def _round(image: Path, model: Path) -> Iterator[tuple[str, Start]]:
-    yield "stock, tuned by hand", stock(model)
+def _round(records: Mapping[str, str], model: Path) -> Iterator[tuple[str, Start]]:
+    yield "stock, with tuned flags", stock(vllm_prefix(), model)
+    yield "launched", launched(vllm_prefix(), model)
+    yield "launched after prepare", launched(vllm_prefix(), model, **records)
+
+
+def _round_without_bytecode(model: Path) -> Iterator[tuple[str, Start]]:
+    yield "stock, with tuned flags", stock(without_bytecode(), model)
     with volume() as cache:
         pod = replace(POD, mounts=(cache,))
-        unprepared = launched(without_bytecode(), model, pod, PREFLIGHT_CACHE=str(cache))
-        yield "not prepared, first start", unprepared
-        yield "not prepared, kept cache", unprepared
-    yield "prepared", launched(image, model)
+        cached = launched(without_bytecode(), model, pod, PREFLIGHT_CACHE=str(cache))
+        yield "launched, with an empty cache volume", cached
+        yield "launched again on that volume", cached
 
 
-def _slow_round(image: Path, model: Path) -> Iterator[tuple[str, Start]]:
+def _slow_round(records: Mapping[str, str], model: Path) -> Iterator[tuple[str, Start]]:
     args = ("--dtype", "bfloat16", "--max-model-len", "2048", "--max-num-seqs", "4")
-    yield "1.7B", launched(image, model, SLOW_DISK, *args, PREFLIGHT_SKIP="start.read-ahead")
-    yield "1.7B, read ahead", launched(image, model, SLOW_DISK, *args)
+    start = partial(launched, vllm_prefix(), model, SLOW_DISK, *args, **records)
+    yield "1.7B", start(PREFLIGHT_SKIP="start.read-ahead")
+    yield "1.7B, read ahead", start()
 
 
 def _measure_all(rounds: Iterator[Iterator[tuple[str, Start]]]) -> dict[str, list[Run]]:
@@ -175,14 +181,20 @@ def draw(phases: Mapping[str, list[float]], path: Path) -> None:
 
 
 def report(rounds: int) -> Iterator[str]:
-    with prepared() as image:
-        runs = _measure_all(_round(image, checkpoint(CHAT)) for _ in range(rounds))
+    with prepared() as records:
+        runs = _measure_all(_round(records, checkpoint(CHAT)) for _ in range(rounds))
     yield from _table(runs)
     draw({name: _median_phases(each) for name, each in runs.items()}, home() / PICTURE)
     say(f"the README's picture is {home() / PICTURE}")
 
 
+def report_without_bytecode(rounds: int) -> Iterator[str]:
+    yield from _table(
+        _measure_all(_round_without_bytecode(checkpoint(CHAT)) for _ in range(rounds))
+    )
+
+
 def report_slow_disk(rounds: int) -> Iterator[str]:
-    with prepared() as image:
-        runs = _measure_all(_slow_round(image, checkpoint(LARGE_CHAT)) for _ in range(rounds))
+    with prepared() as records:
+        runs = _measure_all(_slow_round(records, checkpoint(LARGE_CHAT)) for _ in range(rounds))
     yield from _table(runs)

@@ -57,10 +57,10 @@ def _install_current(pip: list[str]) -> None:
 
 def without_bytecode() -> Path:
     """Return the current version with no bytecode, as official images before 0.32 came."""
-    return made_once(f"vllm-{CURRENT}-sources", copy_without_bytecode)
+    return made_once(f"vllm-{CURRENT}-sources", _copy_without_bytecode)
 
 
-def copy_without_bytecode(prefix: Path) -> None:
+def _copy_without_bytecode(prefix: Path) -> None:
     original = vllm_prefix()
     shutil.copytree(
         original,
