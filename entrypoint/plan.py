@@ -6,6 +6,7 @@ from typing import Literal
 
 from entrypoint.certainty import Known
 from entrypoint.changes import Change, Chore, Fix
+from entrypoint.masking import Secrets
 from entrypoint.units import human
 
 Level = Literal["info", "change", "warning", "error"]
@@ -152,7 +153,7 @@ class Plan:
     folders: tuple[str, ...] = ()
     chores: tuple[Chore, ...] = ()
     memory: Budget | None = None
-    secrets: frozenset[str] = frozenset()
+    secrets: Secrets = frozenset()
     port: int | None = None
     as_asked: Forecast = Forecast()
     planned_memory: Budget | None = None  # in observe mode, `memory` is of the start as asked

@@ -4,8 +4,7 @@ import contextlib
 import os
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from entrypoint.changes import (
@@ -18,7 +17,7 @@ from entrypoint.changes import (
     SetFlag,
     UnsetEnv,
 )
-from entrypoint.masking import mask, mask_argv, printable
+from entrypoint.masking import Secret, mask, mask_argv, mask_env, printable
 from entrypoint.plan import Budget, Finding, Plan
 from entrypoint.units import counted, human
 
@@ -29,34 +28,37 @@ LONGEST_TEXT = 2000
 BAR_WIDTH = 40
 
 
-def _safe(text: str, secrets: Iterable[str]) -> str:
+def _safe(text: str, secrets: Iterable[Secret]) -> str:
     return printable(mask(text, secrets)[:LONGEST_TEXT])
 
 
-def finding_as_json(finding: Finding, secrets: Iterable[str] = ()) -> dict[str, Any]:
-    safe = partial(_safe, secrets=secrets)
+def finding_as_json(finding: Finding, secrets: Iterable[Secret] = ()) -> dict[str, Any]:
     actions = finding.fix.actions if finding.fix else ()
     return {
         "code": finding.code,
         "level": finding.level,
-        "message": safe(finding.message),
-        "fix": safe(str(finding.fix)) if finding.fix else None,
-        "actions": [_action_as_json(action, safe) for action in actions],
+        "message": _safe(finding.message, secrets),
+        "fix": _safe(str(finding.fix), secrets) if finding.fix else None,
+        "actions": [_action_as_json(action, secrets) for action in actions],
         "numbers": dict(finding.numbers),
-        "basis": None if finding.rests_on is None else safe(finding.rests_on.basis),
-        **{name: _field_as_json(value, safe) for name, value in finding.fields.items()},
+        "basis": None if finding.rests_on is None else _safe(finding.rests_on.basis, secrets),
+        **{name: _field_as_json(value, secrets) for name, value in finding.fields.items()},
     }
 
 
-def _field_as_json(value: str | list[str] | None, safe: Callable[[str], str]) -> Any:
+def _field_as_json(value: str | list[str] | None, secrets: Iterable[Secret]) -> Any:
+    """A single value is our own verdict or version, which stays even if a key is spelt so."""
     if isinstance(value, list):
-        return list(map(safe, value))
-    return None if value is None else safe(value)
+        return [_safe(name, secrets) for name in value]
+    return None if value is None else _safe(value, ())
 
 
-def _action_as_json(action: Action, safe: Callable[[str], str]) -> dict[str, Any]:
+def _action_as_json(action: Action, secrets: Iterable[Secret]) -> dict[str, Any]:
+    def safe(text: str) -> str:
+        return _safe(text, secrets)
+
     def words(given: Sequence[str]) -> list[str]:
-        return [safe(word) for word in mask_argv(given, ())]
+        return [printable(word[:LONGEST_TEXT]) for word in mask_argv(given, secrets)]
 
     match action:
         case SetFlag(name):
@@ -75,7 +77,7 @@ def _action_as_json(action: Action, safe: Callable[[str], str]) -> dict[str, Any
             return {"kind": "mount-empty-dir", "path": path, "value": value}
 
 
-def finding_as_text(finding: Finding, secrets: Iterable[str] = ()) -> str:
+def finding_as_text(finding: Finding, secrets: Iterable[Secret] = ()) -> str:
     level = {"warning": "WARNING ", "error": "ERROR "}.get(finding.level, "")
     title = "Fix" if level else "Note"
     fix = f". {title}: {finding.fix}" if finding.fix else ""
@@ -84,7 +86,7 @@ def finding_as_text(finding: Finding, secrets: Iterable[str] = ()) -> str:
     )
 
 
-def log(findings: Iterable[Finding], log_format: str, secrets: Iterable[str] = ()) -> None:
+def log(findings: Iterable[Finding], log_format: str, secrets: Iterable[Secret] = ()) -> None:
     """Refusals come last, where a pod's log is read from."""
     ordered = sorted(findings, key=lambda finding: finding.level == "error")
     if sys.stderr is None:
@@ -105,7 +107,7 @@ def log(findings: Iterable[Finding], log_format: str, secrets: Iterable[str] = (
         sys.stderr.flush()
 
 
-def write_termination_log(findings: Iterable[Finding], secrets: Iterable[str] = ()) -> None:
+def write_termination_log(findings: Iterable[Finding], secrets: Iterable[Secret] = ()) -> None:
     text = "".join(f"{finding_as_text(finding, secrets)}\n" for finding in findings)
     whole_characters = text.encode()[:TERMINATION_LOG_BYTES].decode(errors="ignore")
     # Only Kubernetes makes the file, and the log has said the same already.
@@ -128,7 +130,7 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
         "engine": plan.engine,
         "argv": mask_argv(plan.argv, plan.secrets),
         "env": {
-            "set": {name: mask(value, plan.secrets) for name, value in plan.env_set.items()},
+            "set": mask_env(plan.env_set, plan.secrets),
             "unset": list(plan.env_unset),
         },
         "findings": [finding_as_json(finding, plan.secrets) for finding in plan.findings],
@@ -144,9 +146,10 @@ def plan_as_text(plan: Plan) -> str:
         return "\n".join([*lines, f"Would refuse: {', '.join(codes)}"])
     lines.append("Would run:")
     lines += [f"  unset {name}" for name in plan.env_unset]
-    lines += [f"  export {name}={shlex.quote(value)}" for name, value in plan.env_set.items()]
+    variables = mask_env(plan.env_set, plan.secrets)
+    lines += [f"  export {name}={shlex.quote(value)}" for name, value in variables.items()]
     lines.append(f"  {command_line(plan)}")
-    return "\n".join(printable(mask(line, plan.secrets)) for line in lines)
+    return "\n".join(map(printable, lines))
 
 
 def _budget_table(budget: Budget) -> Iterator[str]:

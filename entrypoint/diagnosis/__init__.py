@@ -11,7 +11,8 @@ from entrypoint.diagnosis import lines
 from entrypoint.diagnosis.clues import Clue, clue_of
 from entrypoint.diagnosis.reading import whole_lines
 from entrypoint.diagnosis.starts import Evidence, Starts
-from entrypoint.diagnosis.wording import finding_of, secrets_in
+from entrypoint.diagnosis.wording import finding_of
+from entrypoint.masking import Secret, Secrets, find_secrets
 from entrypoint.plan import Finding
 
 # Lines that differ only in these (times, counts, ids) mean the same, so each is judged once.
@@ -26,14 +27,14 @@ _UNSEEN, _SERVES, _NO_SOURCE = Clue(), {"serves"}, {""}
 @dataclass(frozen=True)
 class Diagnosis:
     findings: tuple[Finding, ...]  # one for each pod or service that failed
-    secrets: frozenset[str]
+    secrets: Secrets
     has_crashed: bool  # the log itself says that its last start died
     has_served: bool
     is_loading: bool  # an engine's start is in the log, and not its end
 
 
 def diagnose(
-    blocks: Iterable[bytes], *, has_failed: bool = False, secrets: Iterable[str] = ()
+    blocks: Iterable[bytes], *, has_failed: bool = False, secrets: Iterable[Secret] = ()
 ) -> Diagnosis:
     """`has_failed` is for a caller that has seen the exit status."""
     scan, read = _Scan(secrets), 0
@@ -56,7 +57,7 @@ def diagnose(
 
 
 class _Scan:
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Iterable[Secret]) -> None:
         self.sources: dict[str, Starts] = {}
         self.secrets = set(secrets)
         self._known: dict[bytes, Clue | None] = {}
@@ -77,7 +78,7 @@ class _Scan:
                     self.take(inner, number, step=0)
                 continue
             if clue.names_secrets and len(self.secrets) < MOST_SECRETS:
-                self.secrets |= secrets_in(lines.parse(row).text)
+                self.secrets |= find_secrets([lines.parse(row).text], {})
             starts = self._starts_of(lines.source_of(row))
             starts.follow(clue, row)
             if starts.wants(clue):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from entrypoint.diagnosis import lines
 from entrypoint.diagnosis.lines import Line
 from entrypoint.diagnosis.signatures import Signature, landmarks, signatures
+from entrypoint.masking import declares_secret
 
 OUR_ERROR = re.compile(r"\[preflight\] ERROR (?P<code>[\w.-]+): (?P<text>.*)")
 EXCEPTION = re.compile(
@@ -22,7 +23,6 @@ _NATIVE_ERROR = re.compile(
 _COMPLAINT = re.compile(r"(?<![\w./-])(?:error|failed|fatal|cannot|could not|unable to)[: ]", re.I)
 # A traceback's frames, and the source that it shows.
 _SOURCE_CODE = re.compile(r"""\s*(?:File "|raise\b|assert\b|except\b|f?["']|[~^]+$|#\d+ )""")
-_SECRET_NAMES = ("api_key", "api-key", "hf_token", "hf-token")
 
 
 class Rank(IntEnum):
@@ -58,7 +58,7 @@ def clue_of(row: bytes) -> Clue | None:
         return None
     marks = {mark for words, mark in known.marks.items() if words in text}
     figures = tuple(n for n, figure in enumerate(known.figures) if figure.search(text))
-    names_secrets = any(name in text for name in _SECRET_NAMES)
+    names_secrets = declares_secret(text)
     rank, matches = _judge(line)
     if matches and matches[0].kind == "symptom":
         marks.add("fatal")

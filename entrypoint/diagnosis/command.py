@@ -24,18 +24,19 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
         findings = [report.finding_as_json(finding, secrets) for finding in diagnosis.findings]
         show(json.dumps({"schema": report.SCHEMA, "findings": findings}))
     else:
-        show("\n".join(printable(mask(line, secrets)) for line in _as_text(diagnosis)))
+        show("\n".join(map(printable, _as_text(diagnosis))))
     return 0
 
 
 def _as_text(diagnosis: Diagnosis) -> Iterator[str]:
     for finding in diagnosis.findings:
-        yield f"{finding.code}: {finding.message}."
+        message = mask(finding.message, diagnosis.secrets)
+        yield f"{finding.code}: {message}."
         if finding.rests_on is not None:
-            place, _, quote = finding.rests_on.basis.partition(": ")
+            place, _, quote = finding.rests_on.basis.partition(": ")  # it is masked already
             yield f"  From {place}." if quote in finding.message else f"  From {place}: {quote}"
         if finding.fix:
-            yield f"  Fix: {finding.fix}."
+            yield f"  Fix: {mask(str(finding.fix), diagnosis.secrets)}."
     if diagnosis.findings:
         return
     if diagnosis.has_served:

@@ -10,38 +10,33 @@ from entrypoint.diagnosis import lines
 from entrypoint.diagnosis.clues import EXCEPTION, OUR_ERROR, Rank
 from entrypoint.diagnosis.signatures import landmarks
 from entrypoint.diagnosis.starts import Evidence, Failure
-from entrypoint.masking import find_secrets, mask
+from entrypoint.masking import Secret, find_secrets, mask
 from entrypoint.plan import Finding, Number, error
 from entrypoint.units import parse_size
 
 LONGEST_QUOTE, LONGEST_FIELD = 500, 200
 _FIELD = re.compile(r"\{(\w+)\}")
 _OPTIONAL = re.compile(r"\[\[(.*?)\]\]")
-_TOKEN = re.compile(r"\b(?:hf_[A-Za-z0-9]{16,}|sk-[\w-]{8,}|gh[pos]_\w{16,}|AKIA[A-Z0-9]{16})")
 _FRAME = re.compile(r'File "(?:[^"]*-packages/)?([^"]+)", line (\d+)')
 _SIZE = re.compile(r"(-?)([\d.]+ ?[KMGT]i?B)")
 
 
-def secrets_in(text: str) -> set[str]:
-    found = {*find_secrets([text], {}), *find_secrets(text.split(), {}), *_TOKEN.findall(text)}
-    return {secret.strip("'\"[], ") for secret in found}
-
-
-def finding_of(failure: Failure, source: str, secrets: Iterable[str]) -> Finding:
+def finding_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> Finding:
     evidence = failure.evidence
     text = _whole_message(evidence)
-    hidden = {*secrets, *secrets_in(text)}
-    quote = _cut(mask(text, hidden), LONGEST_QUOTE)
+    hidden = frozenset(secrets) | find_secrets([text], {})
+    masked = mask(text, hidden, is_foreign=True)  # before any cut, which could leave half a secret
+    quote = _cut(masked, LONGEST_QUOTE)
     basis = fact(f"line {evidence.number}: {quote}")
     fields = _figures([*(lines.parse(row).text for row in failure.figures.values()), text])
     signature = next(
         (each for each in evidence.clue.signatures if not each.after or each.after in fields), None
     )
-    if ours := OUR_ERROR.match(mask(text, hidden)):
-        message, _, fix = ours["text"].partition(". Fix: ")
+    if ours := OUR_ERROR.match(text):
+        message, _, fix = mask(ours["text"], hidden).partition(". Fix: ")
         finding = Finding(ours["code"], "error", message, Fix(fix) if fix else None)
     elif signature:
-        fields |= _groups(signature.match.search(text))
+        fields |= _groups(signature.match.search(masked) or signature.match.search(text))
         fields = {name: _cut(mask(value, hidden), LONGEST_FIELD) for name, value in fields.items()}
         cause, fix = filled(signature.cause, fields), filled(signature.fix, fields)
         used = _FIELD.findall(signature.cause + signature.fix)

@@ -10,7 +10,7 @@ from entrypoint.changes import SetFlag
 from entrypoint.engines.fitter import Capacity, Demand
 from entrypoint.fit.search import Option, Start
 from entrypoint.machine.catalogue import catalogue
-from entrypoint.masking import mask, mask_argv, printable
+from entrypoint.masking import mask, mask_argv, mask_env, printable
 from entrypoint.rules.fixes import quantity
 from entrypoint.units import counted, human
 
@@ -58,7 +58,7 @@ def _start_as_json(start: Start, secrets: Collection[str]) -> dict[str, Any]:
     return {
         **_sizes(start.capacity),
         "argv": mask_argv(start.argv, secrets),
-        "env": {name: mask(value, secrets) for name, value in start.env.items()},
+        "env": mask_env(start.env, secrets),
         "split": start.capacity.split or None,
         "within_error": start.capacity.is_close,
         "unverified": doubt and mask(doubt, secrets),
@@ -67,7 +67,7 @@ def _start_as_json(start: Start, secrets: Collection[str]) -> dict[str, Any]:
 
 
 def as_text(answer: Answer, secrets: Collection[str]) -> str:
-    return "\n".join(printable(mask(line, secrets)) for line in _lines(answer, secrets))
+    return "\n".join(map(printable, _lines(answer, secrets)))
 
 
 def _lines(answer: Answer, secrets: Collection[str]) -> Iterator[str]:
@@ -95,7 +95,7 @@ def _lines(answer: Answer, secrets: Collection[str]) -> Iterator[str]:
         )
         marked = f"{serves} {_marks(start, notes)}".rstrip()
         yield f"A CPU pod needs {quantity(limit)} for {marked}: {_command(start, secrets)}"
-    yield from (f"[{number}] {note}" for note, number in notes.items())
+    yield from (f"[{number}] {mask(note, secrets)}" for note, number in notes.items())
 
 
 def _row(option: Option, notes: dict[str, int], secrets: Collection[str]) -> Sequence[str]:
@@ -122,7 +122,8 @@ def _marks(start: Start, notes: dict[str, int]) -> str:
 
 
 def _command(start: Start, secrets: Collection[str]) -> str:
-    variables = [f"{name}={shlex.quote(value)}" for name, value in start.env.items()]
+    env = mask_env(start.env, secrets)
+    variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
     return " ".join([*variables, shlex.join(mask_argv(start.argv, secrets))])
 
 

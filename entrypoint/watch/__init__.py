@@ -5,7 +5,10 @@ does, so it imports little: no dataclasses, pathlib or decimal, and little else 
 until the engine has failed.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from entrypoint.masking import Secrets
 
 
 class Handover(NamedTuple):
@@ -20,4 +23,4 @@ class Handover(NamedTuple):
     limit: int | None
     planned: int | None  # the host's bytes, in the worst hour
     log_format: str
-    secrets: frozenset[str]
+    secrets: "Secrets"

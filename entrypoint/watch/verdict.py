@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from entrypoint import report
 from entrypoint.certainty import fact
 from entrypoint.diagnosis import diagnose
+from entrypoint.masking import Secrets
 from entrypoint.plan import Finding, error, warning
 from entrypoint.units import human
 from entrypoint.watch import Handover
@@ -59,7 +60,7 @@ def announce(ending: Ending, handover: Handover) -> None:
     report.log([finding], handover.log_format, secrets)
 
 
-def judge(ending: Ending, handover: Handover) -> tuple[Finding, frozenset[str]]:
+def judge(ending: Ending, handover: Handover) -> tuple[Finding, Secrets]:
     """The finding, and the secrets to keep out of it."""
     diagnosis = diagnose([ending.output], has_failed=True, secrets=handover.secrets)
     finding = next(iter(diagnosis.findings), None)
