@@ -184,7 +184,7 @@ def _snapshot(args: Sequence[str], env: Mapping[str, str]) -> int:
     machine, findings = source.machine(commands)
     secrets = find_secrets((), env)
     report.log(findings, "text", secrets)
-    show(mask(dump_machine(machine), secrets), end="")
+    show(dump_machine(machine, secrets), end="")
     return 0
 
 

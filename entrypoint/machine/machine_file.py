@@ -1,7 +1,7 @@
 """Read and write machine files."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -9,10 +9,12 @@ import yaml
 
 from entrypoint.documents import DocumentError
 from entrypoint.machine import facts
+from entrypoint.masking import is_plain, mask
 from entrypoint.section import Section
 from entrypoint.units import parse_cpu_list
 
 FORMAT = 1
+FREE_TEXT = ("home", "load_error")  # besides paths, these may repeat a variable's value
 
 
 SectionReaders = Mapping[str, Callable[[Section], facts.Install]]
@@ -133,12 +135,24 @@ def _cuda(part: Section) -> facts.CudaLibraries:
     )
 
 
-def dump_machine(machine: facts.Machine) -> str:
-    document = {"format": FORMAT, **_known(asdict(machine))}
+def dump_machine(machine: facts.Machine, secrets: Iterable[str] = ()) -> str:
+    """A key such as `cache` is in a path by chance, and to mask it would change the replay."""
+    distinct = frozenset(secret for secret in secrets if not is_plain(secret))
+    document = {"format": FORMAT, **_masked(_known(asdict(machine)), distinct)}
     document |= document.pop("installs")
     if machine.gpus is None:
         document["gpus"] = "unknown"
     return yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=100)
+
+
+def _masked(value: Any, secrets: frozenset[str], key: str = "") -> Any:
+    """Versions, flags and names come from the machine, and must still be read back."""
+    if isinstance(value, dict):
+        return {name: _masked(item, secrets, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, secrets, key) for item in value]
+    is_free = isinstance(value, str) and (key in FREE_TEXT or value.startswith("/"))
+    return mask(value, secrets, is_foreign=True) if is_free else value
 
 
 def _known(value: Any) -> Any:
