@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from entrypoint.changes import Reword
+from entrypoint.masking import find_secrets
 from entrypoint.plan import Finding, error, info, repair
 from entrypoint.request.arguments import AS_TYPED, POSITIONAL, Grammar, Option, json_or_text
 from entrypoint.request.splitting import split_words, unquote
@@ -40,11 +41,12 @@ def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
             outcome = "it is taken from the environment"
             yield repair("args.variable", cause, outcome, expanded, rests_on=AS_TYPED)
             continue
-        message = f"{uses[0][0]} was never expanded, so the engine would get it as written"
-        fix = (
-            f"define {name(uses[0])} in the container's own env and write $({name(uses[0])}), or"
-            " write the value"
-        )
+        use, variable = uses[0][0], name(uses[0])
+        if any(use in secret for secret in find_secrets(option.words, {})):  # it may be the key
+            use, variable = f"what looks like a variable in {option.name}", "NAME"
+        message = f"{use} was never expanded, so the engine would get it as written"
+        fix = f"define {variable} in the container's own env and write $({variable}), or"
+        fix += " write the value"
         literal = AS_TYPED.unless(not vital, "the engine may want it so")
         literal = literal.unless(draft.request.mount, "a Secret or a ConfigMap may define it")
         yield error("args.variable", message, fix, rests_on=literal)
