@@ -7,6 +7,7 @@ from functools import cache
 
 from entrypoint.changes import Fix, Reword
 from entrypoint.check.start import Start
+from entrypoint.masking import find_secrets
 from entrypoint.plan import Finding, Plan, warning
 from entrypoint.request.arguments import Arguments, Option
 from entrypoint.spelling import closest
@@ -15,6 +16,13 @@ CODE = "args.unknown"
 LIKENESS = 0.8  # of a misspelt flag to the right one; unrelated flags share `--` and a word
 # From here on it is a slip of the hand, as --max-model-length is, and not another flag.
 SLIP_LIKENESS = 0.9
+
+
+class _Respell(Reword):
+    """The advice names only the flag, because a pasted mask would become the key."""
+
+    def __str__(self) -> str:
+        return self.new[0].partition("=")[0]
 
 
 def with_unknown_flags(start: Start, args: Arguments, plan: Plan) -> Plan:
@@ -54,7 +62,8 @@ def _fix(option: Option, start: Start, args: Arguments, plan: Plan) -> Fix | Non
     meant = _nearest(option.name, frozenset(args.grammar.spellings))
     if meant and _is_slip(option.name, meant):
         first = meant + option.words[0].removeprefix(option.name)
-        return Fix("did you mean ", Reword(option.words, (first, *option.words[1:])), "?")
+        reword = _Respell if find_secrets(option.words, {}) else Reword
+        return Fix("did you mean ", reword(option.words, (first, *option.words[1:])), "?")
     if start.variant:
         return None
     if meant:
