@@ -12,13 +12,13 @@ from entrypoint.check.machine import Hardware
 from entrypoint.check.models import StandIns
 from entrypoint.check.outcome import Outcome, check_paths
 from entrypoint.check.output import FORMATS
+from entrypoint.check.output.remarks import safe
 from entrypoint.check.planning import Context
 from entrypoint.documents import DocumentError
 from entrypoint.engines.source import read_machine_file
 from entrypoint.findings import codes_named, registry
 from entrypoint.machine.catalogue import parse_cards
 from entrypoint.machine.facts import Machine
-from entrypoint.masking import printable
 from entrypoint.output import show
 from entrypoint.plan import UsageError
 from entrypoint.spelling import suggestion
@@ -57,7 +57,7 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     with tempfile.TemporaryDirectory() if options.hub else contextlib.nullcontext() as kept:
         outcome = check_paths(options.paths, Context(hardware, stand_ins, skip, env, kept))
     for name in sorted(stand_ins.unused):
-        print(printable(f"llm-entrypoint: --model {name}= matches no container"), file=sys.stderr)
+        print(safe(f"llm-entrypoint: --model {name}= matches no container"), file=sys.stderr)
     show(FORMATS[options.format](outcome, options.quiet))
     return _status(outcome, options.fail_on)
 

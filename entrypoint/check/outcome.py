@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from entrypoint.check.injection import starts_among
-from entrypoint.check.planning import Checked, Context, plan_container
+from entrypoint.check.planning import Checked, Context, plan_container, secrets_of
 from entrypoint.check.sharing import shared_gpus
 from entrypoint.check.start import Start
 from entrypoint.documents import DocumentError
+from entrypoint.masking import mask
 from entrypoint.plan import Finding, UsageError, info, warning
 from entrypoint.request.manifests import files, kubernetes
 from entrypoint.request.manifests.container import Unread
@@ -62,8 +63,8 @@ def check_paths(paths: Sequence[str], context: Context) -> Outcome:
         try:
             outcome.results.append(plan_container(start, context, is_alone=len(starts) == 1))
         except (UsageError, DocumentError) as problem:
-            node = start.container.node
-            unread.append((path, Unread(node.file, node.line, f"{node.where}: {problem}", True)))
+            node, reason = start.container.node, mask(str(problem), secrets_of(start, context))
+            unread.append((path, Unread(node.file, node.line, f"{node.where}: {reason}", True)))
     _add_shared_gpus(outcome.results)
     told: dict[str, Unread] = {}
     for _, each in unread:

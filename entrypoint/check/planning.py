@@ -15,7 +15,7 @@ from entrypoint.engines.engine import Claim
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.engines.source import Described
 from entrypoint.machine.facts import Machine
-from entrypoint.masking import find_secrets
+from entrypoint.masking import Secrets, find_secrets
 from entrypoint.plan import Budget, Finding, Forecast, Plan, info
 from entrypoint.preflight import make_plan
 from entrypoint.request.invocation import Invocation
@@ -106,7 +106,7 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
     plan = replace(
         plan,
         findings=_worth_saying(plan, start, hidden, machine, needless),
-        secrets=plan.secrets | _secrets(start, context),
+        secrets=plan.secrets | secrets_of(start, context),
         port=plan.port if has_port else None,
         as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
         engine_version=plan.engine_version if _is_dated(machine) else None,
@@ -121,13 +121,14 @@ def _unplanned(start: Start, context: Context) -> Checked:
     notes = tuple(each for each in findings.of_command(start) if each.code not in context.skip)
     argv = tuple(word.replace(HIDDEN, unknowns.UNKNOWN_MODEL) for word in start.container.words)
     refused = any(note.level == "error" for note in notes)
-    plan = Plan(start.engine, argv, notes, refused=refused, secrets=_secrets(start, context))
+    plan = Plan(start.engine, argv, notes, refused=refused, secrets=secrets_of(start, context))
     return Checked(start, plan)
 
 
-def _secrets(start: Start, context: Context) -> frozenset[str]:
+def secrets_of(start: Start, context: Context) -> Secrets:
     container = start.container
-    secrets = find_secrets(container.words, {**container.env, **start.env}) - {HIDDEN}
+    named = find_secrets(container.words, {**container.env, **start.env}) - {HIDDEN}
+    secrets = container.private | named
     return secrets | context.secrets if container.platform == "compose" else secrets
 
 

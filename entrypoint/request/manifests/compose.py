@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from entrypoint.documents import DocumentError
+from entrypoint.masking import mask
 from entrypoint.request.manifests.compose_files import Project, Service, read_stacks
 from entrypoint.request.manifests.compose_service import container_of
 from entrypoint.request.manifests.container import Container
 from entrypoint.request.manifests.files import ENGINE_SIGN, STANDARD_INPUT
 from entrypoint.request.manifests.node import Node
+from entrypoint.request.manifests.private import of_variables
 
 DEFAULT_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 # `docker compose` merges the first of these that is there into a file of any default name.
@@ -64,7 +66,7 @@ def services(
         project = Project()
         overrides = _override_of(path)
         loaders = project.services([*documents, *overrides], env)
-        loaded[path] = {name: _attempt(load) for name, load in loaders.items()}
+        loaded[path] = {name: _attempt(load, project) for name, load in loaders.items()}
         own = os.path.realpath(path)
         parts = {*project.included, *(os.path.realpath(each.file) for each in overrides)}
         if own not in parts:  # else they include each other, and that is to be said
@@ -91,11 +93,11 @@ def _override_of(path: str) -> list[Node]:
     return []
 
 
-def _attempt(load: Callable[[], Service]) -> Service | DocumentError:
+def _attempt(load: Callable[[], Service], project: Project) -> Service | DocumentError:
     try:
         return load()
-    except DocumentError as problem:
-        return problem
+    except DocumentError as problem:  # it may name a file or a service by a variable's value
+        return DocumentError(mask(str(problem), of_variables(project.variables)))
 
 
 def _base_of(path: str, name: str, projects: Mapping[str, Services]) -> str | None:

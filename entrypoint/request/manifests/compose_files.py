@@ -30,6 +30,7 @@ class Project:
     def __init__(self) -> None:
         self.included: list[str] = []  # real paths
         self.extended: set[tuple[str, str]] = set()  # the real path and name of each base
+        self.variables: dict[str, str] = {}  # that any of its files was interpolated from
 
     def services(
         self,
@@ -43,6 +44,7 @@ class Project:
         for path in env_files or [os.path.join(stacks[0].source.folder, ".env")]:
             variables |= read_env_file(path, {**variables, **env}) or {}
         variables |= env
+        self.variables |= variables
         layers: dict[str, list[Callable[[], Service]]] = {}
         for stack in stacks:
             for entry in _interpolated(stack["include"], variables).parts():

@@ -11,6 +11,7 @@ from entrypoint.request.manifests.compose_files import Service
 from entrypoint.request.manifests.container import DEFAULT_SHM, HIDDEN, Container, Probe
 from entrypoint.request.manifests.interpolation import read_env_file
 from entrypoint.request.manifests.node import Node
+from entrypoint.request.manifests.private import of_service
 from entrypoint.units import parse_cpus, parse_size
 
 _WORD = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|<>\\])+|([;&|<>])""", re.S)
@@ -30,6 +31,7 @@ def container_of(service: Service) -> Container:
     user = (node["user"].text or "").partition(":")[0]
     writable = (target for _, target, read_only in mounts if not read_only)
     scripts = [word for word in (*command, *args) if word.endswith(".sh")]
+    files = dict(_files([env.get("PREFLIGHT_CONFIG", ""), *scripts], mounts))
     return Container(
         title=f"service {node.key}",
         platform="compose",
@@ -49,10 +51,11 @@ def container_of(service: Service) -> Container:
         writable=(*writable, "/dev/shm") if node["read_only"].is_true else None,
         ports=tuple(_ports(node)),
         probes=_probes(node["healthcheck"]),
-        files=dict(_files([env.get("PREFLIGHT_CONFIG", ""), *scripts], mounts)),
+        files=files,
         replicas=max(0, (node["deploy.replicas"] or node["scale"]).integer(1)),
         unseen_env=unseen_env,
         unseen_fields=("its memory limit",) if HIDDEN in (memory.text or "") else (),
+        private=of_service(node, service.variables, env, files.values()),
     )
 
 

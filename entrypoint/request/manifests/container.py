@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from entrypoint.masking import Secrets
 from entrypoint.request.manifests.node import Node
 from entrypoint.units import MIB
 
@@ -61,6 +62,7 @@ class Container:
     unseen_env: tuple[str, ...] = ()  # sources of variables that are not in the input
     unseen_fields: tuple[str, ...] = ()
     lacks: str | None = None  # what completes it, and is not in the input
+    private: Secrets = frozenset()  # its values from env files and Secrets, which are not printed
 
     @property
     def words(self) -> tuple[str, ...]:

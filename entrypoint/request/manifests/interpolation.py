@@ -18,6 +18,10 @@ _ASSIGNMENT = re.compile(
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "$": "$$", '"': '"', "\\": "\\"}
 
 
+class FromFile(str):
+    """A value from an env file. Such files hold what people keep out of their manifests."""
+
+
 def parameter(
     expression: str,
     variables: Mapping[str, str],
@@ -90,4 +94,4 @@ def read_env_file(path: str, variables: Mapping[str, str]) -> dict[str, str] | N
             found[name] = interpolate(bare.partition(" #")[0].strip(), known)
         if name not in variables:
             known[name] = found[name]
-    return found
+    return {name: FromFile(value) for name, value in found.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from entrypoint.documents import DocumentError
-from entrypoint.request.manifests import compose, files, kubernetes, kustomize
+from entrypoint.request.manifests import compose, files, kubernetes, kustomize, private
 from entrypoint.request.manifests.container import Container, Unread
 from entrypoint.request.manifests.node import Node
 from entrypoint.request.manifests.objects import Objects, objects_in
@@ -73,8 +73,10 @@ def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Input:
                 found.unread.append((path, Unread(service.file, service.line, reason)))
     index = Objects(item for _, item in objects)
     patches = kustomize.Patches(found.kustomizations, found.manifests)
+    secret_values = private.values_of_secrets(index.of_kinds("Secret"))
     for path, item in objects:
-        found.add(path, _patched(kubernetes.containers(item, index), patches.over(path)), item)
+        own = _patched(kubernetes.containers(item, index), patches.over(path))
+        found.add(path, (private.with_secrets(each, secret_values) for each in own), item)
     for path, containers in compose.services(stacks, env):
         found.add(path, containers)
     return found
