@@ -200,10 +200,11 @@ def test_an_edit_goes_to_the_service_and_spares_its_runtime():
 def test_a_value_from_a_variable_stays_a_variable():
     manifest = stack(a={"command": "org/m --max-modle-len ${N:-9}", "gpus": "all"})
     (edit,) = check_one(manifest).finding("args.unknown")["edits"]
-    assert edit["yaml"] == 'command: "org/m --max-model-len ${N:-9}"'
+    (mended,) = patched([manifest], [edit])
+    assert mended["services"]["a"]["command"] == "org/m --max-model-len ${N:-9}"
 
 
-def test_an_edit_of_a_long_script_shows_only_its_line():
+def test_an_edit_of_a_long_script_shows_only_the_word_that_changes():
     text = f"""kind: Pod
 spec:
   containers:
@@ -216,4 +217,4 @@ spec:
         --seed 1
 """
     (edit,) = check_one(text).finding("args.unknown")["edits"]
-    assert (edit["line"], edit["yaml"]) == (9, "  --max-model-len 9 \\")
+    assert (edit["line"], edit["yaml"]) == (9, "--max-model-len")

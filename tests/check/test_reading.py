@@ -68,7 +68,8 @@ def test_kserves_parallelism_counts():
 def test_the_fix_for_a_bypass_keeps_the_arguments():
     (edit,) = case("bypass").finding("manifest.bypass")["edits"]
     command = "python3 -m vllm.entrypoints.openai.api_server --model org/m --port 9000"
-    assert edit["yaml"] == f'- "llm-entrypoint {command}"'
+    assert edit["yaml"] == "llm-entrypoint"
+    assert edit["patch"][0]["value"].strip() == f"llm-entrypoint {command}"
 
 
 def test_no_edit_is_a_flag_without_its_value():

@@ -1,8 +1,10 @@
 """Turn a finding's fix into edits of the manifest, and find the line that it is about."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from entrypoint.changes import (
     Action,
@@ -19,6 +21,7 @@ from entrypoint.check.edits import fields
 from entrypoint.check.edits.arguments import ArgumentEditor, differences
 from entrypoint.check.edits.patch import Edit, NotEditable
 from entrypoint.check.planning import Checked
+from entrypoint.masking import Secrets, mask
 from entrypoint.plan import Finding
 from entrypoint.request.arguments import Arguments
 from entrypoint.request.manifests.node import Node
@@ -30,8 +33,26 @@ _FLAG_OR_VARIABLE = re.compile(r"(?<![\w-])--?[a-z][\w-]+|\b[A-Z]+(?:_[A-Z0-9]+)
 def edits_for(finding: Finding, result: Checked) -> list[Edit]:
     """The repair that the launcher would make itself, else the fix's first way out.
 
-    They apply together and in order. Where one of them cannot be made, there are none.
+    They apply together and in order. Where one of them cannot be made, there are none. A pasted
+    mask would become the key, so no edit holds a secret, and none is masked.
     """
+    edits, secrets = _wanted_edits(finding, result), result.plan.secrets
+    if any(_holds_secret(edit.yaml or "", secrets) for edit in edits):
+        return []
+    if any(mask(edit.action, ()) != edit.action for edit in edits):
+        return []
+    values = [operation.get("value", "") for edit in edits for operation in edit.patch or ()]
+    texts = [value if isinstance(value, str) else json.dumps(value) for value in values]
+    if any(edit.patch is None for edit in edits) or any(_holds_secret(t, secrets) for t in texts):
+        return [replace(edit, patch=None) for edit in edits]
+    return edits
+
+
+def _holds_secret(text: str, secrets: Secrets) -> bool:
+    return mask(text, secrets, is_foreign=True) != text
+
+
+def _wanted_edits(finding: Finding, result: Checked) -> list[Edit]:
     if result.draft is None or (finding.level == "info" and finding.code not in ADVISING_NOTES):
         return []
     if (result.container.reserved or 0) >= (finding.numbers.get("request") or math.inf):

@@ -88,7 +88,7 @@ class ArgumentEditor:
                 raise NotEditable
         # From the last item to the first, so that each patch leaves the next one's indices true.
         edits.sort(key=lambda edit: -(edit.node.index or 0))
-        return [*(text.edit() for text in self._texts if text.is_changed), *edits]
+        return [*(edit for text in self._texts for edit in text.edits), *edits]
 
     def prefix(self, program: Words, launcher: str) -> list[Edit]:
         if run := self._run(program):
@@ -97,7 +97,7 @@ class ArgumentEditor:
             return [Edit(run[0], action, yaml, patch.insert(run[0], [launcher]))]
         if not any(text.prefix(launcher) for text in self._texts):
             raise NotEditable
-        return [text.edit() for text in self._texts if text.is_changed]
+        return [edit for text in self._texts for edit in text.edits]
 
     def _run(self, words: Words) -> list[Node]:
         """The last items that are these words."""
@@ -112,12 +112,24 @@ class ArgumentEditor:
         return word.replace("$", "$$") if self._is_compose else word
 
     def _replace(self, run: Sequence[Node], old: Words, new: Words) -> Edit:
+        if names := patch.renamed(old, new):
+            return self._rename(run[0], *names)
         as_written = {word: str(item.as_written or "") for word, item in zip(old, run, strict=True)}
         values = [as_written.get(word, self._escaped(word)) for word in new]
         operations = [*map(patch.remove, reversed(run)), *patch.insert(run[0], values)]
         if not new:
-            return Edit(run[0], f"remove {old[0].partition('=')[0]}".strip(), None, operations)
+            return Edit(run[0], f"remove {patch.name_of(old)}", None, operations)
         return Edit(run[0], f"in {run[0].key}, replace it with", _as_items(values), operations)
+
+    def _rename(self, item: Node, old: str, new: str) -> Edit:
+        """The value is neither shown nor touched. It may be a key, or a variable."""
+        written = str(item.as_written)
+        if not written.startswith(old):
+            raise NotEditable  # a variable holds the flag
+        operations = [patch.put(item, new + written.removeprefix(old))]
+        if written == old:
+            return Edit(item, f"in {item.key}, replace it with", _as_items([new]), operations)
+        return Edit(item, f"in {item.key}, replace {old} with", new, operations)
 
     def _add(self, words: Words) -> list[Edit]:
         holder, typed = self.holder, self._args.typed

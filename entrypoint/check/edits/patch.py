@@ -20,7 +20,7 @@ class Edit:
     node: Node  # for its file and line
     action: str
     yaml: str | None
-    patch: Sequence[Operation]
+    patch: Sequence[Operation] | None  # None where it would repeat what may be secret
 
     def __str__(self) -> str:
         return f"{self.action} `{self.yaml}`" if self.yaml else self.action
@@ -55,6 +55,21 @@ def append(node: Node, values: Sequence[Any]) -> list[Operation]:
     if not node.is_list:
         return [put(node, list(values))]
     return [{"op": "add", "path": _pointer((*node.path, "-")), "value": each} for each in values]
+
+
+def renamed(old: Sequence[str], new: Sequence[str]) -> tuple[str, str] | None:
+    """Return a flag's old and new names, where its values stay as they are."""
+    if not old or not new or tuple(old[1:]) != tuple(new[1:]):
+        return None
+    before, after = old[0].partition("="), new[0].partition("=")
+    are_flags = all(re.fullmatch(r"[-\u2013\u2014][\w.-]+", each[0]) for each in (before, after))
+    return (before[0], after[0]) if are_flags and before[1:] == after[1:] else None
+
+
+def name_of(words: Sequence[str]) -> str:
+    """Name an option without its value, which may be secret."""
+    flag = re.match(r"""[\s'"]*([-\u2013\u2014][\w.-]+)""", words[0])
+    return flag[1] if flag else "this argument"
 
 
 def scalar(text: str) -> str:

@@ -13,6 +13,11 @@ from entrypoint.request.manifests.node import Node
 _GAP = r"(?:\s|\\\n)+"
 _BEGINS, _ENDS = r"""(?<![^\s;&|("'])""", r"""(?![^\s;&|<>)"'\\])"""
 _VARIABLE = r"\$\$?(?:\{[^{}]*\}|\(\w+\)|\w+)"
+# A text is only the engine's start if no more than these stand before it, and one command follows.
+_PREAMBLE = re.compile(
+    r"""(?:[\s;&'"]|exec|eval|(?:/bin/)?(?:ba)?sh|set|-\w+\b|pipefail|cd [\w/.]+)*"""
+)
+_ANOTHER_COMMAND = re.compile(r"[;&|#`]|\$\(\w*[^\w)]|(?<!\\)\n")
 
 
 def _value(word: str) -> str:
@@ -29,20 +34,21 @@ def _pattern(words: Sequence[str]) -> str:
 
 
 class CommandText:
-    """Words are edited only where they stand exactly once, after the engine's name."""
+    """Words are edited only where they stand exactly once, after the engine's name.
+
+    An edit shows only the words that change. Its patch must repeat the whole text, and a script's
+    other commands may hold a secret that nothing marks, so only a lone start gets a patch.
+    """
 
     def __init__(self, node: Node, start: Start) -> None:
         assert start.invocation is not None
-        self._node, self._program = node, start.invocation.program
+        self._node, self._start, self._program = node, start, start.invocation.program
+        self.edits: list[Edit] = []
         self._old = self._text = str(node.as_written)
         self._is_compose = start.container.platform == "compose"
         # Inside a second layer of quotes, we cannot tell how to quote.
         self._is_nested = start.in_script and (node.index is None or "eval" in self._text)
         self._needs_program = start.in_script
-
-    @property
-    def is_changed(self) -> bool:
-        return self._text != self._old
 
     def _only(self, pattern: str, start: int = 0) -> re.Match[str] | None:
         found = [
@@ -72,9 +78,23 @@ class CommandText:
             return None
         return text.replace("$", "$$") if self._is_compose else text
 
-    def _splice(self, start: int, end: int, text: str) -> bool:
+    def _splice(self, start: int, end: int, text: str, action: str, near: Sequence[str]) -> bool:
+        """The edit's line is where the words `near` stood before any edit."""
+        original = CommandText(self._node, self._start)
         self._text = self._text[:start] + text + self._text[end:]
+        operations = [patch.put(self._node, self._text)] if original._is_lone_start() else None
+        place = original.place_of(near) or self._at(0)
+        action = f"in {self._node.key}, {action}"
+        self.edits.append(Edit(place, action, text.strip() or None, operations))
         return True
+
+    def _is_lone_start(self) -> bool:
+        program = self._program_match()
+        before = self._text[: program.start()] if program else ""
+        preamble = _PREAMBLE.match(before)
+        if preamble is None or preamble.end() < len(before):
+            return False
+        return not _ANOTHER_COMMAND.search(self._text.rstrip(), len(before))
 
     def place_of(self, words: Sequence[str]) -> Node | None:
         match = self._match(words)
@@ -84,23 +104,29 @@ class CommandText:
         match = self._program_match()
         if match is None or self._text[match.end() : match.end() + 1] in ("'", '"'):
             return False  # the quotes may be around the program alone
-        return self._splice(match.start(), match.start(), f"{launcher} ")
+        action = f"before `{' '.join(self._program)}`, add"
+        return self._splice(match.start(), match.start(), f"{launcher} ", action, ())
 
     def add(self, after: Sequence[str], words: Sequence[str]) -> bool:
         match, text = self._match(after), self._spelt(words)
         if match is None or text is None or self._is_quoted_alone(match):
             return False
-        return self._splice(match.end(), match.end(), f" {text}")
+        return self._splice(match.end(), match.end(), f" {text}", "add to the arguments", after)
 
     def replace(self, old: Sequence[str], new: Sequence[str]) -> bool:
-        match, text = self._match(old), self._spelt(new)
+        names = patch.renamed(old, new)
+        match, text = self._match(old), self._spelt(names[1:] if names else new)
         if match is None or text is None or self._is_quoted_alone(match):
             return False
-        if tuple(old[1:]) == tuple(new[1:]) and len(old) > 1:  # its value may be a variable
-            return self._splice(match.start(), match.start() + len(old[0]), new[0])
+        if names:  # its value may be a key, or a variable
+            end = match.start() + len(names[0])
+            return self._splice(match.start(), end, text, f"replace {names[0]} with", old)
+        has_value = old[0].startswith("-") and (len(old) > 1 or "=" in old[0])
+        option = patch.name_of(old) + (" and its value" if has_value else "")
+        action = f"replace {option} with" if new else f"remove {option}"
         before = self._text[: match.start()]
         start = len(before if new else before.rstrip(" \t").removesuffix("\\\n").rstrip(" "))
-        return self._splice(start, match.end(), text)
+        return self._splice(start, match.end(), text, action, old)
 
     def _is_quoted_alone(self, match: re.Match[str]) -> bool:
         around = (
@@ -113,23 +139,3 @@ class CommandText:
         is_block = "\n" in self._old.rstrip("\n")
         below = 1 + self._old.count("\n", 0, offset) if is_block else 0
         return replace(self._node, line=getattr(self._node.as_written, "line", 1) + below)
-
-    def edit(self) -> Edit:
-        old, new, key = self._old.split("\n"), self._text.split("\n"), self._node.key
-        operations = [patch.put(self._node, self._text)]
-        if "\n" not in self._old.rstrip("\n"):
-            lead = f"{key}:" if self._node.index is None else "-"
-            yaml = f"{lead} {patch.scalar(self._text.rstrip())}"
-            return Edit(self._at(0), f"in {key}, replace it with", yaml, operations)
-        first = _common_lines(old, new)
-        last = min(_common_lines(old[::-1], new[::-1]), len(old) - first, len(new) - first)
-        node = self._at(len("\n".join([*old[:first], ""])))
-        count, lines = len(old) - last - first, new[first : len(new) - last]
-        which = "this line" if count == 1 else f"{count} lines from here"
-        action = f"in {key}, replace {which} with" if lines else f"in {key}, remove {which}"
-        return Edit(node, action, "\n".join(lines) or None, operations)
-
-
-def _common_lines(old: Sequence[str], new: Sequence[str]) -> int:
-    pairs = enumerate(zip(old, new, strict=False))
-    return next((at for at, (one, other) in pairs if one != other), min(len(old), len(new)))

@@ -21,9 +21,10 @@ _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
 def _message(remark: Remark) -> str:
     finding = remark.finding
-    lines = [f"{remark.title}: {finding.message}" if remark.title else finding.message]
-    lines += [f"Fix: {finding.fix}"] if finding.fix else []
-    return "\n".join(safe(line, remark.secrets) for line in (*lines, *edit_lines(remark)))
+    message = safe(finding.message, remark.secrets)
+    lines = [f"{safe(remark.title)}: {message}" if remark.title else message]
+    lines += [f"Fix: {safe(str(finding.fix), remark.secrets)}"] if finding.fix else []
+    return "\n".join((*lines, *edit_lines(remark)))
 
 
 def _path(file: str) -> Path:

@@ -10,7 +10,7 @@ from entrypoint.check.edits.patch import Edit
 from entrypoint.check.outcome import Outcome, finding_of
 from entrypoint.check.output.remarks import safe
 from entrypoint.check.planning import Checked
-from entrypoint.masking import mask
+from entrypoint.masking import Secrets, printable
 from entrypoint.plan import Finding
 from entrypoint.request.manifests.node import Node
 
@@ -32,37 +32,34 @@ def _plan(result: Checked) -> dict[str, Any]:
     for shown, finding in zip(plan["findings"], result.plan.findings, strict=True):
         edits = edits_for(finding, result)
         place = place_of(finding, result, edits)
-        shown |= {"file": place.file, "line": place.line, "edits": _edits(edits, secrets)}
+        shown |= {"file": place.file, "line": place.line, "edits": _edits(edits)}
         if edits or (finding.fix and finding.level != "info"):
-            shown["fix"] = safe(_fix(finding, edits, place), secrets)
+            shown["fix"] = _fix(finding, edits, place, secrets)
     return plan | {
-        "container": result.container.title,
+        "container": safe(result.container.title),
         "file": node.file,
         "line": node.line,
         "template": node.source.template,
     }
 
 
-def _edits(edits: Sequence[Edit], secrets: frozenset[str]) -> list[dict[str, Any]]:
-    """A patch that held a secret would write its mask into the manifest, so there is none."""
-    values = [operation.get("value") for edit in edits for operation in edit.patch]
-    texts = [value if isinstance(value, str) else json.dumps(value) for value in values]
-    is_whole = all(mask(text, secrets) == text for text in texts)
+def _edits(edits: Sequence[Edit]) -> list[dict[str, Any]]:
     return [
         {
             "file": edit.node.file,
             "line": edit.node.line,
-            "action": mask(edit.action, secrets),
-            "yaml": edit.yaml and mask(edit.yaml, secrets),
+            "action": edit.action,
+            "yaml": edit.yaml,
             "document": edit.node.source.document,
-            "patch": edit.patch if is_whole else None,
+            "patch": edit.patch,
         }
         for edit in edits
     ]
 
 
-def _fix(finding: Finding, edits: Sequence[Edit], place: Node) -> str:
-    if finding.fix and all((edit.yaml or "") in str(finding.fix) for edit in edits):
-        return f"{(edits[0].node if edits else place).where}: {finding.fix}"
-    steps = "; ".join(f"{edit.node.where}: {edit}" for edit in edits)
-    return f"{steps} ({finding.fix})" if finding.fix else steps
+def _fix(finding: Finding, edits: Sequence[Edit], place: Node, secrets: Secrets) -> str:
+    advice = safe(str(finding.fix), secrets) if finding.fix else ""
+    if advice and all((edit.yaml or "") in advice for edit in edits):
+        return printable(f"{(edits[0].node if edits else place).where}: {advice}")
+    steps = printable("; ".join(f"{edit.node.where}: {edit}" for edit in edits))
+    return f"{steps} ({advice})" if advice else steps

@@ -7,7 +7,7 @@ from entrypoint.check.edits import edits_for, place_of
 from entrypoint.check.edits.patch import Edit
 from entrypoint.check.outcome import Outcome, finding_of
 from entrypoint.check.planning import NOT_CHECKED, Checked
-from entrypoint.masking import mask, printable
+from entrypoint.masking import Secret, Secrets, mask, printable
 from entrypoint.plan import Finding
 from entrypoint.request.manifests.container import Container
 from entrypoint.units import counted
@@ -23,14 +23,14 @@ class Remark:
     title: str | None
     finding: Finding
     edits: Sequence[Edit] = ()
-    secrets: frozenset[str] = frozenset()
+    secrets: Secrets = frozenset()
 
     @property
     def is_problem(self) -> bool:
         return self.finding.level in PROBLEMS
 
 
-def safe(text: str, secrets: Iterable[str] = ()) -> str:
+def safe(text: str, secrets: Iterable[Secret] = ()) -> str:
     return printable(mask(text, secrets))
 
 
@@ -61,9 +61,10 @@ def _of_container(result: Checked, is_quiet: bool) -> Iterator[Remark]:
 
 
 def edit_lines(remark: Remark) -> Iterator[str]:
+    """An edit holds no secret, so it is not masked."""
     for edit in remark.edits:
-        yield f"{edit.node.where}: {edit.action}"
-        yield from (f"    {line}" for line in (edit.yaml or "").splitlines())
+        yield printable(f"{edit.node.where}: {edit.action}")
+        yield from (printable(f"    {line}") for line in (edit.yaml or "").splitlines())
 
 
 def totals_line(outcome: Outcome) -> str:

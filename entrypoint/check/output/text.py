@@ -31,18 +31,19 @@ def as_text(outcome: Outcome, is_quiet: bool) -> str:
 
 
 def _remark(remark: Remark) -> Iterator[str]:
-    yield safe(f"{remark.file}:{remark.line}: {remark.title or 'not checked'}", remark.secrets)
+    yield safe(f"{remark.file}:{remark.line}: {remark.title or 'not checked'}")
     yield report.finding_as_text(remark.finding, remark.secrets)
-    yield from (safe(f"    {line}", remark.secrets) for line in edit_lines(remark))
+    yield from (f"    {line}" for line in edit_lines(remark))
 
 
 def _notes(remarks: Sequence[Remark]) -> Iterator[str]:
     """What was not checked, a line each. They share their advice."""
     for remark in remarks:
         parts = (f"{remark.file}:{remark.line}", remark.title, remark.finding.code)
-        yield safe(": ".join(filter(None, (*parts, remark.finding.message))), remark.secrets)
-    for fix in dict.fromkeys(remark.finding.fix for remark in remarks if remark.finding.fix):
-        yield safe(f"Note: {fix}")
+        message = safe(remark.finding.message, remark.secrets)
+        yield f"{safe(': '.join(filter(None, parts)))}: {message}"
+    fixes = (safe(str(each.finding.fix), each.secrets) for each in remarks if each.finding.fix)
+    yield from (f"Note: {fix}" for fix in dict.fromkeys(fixes))
 
 
 def _heading(result: Checked) -> str:
@@ -50,12 +51,12 @@ def _heading(result: Checked) -> str:
 
 
 def _budget(result: Checked) -> str:
-    return safe(f"{_heading(result)}: {result.plan.memory}", result.plan.secrets)
+    return safe(f"{_heading(result)}: {result.plan.memory}")
 
 
 def _whole_plan(result: Checked, shown: set[int]) -> Iterator[str]:
     plan = result.plan
-    yield safe(_heading(result), plan.secrets)
+    yield safe(_heading(result))
     for finding in plan.findings:
         if id(finding) not in shown:
             yield report.finding_as_text(finding, plan.secrets)
