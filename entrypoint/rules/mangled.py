@@ -69,6 +69,8 @@ def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
 
 
 def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
+    if option.key and option.flag:  # A key of a JSON flag takes any text.
+        return option.words
     if option.flag is None:
         first = unquote(option.words[0])
         first = re.sub("^-?[\u2013\u2014]-?", "--", first)  # as word processors "correct" it
@@ -81,7 +83,7 @@ def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
             if one_value and not _holds_flag(rest[0], grammar):
                 return (head, unquote(rest[0]), *option.words[1:])
             return (*split_words(first), *option.words[1:])
-        if rest and re.fullmatch(r"--[\w.-]+", head):  # a flag of a newer engine
+        if rest and re.fullmatch(r"--[a-z][\w.-]*", head):  # a flag of a newer engine
             return (*split_words(first), *option.words[1:])
     last = option.words[-1]
     is_text = option.flag.free_text if option.flag else option.name != POSITIONAL

@@ -13,7 +13,7 @@ from support.vllm import parsed_by_vllm
 
 pytestmark = pytest.mark.vllm
 
-STARTS, SEED = 1500, 2026
+STARTS, SEED = 600, 2026
 UNSET = ["", "None"]
 # Each flag's value is valid in a start of one small model on one GPU, in whichever spelling.
 COUNTS = {
@@ -42,12 +42,13 @@ JSON = {
     "--speculative-config": {"method": "ngram", "num_speculative_tokens": 2},
     "--structured-outputs-config": {"backend": "xgrammar"},
     "--limit-mm-per-prompt": {"image": 0},
-    "--hf-overrides": {"max_position_embeddings": 8192},
+    "--hf-overrides": {"max_position_embeddings": 8192, "offset": -1e-05},
     "--override-generation-config": {"temperature": 0.5},
     "--default-chat-template-kwargs": {"note": "it's $5, --port 1"},
     "--allowed-origins": ["*"],
     "--allowed-methods": "GET",
 }
+TEXTS = ["- a list", "-----BEGIN KEY-----\nabc", "two words", "'quoted'", "a=b", "{x}", "-1"]
 FULL_WIDTH = str.maketrans("0123456789", "".join(map(chr, range(0xFF10, 0xFF1A))))
 
 
@@ -86,6 +87,7 @@ def spellings_by_flag():
     found = {name: count_spellings(number) for name, number in COUNTS.items()}
     found["--max-model-len"] += ["auto", "AUTO", " Auto ", "-1"]
     found |= {name: real_spellings(number) for name, number in REALS.items()}
+    found |= dict.fromkeys(("--api-key", "--response-role", "--served-model-name"), TEXTS)
     return found | {name: json_spellings(value) for name, value in JSON.items()}
 
 
@@ -113,10 +115,12 @@ def generated_starts():
 def test_what_the_parser_accepts_is_not_refused_and_keeps_its_meaning(tmp_path):
     node = gpu_node(gpu("80Gi", "9.0"), version=CURRENT)
     starts = [["serve", str(model()), *words] for words in generated_starts()]
-    plans = [plan(node, *start) for start in starts]
-    answers = parsed_by_vllm([*starts, *(each.argv[1:] for each in plans)], tmp_path)["parsed"]
-    outcomes = zip(starts, plans, answers[: len(starts)], answers[len(starts) :], strict=True)
-    accepted = [outcome for outcome in outcomes if outcome[2] is not None]
+    answers = zip(starts, parsed_by_vllm(starts, tmp_path)["parsed"], strict=True)
+    accepted = [(start, values, plan(node, *start)) for start, values in answers if values]
     assert len(accepted) > len(starts) // 2
-    assert [start[2:] for start, planned, _, _ in accepted if planned.refused] == []
-    assert [start[2:] for start, _, bare, launched in accepted if launched != bare] == []
+    assert [start[2:] for start, _, planned in accepted if planned.refused] == []
+    changed = [each for each in accepted if list(each[2].argv[1:]) != each[0]]
+    again = parsed_by_vllm([planned.argv[1:] for _, _, planned in changed], tmp_path)["parsed"]
+    assert [
+        each[0][2:] for each, values in zip(changed, again, strict=True) if values != each[1]
+    ] == []

@@ -175,6 +175,8 @@ def test_a_config_file_that_vllm_would_reject_is_refused_with_its_line(
         ["--kv-cache-memory-bytes", "None", "--max-model-len", "2_048"],
         ["--speculative-config", "", "--num-gpu-blocks-override", ""],
         ["--allowed-origins", '"*"'],
+        ["--default-chat-template-kwargs.note", "try --port 1", "--hf-overrides.low", "-1e-05"],
+        ["--response-role", "- a list", "--api-key", "-----BEGIN KEY-----\nabc"],
     ],
 )
 def test_a_value_that_vllm_reads_in_its_own_way_passes_in_silence(words, version):

@@ -77,7 +77,12 @@ LONGEST_NUMBER = 40  # Any real count has fewer characters, and a longer one ove
 
 
 def _is_flag(word: str) -> bool:
-    """argparse takes a negative number for a value."""
+    """argparse takes a negative number for a value, and so it does text that holds a space.
+
+    Text that opens as a flag does is still read as one, because that is a joined list item.
+    """
+    if " " in word:
+        return re.match(r"--?[A-Za-z]", word) is not None
     return word.startswith("-") and len(word) > 1 and not re.fullmatch(r"-[\d.]+", word)
 
 
@@ -177,11 +182,16 @@ class VllmGrammar:
         if spelling == "--device" and is_numbered and "--device-ids" in self.release.spellings:
             flag = self.flag("--device-ids")  # of which it is a prefix
         arity = flag.arity if flag else "*"
-        if key or arity == "?":
+        if key:  # vLLM takes the next word for a dotted key, even one that opens with a dash.
+            values = tuple(word for word in words[at + 1 : at + 2] if not self._is_listed(word))
+        elif arity == "?":
             values = values[:1]
         elif isinstance(arity, int):
             values = values[:arity]
         return Option(flag.name if flag else spelling, values, flag, (word, *values), key=key)
+
+    def _is_listed(self, word: str) -> bool:
+        return word.partition("=")[0] in self.release.spellings
 
     def integer(self, flag: Flag, value: str) -> int | None:
         value = value.strip()
