@@ -120,6 +120,12 @@ def test_a_start_that_fails_either_way_is_refused_for_its_last_obstacle():
     assert planned.refusal("shm.small")
 
 
+def test_a_refusal_names_no_fault_that_only_our_change_would_bring():
+    assert plan(vllm_pod(), model(), "--config=/absent.yaml", "--dtype", "fp64").refusal(
+        "args.invalid"
+    )
+
+
 def test_a_share_that_the_user_set_is_never_left_out():
     planned = plan(gpu_node(gpu("80Gi")), model("llama-8b"), PREFLIGHT_GPU_MEMORY="8Gi")
     assert planned.refusal("memory.weights")

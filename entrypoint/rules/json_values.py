@@ -35,7 +35,7 @@ def mend_json(option: Option, flaw: str, mends: Known, rejected: Known) -> Itera
     elif value.lstrip().startswith(("{", "[")):
         fix = KEEP_QUOTES
     else:
-        fix = """write it as JSON, such as '{"key": 1}' or '["word"]'"""
+        fix = """write it as JSON, such as '{"image": 1}' or '["word"]'"""
     yield error("args.invalid", f"the value of {name} is not JSON: {flaw}", fix, rests_on=rejected)
 
 

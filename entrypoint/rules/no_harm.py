@@ -59,9 +59,7 @@ def run_without_harm(begun: Draft[Any], steps: Sequence[Step]) -> Attempt:
     if whole.refusals <= as_asked.refusals and whole.faults.keys() <= as_asked.faults.keys():
         return whole
     best, left_out = _without_culprits(begun, steps, whole)
-    if best.refusals and as_asked.refusals:
-        return whole  # It cannot start either way, and the whole plan names the last obstacle.
-    if best.refusals:
+    if best.refusals and not as_asked.refusals:
         best, left_out = as_asked, {finding.code for finding in whole.findings}
     return Attempt(best.draft, [*best.findings, *_explain(whole, best, left_out)])
 

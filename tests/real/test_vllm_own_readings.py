@@ -28,7 +28,7 @@ def test_a_start_that_vllm_reads_in_its_own_ways_serves_with_a_late_certificate(
         *(LAUNCHER, "org/chat", "--host", "127.0.0.1", "--port", str(port)),
         *("--download-dir", tmp_path / "empty", "--config=/absent.yaml"),
         *("--kv-cache-memory-bytes", "", "--allowed-origins", '"*"'),
-        *("--structured-outputs-config", "", "--eplb-config", '{"step_interval": 3k}'),
+        *("--speculative-config", "", "--eplb-config", '{"step_interval": 3k}'),
         *("--ssl-certfile", certificate, "--ssl-keyfile", key),
     ]
     env = vllm_env(HOME=str(tmp_path), HF_HOME="~/hf")
