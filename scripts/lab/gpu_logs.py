@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from entrypoint.engines.vllm.install.facts import Vllm
-from entrypoint.machine.facts import Gpu, Machine
+from entrypoint.machine.facts import Gpu, Machine, Memory
 from entrypoint.units import GIB
+from lab.published_models import write_checkpoint
 from lab.sparse_checkpoint import make_checkpoint
 
 DATA = Path(__file__).with_name("data")
@@ -32,7 +33,7 @@ class Startup:
     gpu: str
     gpus: int
     total_gib: float
-    capability: str
+    capability: str | None
     model: str
     args: list[str]
     compile_cache: str | None
@@ -40,12 +41,17 @@ class Startup:
     kv_gib: float | None
     outcome: str
     parts_gib: dict[str, float]  # the terms of the overhead that the log gives apart
+    device: str = "cuda"
+    unified: bool = False  # the GPU shares the host's memory
 
     @property
     def machine(self) -> Machine:
-        card = Gpu(self.gpu, self.capability, int(self.total_gib * GIB))
+        total = int(self.total_gib * GIB)
+        card = Gpu(self.gpu, self.capability, total, unified=self.unified)
         return Machine(
-            gpus=(card,) * self.gpus, installs={"vllm": Vllm(version=self.vllm, device="cuda")}
+            memory=Memory(total=total, available=total) if self.unified else Memory(),
+            gpus=(card,) * self.gpus,
+            installs={"vllm": Vllm(version=self.vllm, device=self.device)},
         )
 
     @property
@@ -60,3 +66,47 @@ class Startup:
 
 def startups() -> list[Startup]:
     return [Startup(**row) for row in json_lines("gpu_startups.jsonl")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoggedStart(Startup):
+    """A start whose checkpoint is known part by part, so that it tests our weights figure too."""
+
+    row: dict[str, Any]  # in the form of the working starts
+    shape: dict[str, Any]
+
+    @property
+    def checkpoint_bytes(self) -> int:
+        return int(self.row["weights_gib"] * GIB)
+
+    def write_model(self, folder: Path, size: int) -> Path:
+        return write_checkpoint(self.shape, size, folder / "model")
+
+
+def logged_starts() -> list[LoggedStart]:
+    known = {shape["model"]: shape for shape in json_lines("logged_shapes.jsonl")}
+    return [_logged_start(row, known[row["model"]]) for row in json_lines("logged_starts.jsonl")]
+
+
+def _logged_start(row: dict[str, Any], shape: dict[str, Any]) -> LoggedStart:
+    gpu, logged = row["gpu"], row["logged"]
+    return LoggedStart(
+        source=row["source"],
+        group=row["group"],
+        vllm=row["version"],
+        gpu=gpu["name"],
+        gpus=gpu["count"],
+        total_gib=gpu["total_gib"],
+        capability=gpu["capability"],
+        model=row["model"],
+        args=row["args"],
+        compile_cache=logged["compile_cache"],
+        weights_gib=logged["weights_gib"],
+        kv_gib=logged["kv_gib"],
+        outcome="served",
+        parts_gib=logged["parts_gib"],
+        device="rocm" if gpu["vendor"] == "amd" else "cuda",
+        unified=gpu.get("unified", False),
+        row=row,
+        shape=shape,
+    )
