@@ -11,6 +11,11 @@ USUAL_PATCH = 14
 UNSTATED_PATCHES = 4096  # as many as Gemma 3's 896 pixels square have
 LEAST_AREA = 2**16  # Qwen's and GLM's `longest_edge` is a count of pixels, and is above this
 TILE_COUNTS = ("max_dynamic_patch", "max_patches", "max_tiles", "max_num_tiles", "max_crops")
+# The largest picture of these families' published processors, for a model whose own is not at hand.
+PUBLISHED = {
+    "qwen": {"max_soft_tokens": 16384, "merge_size": 2},
+    "gemma4": {"max_soft_tokens": 280, "pooling_kernel_size": 3},
+}
 # Whisper's encoder, which others borrow: 30 s at 16 kHz become 1,500 positions.
 AUDIO_POSITIONS, AUDIO_SAMPLES = 1500, 480_000
 
@@ -23,7 +28,10 @@ def towers_of(config: Config, processor: Mapping[str, Any]) -> Iterator[Tower]:
     )
     if vision.top:
         scalars = {key: value for key, value in config.top.items() if not isinstance(value, dict)}
-        yield _vision(vision, Config({**scalars, **vision.top, **processor}))
+        usual = next(
+            (PUBLISHED[name] for name in PUBLISHED if config.outer_type.startswith(name)), {}
+        )
+        yield _vision(vision, Config({**usual, **scalars, **vision.top, **processor}))
     if audio.top:
         yield _audio(audio)
     elif config.number("num_mel_bins"):
