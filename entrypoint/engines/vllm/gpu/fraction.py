@@ -4,11 +4,10 @@ import math
 from collections.abc import Iterator
 
 from entrypoint.changes import Fix, SetFlag
-from entrypoint.engines.vllm import traits
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import numbered_gpus, used_gpus
-from entrypoint.engines.vllm.gpu.overhead import FITTED, graph_bytes, is_eager
-from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.gpu.overhead import graphs_beyond_fraction
+from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft
 from entrypoint.engines.vllm.topology import topology_of
 from entrypoint.machine.facts import Gpu
 from entrypoint.plan import Finding, change
@@ -34,9 +33,11 @@ def tightest_share(draft: VllmDraft) -> tuple[Gpu, Share] | None:
 def _beyond_fraction(draft: VllmDraft) -> int:
     """What a process holds that vLLM leaves out of its own budget."""
     model = draft.model
-    if model is None or is_eager(draft) or release_of(draft).has(traits.GRAPHS_IN_BUDGET).likely:
+    if model is None:
         return memory.CUDA_CONTEXT
-    return memory.CUDA_CONTEXT + graph_bytes(draft, model, memory.length_of(draft, model), FITTED)
+    return memory.CUDA_CONTEXT + graphs_beyond_fraction(
+        draft, model, memory.length_of(draft, model)
+    )
 
 
 def _fraction_within(draft: VllmDraft, gpu: Gpu, share: Share) -> float:

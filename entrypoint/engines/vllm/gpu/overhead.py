@@ -115,3 +115,10 @@ def graph_bytes(draft: VllmDraft, model: Checkpoint, length: int, fitted: Consta
     captured = min(2 * batch_of(draft, model, length).sequences, LARGEST_GRAPH) / LARGEST_GRAPH
     layers = ceil_div(len(model.layers), topology_of(draft).pp)
     return int(fitted.graph_layer_mib * MIB * layers * captured**0.5)
+
+
+def graphs_beyond_fraction(draft: VllmDraft, model: Checkpoint, length: int) -> int:
+    """Return the memory of the graphs where vLLM leaves it out of its own budget."""
+    if is_eager(draft) or release_of(draft).has(traits.GRAPHS_IN_BUDGET).likely:
+        return 0
+    return graph_bytes(draft, model, length, FITTED)
