@@ -1,13 +1,14 @@
 """Fit the constants of vLLM's GPU overhead to real logs, and cross-validate them.
 
-python scripts/fit_gpu_memory.py [--plot docs/gpu-kv.png]
+python scripts/fit_gpu_memory.py [--rows] [--plot docs/gpu-kv.png]
 """
 
 import argparse
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -15,19 +16,18 @@ from scipy.optimize import least_squares
 from entrypoint.engines.recognition import read_invocation
 from entrypoint.engines.vllm import grammar
 from entrypoint.engines.vllm.gpu import memory
-from entrypoint.engines.vllm.gpu.overhead import Constants, graph_bytes, overheads
+from entrypoint.engines.vllm.gpu.overhead import Constants, Terms, terms_of
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.loading import Loading
-from entrypoint.model.facts import Checkpoint
 from entrypoint.model.files import Folder
 from entrypoint.preflight import read_request
 from entrypoint.units import GIB
-from lab.gpu_logs import Startup, startups
+from lab.gpu_logs import LoggedStart, Startup, logged_starts, startups
 
-SWEEP = "llm-d-sweep"
+OLDER, CARDS, UNIFIED = "Older logs", "Newer logs, cards", "Newer logs, GB10"
 # Where no training row bears on a constant, it stays here: one copy, or no memory.
-NEUTRAL = Constants(1, 1, 1, 0, 0, 0, 0)
-SCALES = np.array([1, 1, 1, 1024, 1024, 32, 1024])  # about a GiB of effect each
+NEUTRAL = Constants(1, 1, 1, 1, 0, 0, 0, 0, 0, 1)
+SCALES = np.array([1, 1, 1, 1, 1024, 1024, 1024, 1024, 0.3, 1])  # about a GiB of effect each
 PULL = 0.05  # towards NEUTRAL, in GiB of error for each GiB of effect
 OUTLIER_GIB = 0.25  # larger errors count linearly: some rows lack flags that the run had
 
@@ -35,48 +35,62 @@ OUTLIER_GIB = 0.25  # larger errors count linearly: some rows lack flags that th
 @dataclass(frozen=True)
 class Case:
     row: Startup
-    draft: grammar.VllmDraft
-    model: Checkpoint
+    shape: tuple[int, ...]  # quantised copies of a model are the same model
+    terms: Terms
+    room: float  # GiB for overhead and KV cache, given the logged weights
+    our_weights: float  # GiB, with what vLLM adds to them on loading
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """Quantised copies of a model are the same model."""
-        return self.model.hidden, len(self.model.layers), self.model.vocab
-
-    @property
-    def room(self) -> float:
-        """GiB for overhead and KV cache, given the logged weights."""
-        return self.row.total_gib * memory.fraction_of(self.draft) - self.row.weights_gib
-
-    @property
-    def length(self) -> int:
-        return memory.length_of(self.draft, self.model)
-
-    def parts(self, constants: Constants) -> dict[str, int]:
-        cold = self.row.compile_cache != "warm"
-        return overheads(self.draft, self.model, self.length, constants, cold)
-
-    def predict(self, constants: Constants) -> float:
-        return self.room - sum(self.parts(constants).values()) / GIB
+    def kind(self) -> str:
+        if not isinstance(self.row, LoggedStart):
+            return OLDER
+        return UNIFIED if self.row.unified else CARDS
 
     def errors(self, constants: Constants) -> list[float]:
         """Of the whole, and of each part that is logged, so that no term stands in for another."""
-        parts = self.parts(constants)
+        is_warm = self.row.compile_cache == "warm"
+        terms = replace(self.terms, embedding=0) if is_warm else self.terms
+        parts = terms.overheads(constants)
         whole = self.room - sum(parts.values()) / GIB - self.row.kv_gib
         # Versions that leave graphs out of the budget still log their estimate.
-        parts["CUDA graphs"] = graph_bytes(self.draft, self.model, self.length, constants)
+        parts["CUDA graphs"] = terms.graphs(constants)
         return [whole, *(parts[name] / GIB - gib for name, gib in self.row.parts_gib.items())]
 
 
+class Prediction(NamedTuple):
+    """As a plan makes it, which takes the compile cache to be cold."""
+
+    case: Case
+    overhead: float  # GiB, as are the errors
+
+    @property
+    def error(self) -> float:
+        return self.case.room - self.overhead - self.case.row.kv_gib
+
+    @property
+    def error_with_our_weights(self) -> float:
+        return self.error + self.case.row.weights_gib - self.case.our_weights
+
+
+def case_of(row: Startup) -> Case:
+    with tempfile.TemporaryDirectory() as home:
+        folder = row.write_model(Path(home), row.checkpoint_bytes)
+        model, _ = read_checkpoint(Folder(str(folder)), Loading())
+    request = read_request(read_invocation(row.args), {})
+    draft = grammar.begin(request, row.machine, ("vllm", "serve"))
+    loaded = memory.weights_on_one_gpu(draft, model) + memory.added_on_loading(draft, model)
+    return Case(
+        row=row,
+        shape=(model.hidden, len(model.layers), model.vocab),
+        terms=terms_of(draft, model, memory.length_of(draft, model)),
+        room=row.total_gib * memory.fraction_of(draft) - row.weights_gib,
+        our_weights=loaded / GIB,
+    )
+
+
 def load() -> list[Case]:
-    cases = []
-    for row in (row for row in startups() if row.weights_gib and row.kv_gib is not None):
-        with tempfile.TemporaryDirectory() as folder:
-            row.write_model(Path(folder), row.checkpoint_bytes)
-            model, _ = read_checkpoint(Folder(folder), Loading())
-        request = read_request(read_invocation(row.args), {})
-        cases.append(Case(row, grammar.begin(request, row.machine, ("vllm", "serve")), model))
-    return cases
+    rows = [*startups(), *logged_starts()]
+    return [case_of(row) for row in rows if row.weights_gib and row.kv_gib is not None]
 
 
 def fit(cases: Sequence[Case]) -> Constants:
@@ -92,34 +106,45 @@ def fit(cases: Sequence[Case]) -> Constants:
     return Constants(*(round(float(value), 2) for value in best.x * SCALES))
 
 
-def cross_validate(cases: Sequence[Case]) -> list[tuple[Case, float]]:
-    """Each cold row, predicted by a fit that saw neither its source nor its model."""
-    cold = [case for case in cases if case.row.compile_cache == "cold"]
+def cross_validate(cases: Sequence[Case]) -> dict[str, list[Prediction]]:
+    """Predict every newer row and each cold older one, without its source and without its model."""
+    tried = [case for case in cases if case.kind != OLDER or case.row.compile_cache == "cold"]
     fits = {
         (group, shape): fit([c for c in cases if c.row.group != group and c.shape != shape])
-        for group, shape in {(case.row.group, case.shape) for case in cold}
+        for group, shape in {(case.row.group, case.shape) for case in tried}
     }
-    return [(case, case.predict(fits[case.row.group, case.shape])) for case in cold]
+    kinds: dict[str, list[Prediction]] = {CARDS: [], UNIFIED: [], OLDER: []}
+    for case in tried:
+        parts = case.terms.overheads(fits[case.row.group, case.shape])
+        kinds[case.kind].append(Prediction(case, sum(parts.values()) / GIB))
+    return kinds
 
 
-def summary(name: str, predictions: Sequence[tuple[Case, float]]) -> str:
-    ours = [abs(kv - case.row.kv_gib) for case, kv in predictions]
-    flat = [abs(case.room - 2 - case.row.kv_gib) for case, _ in predictions]
-    figures = (
-        f"{value:.2f}" for errors in (ours, flat) for value in np.percentile(errors, [50, 90])
-    )
-    return f"| {name} | {len(ours)} | {' | '.join(figures)} |"
+def median_and_90th(errors: Sequence[float]) -> tuple[float, float]:
+    median, high = np.percentile(np.abs(errors), [50, 90])
+    return float(median), float(high)
 
 
-def plot(groups: dict[str, list[tuple[Case, float]]], path: str) -> None:
+def summary(kind: str, predictions: Sequence[Prediction]) -> str:
+    def figures(errors: Sequence[float]) -> str:
+        return "{:.2f}, {:.2f}".format(*median_and_90th(errors))
+
+    given = figures([one.error for one in predictions])
+    # Most older rows have no checkpoint's size but the one that their logged weights imply.
+    ours = "" if kind == OLDER else figures([one.error_with_our_weights for one in predictions])
+    flat = figures([one.error + one.overhead - 2 for one in predictions])
+    return f"| {kind} | {len(predictions)} | {given} | {ours} | {flat} |"
+
+
+def plot(kinds: dict[str, list[Prediction]], path: str) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(10, 4.5), layout="constrained")
     whole, close = figure.subplots(1, 2)
-    for name, predictions in groups.items():
-        observed = [case.row.kv_gib for case, _ in predictions]
-        whole.scatter(observed, [kv for _, kv in predictions], s=18, label=name)
-        taken = [(case.room - case.row.kv_gib, case.room - kv) for case, kv in predictions]
+    for kind, predictions in reversed(kinds.items()):
+        caches = [(one.case.row.kv_gib, one.case.room - one.overhead) for one in predictions]
+        whole.scatter(*zip(*caches, strict=True), s=18, label=kind)
+        taken = [(one.overhead + one.error, one.overhead) for one in predictions]
         close.scatter(*zip(*taken, strict=True), s=18)
     for axes, title in ((whole, "KV cache"), (close, "Overhead, which is what is estimated")):
         axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
@@ -130,20 +155,21 @@ def plot(groups: dict[str, list[tuple[Case, float]]], path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", action="store_true", help="print the error of each row too")
     parser.add_argument("--plot", help="write predicted against observed to this file")
     options, cases = parser.parse_args(), load()
     print(f"Fitted to all {len(cases)} rows, for gpu/overhead.py: {asdict(fit(cases))}\n")
-    predictions = cross_validate(cases)
-    groups = {
-        "H100 sweep": [pair for pair in predictions if pair[0].row.group == SWEEP],
-        "Other rows": [pair for pair in predictions if pair[0].row.group != SWEEP],
-    }
-    print("| Cold starts | Rows | Median | 90th | Weights + 2 GiB: median | 90th |")
-    print("|---" * 6 + "|")
-    for name, part in {"All": predictions, **groups}.items():
-        print(summary(name, part))
+    kinds = cross_validate(cases)
+    print("| Starts | Rows | Given the logged weights | With our weights | A flat 2 GiB |")
+    print("|---" * 5 + "|")
+    for kind, predictions in kinds.items():
+        print(summary(kind, predictions))
+    if options.rows:
+        for one in (one for predictions in kinds.values() for one in predictions):
+            row = one.case.row
+            print(f"{one.error:+.2f}  {row.vllm}  {row.gpus} x {row.gpu}  {row.model}")
     if options.plot:
-        plot(groups, options.plot)
+        plot(kinds, options.plot)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def forecast(machine, name, flags="", **env):
         (L4, "smol", "--swap-space 4", "fails", "args.removed"),
         (L4, "llama-8b", "", "fails", "memory.kv-cache"),
         (L4, "llama-8b", "--max-model-len 8192", "fits", None),
-        (gpu_node(gpu("19Gi")), "mistral-7b", "", "fails", "memory.kv-cache"),
+        (gpu_node(gpu("18Gi")), "mistral-7b", "", "fails", "memory.kv-cache"),
         (gpu_node(gpu(free="9Gi")), "smol", "", "fails", "memory.fraction"),
         (gpu_node(gpu(), version="0.99.0"), "llama-8b", "", "unknown", "memory.kv-cache"),
     ],

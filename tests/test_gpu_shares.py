@@ -194,4 +194,4 @@ def test_a_fraction_in_num_gpus_holds_for_both_engines_and_the_tighter_share_win
     for share, most in (("24Gi", 0.3), ("60Gi", 0.5)):
         env = {"PREFLIGHT_CONFIG": file, "PREFLIGHT_GPU_MEMORY": share}
         fraction = float(plan(gpu_node(H100), model("llama-8b"), **env).value(FRACTION))
-        assert fraction == pytest.approx(most, abs=0.01)
+        assert most - 0.02 < fraction < most  # CUDA's context and the graphs lie beyond it

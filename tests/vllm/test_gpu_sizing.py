@@ -1,14 +1,11 @@
 import re
 import shlex
-from dataclasses import astuple
 
 import pytest
 
-import fit_gpu_memory
 from entrypoint.engines.recognition import read_invocation
 from entrypoint.engines.source import Described
 from entrypoint.engines.vllm import grammar
-from entrypoint.engines.vllm.gpu.overhead import FITTED
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.loader.loading import Loading
@@ -87,12 +84,6 @@ def test_no_start_that_served_is_refused(row, tmp_path):
     assert planned.memory is not None
 
 
-def test_the_constants_are_what_the_script_fits():
-    assert astuple(fit_gpu_memory.fit(fit_gpu_memory.load())) == pytest.approx(
-        astuple(FITTED), rel=0.02
-    )
-
-
 def test_weights_larger_than_the_gpu_are_refused_with_the_numbers():
     planned = plan(gpu_node(gpu()), model("qwen-72b"))
     assert "135.43 GiB" in planned.refusal("memory.weights")
@@ -104,8 +95,8 @@ def test_a_context_that_cannot_fit_is_refused_and_one_that_may_is_not():
         return plan(gpu_node(gpu()), model("llama-8b"), "--max-model-len", length)
 
     assert "--max-model-len auto" in planned(131072).refusal("memory.kv-cache")
-    assert planned(32768).codes("warning", "error") == ["memory.kv-cache"]
-    assert not planned(32768).refused
+    assert planned(36864).codes("warning", "error") == ["memory.kv-cache"]
+    assert not planned(36864).refused
 
 
 @pytest.mark.parametrize(

@@ -5,22 +5,24 @@ from dataclasses import dataclass
 from entrypoint.engines.vllm import derived, traits, weights
 from entrypoint.engines.vllm.gpu.devices import used_gpus
 from entrypoint.engines.vllm.gpu.host import host_need
-from entrypoint.engines.vllm.gpu.overhead import batch_of, overheads
+from entrypoint.engines.vllm.gpu.overhead import FITTED, batch_of, terms_of
 from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.kv import cache_of
 from entrypoint.engines.vllm.kv_pool import Cache
 from entrypoint.engines.vllm.speculation import speculation_of, unsized_speculation
 from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.model.facts import Checkpoint
+from entrypoint.model.facts import Checkpoint, Part, Size
 from entrypoint.plan import Budget
 from entrypoint.rules.draft import once
-from entrypoint.units import GIB, MIB, largest
+from entrypoint.units import GIB, MIB, largest, round_up
 
 MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/sizing.md
 ROCM_MARGIN = 3 * GIB  # what 0.35 itself keeps back on ROCm, where it keeps 1 on CUDA
+UNIFIED_MARGIN = 3 * GIB  # about our worst error on a GB10, where all of the host's use counts
 UNSIZED_SHARE = 10  # of the GPU, added to the margin
 CUDA_CONTEXT = 512 * MIB  # gone before vLLM looks at free memory
 CONTEXT_STEP = 256  # only so that the number is round
+MXFP4_HIDDEN_STEP, MXFP4_WIDTH_STEP = 256, 128  # of Marlin's and TensorRT-LLM's kernels, in 0.33
 # They take memory beyond what we count.
 NOT_SIZED = ("--enable-eplb", "--model-loader-extra-config")
 
@@ -55,6 +57,8 @@ def unsized_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
 def _margin(draft: VllmDraft, model: Checkpoint, total: int) -> int:
     """The overhead was fitted to starts without the graphs and buffers of drafts or adapters."""
     margin = ROCM_MARGIN if derived.on_rocm(draft) else MARGIN
+    if any(gpu.unified for gpu in used_gpus(draft)):
+        margin = max(margin, UNIFIED_MARGIN)
     if unsized_feature(draft, model) or speculation_of(draft):
         return margin + total // UNSIZED_SHARE
     return margin + MARGIN if model.matrices else margin
@@ -85,6 +89,34 @@ def weights_on_one_gpu(draft: VllmDraft, model: Checkpoint) -> int:
     return max(0, weights.on_one_worker(draft, model) - offloaded)
 
 
+def added_on_loading(draft: VllmDraft, model: Checkpoint) -> int:
+    """Return what vLLM logs among the weights, though the checkpoint does not hold it."""
+    if not weights_on_one_gpu(draft, model):
+        return 0
+    return _rotary_tables(draft, model) + _expert_padding(draft, model)
+
+
+def _rotary_tables(draft: VllmDraft, model: Checkpoint) -> int:
+    """vLLM builds a table for each width of head, over all the positions that the config states."""
+    lengths = model.lengths
+    stretch = lengths.rope_factor if lengths.rope_type == "linear" else 1
+    positions = (lengths.positions or 0) * stretch
+    # Latent attention rotates only a small part of its entry.
+    widths = {layer.key_dim for layer in model.distinct_layers if not layer.latent}
+    return int(positions * sum(widths) * derived.element_bytes(draft, model))
+
+
+def _expert_padding(draft: VllmDraft, model: Checkpoint) -> int:
+    """MXFP4 kernels round the experts' matrices up, which adds a tenth to those of gpt-oss."""
+    width, topology = model.stored.splitting.width, topology_of(draft)
+    if model.model_type != "gpt_oss" or "mxfp4" not in (model.quantization or "") or not width:
+        return 0
+    growth = round_up(model.hidden, MXFP4_HIDDEN_STEP) / model.hidden
+    growth *= round_up(width, MXFP4_WIDTH_STEP) / width
+    experts = model.stored.parts.get(Part.EXPERTS, Size()).packed
+    return int(experts * (growth - 1)) // (topology.expert_shards * topology.pp)
+
+
 def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | None:
     """Where every prefill is chunked, it is the same for every length."""
     return _estimate(draft, model, 1 if derived.chunks_prefill(draft, model, 1) else length)
@@ -99,7 +131,9 @@ def _estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | No
     allowed = int(total * fraction_of(draft))
     if is_extensible(draft):
         allowed = min(allowed, min(gpu.room or total for gpu in gpus) - CUDA_CONTEXT)
-    loaded, costs = weights_on_one_gpu(draft, model), overheads(draft, model, length)
+    loaded = weights_on_one_gpu(draft, model)
+    costs = terms_of(draft, model, length).overheads(FITTED)
+    costs["tables and padding"] = added_on_loading(draft, model)
     cache = cache_of(draft, model, batch_of(draft, model, length).tokens)
     kv = allowed - loaded - sum(costs.values())
     margin = _margin(draft, model, total)

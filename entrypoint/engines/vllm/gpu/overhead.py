@@ -16,7 +16,8 @@ FLASHINFER_COPIES = 1.5  # the 16-bit logits, and their float32 form
 TRITON_COPIES = 3.5  # and the probabilities, and the noise that they are divided by
 SORTING_COPIES = 9.5  # and sorted values, int64 indices, the sort's scratch, a running sum
 NVLINK_CARDS = range(90, 120)
-LARGEST_GRAPH = 512  # batch sizes are captured up to twice the sequences, and no further
+# vLLM captures graphs for 1, 2 and 4 tokens, then in steps of 8 up to 256, and then of 16.
+GRAPH_SIZES = (1, 2, 4, *range(8, 256, 8), *range(256, 513, 16))
 LARGE_GPU, LARGER_GPU = 70 * GIB, 160 * GIB
 
 
@@ -25,23 +26,69 @@ class Constants:
     """Fitted by scripts/fit_gpu_memory.py to real start-up logs."""
 
     forward: float  # copies of one layer's activations
+    encoder: float  # copies of one layer's activations in a vision or audio encoder
     compile: float  # copies of the embedding table, which a cold torch.compile autotunes on
     experts: float  # copies of the routed tokens, in a workspace that fused MoE kernels keep
     runtime_mib: float  # cuBLAS, NCCL and the like, outside torch's allocator
+    profiling_mib: float  # what more stays there in releases that capture trial graphs
     nvlink_mib: float  # NCCL's further buffers on Hopper and Blackwell's datacentre cards
-    graph_layer_mib: float  # for each layer, with every batch size captured
-    encoder_mib: float  # a vision or audio encoder's profile run
+    host_mib: float  # what vLLM's processes grow by, where the GPU shares the host's memory
+    graph_mib: float  # for each layer of each graph, as the V1 runner extrapolates it
+    v2_graphs: float  # the share of that which the V2 runner finds by capturing every graph
 
 
 FITTED = Constants(
-    forward=1.07,
-    compile=0.9,
-    experts=0.83,
-    runtime_mib=241,
-    nvlink_mib=1956,
-    graph_layer_mib=23.4,
-    encoder_mib=387,
+    forward=1.16,
+    encoder=0.93,
+    compile=0.99,
+    experts=0.67,
+    runtime_mib=90,
+    profiling_mib=187,
+    nvlink_mib=1901,
+    host_mib=2235,
+    graph_mib=0.25,
+    v2_graphs=0.61,
 )
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the constants multiply, for one GPU. The first five are in bytes."""
+
+    forward: int
+    encoder: int
+    sampler: float
+    embedding: int
+    routed: int
+    graph_layers: int
+    profiles_graphs: bool
+    has_nvlink: bool
+    is_unified: bool
+    runs_v2: bool
+    counts_graphs: bool
+
+    def overheads(self, fitted: Constants) -> dict[str, int]:
+        # These are the peaks of separate phases, so only the highest counts.
+        peak = max(
+            fitted.forward * self.forward,
+            fitted.encoder * self.encoder,
+            self.sampler,
+            fitted.compile * self.embedding,
+        )
+        non_torch = fitted.runtime_mib + (fitted.nvlink_mib if self.has_nvlink else 0)
+        non_torch += fitted.profiling_mib if self.profiles_graphs else 0
+        parts = {
+            "activations": int(peak + fitted.experts * self.routed),
+            "non-torch": int(non_torch * MIB),
+            "CUDA graphs": self.graphs(fitted) if self.counts_graphs else 0,
+        }
+        if self.is_unified:  # vLLM measures the host's available memory there
+            parts["host processes"] = int(fitted.host_mib * MIB)
+        return parts
+
+    def graphs(self, fitted: Constants) -> int:
+        share = fitted.v2_graphs if self.runs_v2 else 1
+        return int(share * fitted.graph_mib * MIB * self.graph_layers)
 
 
 @dataclass(frozen=True)
@@ -64,61 +111,122 @@ def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
     return Batch(tokens, max(1, min(sequences, tokens)))
 
 
-def _sampler_copies(draft: VllmDraft) -> float:
-    if samples_with_flashinfer(draft) and not derived.on_rocm(draft):
-        return FLASHINFER_COPIES
-    return SORTING_COPIES if release_of(draft).has(traits.SORTING_SAMPLER).likely else TRITON_COPIES
-
-
 def is_eager(draft: VllmDraft) -> bool:
     return (
         bool(draft.args.switch("--enforce-eager")) or draft.args.text("--optimization-level") == "0"
     )
 
 
-def overheads(
-    draft: VllmDraft, model: Checkpoint, length: int, fitted: Constants = FITTED, cold: bool = True
-) -> dict[str, int]:
-    """For one GPU. A fresh container's compile cache is always cold."""
-    release, topology, batch = release_of(draft), topology_of(draft), batch_of(draft, model, length)
-    element = derived.element_bytes(draft, model)
-    # Gate, up and their product; the residual, its norm, and attention's input and output.
-    forward = batch.tokens * element * (3 * model.feed_forward // topology.tp + 4 * model.hidden)
-    sampler = 0 if derived.is_pooling(draft, model) else batch.sequences * model.vocab * 4
-    compiles = (
-        cold
-        and release.has(traits.V1_BY_DEFAULT).likely
-        and not is_eager(draft)
+def _graph_mode(draft: VllmDraft) -> str:
+    """Return vLLM's name for the kinds of graph that this start captures."""
+    if is_eager(draft):
+        return "NONE"
+    default = (
+        "PIECEWISE" if draft.args.text("--optimization-level") == "1" else "FULL_AND_PIECEWISE"
+    )
+    return str(draft.args.mapping("--compilation-config").get("cudagraph_mode") or default).upper()
+
+
+def captures_full_graphs(draft: VllmDraft) -> bool:
+    return _graph_mode(draft) not in ("NONE", "PIECEWISE")
+
+
+def _graph_count(draft: VllmDraft, batch: Batch) -> int:
+    """Piecewise graphs go up to twice the sequences, and full ones up to the sequences."""
+    largest = draft.args.integer("--max-cudagraph-capture-size") or 2 * batch.sequences
+    sizes = [size for size in GRAPH_SIZES if size <= largest]
+    piecewise = len(sizes) if "PIECEWISE" in _graph_mode(draft) else 0
+    full = sum(size <= batch.sequences for size in sizes) if captures_full_graphs(draft) else 0
+    return piecewise + full
+
+
+def _runs_v2(draft: VllmDraft, model: Checkpoint) -> bool:
+    """The few architectures that moved to the V2 runner ahead of their kind are not followed."""
+    release, chosen = release_of(draft), draft.env.get("VLLM_USE_V2_MODEL_RUNNER")
+    if chosen and release.has(traits.USE_V2_RUNNER).likely:
+        return chosen.strip() != "0"
+    is_dense = not (model.moe or model.recurrent or derived.is_pooling(draft, model))
+    return release.has(traits.V2_RUNS_DENSE if is_dense else traits.V2_RUNS_ALL).likely
+
+
+def counts_graphs(draft: VllmDraft, model: Checkpoint) -> bool:
+    """Return whether vLLM takes the graphs' memory out of its own fraction."""
+    release = release_of(draft)
+    if release.has(traits.EXTENSIBLE_KV).likely:
+        return True
+    if draft.env.get("VLLM_MEMORY_PROFILER_ESTIMATE_CUDAGRAPHS", "").strip() == "0":
+        return False
+    if _runs_v2(draft, model):
+        return release.has(traits.V2_RUNS_ALL).likely
+    on_rocm = derived.on_rocm(draft)
+    return release.has(traits.ROCM_GRAPHS_IN_BUDGET if on_rocm else traits.GRAPHS_IN_BUDGET).likely
+
+
+def _sampler_copies(draft: VllmDraft, model: Checkpoint) -> float:
+    release = release_of(draft)
+    # Since FlashInfer became its default sampler, the V1 runner profiles the other one as well.
+    profiles_both = release.has(traits.FLASHINFER_SAMPLER).likely and not _runs_v2(draft, model)
+    if samples_with_flashinfer(draft) and not derived.on_rocm(draft) and not profiles_both:
+        return FLASHINFER_COPIES
+    return SORTING_COPIES if release.has(traits.SORTING_SAMPLER).likely else TRITON_COPIES
+
+
+def _layer_elements(hidden: int, feed_forward: int) -> int:
+    """Count gate, up and their product; the residual, its norm, and attention's two ends."""
+    return 3 * feed_forward + 4 * hidden
+
+
+def _encoder_elements(draft: VllmDraft, model: Checkpoint, batch: Batch) -> int:
+    """vLLM profiles a batch's worth of the largest inputs, and at least one of them."""
+    if not loads_towers(draft) or draft.args.switch("--skip-mm-profiling"):
+        return 0
+    return max(
+        (
+            max(1, batch.tokens // tower.tokens)
+            * tower.positions
+            * _layer_elements(tower.hidden, tower.feed_forward)
+            for tower in model.towers
+        ),
+        default=0,
+    )
+
+
+def _autotunes_on_embedding(draft: VllmDraft, model: Checkpoint) -> bool:
+    """A model that takes pictures or sound looks its tokens up outside the compiled graph."""
+    release = release_of(draft)
+    return (
+        release.has(traits.COMPILES_AHEAD).likely
         and not release.has(traits.EXTENSIBLE_KV).likely
+        and not is_eager(draft)
+        and not (model.multimodal and loads_towers(draft))
     )
-    embedding = model.vocab * model.hidden * element // topology.tp if compiles else 0
-    profiles_towers = loads_towers(draft) and not draft.args.has("--skip-mm-profiling")
-    has_encoder = model.multimodal and profiles_towers
-    # These are the peaks of separate phases, so only the highest counts.
-    activations = max(
-        fitted.forward * forward + (fitted.encoder_mib * MIB if has_encoder else 0),
-        _sampler_copies(draft) * sampler,
-        fitted.compile * embedding,
-    )
-    activations += fitted.experts * forward if model.moe else 0
-    has_nvlink = topology.tp > 1 and (least_sm(draft) or 0) in NVLINK_CARDS
-    counts_graphs = release.has(traits.GRAPHS_IN_BUDGET).likely and not is_eager(draft)
-    return {
-        "activations": int(activations),
-        "non-torch": int((fitted.runtime_mib + (fitted.nvlink_mib if has_nvlink else 0)) * MIB),
-        "CUDA graphs": graph_bytes(draft, model, length, fitted) if counts_graphs else 0,
-    }
 
 
-def graph_bytes(draft: VllmDraft, model: Checkpoint, length: int, fitted: Constants) -> int:
-    """Batch sizes are captured more sparsely as they grow, hence the root."""
-    captured = min(2 * batch_of(draft, model, length).sequences, LARGEST_GRAPH) / LARGEST_GRAPH
-    layers = ceil_div(len(model.layers), topology_of(draft).pp)
-    return int(fitted.graph_layer_mib * MIB * layers * captured**0.5)
+def terms_of(draft: VllmDraft, model: Checkpoint, length: int) -> Terms:
+    """The compile cache is taken to be cold, as it is in a fresh container."""
+    topology, batch = topology_of(draft), batch_of(draft, model, length)
+    element = derived.element_bytes(draft, model)
+    layer = _layer_elements(model.hidden, model.feed_forward // topology.tp)
+    forward = batch.tokens * element * layer
+    logits = 0 if derived.is_pooling(draft, model) else batch.sequences * model.vocab * 4
+    outputs = batch.tokens * model.hidden * element  # they stay alive while the sampler runs
+    embedding = model.vocab * model.hidden * element // topology.tp
+    return Terms(
+        forward=forward,
+        encoder=element * _encoder_elements(draft, model, batch),
+        sampler=_sampler_copies(draft, model) * logits + outputs,
+        embedding=embedding if _autotunes_on_embedding(draft, model) else 0,
+        routed=forward if model.moe else 0,
+        graph_layers=_graph_count(draft, batch) * ceil_div(len(model.layers), topology.pp),
+        profiles_graphs=release_of(draft).has(traits.PROFILES_GRAPHS).likely,
+        has_nvlink=topology.tp > 1 and (least_sm(draft) or 0) in NVLINK_CARDS,
+        is_unified=any(gpu.unified for gpu in used_gpus(draft)),
+        runs_v2=_runs_v2(draft, model),
+        counts_graphs=counts_graphs(draft, model),
+    )
 
 
 def graphs_beyond_fraction(draft: VllmDraft, model: Checkpoint, length: int) -> int:
     """Return the memory of the graphs where vLLM leaves it out of its own budget."""
-    if is_eager(draft) or release_of(draft).has(traits.GRAPHS_IN_BUDGET).likely:
-        return 0
-    return graph_bytes(draft, model, length, FITTED)
+    terms = terms_of(draft, model, length)
+    return 0 if terms.counts_graphs else terms.graphs(FITTED)
