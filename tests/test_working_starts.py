@@ -6,6 +6,9 @@ from lab.working_starts import RECORD, as_text, replay_all
 
 # These take nothing away: vLLM measures `auto`, and threads follow the pod's own quota.
 HARMLESS = ("--max-model-len auto", "OMP_NUM_THREADS=")
+# This recipe names no release. On the one that we plan it for, its 1,024 sequences need more blocks
+# of recurrent state than fit, and the cap is above the requests that its cache can run at once.
+CAPPED = "rec-nemotron-3-nano-30b-a3b-bf16-h100"
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +32,8 @@ def test_none_is_refused(replays):
 
 def test_no_vllm_start_gets_a_worse_setting(vllm):
     def is_worse(replayed):
-        return replayed.changed or not all(new.startswith(HARMLESS) for new in replayed.added)
+        allowed = (*HARMLESS, "--max-num-seqs ") if replayed.row["id"] == CAPPED else HARMLESS
+        return replayed.changed or not all(new.startswith(allowed) for new in replayed.added)
 
     assert [str(replayed) for replayed in vllm if is_worse(replayed)] == []
 

@@ -1,13 +1,14 @@
 """Choose what the user left unset: the sequences and the context."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from entrypoint.changes import Fix, SetFlag
 from entrypoint.engines.vllm import derived, traits
 from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.grounds import size_is_known
-from entrypoint.engines.vllm.gpu.overhead import batch_of
+from entrypoint.engines.vllm.gpu.overhead import batch_of, captures_full_graphs
 from entrypoint.engines.vllm.gpu.spreading import LARGER_GPU, more_gpus
 from entrypoint.engines.vllm.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.topology import topology_of
@@ -18,6 +19,16 @@ from entrypoint.units import counted, human
 FP8_CACHE = SetFlag("--kv-cache-dtype", "fp8")
 OTHER_WAYS = Fix(", a quantised model, or ", FP8_CACHE)
 MORE_ROOM = Fix(LARGER_GPU, OTHER_WAYS)
+HYBRID_ERROR_SHARE = 4  # reported hybrids had up to 23% fewer blocks than we expect
+
+
+class Blocks(NamedTuple):
+    """The blocks of a hybrid's cache, and the sequences that they serve."""
+
+    expected: int
+    fewest: int  # that vLLM may be left with
+    running: int  # the most requests at once, as each takes a block in every group of layers
+    safe: int  # the sequences that we set or advise
 
 
 def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
@@ -25,28 +36,47 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
     if model is None or not model.recurrent or release_of(draft).has(traits.STATE_PER_SEQUENCE).no:
         return
-    if draft.args.switch("--enforce-eager"):  # only capturing CUDA graphs needs them all
+    if not captures_full_graphs(draft):  # only those graphs need a block for every sequence
         return
     length = memory.length_of(draft, model)
     found = memory.estimate(draft, model, length)
-    sequences = batch_of(draft, model, length).sequences
-    if found is None or found.kv <= 0 or sequences * found.cache.block_bytes <= found.kv:
+    if found and found.kv <= 0:  # the logits of so many sequences may be what takes the room
+        found = memory.estimate(draft.changed(SetFlag("--max-num-seqs", 1)), model, length)
+    if found is None or found.kv <= 0:
         return
-    blocks = max(found.kv - found.margin, found.kv // 2) // found.cache.block_bytes
-    flag = SetFlag("--max-num-seqs", max(1, blocks))
+    sequences = batch_of(draft, model, length).sequences
+    blocks, is_given = _blocks_of(found), draft.args.has("--max-num-seqs")
+    if sequences <= (blocks.expected if is_given else max(blocks.fewest, blocks.safe)):
+        return
+    flag, expected = SetFlag("--max-num-seqs", blocks.safe), blocks.expected
     cause = (
-        f"each sequence keeps recurrent state, and about {blocks:,} blocks fit, not {sequences:,}"
+        f"vLLM needs a block of recurrent state for each of {sequences:,} sequences,"
+        f" and about {expected:,} fit"
     )
-    is_free = not draft.args.has("--max-num-seqs") and not topology_of(draft).must_agree
-    is_beyond_error = sequences * found.cache.block_bytes > found.kv + found.margin
-    if is_free and is_beyond_error and size_is_known(draft, model).yes:
+    may_start_as_it_is = sequences <= expected
+    if may_start_as_it_is:
+        cause += f", but it may find as few as {blocks.fewest:,}"
+    is_free = not is_given and not topology_of(draft).must_agree
+    is_harmless = not may_start_as_it_is or blocks.running <= blocks.safe
+    if is_free and is_harmless and size_is_known(draft, model).yes:
         yield change(
-            "sequences.sized", f"{flag}: {cause}", flag, blocks=blocks, sequences=sequences
+            "sequences.sized", f"{flag}: {cause}", flag, blocks=expected, sequences=sequences
         )
     else:
         yield warning(
-            "sequences.sized", cause, Fix("pass ", flag), blocks=blocks, sequences=sequences
+            "sequences.sized", cause, Fix("pass ", flag), blocks=expected, sequences=sequences
         )
+
+
+def _blocks_of(found: memory.Estimate) -> Blocks:
+    expected = found.kv // found.cache.block_bytes
+    running = expected // sum(found.cache.groups.values())
+    if not found.margin:  # the start states the cache's size
+        return Blocks(expected, expected, running, safe=max(1, expected))
+    doubt = max(found.margin, found.kv // HYBRID_ERROR_SHARE)
+    fewest = max(0, found.kv - doubt) // found.cache.block_bytes
+    # Before 0.26, vLLM profiles its graphs on a trial cache of two blocks for each sequence.
+    return Blocks(expected, fewest, running, safe=max(1, min(expected // 2, max(fewest, running))))
 
 
 def choose_context(draft: VllmDraft) -> Iterator[Finding]:
