@@ -503,7 +503,7 @@ Memory:
     levels: [change, warning]
     cause: Memory, CPUs or recurrent state serve fewer sequences than the default.
     fix: Pass `--max-num-seqs` to choose yourself.
-    limits: On a GPU, a shortfall within our error only warns.
+    limits: On a GPU, it only warns of a count that you set, or for a model that we cannot size for sure.
   batch.sized:
     levels: [change]
     cause: Each input of an embedder must fit one micro-batch.
