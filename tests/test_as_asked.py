@@ -78,7 +78,8 @@ def summary_of(tmp_path, *flags, **env):
     machine = llama_pod("1Gi", llama_server={"device": "cpu", "version": 11669})
     (tmp_path / "machine.json").write_text(json.dumps(machine))
     args = ("plan", "--machine", tmp_path / "machine.json", "-m", sparse_gguf(SMALL), *flags)
-    log = run(*args, env={"PREFLIGHT_LOG_FORMAT": "json", **env}).stderr
+    env = {"PREFLIGHT_LOG_FORMAT": "json", "LLAMA_ARG_HOST": "0.0.0.0", **env}
+    log = run(*args, env=env).stderr
     (summary,) = (line for line in map(json.loads, log.splitlines()) if line["code"] == "summary")
     return summary
 

@@ -172,7 +172,8 @@ def test_older_builds_cannot_draft_with_mtp_and_embed(tmp_path):
 
     def planned(build, **env):
         pod = llama_pod("32Gi", llama_server={"device": "cpu", "version": build})
-        return plan(pod, "-m", tmp_path / "m.gguf", "--spec-type", "draft-mtp", **env)
+        flags = ("--spec-type", "draft-mtp", "--pooling", "last")
+        return plan(pod, "-m", tmp_path / "m.gguf", *flags, **env)
 
     assert "LLAMA_ARG_EMBEDDINGS" in planned(9592, LLAMA_ARG_EMBEDDINGS=1).said("args.conflict")
     assert planned(9592).codes(*SERIOUS) == []

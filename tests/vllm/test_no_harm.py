@@ -69,7 +69,7 @@ def test_workers_that_ray_may_place_elsewhere_need_nothing_of_this_pod():
     assert not planned.refused
     assert {"shm.small", "memory.host"} <= set(planned.codes("warning"))
     all_here = plan(pod | {"gpus": [H100] * 4}, model("qwen-72b"), "-tp", 4, *lmcache)
-    assert all_here.codes("error") == ["memory.host", "shm.small"]
+    assert all_here.codes("error") == ["memory.host"]
 
 
 @pytest.mark.parametrize("gpus", [(), [gpu(free="1Gi")] * 2])

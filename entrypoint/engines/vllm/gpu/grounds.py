@@ -9,7 +9,7 @@ from entrypoint.engines.vllm.grammar import VllmDraft
 from entrypoint.engines.vllm.grounds import cache_is_known, runs_as_read
 from entrypoint.model.facts import Checkpoint
 
-UNFITTED = "vLLM's use of memory on ROCm has not been measured"
+UNFITTED = "our estimate for ROCm rests on only three logged starts"
 
 
 def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
