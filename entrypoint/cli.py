@@ -6,27 +6,24 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 
-from entrypoint import __version__, launch, report
-from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
-from entrypoint.engines.source import (
+from entrypoint import __version__, launch
+from entrypoint.core import report
+from entrypoint.core.plan import Finding, ProgramError, UsageError
+from entrypoint.core.report import show
+from entrypoint.engines.machine_source import (
+    BesideRunningEngine,
     Described,
     Probed,
-    Vacated,
     machine_named,
     with_cards,
 )
+from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
 from entrypoint.machine import bundle, programs
 from entrypoint.machine.facts import Machine
-from entrypoint.masking import find_secrets, mask, printable
-from entrypoint.output import show
 from entrypoint.passthrough import untouched, with_links
-from entrypoint.plan import (
-    Finding,
-    ProgramError,
-    UsageError,
-)
 from entrypoint.preflight import plan_or_fall_back, read_request
 from entrypoint.request.settings import read_settings
+from entrypoint.util.masking import find_secrets, mask, printable
 
 NOT_PREPARED, WRONG_CALL, REFUSED = 1, 2, 78  # the last is EX_CONFIG
 
@@ -144,7 +141,7 @@ def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
     node = machine_named(options["--machine"]) if "--machine" in options else None
     if "--gpu" in options:
         node = with_cards(node or Machine(), options["--gpu"])
-    source = Described(node) if node else Vacated(env)
+    source = Described(node) if node else BesideRunningEngine(env)
     if command := untouched(rest, env, source):
         raise UsageError(f"`{command[0]} ...` is not a server start; it would be run untouched")
     request = read_request(read_invocation(rest), env)
@@ -157,19 +154,19 @@ def _plan(args: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def _check(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.check.command import run
+    from entrypoint.commands.check.command import run
 
     return run(args, env)
 
 
 def _fit(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.fit import fit
+    from entrypoint.commands.fit import fit
 
     return 0 if fit(args, env) else REFUSED
 
 
 def _diagnose(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.diagnosis.command import run
+    from entrypoint.commands.diagnose.command import run
 
     return run(args, env)
 
@@ -189,7 +186,7 @@ def _snapshot(args: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def _health(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.health import is_serving
+    from entrypoint.commands.health import is_serving
 
     if args:
         raise UsageError("health takes no arguments")
@@ -212,13 +209,13 @@ def _prepare(args: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def _copy_to(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.copying import run
+    from entrypoint.commands.copy_to import run
 
     return run(args)
 
 
 def _explain(args: Sequence[str], env: Mapping[str, str]) -> int:
-    from entrypoint.findings.pages import explain
+    from entrypoint.commands.explain import explain
 
     if len(args) != 1:
         raise UsageError("usage: explain CODE")

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
-from entrypoint import report
-from entrypoint.engines.choice import loose_model
-from entrypoint.engines.locating import is_modelcar, is_pending
+from entrypoint.core import report
+from entrypoint.core.plan import Finding, Plan, ProgramError, Refusal, info, warning
+from entrypoint.engines.choose import loose_model
 from entrypoint.machine import programs
-from entrypoint.plan import Finding, Plan, ProgramError, Refusal, info, warning
 from entrypoint.request.request import Request
+from entrypoint.rules.model_location import is_modelcar, is_pending
 
 POLL_SECONDS, PROGRESS_SECONDS = 0.1, 10
 HELD = "LLM_ENTRYPOINT_HELD_"  # scripts/image/launcher.c so renames what would disturb our Python
@@ -66,7 +66,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
         except OSError as failure:
             message = f"could not create {folder}: {failure.strerror}"
             notes.append(warning("identity.folder", message, "mount a writable volume at /tmp"))
-    notes += _do_chores(plan, path, env, request.env)
+    notes += _run_tasks(plan, path, env, request.env)
     if request.settings.init and not request.settings.watch:  # the watcher does an init's work
         if tini := programs.find_tini(env):
             # -s reaps orphans where we are not PID 1, as beside a modelcar.
@@ -86,7 +86,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
 def _leave_a_watcher(plan: Plan, request: Request) -> None:
     """From here on this is the watcher's child, unless a warning says otherwise."""
     try:
-        from entrypoint.watch.start import leave_a_watcher
+        from entrypoint.commands.watch.fork import leave_a_watcher
 
         leave_a_watcher(plan, request.settings)
     except Exception as failure:  # our own failure never stops a service
@@ -95,17 +95,17 @@ def _leave_a_watcher(plan: Plan, request: Request) -> None:
         report.log([note], request.settings.log_format, plan.secrets)
 
 
-def _do_chores(
+def _run_tasks(
     plan: Plan, program: str, env: dict[str, str], given: Mapping[str, str]
 ) -> Iterator[Finding]:
-    for chore in plan.chores:
+    for task in plan.tasks:
         try:
-            chore.work(program, env)
+            task.work(program, env)
         except Exception as failure:  # our own failure never stops a service
-            for name in chore.variables:
+            for name in task.variables:
                 env.pop(name, None)
-            env |= {name: given[name] for name in chore.variables if name in given}
-            message = f"could not {chore.purpose}: {failure}; the start goes on without"
+            env |= {name: given[name] for name in task.variables if name in given}
+            message = f"could not {task.purpose}: {failure}; the start goes on without"
             fix = "check that the folder can be written, or empty it"
             yield warning("start.chore-failed", message, fix)
 

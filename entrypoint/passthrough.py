@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from entrypoint.engines.machine_source import MachineSource
 from entrypoint.engines.recognition import ENGINES, LINKED, only_informs, read_invocation
-from entrypoint.engines.source import Source
 from entrypoint.machine import bundle, mounts, programs
-from entrypoint.model.reading import Stalled, read_local
+from entrypoint.model.access import Stalled, read_local
 from entrypoint.preflight import name_engine, read_request
-from entrypoint.request.invocation import Invocation
+from entrypoint.request.request import Invocation
 
 _FLAG_OR_BLANK = re.compile(r"""[\s'"]*[-$\u2013\u2014]|\s*$""")
 _ONLY_A_MODEL = re.compile(r"\.(gguf|safetensors|bin|json)\b|:|@", re.I)
@@ -40,7 +40,9 @@ def _holds_our_links(folder: str) -> bool:
     return is_named_so and all(programs.is_launcher(f"{folder}/{name}") for name in LINKED)
 
 
-def _is_other_command(invocation: Invocation, source: Source, env: Mapping[str, str]) -> bool:
+def _is_other_command(
+    invocation: Invocation, source: MachineSource, env: Mapping[str, str]
+) -> bool:
     """The first word is a program, unless it can only be a model."""
     first = invocation.words[0] if invocation.words else "-"
     if invocation.engine or _FLAG_OR_BLANK.match(first) or _ONLY_A_MODEL.search(first):
@@ -68,7 +70,7 @@ def _is_program(word: str, env: Mapping[str, str]) -> bool:
 
 
 def untouched(
-    args: Sequence[str], env: Mapping[str, str], source: Source
+    args: Sequence[str], env: Mapping[str, str], source: MachineSource
 ) -> tuple[str, ...] | None:
     """The command to run as it is, where `args` are not a server start."""
     invocation = read_invocation(args)

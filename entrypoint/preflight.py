@@ -4,21 +4,29 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from entrypoint.certainty import fact
-from entrypoint.changes import Fix, SetEnv
-from entrypoint.engines.choice import choose_engine
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import Fix, SetEnv
+from entrypoint.core.plan import (
+    Finding,
+    Forecast,
+    MemoryUse,
+    Plan,
+    ProgramError,
+    UsageError,
+    error,
+    info,
+)
+from entrypoint.engines.choose import choose_engine
+from entrypoint.engines.machine_source import MachineSource
 from entrypoint.engines.recognition import ENGINES
-from entrypoint.engines.source import Source
-from entrypoint.forecast import forecast
-from entrypoint.masking import find_secrets
-from entrypoint.plan import Budget, Finding, Forecast, Plan, ProgramError, UsageError, error, info
-from entrypoint.request.invocation import Invocation
-from entrypoint.request.request import ModelFile, Request
+from entrypoint.planning.as_asked import forecast
+from entrypoint.planning.draft import Draft
+from entrypoint.planning.no_harm import run_without_harm
+from entrypoint.planning.runner import failed
+from entrypoint.planning.summary import summarise
+from entrypoint.request.request import Invocation, ModelFile, Request
 from entrypoint.request.settings import read_settings
-from entrypoint.rules.draft import Draft
-from entrypoint.rules.no_harm import run_without_harm
-from entrypoint.rules.running import failed
-from entrypoint.summary import summarise
+from entrypoint.util.masking import find_secrets
 
 
 def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
@@ -30,7 +38,7 @@ def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
     return Request(invocation, env, settings, model_file)
 
 
-def name_engine(request: Request, source: Source) -> tuple[str, tuple[str, ...]]:
+def name_engine(request: Request, source: MachineSource) -> tuple[str, tuple[str, ...]]:
     """The engine, and the command that starts it."""
     invocation = request.invocation
     name = (
@@ -39,7 +47,7 @@ def name_engine(request: Request, source: Source) -> tuple[str, tuple[str, ...]]
     return name, invocation.program or source.command(name)
 
 
-def as_asked(request: Request, source: Source) -> Plan:
+def as_asked(request: Request, source: MachineSource) -> Plan:
     """The user's own start: the arguments untouched, with the model file's values."""
     if request.settings.config:
         settings = replace(request.settings, skip=("all",))
@@ -50,7 +58,7 @@ def as_asked(request: Request, source: Source) -> Plan:
     return Plan(name, argv, (), secrets=find_secrets(argv, request.env))
 
 
-def plan_or_fall_back(request: Request, source: Source) -> Plan:
+def plan_or_fall_back(request: Request, source: MachineSource) -> Plan:
     """With its summary."""
     try:
         plan = make_plan(request, source)
@@ -68,7 +76,7 @@ def plan_or_fall_back(request: Request, source: Source) -> Plan:
     return replace(plan, findings=(*plan.findings, summary))
 
 
-def make_plan(request: Request, source: Source) -> Plan:
+def make_plan(request: Request, source: MachineSource) -> Plan:
     settings = request.settings
     if settings.skips_all:
         note = info("skipped", "PREFLIGHT_SKIP=all: the engine starts as asked")
@@ -106,7 +114,7 @@ def _observed(plan: Plan, untouched: Plan) -> Plan:
     )
 
 
-def _planned(request: Request, source: Source) -> Plan:
+def _planned(request: Request, source: MachineSource) -> Plan:
     name, program = name_engine(request, source)
     if ENGINES[name].is_outdated(program):
         program = source.command(name)
@@ -118,7 +126,7 @@ def _planned(request: Request, source: Source) -> Plan:
         return [*request.model_file.findings, *probe_findings]
 
     draft, findings = run_without_harm(begun, (report_reading, *engine.steps(begun)))
-    memory: Budget | None = None
+    memory: MemoryUse | None = None
     expected = Forecast()
     try:
         memory = engine.budget(draft)
@@ -143,7 +151,7 @@ def _planned(request: Request, source: Source) -> Plan:
         env_set=draft.env_set,
         env_unset=tuple(key for key in request.env if key not in draft.env),
         folders=draft.folders,
-        chores=draft.chores,
+        tasks=draft.tasks,
         memory=memory,
         planned_memory=memory,
         as_asked=expected,

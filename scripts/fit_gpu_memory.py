@@ -14,14 +14,14 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from entrypoint.engines.recognition import read_invocation
-from entrypoint.engines.vllm import grammar
+from entrypoint.engines.vllm.arguments import grammar
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.overhead import Constants, Terms, terms_of
-from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
-from entrypoint.engines.vllm.loader.loading import Loading
+from entrypoint.engines.vllm.model.auxiliary_files import Loading
+from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.model.files import Folder
 from entrypoint.preflight import read_request
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from lab.gpu_logs import LoggedStart, Startup, logged_starts, startups
 
 OLDER, CARDS, UNIFIED = "Older logs", "Newer logs, cards", "Newer logs, GB10"

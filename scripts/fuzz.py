@@ -22,22 +22,24 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from entrypoint.check.outcome import check_paths
-from entrypoint.check.output import FORMATS
-from entrypoint.check.planning import Context
-from entrypoint.documents import DocumentError
-from entrypoint.engines.llama.install import NEWEST_KNOWN, LlamaServer
+from entrypoint.commands.check.outcome import check_paths
+from entrypoint.commands.check.output import FORMATS
+from entrypoint.commands.check.planning import Context
+from entrypoint.core.plan import Finding, Refusal, UsageError
+from entrypoint.engines.llama.install.facts import NEWEST_KNOWN, LlamaServer
+from entrypoint.engines.machine_source import Described
 from entrypoint.engines.recognition import read_invocation
-from entrypoint.engines.source import Described
-from entrypoint.engines.vllm.flags import ever_known
 from entrypoint.engines.vllm.install import fatbin
 from entrypoint.engines.vllm.install.facts import Vllm
+from entrypoint.engines.vllm.install.flags import ever_known
 from entrypoint.machine.facts import Cpu, Gpu, Machine, Memory
-from entrypoint.model import gguf_header, gguf_model, safetensors_header
 from entrypoint.model.facts import Unsized
-from entrypoint.plan import Finding, Refusal, UsageError
+from entrypoint.model.gguf import description
+from entrypoint.model.gguf import header as gguf_header
+from entrypoint.model.hf import safetensors_header
 from entrypoint.preflight import make_plan, read_request
-from entrypoint.units import GIB, MIB
+from entrypoint.util.documents import DocumentError
+from entrypoint.util.units import GIB, MIB
 from lab.gpu_logs import shapes
 from lab.layer_kinds import KINDS
 from lab.models import sparse_gguf
@@ -112,7 +114,7 @@ def gguf(_: Path) -> Case:
         sample, size = pick.choice(samples)
         with contextlib.suppress(Refusal, Unsized):
             header = gguf_header.read_header(io.BytesIO(damaged(sample, pick)), size, "m")
-            gguf_model.describe(header, "m")
+            description.describe(header, "m")
 
     return case
 

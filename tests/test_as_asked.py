@@ -5,7 +5,7 @@ import json
 import pytest
 
 from entrypoint import __version__
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from lab.models import sparse_gguf
 from support.models import model
 from support.planning import gpu, gpu_node, llama_pod, plan, run, vllm_pod

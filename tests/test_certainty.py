@@ -2,14 +2,14 @@
 
 import pytest
 
-from entrypoint.certainty import fact, unknown
-from entrypoint.changes import DropFlag, MakeFolder, Reword, SetEnv, SetFlag, UnsetEnv
-from entrypoint.engines.llama.grammar import begin
+from entrypoint.core.certainty import fact, unknown
+from entrypoint.core.edits import DropFlag, MakeFolder, Reword, SetEnv, SetFlag, UnsetEnv
+from entrypoint.core.plan import Finding, change, error, repair
+from entrypoint.engines.llama.arguments.grammar import begin
 from entrypoint.engines.recognition import read_invocation
 from entrypoint.machine.facts import Machine
-from entrypoint.plan import Finding, change, error, repair
+from entrypoint.planning.runner import run_steps
 from entrypoint.preflight import read_request
-from entrypoint.rules.running import run_steps
 
 YES, NO, MAYBE = fact("a"), fact("b", False), unknown("nobody said")
 WORDS, ENV = ("--port", "1"), {"A": "1"}

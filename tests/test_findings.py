@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from entrypoint import report
-from entrypoint.findings import codes_named, registry
-from entrypoint.findings.pages import explain, manual_page
-from entrypoint.units import GIB
+from entrypoint.commands.explain import explain, manual_page
+from entrypoint.core import report
+from entrypoint.core.registry import codes_named, registry
+from entrypoint.util.units import GIB
 from support.models import model
 from support.planning import gpu, gpu_node, plan, run, vllm_pod
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from entrypoint.cli import main
-from entrypoint.engines.vllm import reading
-from entrypoint.units import GIB
+from entrypoint.engines.vllm.model import main_model
+from entrypoint.util.units import GIB
 from lab.fit_working import unlisted
 from lab.models import sparse_gguf
 from support.models import model, write
@@ -95,8 +95,10 @@ def test_llama_server_gets_a_slot_and_a_context_for_each_request(fit):
 
 
 def test_the_whole_catalogue_is_listed_smallest_first_from_one_reading(fit, monkeypatch):
-    readings, read_local = [], reading.read_local
-    monkeypatch.setattr(reading, "read_local", lambda read: readings.append(1) or read_local(read))
+    readings, read_local = [], main_model.read_local
+    monkeypatch.setattr(
+        main_model, "read_local", lambda read: readings.append(1) or read_local(read)
+    )
     listed = hardware(fit(model("qwen-72b"), "--context", 8192)["options"])
     assert listed.index("H100:2") < listed.index("L4:8") < listed.index("MI300X:1")
     assert not {"H100:1", "H100:4", "L4:4"} & set(listed)

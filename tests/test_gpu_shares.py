@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from lab import oracle
 from support.llama import BY_HAND, offloaded
 from support.models import SMOL, model, write

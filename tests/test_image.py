@@ -9,12 +9,12 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from entrypoint.copying import copy_bundle
+from entrypoint.commands.copy_to import copy_bundle
+from entrypoint.core.plan import UsageError
 from entrypoint.engines.recognition import LINKED
 from entrypoint.machine.bundle import MARKER
 from entrypoint.machine.programs import find_engine
 from entrypoint.passthrough import with_links
-from entrypoint.plan import UsageError
 from support.planning import run
 from support.trees import program, tree
 

@@ -8,13 +8,13 @@ import tracemalloc
 import pytest
 import yaml
 
-from entrypoint import documents
-from entrypoint.model import gguf_header
+from entrypoint.core.plan import Refusal
 from entrypoint.model.files import Folder
-from entrypoint.model.json_files import read_json
-from entrypoint.model.safetensors_header import read_tensors
-from entrypoint.plan import Refusal
-from entrypoint.units import MIB
+from entrypoint.model.gguf import header as gguf_header
+from entrypoint.model.hf.json_files import read_json
+from entrypoint.model.hf.safetensors_header import read_tensors
+from entrypoint.util import documents
+from entrypoint.util.units import MIB
 
 
 def peak_of_refusal(read):

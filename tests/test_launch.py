@@ -9,13 +9,13 @@ import subprocess
 import pytest
 
 from entrypoint import __version__
-from entrypoint.changes import SetFlag
-from entrypoint.engines.llama.grammar import begin
+from entrypoint.core.edits import SetFlag
+from entrypoint.core.plan import change
+from entrypoint.engines.llama.arguments.grammar import begin
 from entrypoint.engines.recognition import read_invocation
 from entrypoint.machine.facts import Machine
-from entrypoint.plan import change
+from entrypoint.planning.runner import run_steps
 from entrypoint.preflight import read_request
-from entrypoint.rules.running import run_steps
 from lab.llama import llama_prefix
 from lab.models import sparse_gguf
 from lab.server import LAUNCHER, SYSTEM_PATH

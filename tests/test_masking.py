@@ -8,9 +8,9 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from entrypoint import report
+from entrypoint.core import report
 from entrypoint.machine.machine_file import dump_machine
-from entrypoint.masking import find_secrets, mask, mask_argv
+from entrypoint.util.masking import find_secrets, mask, mask_argv
 from support.checking import as_text, pod, stack
 from support.models import model
 from support.planning import machine_of, plan, run, vllm_pod

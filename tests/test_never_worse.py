@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from entrypoint.engines.machine_source import Described
 from entrypoint.engines.recognition import ENGINES, read_invocation
-from entrypoint.engines.source import Described
+from entrypoint.planning.runner import run_steps
 from entrypoint.preflight import read_request
-from entrypoint.rules.running import run_steps
 from lab.models import sparse_gguf
 from support.models import model
 from support.planning import AVX2, BF16, gpu, gpu_node, llama_pod, machine_of, plan, vllm_pod

@@ -5,7 +5,7 @@ import json
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from entrypoint import report
+from entrypoint.core import report
 from lab.models import sparse_gguf
 from support.models import model
 from support.planning import AVX2, BF16, gpu, gpu_node, llama_pod, plan, vllm_pod

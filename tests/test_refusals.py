@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from entrypoint.findings import registry
+from entrypoint.core.registry import registry
 from lab.models import sparse_gguf
 from support.files import LFS_POINTER, edit_config
 from support.models import model, write

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from entrypoint import pipes
+from entrypoint.util import pipes
 from lab.server import LAUNCHER
 from support.models import model
 from support.planning import llama_pod, plan, run, vllm_pod

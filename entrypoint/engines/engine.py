@@ -4,20 +4,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from entrypoint.certainty import Known
+from entrypoint.core.certainty import Known
+from entrypoint.core.plan import Finding, MemoryUse, info
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.probes import Probes
 from entrypoint.model.search import Format
-from entrypoint.plan import Budget, Finding, info
+from entrypoint.planning.draft import Draft
+from entrypoint.planning.runner import Step
 from entrypoint.request.arguments import Arguments
 from entrypoint.request.request import EngineSettings, Request
-from entrypoint.rules.draft import Draft
-from entrypoint.rules.running import Step
 
 if TYPE_CHECKING:  # most starts do without these
-    from entrypoint.engines.fitter import Fitter
-    from entrypoint.section import Section
+    from entrypoint.engines.fit_types import Fitter
+    from entrypoint.util.config_table import Section
 
 Words = tuple[str, ...]
 
@@ -33,7 +33,7 @@ class Address(NamedTuple):
     grpc: bool = False
 
 
-class Claim(NamedTuple):
+class Reservation(NamedTuple):
     """What a start takes whatever its model is, so that `check` can add up neighbours."""
 
     gpus: int
@@ -55,11 +55,11 @@ class Planner(NamedTuple):
     begin: Callable[[Request, Machine, Words], Draft[Any]]
     steps: Callable[[Draft[Any]], Sequence[Step]]
     argv: Callable[[Draft[Any]], Words]
-    budget: Callable[[Draft[Any]], Budget | None]
+    budget: Callable[[Draft[Any]], MemoryUse | None]
     address: Callable[[Arguments], Address | None]  # None where it serves no HTTP
     bare_checks: Callable[[Draft[Any]], Sequence[Step]]  # for a start that has none of our sizes
     read_settings: Sequence[Step] = ()  # from the engine's own config file
-    claim: Callable[[Draft[Any]], Claim | None] | None = None
+    claim: Callable[[Draft[Any]], Reservation | None] | None = None
 
 
 class Engine(ABC):

@@ -4,13 +4,13 @@ import _socket  # `socket` would add a twentieth to a plan's time
 import errno
 from collections.abc import Callable, Iterator
 
-from entrypoint.changes import Fix, SetFlag
+from entrypoint.core.edits import Fix, SetFlag
+from entrypoint.core.plan import Finding, warning
 from entrypoint.engines.engine import Address
-from entrypoint.engines.live import engines_of_our_cgroup
-from entrypoint.plan import Finding, warning
+from entrypoint.engines.running import engines_of_our_cgroup
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.planning.runner import Step
 from entrypoint.request.arguments import Arguments
-from entrypoint.rules.draft import AnyDraft
-from entrypoint.rules.running import Step
 
 UNPRIVILEGED_PORT = 8080
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from entrypoint.engines import llama, vllm
 from entrypoint.engines.engine import Engine, Words
-from entrypoint.request.invocation import Invocation
-from entrypoint.request.splitting import split_words
+from entrypoint.request.request import Invocation
+from entrypoint.util.words import split_words
 
 # The first is the one to use where nothing speaks for another.
 ENGINES: dict[str, Engine] = {engine.name: engine for engine in (vllm.ENGINE, llama.ENGINE)}

@@ -83,7 +83,7 @@ class Gpu:
         return int(major) * 10 + int(minor or 0) if major else None
 
     @property
-    def room(self) -> int | None:
+    def free_bytes(self) -> int | None:
         return self.total if self.free is None else self.free
 
 

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Mapping
 
-from entrypoint.units import MIB
+from entrypoint.util.units import MIB
 
 TEMPORARY = ("/tmp", "/var/tmp", "/usr/tmp")  # in the order that Python's tempfile tries
 LAST_RESORT = "/dev/shm"

@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
-from entrypoint.documents import DocumentError
 from entrypoint.machine import facts
-from entrypoint.masking import is_plain, mask
-from entrypoint.section import Section
-from entrypoint.units import parse_cpu_list
+from entrypoint.util.config_table import Section
+from entrypoint.util.documents import DocumentError
+from entrypoint.util.masking import is_plain, mask
+from entrypoint.util.units import parse_cpu_list
 
 FORMAT = 1
 FREE_TEXT = ("home", "load_error")  # besides paths, these may repeat a variable's value

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from entrypoint.machine.facts import Memory
 from entrypoint.machine.kernel_files import text_of
-from entrypoint.units import MIB
+from entrypoint.util.units import MIB
 
 ROOT = Path("/")
 LEAST_LEFTOVER = 4 * MIB  # Secrets and tokens lie on tmpfs too, and hold 1 MiB at most

@@ -5,9 +5,9 @@ import os
 from collections import deque
 from collections.abc import Mapping, Sequence
 
-from entrypoint.deadline import within
 from entrypoint.machine.identity import can_write
 from entrypoint.machine.probes import FILES_SECONDS
+from entrypoint.util.deadline import within
 
 # A link can take a 4 KiB block, so these stay within half of the megabyte that a start may write.
 MOST_LINKS = 128

@@ -3,18 +3,24 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TypeVar
 
-from entrypoint.deadline import within
-from entrypoint.machine import cgroups, mounts, platforms, programs
+from entrypoint.core.plan import Finding, warning
+from entrypoint.machine import cgroups, mounts, programs
 from entrypoint.machine.facts import KUBERNETES, Cpu, Identity, Machine, Memory
-from entrypoint.plan import Finding, warning
+from entrypoint.machine.kernel_files import text_of
+from entrypoint.util.deadline import within
 
 T = TypeVar("T")
 
 NVML_SECONDS = 5  # eight GPUs without persistence mode take about 3
 FILES_SECONDS = 10  # a dead network mount never answers
 PLUGIN_MOUNT = "/usr/local/nvidia"
+
+# Only OpenShift mounts a service CA beside the token.
+SERVICE_CA = "var/run/secrets/kubernetes.io/serviceaccount/service-ca.crt"
+FIRST_OPENSHIFT_UID = 1_000_000_000  # where its per-namespace ranges begin
 
 
 class Probes:
@@ -43,7 +49,7 @@ class Probes:
         limits, self._has_host = self._limits, True
         self.machine = replace(
             self.machine,
-            platform=self.attempt("the platform", lambda: platforms.read_platform(self.env), None),
+            platform=self.attempt("the platform", lambda: read_platform(self.env), None),
             cpu=self.attempt("the CPUs", lambda: host.read_cpu(limits), Cpu()),
             memory=self.attempt("memory", lambda: host.read_memory(limits), Memory(limits.memory)),
         )
@@ -70,18 +76,18 @@ class Probes:
         )
 
     def read_gpus(self) -> None:
-        from entrypoint.machine.nvml import Readings, read_gpus
+        from entrypoint.machine.gpu.nvml import NvmlReadings, read_gpus
 
-        gpus = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), Readings(None))
+        gpus = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), NvmlReadings(None))
         libraries = programs.read_cuda_libraries(self.env, gpus.driver_cuda)
         if len(gpus.gpus or ()) > 1:
             libraries = replace(libraries, plugin_mounted=os.path.ismount(PLUGIN_MOUNT))
         self.machine = replace(self.machine, gpus=gpus.gpus, driver=gpus.driver, cuda=libraries)
 
     def read_amd_gpus(self, *, are_needed: bool) -> None:
-        from entrypoint.machine.amdgpu import Readings, read_gpus
+        from entrypoint.machine.gpu.amdgpu import AmdReadings, read_gpus
 
-        found = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), Readings(None))
+        found = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), AmdReadings(None))
         self.machine = replace(self.machine, gpus=found.gpus)
         if found.gpus != () or not are_needed:
             return
@@ -92,3 +98,17 @@ class Probes:
             message = "this is a ROCm build, and the container has no AMD GPU"
             fix = "run it with `--device /dev/kfd --device /dev/dri`, or request `amd.com/gpu`"
         self.findings.append(warning("gpu.none", message, fix))
+
+
+def read_platform(env: Mapping[str, str], root: Path = Path("/")) -> str:
+    cgroups = text_of(root / "proc/self/cgroup")
+    if "KUBERNETES_SERVICE_HOST" in env or "kubepods" in cgroups:
+        if os.path.exists(root / SERVICE_CA) or os.geteuid() >= FIRST_OPENSHIFT_UID:
+            return "openshift"
+        return "kserve" if "INFERENCE_SERVICE_NAME" in env else "kubernetes"
+    if os.path.exists(root / "run/.containerenv") or env.get("container") == "podman":
+        return "podman"
+    if os.path.exists(root / ".dockerenv") or "/docker/" in cgroups or "/docker-" in cgroups:
+        return "docker"
+    # containerd leaves no marker of its own, so our images set this.
+    return "docker" if env.get("container") in ("docker", "oci") else "none"

@@ -5,9 +5,9 @@ import os
 import re
 from collections.abc import Mapping
 
+from entrypoint.core.plan import ProgramError
 from entrypoint.machine import bundle
 from entrypoint.machine.facts import Compilers, CudaLibraries
-from entrypoint.plan import ProgramError
 
 _CALLS_LAUNCHER = re.compile(rb"""(?m)^[^#\n]*(llm-entrypoint["']?\s|from entrypoint\.__main__ )""")
 SCRIPT_HEAD = 1024

@@ -5,9 +5,9 @@ import stat
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
-from entrypoint.certainty import fact, unknown
-from entrypoint.changes import Fix, SetEnv
-from entrypoint.plan import Refusal, error
+from entrypoint.core.certainty import fact, unknown
+from entrypoint.core.edits import Fix, SetEnv
+from entrypoint.core.plan import Refusal, error
 
 MAX_FOLDER_ENTRIES = 100_000
 READ = fact("a file that this start reads")

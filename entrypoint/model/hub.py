@@ -17,7 +17,7 @@ from entrypoint.machine import bundle
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files, Folder, listed
 from entrypoint.model.search import HubId, cached_snapshot, main_ggufs, selects
-from entrypoint.units import parse_boolean
+from entrypoint.util.units import parse_boolean
 
 DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")  # llama-server's, from its common/download.cpp
 READ_AHEAD = 1 << 16

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from entrypoint.changes import Fix, SetFlag
+from entrypoint.core.edits import Fix, SetFlag
+from entrypoint.core.plan import Refusal
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import entries, fault, listed, missing, status
 from entrypoint.model.splits import first_split
-from entrypoint.plan import Refusal
 
 Format = Literal["gguf", "checkpoint"]
 

@@ -8,9 +8,9 @@ from functools import cached_property, reduce
 from operator import and_
 from typing import Any, Literal, Protocol
 
-from entrypoint.certainty import Known, fact, unknown
-from entrypoint.changes import Change, DropFlag, Reword, SetEnv, SetFlag, StartEdit, UnsetEnv
-from entrypoint.units import parse_boolean
+from entrypoint.core.certainty import Known, fact, unknown
+from entrypoint.core.edits import Change, DropFlag, Reword, SetEnv, SetFlag, StartEdit, UnsetEnv
+from entrypoint.util.units import parse_boolean
 
 POSITIONAL = "positional"
 AS_TYPED = fact("the arguments as they were typed")

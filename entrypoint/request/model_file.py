@@ -6,11 +6,11 @@ It is one entry of the models.yaml of modelship, a project that serves models on
 from collections.abc import Collection, Iterator
 from typing import Any, Protocol
 
-from entrypoint.documents import DocumentError, Table
-from entrypoint.plan import Finding, error, info, warning
+from entrypoint.core.plan import Finding, error, info, warning
 from entrypoint.request.request import OWN_FORMAT, EngineSettings, ModelFile
-from entrypoint.section import Section, as_text, read_document
-from entrypoint.spelling import suggestion
+from entrypoint.util.config_table import Section, as_text, read_document
+from entrypoint.util.documents import DocumentError, LinedMapping
+from entrypoint.util.words import suggestion
 
 USECASES = ("generate", "embed", "rerank", "transcription", "translation")
 KEYS = ("name", "model", "usecase", "loader", "num_gpus", "num_cpus", "chat_template_kwargs")
@@ -78,7 +78,7 @@ def parse_model_file(document: Any, path: str, engines: Collection[Loader]) -> M
 
 def _only_entry(document: Any, path: str) -> Section:
     """The entry itself, or the one item of a `models:` list."""
-    if isinstance(document, Table) and "models" in (whole := Section(document, path)):
+    if isinstance(document, LinedMapping) and "models" in (whole := Section(document, path)):
         document = whole.items("models") or []
     if not isinstance(document, list):
         return Section(document, path)

@@ -4,16 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from entrypoint.certainty import fact
-from entrypoint.plan import Finding
-from entrypoint.request.invocation import Invocation
+from entrypoint.core.certainty import fact
+from entrypoint.core.plan import Finding
 from entrypoint.request.settings import Settings
 
 OWN_FORMAT = fact("the model file is the launcher's own format")
 DEFAULT_MODEL_FOLDERS = ("/mnt/models", "/models")  # KServe's mount, then the images' custom
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Invocation:
+    """A command line, split into the command that names an engine and its arguments."""
+
+    engine: str | None
+    program: tuple[str, ...]  # as named; empty where it was not
+    words: tuple[str, ...]
+    mended: bool = False  # the command was repeated, or came as one item
+
+
+class EngineSetting(NamedTuple):
     """One engine setting from the model file."""
 
     value: str | bool | tuple[str, ...]
@@ -24,7 +33,7 @@ class Entry(NamedTuple):
 class EngineSettings:
     """One engine's section of the model file."""
 
-    entries: Mapping[str, Entry] = field(default_factory=dict)
+    entries: Mapping[str, EngineSetting] = field(default_factory=dict)
     model: str | None = None
     findings: tuple[Finding, ...] = ()
 
@@ -39,7 +48,7 @@ class ModelFile:
     num_gpus: float | None = None
     num_cpus: float | None = None
     chat_template_kwargs: str | None = None
-    settings: Mapping[str, Mapping[str, Entry]] = field(default_factory=dict)  # by engine
+    settings: Mapping[str, Mapping[str, EngineSetting]] = field(default_factory=dict)  # by engine
     findings: tuple[Finding, ...] = ()
 
 

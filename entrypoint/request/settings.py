@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from entrypoint.plan import UsageError
-from entrypoint.units import MIB, parse_boolean, parse_cpus, parse_size, parse_whole
+from entrypoint.core.plan import UsageError
+from entrypoint.util.units import MIB, parse_boolean, parse_cpus, parse_size, parse_whole
 
 T = TypeVar("T")
 
@@ -98,7 +98,7 @@ def _skipped(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return ("all",), ()
     if not words:
         return (), ()
-    from entrypoint.findings import codes_named
+    from entrypoint.core.registry import codes_named
 
     named = {word: codes_named(word) for word in words}
     codes = tuple(code for found in named.values() for code in found)

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from entrypoint.certainty import fact
-from entrypoint.changes import Fix, SetFlag, UnsetEnv
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import Fix, SetFlag, UnsetEnv
+from entrypoint.core.plan import Finding, change, info, repair, warning
 from entrypoint.machine.facts import KUBERNETES
-from entrypoint.plan import Finding, change, info, repair, warning
+from entrypoint.planning.draft import AnyDraft
 from entrypoint.request.settings import NAMES
-from entrypoint.rules.draft import AnyDraft
-from entrypoint.rules.resources import cpu_quota, memory_room
-from entrypoint.spelling import suggestion
-from entrypoint.units import MIB, counted, human
+from entrypoint.rules.resources import cpu_quota, memory_budget
+from entrypoint.util.units import MIB, counted, human
+from entrypoint.util.words import suggestion
 
 KSERVE_PORT = 8080  # where it probes and routes a container that declares none
 NOTABLE_LEFTOVER = 64 * MIB  # all of a default /dev/shm
@@ -23,7 +23,7 @@ _LINK_NAME = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP
 
 
 def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
-    machine, room, quota = draft.machine, memory_room(draft), cpu_quota(draft)
+    machine, room, quota = draft.machine, memory_budget(draft), cpu_quota(draft)
     cpus = counted(machine.cpu.visible, "CPU") if machine.cpu.visible else "CPUs unknown"
     parts = [f"{cpus}, quota {quota:g}" if quota else f"{cpus}, no quota"]
     if room.budget is None:
@@ -47,7 +47,7 @@ def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
 
 
 def check_memory_limit(draft: AnyDraft) -> Iterator[Finding]:
-    machine, room = draft.machine, memory_room(draft)
+    machine, room = draft.machine, memory_budget(draft)
     if machine.in_container and not room.limited and room.budget and not draft.request.mount:
         message = (
             f"this container has no memory limit, so it is sized for the {human(room.budget)} that"
@@ -84,7 +84,7 @@ def check_own_variables(draft: AnyDraft) -> Iterator[Finding]:
         if name.startswith("PREFLIGHT_") and name not in NAMES and not is_link:
             yield warning("env.unknown", f"{name} is not a setting", suggestion(name, NAMES))
     for word in draft.request.settings.unknown_skips:
-        from entrypoint.findings import registry
+        from entrypoint.core.registry import registry
 
         fix = suggestion(word, registry(), "remove it; `llm-entrypoint explain CODE` tries a code")
         yield warning(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from entrypoint.certainty import Known, fact
-from entrypoint.changes import Fix, SetEnv
-from entrypoint.plan import Finding, error, warning
-from entrypoint.rules.draft import AnyDraft
-from entrypoint.units import counted
+from entrypoint.core.certainty import Known, fact
+from entrypoint.core.edits import Fix, SetEnv
+from entrypoint.core.plan import Finding, error, warning
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.util.units import counted
 
 USEFUL_CONTEXT = 4096  # hardware that cannot hold this much does not hold the model
 

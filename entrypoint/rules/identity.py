@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from entrypoint.certainty import fact
-from entrypoint.changes import Change, Chore, MakeFolder, SetEnv
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import Change, LaunchTask, MakeFolder, SetEnv
+from entrypoint.core.plan import Finding, change, info, repair, warning
 from entrypoint.machine import folders
 from entrypoint.machine.moved_folders import link_contents
-from entrypoint.plan import Finding, change, info, repair, warning
-from entrypoint.rules import fixes
-from entrypoint.rules.draft import AnyDraft
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.rules import platform_fixes
 
 USER_VARIABLES = ("LOGNAME", "USER", "LNAME", "USERNAME")  # what getpass.getuser() tries
 STAND_IN_USER = "vllm"
@@ -37,17 +37,17 @@ def _scratch(draft: AnyDraft) -> str | None:
     return min(places or others, key=identity.is_no_exec, default=None)
 
 
-def _keep_readable(variable: str, old: str, new: str, written: Sequence[str]) -> Chore:
+def _keep_readable(variable: str, old: str, new: str, written: Sequence[str]) -> LaunchTask:
     """The variable is taken back if the links cannot be made."""
     links = partial(link_contents, old, new, written)
-    return Chore(f"link the contents of {old} into {new}", links, (variable,))
+    return LaunchTask(f"link the contents of {old} into {new}", links, (variable,))
 
 
 def provide_tmpdir(draft: AnyDraft) -> Iterator[Finding]:
     tried = [draft.env.get("TMPDIR"), *folders.TEMPORARY]
     if any(path and _can_write(draft, path) is not False for path in tried):
         return
-    fix = fixes.writable_volume(draft.machine, "/tmp")
+    fix = platform_fixes.writable_volume(draft.machine, "/tmp")
     if scratch := _scratch(draft):
         changes = (SetEnv("TMPDIR", scratch), MakeFolder(scratch))
         cause = "no temporary folder is writable"

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from entrypoint.certainty import Known
-from entrypoint.plan import Finding, error, repair
+from entrypoint.core.certainty import Known
+from entrypoint.core.plan import Finding, error, repair
 from entrypoint.request.arguments import Option
 
 PAIRS = re.compile(r"\w+=\d{1,9}(, ?\w+=\d{1,9})*", re.A)

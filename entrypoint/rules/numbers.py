@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from entrypoint.certainty import fact
-from entrypoint.changes import SetEnv, UnsetEnv
-from entrypoint.plan import Finding, error, repair
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import SetEnv, UnsetEnv
+from entrypoint.core.plan import Finding, error, repair
+from entrypoint.planning.draft import AnyDraft
 from entrypoint.request.arguments import Grammar, Option, Unit
-from entrypoint.request.splitting import unquote
-from entrypoint.rules.draft import AnyDraft
-from entrypoint.units import GIB, MIB, parse_cpus, parse_size, parse_whole, split_quantity
+from entrypoint.util.units import GIB, MIB, parse_cpus, parse_size, parse_whole, split_quantity
+from entrypoint.util.words import unquote
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 EXAMPLES = {"tokens": "8192", "fraction": "0.9", "bytes": "1073741824", "MiB": "1024"}

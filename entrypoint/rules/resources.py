@@ -3,13 +3,13 @@
 import math
 from typing import NamedTuple
 
-from entrypoint.rules.draft import AnyDraft
-from entrypoint.units import MIB
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.util.units import MIB
 
 WATCHER_BYTES = 15 * MIB  # the bound that `scripts/benchmark --only watching` measures against
 
 
-class Room(NamedTuple):
+class MemoryBudget(NamedTuple):
     budget: int | None  # what a plan may fill
     ceiling: int | None  # what cannot be exceeded, swap included
     limited: bool  # the budget is ours, rather than the whole host's
@@ -18,12 +18,12 @@ class Room(NamedTuple):
         return self.ceiling is not None and size > self.ceiling
 
 
-def memory_room(draft: AnyDraft) -> Room:
+def memory_budget(draft: AnyDraft) -> MemoryBudget:
     memory, used = draft.machine.memory, draft.machine.memory.used or 0
     caps = [cap - used for cap in (memory.limit, memory.high, draft.request.settings.memory) if cap]
     least = min([*caps, memory.host_room] if memory.host_room else caps, default=None)
     hard = [cap for cap in (memory.limit, memory.total) if cap]
-    return Room(
+    return MemoryBudget(
         budget=None if least is None else max(0, least),
         ceiling=min(hard) + (memory.swap or 0) if hard else None,
         limited=bool(caps),

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from entrypoint.certainty import fact
-from entrypoint.changes import SetEnv
-from entrypoint.plan import Finding, change, info
-from entrypoint.rules.draft import AnyDraft
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import SetEnv
+from entrypoint.core.plan import Finding, change, info
+from entrypoint.planning.draft import AnyDraft
 
 _ALLOCATOR = re.compile(r"tcmalloc|jemalloc|mimalloc|libasan")
 

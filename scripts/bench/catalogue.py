@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.planning import medians
-from entrypoint.machine.catalogue import catalogue
+from entrypoint.machine.gpu.catalogue import catalogue
 from lab.fit_working import unlisted
 from lab.gpu_logs import shapes
 from lab.models import sparse_gguf

@@ -6,8 +6,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from entrypoint.fit import fit
-from entrypoint.machine.catalogue import cards_named
+from entrypoint.commands.fit import fit
+from entrypoint.machine.gpu.catalogue import cards_named
 from lab.gpu_logs import json_lines
 from lab.published_models import Shape
 from lab.working_starts import Row, arguments_of

@@ -1,4 +1,4 @@
-"""Add vLLM releases to engines/vllm/flags.txt, by asking each one's own parser."""
+"""Add vLLM releases to engines/vllm/install/flags.txt, by asking each one's own parser."""
 
 import json
 import subprocess
@@ -10,8 +10,8 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from entrypoint.engines.vllm import flags
-from entrypoint.engines.vllm.install.prepare import ASK
+from entrypoint.engines.vllm.install import flags
+from entrypoint.engines.vllm.startup.prepare import ASK
 from lab.vllm import CURRENT, OLD, official_wheel, vllm_env, vllm_prefix
 
 HEADER = """\

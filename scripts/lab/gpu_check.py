@@ -11,14 +11,14 @@ import sys
 import tempfile
 from typing import Any
 
-from entrypoint.documents import parse
-from entrypoint.engines.source import machine_from
+from entrypoint.engines.machine_source import machine_from
 from entrypoint.engines.vllm.install.packages import interpreter_of
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Gpu, Machine
-from entrypoint.machine.visibility import seen_by
-from entrypoint.masking import find_secrets, mask_argv
-from entrypoint.units import GIB, human
+from entrypoint.machine.gpu.visibility import seen_by
+from entrypoint.util.documents import parse
+from entrypoint.util.masking import find_secrets, mask_argv
+from entrypoint.util.units import GIB, human
 from lab import traffic
 from lab.home import say
 from lab.models import CHAT

@@ -8,7 +8,7 @@ from typing import Any
 
 from entrypoint.engines.vllm.install.facts import Vllm
 from entrypoint.machine.facts import Gpu, Machine, Memory
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from lab.published_models import write_checkpoint
 from lab.sparse_checkpoint import make_checkpoint
 

@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from entrypoint.documents import parse
+from entrypoint.core.plan import Plan
+from entrypoint.engines.machine_source import Described, machine_from
 from entrypoint.engines.recognition import read_invocation
-from entrypoint.engines.source import Described, machine_from
-from entrypoint.plan import Plan
 from entrypoint.preflight import make_plan, read_request
-from entrypoint.units import GIB, MIB
+from entrypoint.util.documents import parse
+from entrypoint.util.units import GIB, MIB
 from lab.gpu_logs import DATA, json_lines
 from lab.published_models import Shape, write_checkpoint, write_gguf, write_projector
 

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from entrypoint.request.manifests.container import DEFAULT_SHM, HIDDEN
-from entrypoint.request.manifests.reading import read_input
+from entrypoint.commands.check.manifests.container import DEFAULT_SHM, HIDDEN
+from entrypoint.commands.check.manifests.inputs import read_input
 from lab.manifest_tools import docker_compose
 from support.checking import as_text, check_one, patched, stack
 from support.models import model

@@ -14,10 +14,10 @@ from check_jsonschema.builtin_schemas import get_builtin_schema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from entrypoint.check.outcome import check_paths
-from entrypoint.check.output.plans import as_json
-from entrypoint.check.planning import Context
-from entrypoint.units import parse_size
+from entrypoint.commands.check.outcome import check_paths
+from entrypoint.commands.check.output.plans import as_json
+from entrypoint.commands.check.planning import Context
+from entrypoint.util.units import parse_size
 from support.checking import VLLM, as_text, check_one, patched, pod, stack
 
 MODULE = ["python3", "-m", "vllm.entrypoints.openai.api_server"]

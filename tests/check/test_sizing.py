@@ -8,8 +8,8 @@ from collections import Counter
 
 import pytest
 
-from entrypoint.plan import UsageError
-from entrypoint.units import GIB
+from entrypoint.core.plan import UsageError
+from entrypoint.util.units import GIB
 from lab.models import sparse_gguf
 from support.checking import LLAMA, check_one, pod, stack
 from support.files import serving_http

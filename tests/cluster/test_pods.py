@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from entrypoint.units import MIB, parse_size
+from entrypoint.util.units import MIB, parse_size
 from lab.cluster.processes import wait_for
 from lab.deploy import DEPLOY, injected
 from support.cluster import ARGS, LIMIT_MIB, PATIENCE_SECONDS, deployment, one_pod, resources

@@ -11,7 +11,7 @@ import pytest
 import yaml
 
 from entrypoint.cli import HELP
-from entrypoint.findings import registry
+from entrypoint.core.registry import registry
 from entrypoint.machine.machine_file import dump_machine
 from support.planning import machine_of
 from support.released import answer, lay_out, saved_calls

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from entrypoint.diagnosis.signatures import landmarks, signatures
-from entrypoint.findings.pages import explain
-from entrypoint.units import GIB, MIB
+from entrypoint.commands.diagnose.signatures import landmarks, signatures
+from entrypoint.commands.explain import explain
+from entrypoint.util.units import GIB, MIB
 from lab.crashes import CRASHES
 from lab.gpu_logs import json_lines
 from support.diagnosing import cause_of, findings_of, log_of

@@ -8,10 +8,10 @@ import tracemalloc
 
 import pytest
 
-from entrypoint.diagnosis import diagnose
-from entrypoint.diagnosis.reading import BLOCK, read_blocks
-from entrypoint.plan import UsageError
-from entrypoint.units import MIB
+from entrypoint.commands.diagnose import diagnose
+from entrypoint.commands.diagnose.log_blocks import BLOCK, read_blocks
+from entrypoint.core.plan import UsageError
+from entrypoint.util.units import MIB
 from support.diagnosing import LOGS, cause_of, findings_of, log_of
 from support.planning import run
 

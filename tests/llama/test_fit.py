@@ -2,9 +2,9 @@
 
 import pytest
 
-from entrypoint.engines.llama.install import known_flags
-from entrypoint.engines.llama.probe import parse_devices
-from entrypoint.units import GIB, MIB
+from entrypoint.engines.llama.install.facts import known_flags
+from entrypoint.engines.llama.install.probe import parse_devices
+from entrypoint.util.units import GIB, MIB
 from lab.models import sparse_gguf, sparse_projector
 from support.llama import BY_HAND, offloaded
 from support.planning import llama_pod, plan

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from entrypoint.units import GIB, MIB
+from entrypoint.util.units import GIB, MIB
 from lab.models import sparse_gguf, sparse_projector
 from lab.sparse_gguf import SHAPES, metadata, tensors, write_sparse
 from support.llama import sized

@@ -1,6 +1,6 @@
 import pytest
 
-from entrypoint.units import MIB
+from entrypoint.util.units import MIB
 from lab.models import sparse_gguf
 from support.llama import sized
 from support.measured import KV_TABLE

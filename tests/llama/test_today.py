@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from entrypoint.engines import locating
-from entrypoint.engines.llama.install import known_flags
-from entrypoint.engines.llama.probe import parse_help, parse_version
+from entrypoint.engines.llama.install.facts import known_flags
+from entrypoint.engines.llama.install.probe import parse_help, parse_version
 from entrypoint.model.facts import Unsized
 from entrypoint.model.hub import choose_gguf
 from entrypoint.model.search import parse_hub_id
+from entrypoint.rules import model_location
 from lab.llama import CURRENT, OLDEST, PREVIOUS, llama_prefix
 from lab.models import sparse_gguf
 from lab.server import LAUNCHER, SYSTEM_PATH
@@ -124,7 +124,7 @@ def test_a_quant_that_the_repository_lacks_is_not_replaced():
 
 @pytest.mark.parametrize(("names", "routes"), [("", True), ("a", False), ("ab", True)])
 def test_a_routers_cache_may_be_the_usual_folder(tmp_path, monkeypatch, names, routes):
-    monkeypatch.setattr(locating, "DEFAULT_MODEL_FOLDERS", (str(tmp_path),))
+    monkeypatch.setattr(model_location, "DEFAULT_MODEL_FOLDERS", (str(tmp_path),))
     for name in names:
         (tmp_path / f"{name}.gguf").symlink_to(sparse_gguf("gemma2"))
     planned = plan(llama_pod(), "llama-server", LLAMA_CACHE=tmp_path)

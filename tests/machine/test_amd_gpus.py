@@ -4,11 +4,11 @@ import os
 
 import pytest
 
-from entrypoint.machine import amdgpu
 from entrypoint.machine.facts import Gpu, Machine
+from entrypoint.machine.gpu import amdgpu
+from entrypoint.machine.gpu.visibility import seen_by
 from entrypoint.machine.probes import Probes
-from entrypoint.machine.visibility import seen_by
-from entrypoint.units import GIB, MIB
+from entrypoint.util.units import GIB, MIB
 from support.trees import tree
 
 MI300X_BYTES = 196592 * MIB

@@ -2,9 +2,9 @@
 
 import pytest
 
-from entrypoint.machine.catalogue import cards_named, catalogue, parse_gpu
-from entrypoint.plan import UsageError
-from entrypoint.units import GIB
+from entrypoint.core.plan import UsageError
+from entrypoint.machine.gpu.catalogue import cards_named, catalogue, parse_gpu
+from entrypoint.util.units import GIB
 from lab.gpu_logs import json_lines
 
 

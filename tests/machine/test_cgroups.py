@@ -2,7 +2,7 @@ import pytest
 
 from entrypoint.machine.cgroups import Limits, read_limits
 from entrypoint.machine.host import cpu_flags, cpu_list, physical_cores
-from entrypoint.machine.platforms import read_platform
+from entrypoint.machine.probes import read_platform
 from lab.llama import llama_prefix
 from lab.pod import MIB, Pod, limited
 from lab.server import LAUNCHER

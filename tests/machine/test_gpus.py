@@ -10,8 +10,8 @@ import pytest
 
 import lab
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import visible_indices
-from entrypoint.units import GIB
+from entrypoint.machine.gpu.visibility import visible_indices
+from entrypoint.util.units import GIB
 from lab.gpu_logs import Startup
 from support.models import model
 from support.planning import machine_of, run

@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.install.facts import Vllm
 from entrypoint.engines.vllm.install.fatbin import FatbinError, baseline, read_kernels
 from entrypoint.engines.vllm.install.packages import Site
 from entrypoint.engines.vllm.install.probe import read_vllm
-from entrypoint.engines.vllm.release import Release
+from entrypoint.engines.vllm.install.release import Release
 from lab.vllm import official_wheel
 
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")

@@ -8,7 +8,7 @@ import yaml
 
 from entrypoint.machine.facts import Memory
 from entrypoint.machine.mounts import Tmpfs, with_leftovers
-from entrypoint.units import GIB, MIB
+from entrypoint.util.units import GIB, MIB
 from lab.models import sparse_gguf
 from lab.pod import Pod, limited
 from lab.server import LAUNCHER, SYSTEM_PATH

@@ -3,9 +3,9 @@ import json
 import pytest
 import yaml
 
-from entrypoint.documents import DocumentError
-from entrypoint.engines.source import read_machine_file
+from entrypoint.engines.machine_source import read_machine_file
 from entrypoint.machine.machine_file import dump_machine
+from entrypoint.util.documents import DocumentError
 from support.cases import CASES
 from support.planning import machine_of
 from support.saving import SAVED_AS

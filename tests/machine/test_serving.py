@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from entrypoint import cli
-from entrypoint.engines.llama.install import LlamaServer
-from entrypoint.engines.serving import attribute, with_gpus_freed
+from entrypoint.engines.llama.install.facts import LlamaServer
+from entrypoint.machine.engine_memory import attribute, with_gpus_freed
 from entrypoint.machine.facts import Gpu, Machine
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from lab.models import sparse_gguf
 from lab.pod import Pod, limited
 from lab.server import LAUNCHER, free_port

@@ -6,11 +6,11 @@ import struct
 import pytest
 import safetensors
 
-from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
-from entrypoint.engines.vllm.loader.loading import Loading
+from entrypoint.core.plan import Refusal
+from entrypoint.engines.vllm.model.auxiliary_files import Loading
+from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.model.files import Folder
-from entrypoint.model.safetensors_header import read_tensors
-from entrypoint.plan import Refusal
+from entrypoint.model.hf.safetensors_header import read_tensors
 from lab.models import CHAT, EMBEDDER, RERANKER, checkpoint
 from lab.sparse_checkpoint import make_many_shards
 from support.files import LFS_POINTER, edit_config

@@ -6,9 +6,9 @@ import gguf
 import pytest
 
 from entrypoint.model.files import Folder
-from entrypoint.model.gguf_files import read_splits
-from entrypoint.model.gguf_header import Skipped
-from entrypoint.model.gguf_types import block_of
+from entrypoint.model.gguf.file_set import read_splits
+from entrypoint.model.gguf.header import Skipped
+from entrypoint.model.gguf.tensor_types import block_of
 from lab.llama import PREVIOUS, llama_prefix
 from lab.models import EMBEDDER, checkpoint, real_gguf, sparse_gguf
 from lab.sparse_gguf import write_sparse

@@ -3,11 +3,11 @@ import time
 
 import pytest
 
-from entrypoint.engines import locating
-from entrypoint.engines.source import Described
+from entrypoint.engines.machine_source import Described
 from entrypoint.machine import mounts
-from entrypoint.model import reading
+from entrypoint.model import access
 from entrypoint.passthrough import untouched
+from entrypoint.rules import model_location
 from lab.models import sparse_gguf
 from support.models import write
 from support.planning import DescribedHere, gpu, gpu_node, machine_of, plan
@@ -56,8 +56,8 @@ def test_a_folder_is_searched_once(tmp_path, watch, is_gguf):
 @pytest.mark.parametrize("is_named", [False, True])
 def test_stalled_storage_costs_one_warning(tmp_path, monkeypatch, watch, engine, is_named, env):
     folder = str(tmp_path / "dead")
-    monkeypatch.setattr(reading, "LOCAL_SECONDS", 0.3)
-    monkeypatch.setattr(locating, "DEFAULT_MODEL_FOLDERS", (folder,))
+    monkeypatch.setattr(access, "LOCAL_SECONDS", 0.3)
+    monkeypatch.setattr(model_location, "DEFAULT_MODEL_FOLDERS", (folder,))
     asked = watch(folder, "stat", "lstat", "scandir", delay=5)
     planned = plan(BOTH, *engine, *(["--model", folder] if is_named else []), **env)
     assert planned.codes("warning", "error") == ["model.unsized"]
@@ -69,7 +69,7 @@ def test_a_first_word_on_stalled_storage_is_taken_for_the_model(tmp_path, monkey
     (program := tmp_path / "start").touch(0o755)
     shared = mounts.MountPoint("0:9", "/", str(tmp_path), "nfs4", ())
     monkeypatch.setattr(mounts, "read_mounts", lambda root: (shared,))
-    monkeypatch.setattr(reading, "LOCAL_SECONDS", 0.3)
+    monkeypatch.setattr(access, "LOCAL_SECONDS", 0.3)
     args, source = (str(program),), Described(machine_of(BOTH))
     assert untouched(args, {}, source) == args
     watch(program, "stat", delay=5)

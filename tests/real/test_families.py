@@ -2,7 +2,7 @@
 
 import pytest
 
-from entrypoint.engines.vllm.topology import split_over
+from entrypoint.engines.vllm.parallel.topology import split_over
 from lab import oracle
 from lab.oracle import additions
 from lab.oracle.compare import faults, read

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from entrypoint.engines.llama.memory import encoder_graph
+from entrypoint.engines.llama.memory.footprint import encoder_graph
 from entrypoint.model.files import Folder
-from entrypoint.model.gguf_files import encoder_of, read_splits
-from entrypoint.model.gguf_model import VERIFIED
+from entrypoint.model.gguf.description import VERIFIED
+from entrypoint.model.gguf.file_set import encoder_of, read_splits
 from lab.layer_kinds import KINDS
 from lab.llama import OLDEST, PREVIOUS, software_gpus
 from lab.models import sparse_gguf, sparse_projector

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from entrypoint.engines.vllm.grammar import VllmGrammar
-from entrypoint.engines.vllm.release import Release
+from entrypoint.engines.vllm.arguments.grammar import VllmGrammar
+from entrypoint.engines.vllm.install.release import Release
 from lab.vllm import vllm_env
 from support.models import model
 from support.planning import AVX2, BF16, machine_of, plan, run

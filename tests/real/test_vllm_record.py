@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from entrypoint.engines.vllm.flags import table
+from entrypoint.engines.vllm.install.flags import table
 from entrypoint.engines.vllm.install.record import model_infos_of
 from lab import traffic
 from lab.flag_table import tabled

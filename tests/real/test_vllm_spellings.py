@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from entrypoint.engines.vllm.flags import parse_synopsis, table
+from entrypoint.engines.vllm.install.flags import parse_synopsis, table
 from lab.vllm import CURRENT
 from support.models import model
 from support.planning import gpu, gpu_node, plan

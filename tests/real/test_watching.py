@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from entrypoint.diagnosis import diagnose
+from entrypoint.commands.diagnose import diagnose
 from lab import traffic
 from lab.crashes import CRASHES, SMALL, Crash, make
 from lab.home import locked

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from entrypoint.check.command import run
+from entrypoint.commands.check.command import run
 from support.trees import tree
 
 VLLM, LLAMA = "vllm/vllm-openai:v0.32.0", "ghcr.io/ggml-org/llama.cpp:server"

@@ -4,15 +4,15 @@ import json
 import subprocess
 from dataclasses import dataclass
 
-from entrypoint import report
-from entrypoint.documents import parse
+from entrypoint.core import report
+from entrypoint.core.plan import Plan
+from entrypoint.core.registry import registry
+from entrypoint.engines.machine_source import Described, machine_from
 from entrypoint.engines.recognition import ENGINES, read_invocation
-from entrypoint.engines.source import Described, machine_from
-from entrypoint.findings import registry
 from entrypoint.machine.facts import Machine
-from entrypoint.plan import Plan
+from entrypoint.planning.weighing import NO_BASIS
 from entrypoint.preflight import make_plan, read_request
-from entrypoint.rules.weighing import NO_BASIS
+from entrypoint.util.documents import parse
 from lab.server import LAUNCHER, SYSTEM_PATH
 
 SERIOUS = ("warning", "error")

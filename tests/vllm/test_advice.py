@@ -2,9 +2,9 @@
 
 import pytest
 
-from entrypoint.changes import DropFlag, SetEnv, SetField, SetFlag, UnsetEnv
-from entrypoint.rules.fixes import quantity
-from entrypoint.units import GIB, MIB
+from entrypoint.core.edits import DropFlag, SetEnv, SetField, SetFlag, UnsetEnv
+from entrypoint.rules.platform_fixes import quantity
+from entrypoint.util.units import GIB, MIB
 from support.models import model, write
 from support.planning import gpu, gpu_node, plan, vllm_pod
 

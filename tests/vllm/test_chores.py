@@ -12,7 +12,7 @@ import psutil
 import pytest
 import yaml
 
-from entrypoint.engines.vllm.chores.cache_folders import copy_model_infos
+from entrypoint.engines.vllm.startup.cache_folders import copy_model_infos
 from lab.pod import MIB, evict
 from support.models import model
 from support.planning import run
@@ -69,7 +69,7 @@ class ModelRegistry:
 }
 READER = """
 import sys
-from entrypoint.engines.vllm.chores.read_ahead import begin
+from entrypoint.engines.vllm.startup.page_cache_reader import begin
 begin(None, sys.argv[2:], int(sys.argv[1]), "", {})
 print(flush=True)
 sys.stdin.read()

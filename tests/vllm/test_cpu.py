@@ -1,6 +1,6 @@
 import pytest
 
-from entrypoint.units import GIB, MIB
+from entrypoint.util.units import GIB, MIB
 from lab.sparse_checkpoint import write_checkpoint
 from support.cases import EMBEDDING_FLAGS, small_cpu_pod
 from support.models import SMOL, model, write

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from entrypoint.model.hf_config import Config
-from entrypoint.model.hf_towers import towers_of
-from entrypoint.units import GIB, MIB
+from entrypoint.model.hf.config import Config
+from entrypoint.model.hf.encoders import towers_of
+from entrypoint.util.units import GIB, MIB
 from lab.sparse_checkpoint import make_checkpoint
 from support.families import write_family
 from support.models import SMOL, model

@@ -2,8 +2,8 @@
 
 import pytest
 
-from entrypoint.engines.vllm.kv import is_modelled
-from entrypoint.engines.vllm.loader import families
+from entrypoint.engines.vllm.memory.kv_cache import is_modelled
+from entrypoint.engines.vllm.model import families
 from lab import oracle
 from lab.oracle.compare import draft_of, faults, read
 from lab.oracle.table import config_of, table

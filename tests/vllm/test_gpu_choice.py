@@ -2,7 +2,7 @@
 
 import pytest
 
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from lab.gpu_logs import shapes
 from lab.models import sparse_gguf
 from lab.sparse_checkpoint import make_checkpoint

@@ -3,15 +3,15 @@ import shlex
 
 import pytest
 
+from entrypoint.engines.machine_source import Described
 from entrypoint.engines.recognition import read_invocation
-from entrypoint.engines.source import Described
-from entrypoint.engines.vllm import grammar
-from entrypoint.engines.vllm.kv import cache_of
-from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
-from entrypoint.engines.vllm.loader.loading import Loading
+from entrypoint.engines.vllm.arguments import grammar
+from entrypoint.engines.vllm.memory.kv_cache import cache_of
+from entrypoint.engines.vllm.model.auxiliary_files import Loading
+from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.model.files import Folder
 from entrypoint.preflight import make_plan, read_request
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from lab.gpu_logs import startups
 from support.cases import CASES
 from support.models import model

@@ -6,7 +6,7 @@ import pytest
 
 import fit_gpu_memory
 from entrypoint.engines.vllm.gpu.overhead import FITTED
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from fit_gpu_memory import CARDS, OLDER, UNIFIED, median_and_90th
 from lab.gpu_logs import json_lines, logged_starts
 from lab.working_starts import replay

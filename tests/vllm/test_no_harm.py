@@ -5,8 +5,8 @@ import json
 import pytest
 
 from entrypoint.engines.vllm import ENGINE
-from entrypoint.engines.vllm.flags import table
-from entrypoint.units import GIB
+from entrypoint.engines.vllm.install.flags import table
+from entrypoint.util.units import GIB
 from support.models import model, write
 from support.planning import gpu, gpu_node, plan, vllm_pod
 from support.trees import tree

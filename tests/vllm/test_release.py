@@ -3,10 +3,10 @@
 import pytest
 from packaging.version import Version
 
-from entrypoint.engines.vllm import traits
-from entrypoint.engines.vllm.flags import TABLE, name_of, table
+from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.install.facts import Vllm
-from entrypoint.engines.vllm.release import Release
+from entrypoint.engines.vllm.install.flags import TABLE, name_of, table
+from entrypoint.engines.vllm.install.release import Release
 from lab.flag_table import render
 from support.models import write
 from support.planning import gpu, gpu_node, plan

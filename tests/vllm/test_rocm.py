@@ -1,6 +1,6 @@
 """vLLM on AMD's GPUs: sized as on CUDA, and refused for size only where the weights cannot fit."""
 
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from support.models import model
 from support.planning import gpu_node, plan
 

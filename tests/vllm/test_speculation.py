@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from lab.oracle import additions
 from lab.sparse_checkpoint import tensor_table, write_checkpoint
 from support.models import SMOL, model

@@ -2,7 +2,7 @@
 
 import pytest
 
-from entrypoint.units import GIB
+from entrypoint.util.units import GIB
 from support.models import model, write
 from support.planning import AVX2, BF16, gpu, gpu_node, plan, vllm_pod
 
@@ -26,7 +26,7 @@ def cuda(card=None, identity=None, memory="64Gi", **install):
 
 def read_ahead(planned):
     """The files, and the most bytes of them."""
-    return next((chore.work.args[1:] for chore in planned.chores if "ahead" in chore.purpose), None)
+    return next((task.work.args[1:] for task in planned.tasks if "ahead" in task.purpose), None)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_one_line_says_that_a_start_compiles_from_nothing():
 @pytest.mark.parametrize("env", [{"PREFLIGHT_MODE": "observe"}, {"PREFLIGHT_SKIP": "cache,start"}])
 def test_a_start_that_is_left_as_asked_has_no_chores(env):
     env = KEPT | {"HOME": "/tmp"} | env
-    assert plan(cpu(model_infos="/opt/infos"), model(), **env).chores == ()
+    assert plan(cpu(model_infos="/opt/infos"), model(), **env).tasks == ()
 
 
 def test_only_the_files_that_are_loaded_are_read_ahead(tmp_path):
@@ -157,8 +157,8 @@ def test_pid_one_reads_ahead_where_something_reaps(reaper):
 
 
 def test_modules_are_read_ahead_even_where_weights_are_not():
-    (chore,) = plan(cpu("2Gi", bytecode=True, imports="/opt/list"), model(), HOME="/tmp").chores
-    assert chore.work.args == ("/opt/list", (), 0)
+    (task,) = plan(cpu("2Gi", bytecode=True, imports="/opt/list"), model(), HOME="/tmp").tasks
+    assert task.work.args == ("/opt/list", (), 0)
 
 
 @pytest.mark.parametrize(

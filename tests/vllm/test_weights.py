@@ -3,8 +3,8 @@
 import pytest
 
 from entrypoint.engines.vllm.gpu.memory import weights_on_one_gpu
-from entrypoint.engines.vllm.weights import are_known, least_on_one_worker
-from entrypoint.units import GIB
+from entrypoint.engines.vllm.memory.weights import are_known, least_on_one_worker
+from entrypoint.util.units import GIB
 from lab import oracle
 from lab.oracle.compare import draft_of, ratios, read
 from lab.sparse_checkpoint import make_checkpoint

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from entrypoint import report
+from entrypoint.core import report
 from support.models import model
 from support.planning import AVX2, gpu, gpu_node, plan, vllm_pod
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from entrypoint.units import MIB
-from entrypoint.watch.relay import KEPT_BYTES, Tail
+from entrypoint.commands.watch.relay import KEPT_BYTES, Tail
+from entrypoint.util.units import MIB
 from lab.models import sparse_gguf
 from support.models import model
 from support.planning import gpu, gpu_node, llama_pod, plan, vllm_pod
@@ -26,13 +26,14 @@ def test_a_gpus_budget_does_not():
 
 
 def test_the_parent_imports_little_else_of_the_launcher():
-    code = "import sys, entrypoint.watch.parent; print(*sys.modules)"
+    code = "import sys, entrypoint.commands.watch.parent; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     ours = sorted((name for name in modules if name.startswith("entrypoint.")), reverse=True)
-    assert [name for name in ours if not name.startswith("entrypoint.watch")] == [
+    assert [name for name in ours if not name.startswith("entrypoint.commands.watch")] == [
         "entrypoint.machine.process_tree",
         "entrypoint.machine.kernel_files",
         "entrypoint.machine",
+        "entrypoint.commands",
     ]
 
 

@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from entrypoint.watch.memory import STEADY_SECONDS
+from entrypoint.commands.watch.memory import STEADY_SECONDS
 from lab.pod import MIB, Pod, limited
 from lab.server import free_port
 from support.watching import children, ended, eventually, watched, with_termination_log

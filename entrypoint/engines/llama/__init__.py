@@ -9,8 +9,8 @@ from entrypoint.machine.probes import Probes
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
-    from entrypoint.engines.fitter import Fitter
-    from entrypoint.section import Section
+    from entrypoint.engines.fit_types import Fitter
+    from entrypoint.util.config_table import Section
 
 START_SECONDS = 20  # an allowance; it starts in about one
 SOURCE_FLAGS = (
@@ -57,12 +57,12 @@ class LlamaEngine(Engine):
         return False
 
     def probe(self, probes: Probes, program: str) -> Install:
-        from entrypoint.engines.llama.probe import probe
+        from entrypoint.engines.llama.install.probe import probe
 
         return probe(probes, program)
 
     def read_settings(self, section: "Section") -> EngineSettings:
-        from entrypoint.engines.llama.server_config import read_settings
+        from entrypoint.engines.llama.arguments.server_config import read_settings
 
         return read_settings(section)
 
@@ -70,7 +70,7 @@ class LlamaEngine(Engine):
         return START_SECONDS
 
     def describer(self) -> Describer:
-        from entrypoint.engines.llama.section import DESCRIBER
+        from entrypoint.engines.llama.install.described import DESCRIBER
 
         return DESCRIBER
 

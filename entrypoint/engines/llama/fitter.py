@@ -2,23 +2,23 @@
 
 from dataclasses import replace
 
-from entrypoint.changes import SetFlag
-from entrypoint.engines.fitter import Capacity, Demand, Fitter, Given
-from entrypoint.engines.llama import checks
-from entrypoint.engines.llama.doubts import is_laid_out, unsized_by
-from entrypoint.engines.llama.grammar import LlamaDraft, sets_context
-from entrypoint.engines.llama.layout import CELL_STEP, HALVED_CACHE, Layout, layout_of
-from entrypoint.engines.llama.memory import GPU_MARGIN, footprint
-from entrypoint.engines.llama.placement import (
+from entrypoint.core.edits import SetFlag
+from entrypoint.engines.fit_types import Capacity, Demand, Fitter, Given
+from entrypoint.engines.llama.arguments.grammar import LlamaDraft, sets_context
+from entrypoint.engines.llama.certainty import is_laid_out, unsized_by
+from entrypoint.engines.llama.memory import checks
+from entrypoint.engines.llama.memory.footprint import GPU_MARGIN, footprint
+from entrypoint.engines.llama.memory.host_shares import host_budget
+from entrypoint.engines.llama.memory.layout import CELL_STEP, HALVED_CACHE, Layout, layout_of
+from entrypoint.engines.llama.memory.placement import (
     ALL_LAYERS,
     GPU_CONTEXT,
     asked_layers,
     is_placed_by_user,
     within_share,
 )
-from entrypoint.engines.llama.sharing import memory_budget
 from entrypoint.model.facts import Gguf
-from entrypoint.units import largest, round_up
+from entrypoint.util.units import largest, round_up
 
 COUNTS = (1, 2, 3, 4, 6, 8)
 ERROR = GPU_CONTEXT  # a card's total has yet to lose the process's own context
@@ -83,7 +83,7 @@ def _capacity(draft: LlamaDraft, _requests_wanted: int) -> Capacity | None:
     layout, held = _unspilt(draft, draft.model), checks.budget(draft)
     if layout.placement.uses_gpu:
         spare = _spare(draft, layout)
-    elif footprint(layout, memory_budget(draft, layout)).fits_host():
+    elif footprint(layout, host_budget(draft, layout)).fits_host():
         spare = ERROR
     else:
         return None

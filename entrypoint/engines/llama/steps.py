@@ -2,27 +2,28 @@
 
 from entrypoint.engines.engine import Planner
 from entrypoint.engines.listening import check_address
-from entrypoint.engines.llama import (
-    bare,
-    caches,
-    checks,
-    companions,
-    config_file,
-    context,
-    fitting,
+from entrypoint.engines.llama import as_asked
+from entrypoint.engines.llama.arguments import (
+    config_ini,
     grammar,
-    loading,
     modes,
-    offload,
     paths,
-    reading,
     repairs,
     server,
     server_config,
-    support,
     values,
 )
-from entrypoint.rules import container, mangled, numbers
+from entrypoint.engines.llama.install import support
+from entrypoint.engines.llama.memory import (
+    auto_fit,
+    caches,
+    checks,
+    context,
+    offload,
+    resident_weights,
+)
+from entrypoint.engines.llama.model import companions, served_models
+from entrypoint.rules import container, mangled_arguments, numbers
 
 STEPS = (
     container.describe_machine,
@@ -32,14 +33,14 @@ STEPS = (
     # Repairs
     repairs.drop_service_links,
     repairs.drop_empty_variables,
-    config_file.read_config,
-    *mangled.SHAPE_REPAIRS,
+    config_ini.read_config,
+    *mangled_arguments.SHAPE_REPAIRS,
     repairs.split_inline_values,
     repairs.translate_foreign_flags,
     server_config.add_extra_args,
     server_config.apply_model_file,
     repairs.follow_flag_changes,
-    loading.follow_load_mode,
+    resident_weights.follow_load_mode,
     values.check_words,
     numbers.spell_numbers,
     values.check_values,
@@ -47,8 +48,8 @@ STEPS = (
     values.check_tools,
     repairs.check_cache_types,
     # The model
-    reading.find_model,
-    reading.read_model,
+    served_models.find_model,
+    served_models.read_model,
     checks.describe_model,
     support.check_architecture,
     modes.choose_mode,
@@ -58,7 +59,7 @@ STEPS = (
     server.choose_threads,
     offload.require_gpu,
     offload.limit_devices,
-    fitting.steer_fit,
+    auto_fit.steer_fit,
     offload.place_layers,
     offload.check_allotted_gpus,
     # Sizing
@@ -92,6 +93,6 @@ PLANNER = Planner(
     argv=lambda draft: (*draft.program, *draft.args.words),
     budget=checks.budget,
     address=server.address,
-    bare_checks=bare.bare_checks,
-    read_settings=(config_file.read_config,),
+    bare_checks=as_asked.bare_checks,
+    read_settings=(config_ini.read_config,),
 )

@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from entrypoint.core.plan import Finding
 from entrypoint.engines.engine import Describer, Engine, Planner, Words
 from entrypoint.machine.facts import Install
 from entrypoint.machine.probes import Probes
-from entrypoint.plan import Finding
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
-    from entrypoint.engines.fitter import Fitter
-    from entrypoint.section import Section
+    from entrypoint.engines.fit_types import Fitter
+    from entrypoint.util.config_table import Section
 
 API_SERVER = "vllm.entrypoints.openai.api_server"
 # A small model took up to 107 s to start on a CPU, and the engine alone 141 s on an L4.
@@ -56,12 +56,12 @@ class VllmEngine(Engine):
         return probe(probes, program)
 
     def prepare(self, program: str, env: Mapping[str, str]) -> Iterator[Finding]:
-        from entrypoint.engines.vllm.install.prepare import prepare
+        from entrypoint.engines.vllm.startup.prepare import prepare
 
         return prepare(program, env)
 
     def read_settings(self, section: "Section") -> EngineSettings:
-        from entrypoint.engines.vllm.engine_kwargs import read_settings
+        from entrypoint.engines.vllm.arguments.engine_kwargs import read_settings
 
         return read_settings(section)
 
@@ -69,7 +69,7 @@ class VllmEngine(Engine):
         return CPU_START_SECONDS if install.device == "cpu" else GPU_START_SECONDS
 
     def describer(self) -> Describer:
-        from entrypoint.engines.vllm.install.section import DESCRIBER
+        from entrypoint.engines.vllm.install.described import DESCRIBER
 
         return DESCRIBER
 

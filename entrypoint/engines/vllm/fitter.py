@@ -1,20 +1,21 @@
 """vLLM's answers to `fit`."""
 
-from entrypoint.changes import SetFlag
-from entrypoint.engines.fitter import Capacity, Demand, Fitter, Given
-from entrypoint.engines.vllm import derived, traits
-from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
+from entrypoint.core.edits import SetFlag
+from entrypoint.engines.fit_types import Capacity, Demand, Fitter, Given
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.defaults import AUTO_LENGTH, can_fit_itself
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import cache_is_known
 from entrypoint.engines.vllm.cpu import memory as cpu_memory
 from entrypoint.engines.vllm.gpu import memory, sizing, spreading
 from entrypoint.engines.vllm.gpu.attention import check_fp8_cache
 from entrypoint.engines.vllm.gpu.fraction import with_fraction
-from entrypoint.engines.vllm.gpu.grounds import size_is_known
 from entrypoint.engines.vllm.gpu.overhead import batch_of
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import cache_is_known
-from entrypoint.engines.vllm.kv import is_modelled
-from entrypoint.engines.vllm.kv_pool import Cache
-from entrypoint.engines.vllm.topology import (
+from entrypoint.engines.vllm.gpu.size_certainty import size_is_known
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory.kv_cache import is_modelled
+from entrypoint.engines.vllm.memory.kv_pool import Cache
+from entrypoint.engines.vllm.parallel.topology import (
     SPREADS,
     Topology,
     can_use_all,
@@ -23,7 +24,7 @@ from entrypoint.engines.vllm.topology import (
 )
 from entrypoint.model.facts import Checkpoint
 from entrypoint.rules.context import USEFUL_CONTEXT
-from entrypoint.units import ceil_div, largest
+from entrypoint.util.units import ceil_div, largest
 
 LENGTH, SEQUENCES = "--max-model-len", "--max-num-seqs"
 
@@ -31,13 +32,13 @@ LENGTH, SEQUENCES = "--max-model-len", "--max-num-seqs"
 def _given(draft: VllmDraft) -> Given:
     assert draft.model is not None
     gpus = topology_of(draft).workers if draft.args.has(*SPREADS) else None
-    return Given(derived.default_length(draft, draft.model), derived.given_length(draft), gpus)
+    return Given(defaults.default_length(draft, draft.model), defaults.given_length(draft), gpus)
 
 
 def _flags(draft: VllmDraft, demand: Demand) -> list[SetFlag] | None:
     model, gpus = draft.model, len(draft.machine.gpus or ())
     assert model is not None
-    if derived.on_cpu(draft):
+    if defaults.on_cpu(draft):
         return _cpu_flags(draft, model, demand)
     if not can_use_all(model, gpus):
         return None
@@ -52,7 +53,7 @@ def _flags(draft: VllmDraft, demand: Demand) -> list[SetFlag] | None:
         return None
     if length < demand.most and each == 1 and can_fit_itself(draft, model):
         flags.append(AUTO_LENGTH)
-    elif (length < demand.most or demand.is_fixed) and length != derived.given_length(draft):
+    elif (length < demand.most or demand.is_fixed) and length != defaults.given_length(draft):
         flags.append(SetFlag(LENGTH, length))
     # A start only warns of this for a family that is not verified.
     for finding in sizing.choose_sequences(draft.changed(*flags)):
@@ -84,7 +85,7 @@ def _spare(found: memory.Estimate, length: int, requests: int) -> int:
 
 
 def _cpu_flags(draft: VllmDraft, model: Checkpoint, demand: Demand) -> list[SetFlag]:
-    flags = [] if derived.given_length(draft) == demand.least else [SetFlag(LENGTH, demand.least)]
+    flags = [] if defaults.given_length(draft) == demand.least else [SetFlag(LENGTH, demand.least)]
     if demand.requests > 1:
         flags.append(SetFlag(SEQUENCES, demand.requests))
     if demand.requests > 1 and model.has_cache and not cpu_memory.kv_is_given(draft):
@@ -101,7 +102,7 @@ def _cpu_flags(draft: VllmDraft, model: Checkpoint, demand: Demand) -> list[SetF
 def _capacity(draft: VllmDraft, wanted: int) -> Capacity | None:
     model, topology = draft.model, topology_of(draft)
     assert model is not None
-    if derived.on_cpu(draft):
+    if defaults.on_cpu(draft):
         return _cpu_capacity(draft, model)
     draft = with_fraction(draft)
     length = memory.length_of(draft, model)
@@ -110,7 +111,7 @@ def _capacity(draft: VllmDraft, wanted: int) -> Capacity | None:
         return None
     requests = _requests(found.cache, found.kv, length, batch_of(draft, model, length).sequences)
     # With `auto`, an error shortens the context, and matters only where little is left.
-    needed = min(length, USEFUL_CONTEXT) if derived.is_auto_length(draft) else length
+    needed = min(length, USEFUL_CONTEXT) if defaults.is_auto_length(draft) else length
     known = size_is_known(draft, model).unless(
         not cuts_evenly(model, topology.tp) and not draft.args.switch("--enable-expert-parallel"),
         "the model's matrices may not divide over this many GPUs",

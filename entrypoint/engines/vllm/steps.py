@@ -2,31 +2,24 @@
 
 from collections.abc import Sequence
 
+from entrypoint.core.plan import MemoryUse
 from entrypoint.engines.engine import Planner
 from entrypoint.engines.listening import check_address
-from entrypoint.engines.vllm import (
-    bare,
+from entrypoint.engines.vllm import as_asked, description
+from entrypoint.engines.vllm.arguments import (
     config_file,
     conflicts,
     engine_kwargs,
-    experts,
     grammar,
-    lora_ranks,
-    model_checks,
-    naming,
-    parsers,
+    model_name,
     paths,
-    processes,
-    quantised,
-    reading,
-    removed,
-    rope,
+    registered_names,
     server,
-    summary,
-    topology_checks,
+    translation,
     values,
     variables,
 )
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.cpu import binding, compilation, peaks
 from entrypoint.engines.vllm.cpu import checks as cpu_checks
 from entrypoint.engines.vllm.cpu import dtype as cpu_dtype
@@ -35,59 +28,64 @@ from entrypoint.engines.vllm.cpu import sizing as cpu_sizing
 from entrypoint.engines.vllm.cpu import unsized as cpu_unsized
 from entrypoint.engines.vllm.gpu import (
     attention,
-    claim,
-    compiling,
     devices,
     fraction,
-    host,
+    host_memory,
     kernels,
     precision,
+    reservation,
     rocm,
     spreading,
 )
-from entrypoint.engines.vllm.gpu import checks as gpu_checks
 from entrypoint.engines.vllm.gpu import memory as gpu_memory
+from entrypoint.engines.vllm.gpu import memory_checks as gpu_checks
 from entrypoint.engines.vllm.gpu import sizing as gpu_sizing
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.loader import adapters, drafter
-from entrypoint.engines.vllm.start import caches
-from entrypoint.engines.vllm.start.ahead import read_files_ahead
-from entrypoint.plan import Budget
-from entrypoint.rules import container, mangled, numbers
+from entrypoint.engines.vllm.model import (
+    adapters,
+    drafter,
+    lora_ranks,
+    main_model,
+    model_checks,
+    quantised,
+)
+from entrypoint.engines.vllm.parallel import processes, topology_checks
+from entrypoint.engines.vllm.startup import caches
+from entrypoint.engines.vllm.startup.read_ahead import read_files_ahead
+from entrypoint.planning.runner import Step
+from entrypoint.rules import container, mangled_arguments, numbers
 from entrypoint.rules.identity import IDENTITY_RULES
-from entrypoint.rules.running import Step
 from entrypoint.rules.tcmalloc import preload_tcmalloc
 
 FIRST: Sequence[Step] = (
     preload_tcmalloc,
     container.describe_machine,
     container.check_memory_limit,
-    summary.describe_engine,
+    description.describe_engine,
     container.check_own_variables,
     # Repairs
     variables.drop_service_links,
     variables.drop_dead_variables,
     variables.spell_integers,
     numbers.spell_thread_counts,
-    *mangled.SHAPE_REPAIRS,
-    removed.translate_foreign_flags,
+    *mangled_arguments.SHAPE_REPAIRS,
+    translation.translate_foreign_flags,
     config_file.respell_config,
     config_file.read_config,
     engine_kwargs.check_num_gpus,
     engine_kwargs.apply_model_file,
-    removed.translate_removed_flags,
-    removed.translate_newer_values,
+    translation.translate_removed_flags,
+    translation.translate_newer_values,
     numbers.spell_numbers,
     values.check_values,
     # The model
-    naming.settle_model,
+    model_name.settle_model,
     server.follow_kserve,
-    reading.read_model,
+    main_model.read_model,
     drafter.read_drafter,
     lora_ranks.check_cap,
     adapters.read_adapters,
-    rope.translate_rope,
-    summary.describe_model,
+    translation.translate_rope,
+    description.describe_model,
     container.check_leftovers,
     topology_checks.describe_cluster,
     attention.check_backend_variable,
@@ -101,7 +99,7 @@ GPU_SIZING: Sequence[Step] = (
     gpu_checks.check_memory,
     gpu_checks.check_fraction,
     fraction.check_share,
-    host.check_host_memory,
+    host_memory.check_host_memory,
     processes.check_shm,
 )
 BY_DEVICE: dict[str | None, Sequence[Step]] = {
@@ -139,7 +137,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
         precision.check_quantization,
         attention.check_fp8_cache,
         attention.check_flashinfer,
-        compiling.check_other_kernels,
+        attention.check_other_kernels,
         *GPU_SIZING,
     ),
     "rocm": (
@@ -165,7 +163,7 @@ LAST: Sequence[Step] = (
     topology_checks.check_stages,
     model_checks.check_model,
     paths.check_paths,
-    parsers.check_names,
+    registered_names.check_names,
     quantised.check_method,
     quantised.check_groups,
     quantised.check_unsplit,
@@ -173,10 +171,10 @@ LAST: Sequence[Step] = (
     conflicts.check_forced_v1,
     conflicts.check_connector,
     conflicts.check_allocator,
-    experts.check_dense,
-    experts.check_overlap,
-    experts.check_even_shares,
-    removed.check_unknown_flags,
+    conflicts.check_dense,
+    conflicts.check_overlap,
+    conflicts.check_even_shares,
+    translation.check_unknown_flags,
     variables.check_debugging,
     cpu_checks.check_instructions,
     processes.check_thread_pools,
@@ -186,7 +184,7 @@ LAST: Sequence[Step] = (
 # With --omni, another project's parser reads the arguments, and its loaders the model.
 DELEGATED: Sequence[Step] = (
     container.describe_machine,
-    summary.describe_delegation,
+    description.describe_delegation,
     container.check_own_variables,
     variables.drop_service_links,
     numbers.spell_thread_counts,
@@ -202,10 +200,10 @@ def _steps(draft: VllmDraft) -> Sequence[Step]:
 
 
 def _bare_checks(draft: VllmDraft) -> Sequence[Step]:
-    return () if grammar.is_delegated(draft) else bare.bare_checks(draft)
+    return () if grammar.is_delegated(draft) else as_asked.bare_checks(draft)
 
 
-def _budget(draft: VllmDraft) -> Budget | None:
+def _budget(draft: VllmDraft) -> MemoryUse | None:
     budget = BUDGETS.get(release_of(draft).install.device or "")
     return budget(draft) if budget else None
 
@@ -218,5 +216,5 @@ PLANNER = Planner(
     server.address,
     _bare_checks,
     read_settings=[config_file.read_config],
-    claim=claim.claim_of,
+    claim=reservation.claim_of,
 )

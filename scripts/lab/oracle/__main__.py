@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
-from entrypoint.engines.vllm.loader import families
+from entrypoint.engines.vllm.model import families
 from lab import oracle
 from lab.oracle.compare import ratios, read
 from lab.oracle.table import table

@@ -12,11 +12,12 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from entrypoint.engines.vllm import derived, lora, weights
+from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.gpu.overhead import batch_of
-from entrypoint.engines.vllm.kv import cache_of
-from entrypoint.engines.vllm.loader import drafter
-from entrypoint.rules.running import run_steps
+from entrypoint.engines.vllm.memory import lora, weights
+from entrypoint.engines.vllm.memory.kv_cache import cache_of
+from entrypoint.engines.vllm.model import drafter
+from entrypoint.planning.runner import run_steps
 from lab import oracle
 from lab.oracle.compare import draft_of, read
 from lab.sparse_checkpoint import Tensor
@@ -82,7 +83,7 @@ def ratios(addition: Addition, home: Path) -> dict[str, float]:
     assert model is not None
     if addition.slots:
         return {"slots": lora.slots_on_one_worker(draft, model) / addition.slots}
-    length = derived.given_length(draft) or derived.default_length(draft, model)
+    length = defaults.given_length(draft) or defaults.default_length(draft, model)
     cache = cache_of(draft, model, batch_of(draft, model, length).tokens)
     found = {"cache": cache.blocks_for(length) * cache.block_bytes / addition.request_bytes}
     if addition.drafter_weights:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from entrypoint.engines.recognition import read_invocation
-from entrypoint.engines.vllm import derived, grammar
+from entrypoint.engines.vllm.arguments import defaults, grammar
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.overhead import batch_of
 from entrypoint.engines.vllm.install.facts import Vllm
-from entrypoint.engines.vllm.kv import cache_of
-from entrypoint.engines.vllm.loader.checkpoint import read_checkpoint
-from entrypoint.engines.vllm.loader.options import loading_of
-from entrypoint.engines.vllm.weights import least_on_one_worker
+from entrypoint.engines.vllm.memory.kv_cache import cache_of
+from entrypoint.engines.vllm.memory.weights import least_on_one_worker
+from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.model.load_options import loading_of
 from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.model.facts import Checkpoint
 from entrypoint.model.files import Folder
@@ -58,7 +58,7 @@ def ratios(model: Checkpoint, answers: Answers) -> Iterator[Ratios]:
         kv, least_kv = (cache.blocks_for(length) * cache.block_bytes for cache in caches)
         yield Ratios(
             start=f"{answers.name} {flags}".strip(),
-            length=(derived.given_length(draft) or derived.default_length(draft, model)) / length,
+            length=(defaults.given_length(draft) or defaults.default_length(draft, model)) / length,
             kv=_ratio(kv, theirs["request_bytes"]),
             least_kv=_ratio(least_kv, theirs["request_bytes"]),
             weights=memory.weights_on_one_gpu(draft, model) / theirs["weights"],

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from entrypoint.engines.vllm.loader import families
-from entrypoint.engines.vllm.loader.checkpoint import cached_layers
-from entrypoint.model import mistral_params
-from entrypoint.model.hf_config import Config
-from entrypoint.model.hf_layers import layers_of
+from entrypoint.engines.vllm.model import families
+from entrypoint.engines.vllm.model.checkpoint import cached_layers
+from entrypoint.model.hf import mistral_params
+from entrypoint.model.hf.config import Config
+from entrypoint.model.hf.layers import layers_of
 from lab import oracle
 
 HEADING = "model_type architectures features"

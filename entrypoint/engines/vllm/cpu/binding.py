@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from entrypoint.changes import Fix, SetEnv
-from entrypoint.engines.vllm import traits
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.processes import (
+from entrypoint.core.edits import Fix, SetEnv
+from entrypoint.core.plan import Finding, change, repair
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.processes import (
     MULTIPROCESSING,
     has_worker_processes,
     lacks_shm,
     share_threads,
 )
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.plan import Finding, change, repair
-from entrypoint.rules import fixes
-from entrypoint.rules.resources import compute_threads, cpu_quota, memory_room
-from entrypoint.units import GIB, parse_cpu_list
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.rules import platform_fixes
+from entrypoint.rules.resources import compute_threads, cpu_quota, memory_budget
+from entrypoint.util.units import GIB, parse_cpu_list
 
 BIND = "VLLM_CPU_OMP_THREADS_BIND"
 UNBOUND = ("nobind", "all")
@@ -26,7 +26,7 @@ LITTLE_MEMORY = 4 * GIB  # here a third process and the compiler take a seventh 
 
 def is_small(draft: VllmDraft) -> bool:
     few_cpus = (compute_threads(draft) or FEW_CPUS + 1) <= FEW_CPUS
-    return few_cpus or (memory_room(draft).budget or 2 * LITTLE_MEMORY) <= LITTLE_MEMORY
+    return few_cpus or (memory_budget(draft).budget or 2 * LITTLE_MEMORY) <= LITTLE_MEMORY
 
 
 def is_unbound(draft: VllmDraft) -> bool:
@@ -43,7 +43,7 @@ def choose_binding(draft: VllmDraft) -> Iterator[Finding]:
     if cause and given is None:
         yield change("threads.binding", f"{unbound}: {cause}", unbound)
     elif cause:
-        more_shm = Fix(fixes.more_shm(draft.machine, GIB), " to keep a binding")
+        more_shm = Fix(platform_fixes.more_shm(draft.machine, GIB), " to keep a binding")
         yield repair(
             "threads.binding",
             f"{BIND}={given} cannot stand: {cause}",

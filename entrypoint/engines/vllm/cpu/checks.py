@@ -2,28 +2,31 @@
 
 from collections.abc import Iterator
 
-from entrypoint.changes import DropFlag, Fix, SetFlag
-from entrypoint.engines.vllm import derived, traits
+from entrypoint.core.edits import DropFlag, Fix, SetFlag
+from entrypoint.core.plan import Finding, error, warning
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import FRACTION, VllmDraft, release_of
+from entrypoint.engines.vllm.arguments.variables import KV_SPACE
+from entrypoint.engines.vllm.certainty import cache_is_known, runs_as_read
 from entrypoint.engines.vllm.cpu import memory
 from entrypoint.engines.vllm.cpu.binding import is_unbound
 from entrypoint.engines.vllm.cpu.sizing import page_cache
-from entrypoint.engines.vllm.grammar import FRACTION, VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import cache_is_known, runs_as_read
-from entrypoint.engines.vllm.kv import cache_of
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.variables import KV_SPACE
-from entrypoint.plan import Finding, error, warning
-from entrypoint.rules import fixes
-from entrypoint.rules.resources import memory_room
-from entrypoint.units import counted, human
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory.kv_cache import cache_of
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.rules import platform_fixes
+from entrypoint.rules.resources import memory_budget
+from entrypoint.util.units import counted, human
 
 
 def check_memory(draft: VllmDraft) -> Iterator[Finding]:
-    model, held, room = draft.model, memory.budget(draft), memory_room(draft)
+    model, held, room = draft.model, memory.budget(draft), memory_budget(draft)
     if model is None or held is None or topology_of(draft).ray:
         return
     yield held.finding
-    more = fixes.more_memory(draft.machine, held.total + held.total // (memory.MARGIN_SHARE - 1))
+    more = platform_fixes.more_memory(
+        draft.machine, held.total + held.total // (memory.MARGIN_SHARE - 1)
+    )
     smaller = (
         "ask for a smaller context or KV cache, or " if held.kv_cache > held.total // 8 else ""
     )
@@ -75,7 +78,7 @@ def check_kv_holds_context(draft: VllmDraft) -> Iterator[Finding]:
     if model is None or held is None or not model.has_cache or not memory.kv_is_given(draft):
         return
     length = max(1, held.context)
-    cache = cache_of(draft, model, derived.batched_tokens(draft, model, length), by_window=True)
+    cache = cache_of(draft, model, defaults.batched_tokens(draft, model, length), by_window=True)
     have, need = held.kv_cache // topology_of(draft).workers, cache.bytes_for(length)
     if have < need:
         message = (

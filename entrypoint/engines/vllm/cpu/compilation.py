@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from entrypoint.changes import DropFlag, Fix, SetEnv, SetFlag
-from entrypoint.engines.vllm import traits
+from entrypoint.core.edits import DropFlag, Fix, SetEnv, SetFlag
+from entrypoint.core.plan import Finding, change, warning
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.cpu.binding import is_small
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.plan import Finding, change, warning
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import topology_of
 
 COMPILATION = ("--enforce-eager", "--optimization-level", "--compilation-config")
 EAGER = SetFlag("--enforce-eager")

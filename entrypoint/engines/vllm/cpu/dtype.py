@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 
-from entrypoint.certainty import fact
-from entrypoint.changes import Fix, SetFlag
-from entrypoint.engines.vllm import derived
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import Fix, SetFlag
+from entrypoint.core.plan import Finding, info, repair, warning
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.cpu import memory
 from entrypoint.engines.vllm.cpu.priorities import room_for_kv, with_batch_for
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import runs_as_read
-from entrypoint.engines.vllm.speculation import speculation_of
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.plan import Finding, info, repair, warning
-from entrypoint.rules import fixes
-from entrypoint.rules.resources import memory_room
-from entrypoint.units import human
+from entrypoint.engines.vllm.memory.speculation import speculation_of
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.rules import platform_fixes
+from entrypoint.rules.resources import memory_budget
+from entrypoint.util.units import human
 
 # x86-64's names, then aarch64's.
 NATIVE = {
@@ -24,10 +24,10 @@ NATIVE = {
 
 
 def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
-    model, flags, given = draft.model, draft.machine.cpu.flags, derived.given_dtype(draft)
+    model, flags, given = draft.model, draft.machine.cpu.flags, defaults.given_dtype(draft)
     if given is None and draft.args.text("--dtype") not in (None, "auto"):
         return  # one that we do not know
-    dtype = derived.dtype_of(draft, model) if model else given
+    dtype = defaults.dtype_of(draft, model) if model else given
     is_quantised = bool(model and model.quantization) or draft.args.has("--quantization")
     if (
         dtype not in NATIVE
@@ -63,12 +63,14 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
             "dtype.cpu-float32", cause, f"it runs with {flag}", flag, rests_on=slow, is_needed=False
         )
     elif short:
-        budget = memory_room(draft).budget or 0
+        budget = memory_budget(draft).budget or 0
         message = (
             "this CPU lacks bfloat16, and float32 would read prompts and pictures five times"
             f" faster, but needs {human(short)} more"
         )
-        more = fixes.more_memory(draft.machine, budget + short * 5 // 4)  # margins grow with it
+        more = platform_fixes.more_memory(
+            draft.machine, budget + short * 5 // 4
+        )  # margins grow with it
         yield info("dtype.cpu-float32", message, more, needed=budget + short)
 
 
@@ -84,10 +86,10 @@ def _float32_shortfall(draft: VllmDraft) -> int | None:
     ):
         return None
     if memory.kv_is_given(draft) and (
-        derived.given_dtype(draft) is None or draft.args.has("--num-gpu-blocks-override")
+        defaults.given_dtype(draft) is None or draft.args.has("--num-gpu-blocks-override")
     ):
         return None
-    length = derived.given_length(draft) or derived.default_length(draft, model)
+    length = defaults.given_length(draft) or defaults.default_length(draft, model)
     wide = with_batch_for(draft.changed(SetFlag("--dtype", "float32")), model, length)
     cache = memory.cache_at(wide, model, length)
     need, room = cache.bytes_for(length), room_for_kv(wide, model, length)

@@ -5,18 +5,19 @@
 
 from collections.abc import Iterator
 
-from entrypoint.changes import SetEnv, SetFlag
-from entrypoint.engines.vllm import derived, traits
+from entrypoint.core.edits import SetEnv, SetFlag
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.cpu import media
 from entrypoint.engines.vllm.cpu.binding import is_small
 from entrypoint.engines.vllm.cpu.compilation import COMPILE_SWITCHES, NO_COMPILING, may_skip_helpers
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import runs_as_read
-from entrypoint.engines.vllm.speculation import speculation_of
-from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory.speculation import speculation_of
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint
-from entrypoint.rules.draft import once
-from entrypoint.units import MIB
+from entrypoint.planning.draft import once
+from entrypoint.util.units import MIB
 
 BATCH = "--max-num-batched-tokens"
 DEFAULT_BATCH = 2048
@@ -34,12 +35,12 @@ Savings = tuple[SetFlag | SetEnv, ...]
 @once
 def peak_bytes(draft: VllmDraft, model: Checkpoint, length: int) -> int:
     """Beyond an encoder's pass, whose memory it reuses."""
-    if derived.is_pooling(draft, model) or model.reads_encoder:
+    if defaults.is_pooling(draft, model) or model.reads_encoder:
         return 0
-    if not derived.chunks_prefill(draft, model, length):
+    if not defaults.chunks_prefill(draft, model, length):
         return 0  # a whole context's logits are beyond any reserve
-    tokens = min(derived.batched_tokens(draft, model, length), DEFAULT_BATCH)
-    each, compiler = SCORE_BYTES[derived.element_bytes(draft, model)], COMPILER
+    tokens = min(defaults.batched_tokens(draft, model, length), DEFAULT_BATCH)
+    each, compiler = SCORE_BYTES[defaults.element_bytes(draft, model)], COMPILER
     if not _compiles_ranks(draft):
         each, compiler = each + UNCOMPILED_RANK_BYTES, 0
     scores = topology_of(draft).workers * tokens * model.vocab * each
@@ -57,7 +58,7 @@ def _compiles_ranks(draft: VllmDraft) -> bool:
 
 def savings(draft: VllmDraft, model: Checkpoint) -> Iterator[Savings]:
     """What we may set, from nothing to the most."""
-    may_skip = may_skip_helpers(draft) and not derived.is_pooling(draft, model)
+    may_skip = may_skip_helpers(draft) and not defaults.is_pooling(draft, model)
     for batch in ((), *((SetFlag(BATCH, size),) for size in _smaller_batches(draft, model))):
         yield batch
         if may_skip:
@@ -83,7 +84,7 @@ def _smaller_batches(draft: VllmDraft, model: Checkpoint) -> list[int]:
 
 def _takes_any_batch(draft: VllmDraft, model: Checkpoint) -> bool:
     """Where vLLM turns chunking off, or aligns chunks, a short batch stops the start."""
-    release, length = release_of(draft), derived.default_length(draft, model)
+    release, length = release_of(draft), defaults.default_length(draft, model)
     is_plain = not any(
         layer.recurrent or layer.latent or layer.cross for layer in model.distinct_layers
     )
@@ -94,8 +95,8 @@ def _takes_any_batch(draft: VllmDraft, model: Checkpoint) -> bool:
         is_plain
         and model.verified
         and (splits_pictures or not model.multimodal)
-        and derived.chunks_prefill(draft, model, length)
-        and not derived.is_pooling(draft, model)
+        and defaults.chunks_prefill(draft, model, length)
+        and not defaults.is_pooling(draft, model)
         and not speculation_of(draft)
         and not draft.args.has("--long-prefill-token-threshold", "--max-num-scheduled-tokens")
         and bool({"avx2", "asimd"} & set(draft.machine.cpu.flags or ()))

@@ -1,12 +1,13 @@
 """What pictures and sound take on CPU: their processor, its cache, and the encoder's pass."""
 
-from entrypoint.changes import SetFlag
-from entrypoint.engines.vllm import derived, traits
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.weights import loads_towers
+from entrypoint.core.edits import SetFlag
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory.weights import loads_towers
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint, Tower
-from entrypoint.units import GIB, MIB
+from entrypoint.util.units import GIB, MIB
 
 CACHE, NO_CACHE = "--mm-processor-cache-gb", "--disable-mm-preprocessor-cache"
 CACHE_VARIABLE = "VLLM_MM_INPUT_CACHE_GIB"
@@ -31,7 +32,7 @@ def processor_bytes(draft: VllmDraft, model: Checkpoint) -> int:
 
 def encoder_bytes(draft: VllmDraft, model: Checkpoint, length: int) -> int:
     """One step encodes a batch's worth of tokens, and at least one whole input."""
-    batch = derived.batched_tokens(draft, model, length)
+    batch = defaults.batched_tokens(draft, model, length)
 
     def elements(tower: Tower) -> int:
         longest = tower.tokens if model.reads_encoder else min(tower.tokens, length)
@@ -39,7 +40,7 @@ def encoder_bytes(draft: VllmDraft, model: Checkpoint, length: int) -> int:
         return positions * (2 * tower.feed_forward + HIDDEN_COPIES * tower.hidden)
 
     most = max(map(elements, towers_in_use(draft, model)), default=0)
-    return topology_of(draft).workers * most * derived.element_bytes(draft, model)
+    return topology_of(draft).workers * most * defaults.element_bytes(draft, model)
 
 
 def cache_copies(draft: VllmDraft, model: Checkpoint) -> int:

@@ -1,21 +1,23 @@
 """What vLLM holds in host memory when it computes on the CPU."""
 
-from entrypoint.engines.vllm import derived, lora, traits
+from entrypoint.core.plan import MemoryUse
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import FRACTION, SIZES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.arguments.variables import KV_SPACE
 from entrypoint.engines.vllm.cpu import logprobs, media
 from entrypoint.engines.vllm.cpu.compilation import is_eager
-from entrypoint.engines.vllm.grammar import FRACTION, SIZES_KV, VllmDraft, release_of
-from entrypoint.engines.vllm.kv import cache_of
-from entrypoint.engines.vllm.kv_pool import Cache
-from entrypoint.engines.vllm.processes import has_worker_processes
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.variables import KV_SPACE
-from entrypoint.engines.vllm.weights import least_on_one_worker, on_one_worker
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory import lora
+from entrypoint.engines.vllm.memory.kv_cache import cache_of
+from entrypoint.engines.vllm.memory.kv_pool import Cache
+from entrypoint.engines.vllm.memory.weights import least_on_one_worker, on_one_worker
+from entrypoint.engines.vllm.parallel.processes import has_worker_processes
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint
-from entrypoint.plan import Budget
-from entrypoint.rules.draft import once
-from entrypoint.rules.resources import memory_room, watcher_bytes
+from entrypoint.planning.draft import once
+from entrypoint.rules.resources import memory_budget, watcher_bytes
 from entrypoint.rules.tcmalloc import preloaded_allocator
-from entrypoint.units import GIB, MIB
+from entrypoint.util.units import GIB, MIB
 
 # Anonymous memory of 0.32's processes, measured with SmolLM2 and all-MiniLM.
 API_SERVER = 540 * MIB
@@ -63,16 +65,16 @@ def least_needed(draft: VllmDraft, model: Checkpoint, kv: int) -> int:
 
 
 def overheads(draft: VllmDraft, model: Checkpoint, length: int, sequences: int) -> dict[str, int]:
-    topology, element = topology_of(draft), derived.element_bytes(draft, model)
+    topology, element = topology_of(draft), defaults.element_bytes(draft, model)
     cores = max(1, topology.workers // topology.shards) if has_worker_processes(draft) else 0
     supervisors = (topology.api_servers > 1) + (topology.dp > 1)
     worker = DECODER_WORKER if model.causal else ENCODER_WORKER
     worker += (0 if is_eager(draft) else COMPILER) + (
         0 if preloaded_allocator(draft) else GLIBC_SLACK
     )
-    tokens = derived.batched_tokens(draft, model, length)
+    tokens = defaults.batched_tokens(draft, model, length)
     activations = tokens * element * (5 * model.feed_forward + 12 * model.hidden)
-    logits = 0 if derived.is_pooling(draft, model) else sequences * model.vocab * 4 * LOGIT_COPIES
+    logits = 0 if defaults.is_pooling(draft, model) else sequences * model.vocab * 4 * LOGIT_COPIES
     repacked_head = model.vocab * model.hidden * element if model.causal else 0
     return {
         "processes": max(1, topology.api_servers) * API_SERVER
@@ -89,7 +91,7 @@ def overheads(draft: VllmDraft, model: Checkpoint, length: int, sequences: int) 
 
 
 def cache_at(draft: VllmDraft, model: Checkpoint, length: int) -> Cache:
-    return cache_of(draft, model, derived.batched_tokens(draft, model, length))
+    return cache_of(draft, model, defaults.batched_tokens(draft, model, length))
 
 
 def sequences_of(draft: VllmDraft) -> int:
@@ -136,27 +138,27 @@ def kv_bytes(draft: VllmDraft, model: Checkpoint, cache: Cache) -> int | None:
 
 
 @once
-def budget(draft: VllmDraft) -> Budget | None:
+def budget(draft: VllmDraft) -> MemoryUse | None:
     model = draft.model
     if model is None:
         return None
-    length = derived.given_length(draft) or derived.default_length(draft, model)
+    length = defaults.given_length(draft) or defaults.default_length(draft, model)
     cache = cache_at(draft, model, length)
     kv = kv_bytes(draft, model, cache)
     if kv is None:
         return None
-    if derived.is_auto_length(draft):
+    if defaults.is_auto_length(draft):
         length = cache.longest(kv, length)
     costs = overheads(draft, model, length, sequences_of(draft))
     costs["media cache"] = media.cache_bytes(draft, model)
     loaded, kv = weights(draft, model), kv * topology_of(draft).workers
-    room, peak = memory_room(draft).budget, logprobs.peak_bytes(draft, model, length)
+    room, peak = memory_budget(draft).budget, logprobs.peak_bytes(draft, model, length)
     # Few clients ask for prompt logprobs, so a start is not short of memory for their sake.
     left = peak if room is None else usable(room) - loaded - kv - sum(costs.values())
     costs["logprobs"] = max(0, min(peak, left))
-    return Budget("host", loaded, kv, costs, length, room)
+    return MemoryUse("host", loaded, kv, costs, length, room)
 
 
-def for_some_requests(held: Budget) -> int:
+def for_some_requests(held: MemoryUse) -> int:
     """The part that neither the start nor a text completion allocates."""
     return sum(held.overheads[name] for name in ("encoder", "media cache", "logprobs"))

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from entrypoint.changes import Fix
+from entrypoint.core.edits import Fix
+from entrypoint.core.plan import Finding, change, info
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.cpu import logprobs, media, memory, priorities, sizing
 from entrypoint.engines.vllm.cpu.compilation import NO_COMPILING
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint
-from entrypoint.plan import Finding, change, info
-from entrypoint.rules import fixes
-from entrypoint.rules.resources import memory_room
-from entrypoint.units import human
+from entrypoint.rules import platform_fixes
+from entrypoint.rules.resources import memory_budget
+from entrypoint.util.units import human
 
 CACHE_SHARE = 2  # of what is left, so that more memory is also more safety
 
@@ -19,7 +19,7 @@ CACHE_SHARE = 2  # of what is left, so that more memory is also more safety
 def choose_batch(draft: VllmDraft) -> Iterator[Finding]:
     """The largest that leaves the KV cache what traffic can use."""
     model = draft.model
-    if model is None or memory_room(draft).budget is None or topology_of(draft).ray:
+    if model is None or memory_budget(draft).budget is None or topology_of(draft).ray:
         return
     length = sizing.length_of(draft, model)
     settings = _least_saving(draft, model, length)
@@ -84,6 +84,6 @@ def check_logprobs(draft: VllmDraft) -> Iterator[Finding]:
             f"a long prompt with `echo` and `logprobs`, or `prompt_logprobs`, can take"
             f" {human(needed)}, and {human(kept)} is left for it"
         )
-        more = fixes.more_memory(draft.machine, held.limit + (needed - kept) * 11 // 10)
+        more = platform_fixes.more_memory(draft.machine, held.limit + (needed - kept) * 11 // 10)
         fix = Fix("if clients ask for those, pass a smaller --max-model-len, or ", more)
         yield info("memory.logprobs", message, fix, needed=needed, kept=kept)

@@ -1,14 +1,14 @@
 """What traffic can use on CPU, and what comes first where memory is short."""
 
-from entrypoint.engines.vllm import derived
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.cpu import logprobs, media, memory
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.kv_pool import Cache
-from entrypoint.engines.vllm.speculation import unsized_speculation
-from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.memory.kv_pool import Cache
+from entrypoint.engines.vllm.memory.speculation import unsized_speculation
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint
-from entrypoint.rules.draft import once
-from entrypoint.rules.resources import compute_threads, memory_room
+from entrypoint.planning.draft import once
+from entrypoint.rules.resources import compute_threads, memory_budget
 
 FEWEST_SEQUENCES = 8
 # Each GiB of cache is resident from the start and adds 2 s to it, so take what these CPUs can
@@ -24,7 +24,10 @@ def room_for_kv(
     draft: VllmDraft, model: Checkpoint, length: int, sequences: int | None = None
 ) -> int | None:
     """For each worker."""
-    room, budget = room_beside_logprobs(draft, model, length, sequences), memory_room(draft).budget
+    room, budget = (
+        room_beside_logprobs(draft, model, length, sequences),
+        memory_budget(draft).budget,
+    )
     if room is None or budget is None:
         return None
     kept = min(logprobs.peak_bytes(draft, model, length), budget // LOGPROBS_SHARE)
@@ -35,7 +38,7 @@ def room_beside_logprobs(
     draft: VllmDraft, model: Checkpoint, length: int, sequences: int | None = None
 ) -> int | None:
     """What the KV cache and prompt logprobs share. An unset media cache gets what they leave."""
-    budget = memory_room(draft).budget
+    budget = memory_budget(draft).budget
     if budget is None:
         return None
     sequences = sequences or draft.args.integer("--max-num-seqs") or FEWEST_SEQUENCES
@@ -56,7 +59,7 @@ def with_batch_for(draft: VllmDraft, model: Checkpoint, length: int) -> VllmDraf
 
 @once
 def _at_its_leanest(draft: VllmDraft, model: Checkpoint) -> VllmDraft:
-    length = derived.given_length(draft) or derived.default_length(draft, model)
+    length = defaults.given_length(draft) or defaults.default_length(draft, model)
     settings = logprobs.leanest(draft, model, length)
     return draft.changed(*settings) if settings else draft
 

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
-from entrypoint.changes import Fix, SetEnv, SetFlag
-from entrypoint.engines.vllm import derived, traits
-from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
+from entrypoint.core.edits import Fix, SetEnv, SetFlag
+from entrypoint.core.plan import Finding, change, warning
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.defaults import AUTO_LENGTH, can_fit_itself
+from entrypoint.engines.vllm.arguments.grammar import FRACTION, VllmDraft, release_of
+from entrypoint.engines.vllm.arguments.variables import KV_SPACE
+from entrypoint.engines.vllm.certainty import cache_is_known
 from entrypoint.engines.vllm.cpu import media, memory
 from entrypoint.engines.vllm.cpu.priorities import (
     FEWEST_SEQUENCES,
@@ -15,18 +19,15 @@ from entrypoint.engines.vllm.cpu.priorities import (
     useful_sequences,
     with_batch_for,
 )
-from entrypoint.engines.vllm.grammar import FRACTION, VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import cache_is_known
-from entrypoint.engines.vllm.kv import is_modelled
-from entrypoint.engines.vllm.kv_pool import Cache
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.variables import KV_SPACE
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory.kv_cache import is_modelled
+from entrypoint.engines.vllm.memory.kv_pool import Cache
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint
-from entrypoint.plan import Finding, change, warning
-from entrypoint.rules import fixes
+from entrypoint.rules import platform_fixes
 from entrypoint.rules.context import check_minimum
-from entrypoint.rules.resources import memory_room
-from entrypoint.units import GIB, MIB, ceil_div, counted, human, largest, round_up
+from entrypoint.rules.resources import memory_budget
+from entrypoint.util.units import GIB, MIB, ceil_div, counted, human, largest, round_up
 
 SHORTEST_CONTEXT = 1024  # chosen even where our estimate, which runs high, leaves no room
 UNKNOWN_LAYOUT_FACTOR = 4  # an allowance, for an engine or a flag that we do not know
@@ -36,7 +37,7 @@ def _shortest_context(draft: VllmDraft, model: Checkpoint) -> int:
     """It has room for a picture too."""
     picture = max((tower.tokens for tower in media.towers_in_use(draft, model)), default=0)
     shortest = SHORTEST_CONTEXT + round_up(min(picture, 2 * SHORTEST_CONTEXT), 128)
-    return min(derived.default_length(draft, model), shortest)
+    return min(defaults.default_length(draft, model), shortest)
 
 
 def _longest_fitting(draft: VllmDraft, model: Checkpoint) -> int:
@@ -49,20 +50,22 @@ def _longest_fitting(draft: VllmDraft, model: Checkpoint) -> int:
             room = room_for_context(draft, model, length)
         return room is None or cache.bytes_for(length) <= room
 
-    full = derived.default_length(draft, model)
+    full = defaults.default_length(draft, model)
     length = largest(full, 128, fits) if model.has_cache else full
     return length if memory.kv_is_given(draft) else max(length, _shortest_context(draft, model))
 
 
 def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
-    if model is None or derived.given_length(draft) or topology_of(draft).ray:
+    if model is None or defaults.given_length(draft) or topology_of(draft).ray:
         return
-    full, is_given = derived.default_length(draft, model), memory.kv_is_given(draft)
+    full, is_given = defaults.default_length(draft, model), memory.kv_is_given(draft)
     length = _longest_fitting(draft, model)
     whole = memory.cache_at(with_batch_for(draft, model, full), model, full).bytes_for(full)
     shortfall = whole - (room_for_context(draft, model, full) or 0)
-    fix = fixes.more_memory(draft.machine, (memory_room(draft).budget or 0) + shortfall * 11 // 10)
+    fix = platform_fixes.more_memory(
+        draft.machine, (memory_budget(draft).budget or 0) + shortfall * 11 // 10
+    )
     fix = Fix("give the KV cache more, or leave its size unset") if is_given else fix
     known = cache_is_known(draft, model)
     yield from check_minimum(draft, length, full, fix, known)
@@ -94,8 +97,8 @@ def _is_exact(draft: VllmDraft, model: Checkpoint) -> bool:
 
 def length_of(draft: VllmDraft, model: Checkpoint) -> int:
     """The context to size for. Under `auto`, the longest that fits."""
-    full = derived.default_length(draft, model)
-    if length := derived.given_length(draft):
+    full = defaults.default_length(draft, model)
+    if length := defaults.given_length(draft):
         return length
     if not draft.args.has("--max-model-len"):
         return full
@@ -121,7 +124,7 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
         return max(cache.bytes_for(length), busy) <= room
 
     sequences = max(FEWEST_SEQUENCES, largest(useful_sequences(draft), FEWEST_SEQUENCES, fits))
-    if sequences < memory.DEFAULT_SEQUENCES and not derived.is_pooling(draft, model):
+    if sequences < memory.DEFAULT_SEQUENCES and not defaults.is_pooling(draft, model):
         flag = SetFlag(
             "--max-num-seqs",
             min(sequences, draft.args.integer("--max-num-batched-tokens") or sequences),
@@ -131,7 +134,7 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
-    model, room = draft.model, memory_room(draft)
+    model, room = draft.model, memory_budget(draft)
     if model is None or memory.kv_is_given(draft) or room.budget is None or topology_of(draft).ray:
         return
     length, sequences = length_of(draft, model), memory.sequences_of(draft)

@@ -3,21 +3,21 @@
 import math
 from collections.abc import Iterator
 
-from entrypoint.changes import SetEnv, SetFlag
-from entrypoint.engines.vllm import traits
+from entrypoint.core.edits import SetEnv, SetFlag
+from entrypoint.core.plan import Finding, change
+from entrypoint.engines.vllm.arguments.grammar import FRACTION, VllmDraft, release_of
+from entrypoint.engines.vllm.arguments.variables import KV_SPACE
 from entrypoint.engines.vllm.cpu import memory
-from entrypoint.engines.vllm.grammar import FRACTION, VllmDraft, release_of
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.variables import KV_SPACE
-from entrypoint.plan import Finding, change
-from entrypoint.rules.resources import memory_room
-from entrypoint.units import GIB, human
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.rules.resources import memory_budget
+from entrypoint.util.units import GIB, human
 
 OLD_SHARE = 4  # of the budget, where vLLM cannot measure: an 8B and 32k tokens divide 20 GiB so
 
 
 def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
-    room, topology, release = memory_room(draft), topology_of(draft), release_of(draft)
+    room, topology, release = memory_budget(draft), topology_of(draft), release_of(draft)
     if draft.model or draft.request.mount or memory.kv_is_given(draft) or topology.ray:
         return
     if room.budget is None or not room.limited:

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 
-from entrypoint.certainty import fact
-from entrypoint.changes import Fix, SetEnv, SetFlag, UnsetEnv
-from entrypoint.engines.vllm import traits
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import Fix, SetEnv, SetFlag, UnsetEnv
+from entrypoint.core.plan import Finding, change, error, info, warning
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.gpu.devices import least_sm
 from entrypoint.engines.vllm.gpu.precision import ADA, AMPERE, TURING, has_fp8_cache
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import runs_as_read
+from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.install.facts import FlashInfer
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.plan import Finding, change, error, info, warning
-from entrypoint.units import parse_version
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.util.units import parse_version
 
 BACKEND, SAMPLER = "VLLM_ATTENTION_BACKEND", "VLLM_USE_FLASHINFER_SAMPLER"
 NO_VERSION_CHECK = "FLASHINFER_DISABLE_VERSION_CHECK"
 TOLERATES_MISMATCH = (0, 7, 0)  # FlashInfer 0.6.16 raises at import, and 0.7.6 only warns
+
+NO_FUSION = SetFlag("--compilation-config.pass_config.fuse_allreduce_rms", "false")
 
 
 def chosen_backend(draft: VllmDraft) -> str | None:
@@ -195,3 +197,41 @@ def _check_packages(draft: VllmDraft, flashinfer: FlashInfer) -> Iterator[Findin
             message,
             "make that package's folder group-writable in the image",
         )
+
+
+def check_other_kernels(draft: VllmDraft) -> Iterator[Finding]:
+    release, sm = release_of(draft), least_sm(draft)
+    flashinfer = release.install.flashinfer
+    # With neither nvcc nor flashinfer-cubin, vLLM passes FlashInfer over by itself.
+    if flashinfer is None or sm is None or not flashinfer.cubin:
+        return
+    if not cannot_compile(draft, flashinfer) or not release.has(traits.FLASHINFER_FUSIONS).likely:
+        return
+    uses = {}
+    if _has_flashinfer_experts(draft, sm):
+        uses["its MoE kernels"] = SetFlag("--moe-backend", "triton")
+    if _fuses_all_reduce(draft, sm):
+        uses["the fused all-reduce"] = NO_FUSION
+    if uses:
+        message = (
+            f"FlashInfer compiles {' and '.join(uses)} too, and has neither flashinfer-jit-cache"
+            " nor a toolchain"
+        )
+        fix = Fix("install flashinfer-jit-cache, or pass ", tuple(uses.values()))
+        yield warning("flashinfer.no-jit", message, fix)
+
+
+def _has_flashinfer_experts(draft: VllmDraft, sm: int) -> bool:
+    backend, model = draft.args.text("--moe-backend") or "auto", draft.model
+    if model is None or not model.moe or backend != "auto":
+        return backend.startswith("flashinfer")
+    # Quantised experts have other backends, by their method.
+    return model.quantization is None and (sm == 90 or sm // 10 in (10, 12))
+
+
+def _fuses_all_reduce(draft: VllmDraft, sm: int) -> bool:
+    args = draft.args
+    passes = args.mapping("--compilation-config").get("pass_config")
+    is_off = isinstance(passes, dict) and passes.get("fuse_allreduce_rms") is False
+    is_plain = args.switch("--enforce-eager") or args.text("--optimization-level") in ("0", "1")
+    return topology_of(draft).tp > 1 and (sm == 90 or sm // 10 == 10) and not (is_off or is_plain)

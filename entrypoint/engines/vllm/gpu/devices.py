@@ -4,28 +4,28 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from entrypoint.certainty import Known, fact, unknown
-from entrypoint.changes import Fix, SetEnv, SetFlag, UnsetEnv
-from entrypoint.engines.vllm import traits
-from entrypoint.engines.vllm.derived import on_rocm
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.grounds import may_turn_to_ray, runs_as_read
-from entrypoint.engines.vllm.processes import share_threads
-from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.core.certainty import Known, fact, unknown
+from entrypoint.core.edits import Fix, SetEnv, SetFlag, UnsetEnv
+from entrypoint.core.plan import Finding, change, error, info, repair, warning
+from entrypoint.engines.vllm.arguments.defaults import on_rocm
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import may_turn_to_ray, runs_as_read
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.processes import share_threads
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import (
+from entrypoint.machine.gpu.visibility import (
     CUDA_VISIBLE,
     has_unknown_order,
     seen_by,
     shows_one_slice,
     visible_indices,
 )
-from entrypoint.plan import Finding, change, error, info, repair, warning
-from entrypoint.rules import fixes
-from entrypoint.rules.draft import once
-from entrypoint.rules.gpus import gpus_allotted
-from entrypoint.rules.resources import compute_threads, cpus_are_capped, memory_room, usable_cpus
-from entrypoint.units import GIB, human
+from entrypoint.planning.draft import once
+from entrypoint.rules import platform_fixes
+from entrypoint.rules.gpu_shares import gpus_allotted
+from entrypoint.rules.resources import compute_threads, cpus_are_capped, memory_budget, usable_cpus
+from entrypoint.util.units import GIB, human
 
 IN_BUS_ORDER = SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # as NVML numbers them
 WHOLE_GPUS = Fix("request whole GPUs, or one larger slice")
@@ -143,7 +143,9 @@ def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
         )
     else:
         message = "this is a CUDA build of vLLM, and the container has no GPU"
-        fix = Fix(fixes.give_gpus(machine), f"; to serve on CPU, use the CPU image, {CPU_IMAGE}")
+        fix = Fix(
+            platform_fixes.give_gpus(machine), f"; to serve on CPU, use the CPU image, {CPU_IMAGE}"
+        )
     return error("gpu.none", message, fix, rests_on=fails)
 
 
@@ -163,7 +165,7 @@ def _too_few(draft: VllmDraft, count: int) -> Finding:
         message = f"{topology.workers} workers need a GPU each, and this container has {count}"
         nodes = ", or pass --nnodes" if release.has_flag("--nnodes").likely else ""
         fix = Fix(
-            fixes.give_gpus(draft.machine, topology.workers),
+            platform_fixes.give_gpus(draft.machine, topology.workers),
             ", or lower the parallel sizes; for several nodes, pass ",
             SetFlag("--distributed-executor-backend", "ray"),
             nodes,
@@ -231,7 +233,7 @@ def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
             Fix("on a large slice, pass ", SetFlag("--max-num-batched-tokens", 8192)),
         )
     if any(gpu.unified for gpu in gpus):
-        budget = memory_room(draft).budget
+        budget = memory_budget(draft).budget
         message = f"this GPU shares the host's memory ({human(budget or 0)} to use)"
         if release_of(draft).has(traits.UNIFIED_MEMORY).no:
             message += f", and {release_of(draft)} counts page cache as taken"

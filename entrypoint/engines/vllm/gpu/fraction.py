@@ -3,17 +3,17 @@
 import math
 from collections.abc import Iterator
 
-from entrypoint.changes import Fix, SetFlag
+from entrypoint.core.edits import Fix, SetFlag
+from entrypoint.core.plan import Finding, change
+from entrypoint.engines.vllm.arguments.grammar import FRACTION, STATES_KV, VllmDraft
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import numbered_gpus, used_gpus
 from entrypoint.engines.vllm.gpu.overhead import graphs_beyond_fraction
-from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft
-from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.machine.facts import Gpu
-from entrypoint.plan import Finding, change
-from entrypoint.rules import gpus
-from entrypoint.rules.gpus import SHARED_BELOW, Share, share_of
-from entrypoint.units import GIB, human
+from entrypoint.rules import gpu_shares
+from entrypoint.rules.gpu_shares import SHARED_BELOW, Share, share_of
+from entrypoint.util.units import GIB, human
 
 HOST_RESERVE = 8 * GIB  # on unified memory, for vLLM's own processes and the system
 SHARE_STEPS = 1000  # a hundredth of the largest cards is near 3 GiB
@@ -41,7 +41,7 @@ def _beyond_fraction(draft: VllmDraft) -> int:
 
 
 def _fraction_within(draft: VllmDraft, gpu: Gpu, share: Share) -> float:
-    usable = min(share.size, gpu.room or share.size) - _beyond_fraction(draft)
+    usable = min(share.size, gpu.free_bytes or share.size) - _beyond_fraction(draft)
     return max(1, math.floor(SHARE_STEPS * usable / (gpu.total or 1))) / SHARE_STEPS
 
 
@@ -51,7 +51,7 @@ def follow_share(draft: VllmDraft) -> Iterator[Finding]:
     gpu, share = tightest
     fraction = _fraction_within(draft, gpu, share)
     # Where less than the share is free, `choose_fraction` decides.
-    if share.size < (gpu.room or 0) and fraction < memory.fraction_of(draft):
+    if share.size < (gpu.free_bytes or 0) and fraction < memory.fraction_of(draft):
         flag = SetFlag(FRACTION, fraction)
         message = (
             f"{flag}: {share.origin} gives this start {human(share.size)} of each GPU's"
@@ -96,7 +96,11 @@ def check_share(draft: VllmDraft) -> Iterator[Finding]:
     gpu, share = tightest
     stated = draft.args.find(*STATES_KV)
     if stated and (planned := memory.budget(draft)):
-        yield from gpus.check_share(share, planned.total, Fix(f"lower {stated.name}, or unset it"))
+        yield from gpu_shares.check_share(
+            share, planned.total, Fix(f"lower {stated.name}, or unset it")
+        )
     elif draft.args.has(FRACTION):
         fix = Fix("pass ", SetFlag(FRACTION, _fraction_within(draft, gpu, share)), ", or unset it")
-        yield from gpus.check_share(share, int(memory.fraction_of(draft) * (gpu.total or 0)), fix)
+        yield from gpu_shares.check_share(
+            share, int(memory.fraction_of(draft) * (gpu.total or 0)), fix
+        )

@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from entrypoint.certainty import fact
-from entrypoint.changes import Fix, SetEnv
-from entrypoint.engines.vllm import traits
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import Fix, SetEnv
+from entrypoint.core.plan import Finding, error, info, repair, warning
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.gpu.devices import least_sm, on_these_gpus, used_gpus
 from entrypoint.engines.vllm.gpu.precision import TURING
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
 from entrypoint.machine.facts import branch_of
-from entrypoint.plan import Finding, error, info, repair, warning
-from entrypoint.units import parse_boolean, parse_version
+from entrypoint.util.units import parse_boolean, parse_version
 
 OWN, FAMILY, PTX, NONE = range(4)
 VOLTA = 70  # the oldest in any official build; CUDA 13 compiles for Turing and later

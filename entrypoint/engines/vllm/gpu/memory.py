@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 
-from entrypoint.engines.vllm import derived, traits, weights
+from entrypoint.core.plan import MemoryUse
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import FRACTION, STATES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.gpu.devices import used_gpus
-from entrypoint.engines.vllm.gpu.host import host_need
+from entrypoint.engines.vllm.gpu.host_memory import host_need
 from entrypoint.engines.vllm.gpu.overhead import FITTED, batch_of, terms_of
-from entrypoint.engines.vllm.grammar import FRACTION, STATES_KV, VllmDraft, release_of
-from entrypoint.engines.vllm.kv import cache_of
-from entrypoint.engines.vllm.kv_pool import Cache
-from entrypoint.engines.vllm.speculation import speculation_of, unsized_speculation
-from entrypoint.engines.vllm.topology import topology_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory import weights
+from entrypoint.engines.vllm.memory.kv_cache import cache_of
+from entrypoint.engines.vllm.memory.kv_pool import Cache
+from entrypoint.engines.vllm.memory.speculation import speculation_of, unsized_speculation
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint, Part, Size
-from entrypoint.plan import Budget
-from entrypoint.rules.draft import once
-from entrypoint.units import GIB, MIB, largest, round_up
+from entrypoint.planning.draft import once
+from entrypoint.util.units import GIB, MIB, largest, round_up
 
 MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/sizing.md
 ROCM_MARGIN = 3 * GIB  # what 0.35 itself keeps back on ROCm, where it keeps 1 on CUDA
@@ -56,7 +58,7 @@ def unsized_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
 
 def _margin(draft: VllmDraft, model: Checkpoint, total: int) -> int:
     """The overhead was fitted to starts without the graphs and buffers of drafts or adapters."""
-    margin = ROCM_MARGIN if derived.on_rocm(draft) else MARGIN
+    margin = ROCM_MARGIN if defaults.on_rocm(draft) else MARGIN
     if any(gpu.unified for gpu in used_gpus(draft)):
         margin = max(margin, UNIFIED_MARGIN)
     if unsized_feature(draft, model) or speculation_of(draft):
@@ -103,7 +105,7 @@ def _rotary_tables(draft: VllmDraft, model: Checkpoint) -> int:
     positions = (lengths.positions or 0) * stretch
     # Latent attention rotates only a small part of its entry.
     widths = {layer.key_dim for layer in model.distinct_layers if not layer.latent}
-    return int(positions * sum(widths) * derived.element_bytes(draft, model))
+    return int(positions * sum(widths) * defaults.element_bytes(draft, model))
 
 
 def _expert_padding(draft: VllmDraft, model: Checkpoint) -> int:
@@ -119,7 +121,7 @@ def _expert_padding(draft: VllmDraft, model: Checkpoint) -> int:
 
 def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | None:
     """Where every prefill is chunked, it is the same for every length."""
-    return _estimate(draft, model, 1 if derived.chunks_prefill(draft, model, 1) else length)
+    return _estimate(draft, model, 1 if defaults.chunks_prefill(draft, model, 1) else length)
 
 
 @once
@@ -130,7 +132,7 @@ def _estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | No
         return None
     allowed = int(total * fraction_of(draft))
     if is_extensible(draft):
-        allowed = min(allowed, min(gpu.room or total for gpu in gpus) - CUDA_CONTEXT)
+        allowed = min(allowed, min(gpu.free_bytes or total for gpu in gpus) - CUDA_CONTEXT)
     loaded = weights_on_one_gpu(draft, model)
     costs = terms_of(draft, model, length).overheads(FITTED)
     costs["tables and padding"] = added_on_loading(draft, model)
@@ -156,15 +158,15 @@ def longest_context(draft: VllmDraft, model: Checkpoint, most: int, safely: bool
 
 @once
 def length_of(draft: VllmDraft, model: Checkpoint) -> int:
-    full = derived.default_length(draft, model)
-    if length := derived.given_length(draft):
+    full = defaults.default_length(draft, model)
+    if length := defaults.given_length(draft):
         return length
     if not draft.args.has("--max-model-len"):
         return full
     return longest_context(draft, model, full, safely=False) or full
 
 
-def budget(draft: VllmDraft) -> Budget | None:
+def budget(draft: VllmDraft) -> MemoryUse | None:
     model = draft.model
     if model is None:
         return None
@@ -173,4 +175,6 @@ def budget(draft: VllmDraft) -> Budget | None:
     if found is None:
         return None
     kv = max(0, found.kv) if model.has_cache else 0
-    return Budget("GPU", found.weights, kv, found.overheads, length, found.total, host_need(draft))
+    return MemoryUse(
+        "GPU", found.weights, kv, found.overheads, length, found.total, host_need(draft)
+    )

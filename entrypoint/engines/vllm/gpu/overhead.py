@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from entrypoint.engines.vllm import derived, traits
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.gpu.attention import samples_with_flashinfer
 from entrypoint.engines.vllm.gpu.devices import least_sm, used_gpus
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.engines.vllm.weights import loads_towers
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory.weights import loads_towers
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint
-from entrypoint.units import GIB, MIB, ceil_div
+from entrypoint.util.units import GIB, MIB, ceil_div
 
 # Float32 copies of the logits that are alive at once, counted from what each sampler does.
 FLASHINFER_COPIES = 1.5  # the 16-bit logits, and their float32 form
@@ -106,7 +107,7 @@ def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
     tokens = 8192 if is_large else 2048
     if total >= LARGER_GPU and release.has(traits.HUGE_BATCHES).likely:
         tokens = 16384
-    tokens = derived.batched_tokens(draft, model, length, tokens)
+    tokens = defaults.batched_tokens(draft, model, length, tokens)
     sequences = draft.args.integer("--max-num-seqs") or (1024 if is_large else 256)
     return Batch(tokens, max(1, min(sequences, tokens)))
 
@@ -145,7 +146,7 @@ def _runs_v2(draft: VllmDraft, model: Checkpoint) -> bool:
     release, chosen = release_of(draft), draft.env.get("VLLM_USE_V2_MODEL_RUNNER")
     if chosen and release.has(traits.USE_V2_RUNNER).likely:
         return chosen.strip() != "0"
-    is_dense = not (model.moe or model.recurrent or derived.is_pooling(draft, model))
+    is_dense = not (model.moe or model.recurrent or defaults.is_pooling(draft, model))
     return release.has(traits.V2_RUNS_DENSE if is_dense else traits.V2_RUNS_ALL).likely
 
 
@@ -158,7 +159,7 @@ def counts_graphs(draft: VllmDraft, model: Checkpoint) -> bool:
         return False
     if _runs_v2(draft, model):
         return release.has(traits.V2_RUNS_ALL).likely
-    on_rocm = derived.on_rocm(draft)
+    on_rocm = defaults.on_rocm(draft)
     return release.has(traits.ROCM_GRAPHS_IN_BUDGET if on_rocm else traits.GRAPHS_IN_BUDGET).likely
 
 
@@ -166,7 +167,7 @@ def _sampler_copies(draft: VllmDraft, model: Checkpoint) -> float:
     release = release_of(draft)
     # Since FlashInfer became its default sampler, the V1 runner profiles the other one as well.
     profiles_both = release.has(traits.FLASHINFER_SAMPLER).likely and not _runs_v2(draft, model)
-    if samples_with_flashinfer(draft) and not derived.on_rocm(draft) and not profiles_both:
+    if samples_with_flashinfer(draft) and not defaults.on_rocm(draft) and not profiles_both:
         return FLASHINFER_COPIES
     return SORTING_COPIES if release.has(traits.SORTING_SAMPLER).likely else TRITON_COPIES
 
@@ -205,10 +206,10 @@ def _autotunes_on_embedding(draft: VllmDraft, model: Checkpoint) -> bool:
 def terms_of(draft: VllmDraft, model: Checkpoint, length: int) -> Terms:
     """The compile cache is taken to be cold, as it is in a fresh container."""
     topology, batch = topology_of(draft), batch_of(draft, model, length)
-    element = derived.element_bytes(draft, model)
+    element = defaults.element_bytes(draft, model)
     layer = _layer_elements(model.hidden, model.feed_forward // topology.tp)
     forward = batch.tokens * element * layer
-    logits = 0 if derived.is_pooling(draft, model) else batch.sequences * model.vocab * 4
+    logits = 0 if defaults.is_pooling(draft, model) else batch.sequences * model.vocab * 4
     outputs = batch.tokens * model.hidden * element  # they stay alive while the sampler runs
     embedding = model.vocab * model.hidden * element // topology.tp
     return Terms(

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
-from entrypoint.certainty import Known, unknown
-from entrypoint.changes import Fix, SetFlag
-from entrypoint.engines.vllm import derived, traits
+from entrypoint.core.certainty import Known, unknown
+from entrypoint.core.edits import Fix, SetFlag
+from entrypoint.core.plan import Finding, error, repair, warning
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.gpu.devices import least_sm, on_these_gpus
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.release import Release
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.plan import Finding, error, repair, warning
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.install.release import Release
+from entrypoint.engines.vllm.parallel.topology import topology_of
 
 TURING, AMPERE, ADA, HOPPER = 75, 80, 89, 90
 UNCHANGED_MINIMUMS = {"awq": TURING, "gptq": 60, "mxfp4": AMPERE}  # in every release with them
@@ -17,12 +18,12 @@ UNCHANGED_MINIMUMS = {"awq": TURING, "gptq": 60, "mxfp4": AMPERE}  # in every re
 
 def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     model, release, sm = draft.model, release_of(draft), least_sm(draft)
-    given = derived.given_dtype(draft)
+    given = defaults.given_dtype(draft)
     if given is None and draft.args.text("--dtype") not in (None, "auto"):
         return  # one that we do not know
-    no_float16 = model is not None and derived.refuses_float16(model)
+    no_float16 = model is not None and defaults.refuses_float16(model)
     lacks_bfloat16 = sm is not None and sm < AMPERE
-    dtype = derived.dtype_of(draft, model) if model else given
+    dtype = defaults.dtype_of(draft, model) if model else given
     if given == "float16" and no_float16:
         is_late = model is not None and model.outer_type == "gemma3_text"
         denylist = traits.FLOAT16_DENIES_GEMMA3_TEXT if is_late else traits.FLOAT16_DENYLIST

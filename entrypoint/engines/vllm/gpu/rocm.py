@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from entrypoint.changes import Fix, UnsetEnv
+from entrypoint.core.edits import Fix, UnsetEnv
+from entrypoint.core.plan import Finding, warning
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.gpu.devices import visible_gpus
-from entrypoint.engines.vllm.grammar import VllmDraft
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.machine.visibility import CHOOSE_GPUS, CUDA_VISIBLE, HIP_VISIBLE
-from entrypoint.plan import Finding, warning
-from entrypoint.rules import fixes
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.machine.gpu.visibility import CHOOSE_GPUS, CUDA_VISIBLE, HIP_VISIBLE
+from entrypoint.rules import platform_fixes
 
 
 def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
@@ -23,7 +23,8 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
     elif not topology.is_front_end:
         message = f"{topology.workers} workers need a GPU each, and this container has {count}"
         fix = Fix(
-            fixes.give_amd_gpus(draft.machine, topology.workers), ", or lower the parallel sizes"
+            platform_fixes.give_amd_gpus(draft.machine, topology.workers),
+            ", or lower the parallel sizes",
         )
         yield warning("gpu.too-few", message, fix, needed=topology.workers, gpus=count)
 

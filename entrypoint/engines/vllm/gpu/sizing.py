@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from entrypoint.changes import Fix, SetFlag
-from entrypoint.engines.vllm import derived, traits
-from entrypoint.engines.vllm.auto_length import AUTO_LENGTH, can_fit_itself
+from entrypoint.core.edits import Fix, SetFlag
+from entrypoint.core.plan import Finding, change, warning
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.defaults import AUTO_LENGTH, can_fit_itself
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.gpu import memory
-from entrypoint.engines.vllm.gpu.grounds import size_is_known
 from entrypoint.engines.vllm.gpu.overhead import batch_of, captures_full_graphs
+from entrypoint.engines.vllm.gpu.size_certainty import size_is_known
 from entrypoint.engines.vllm.gpu.spreading import LARGER_GPU, more_gpus
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.topology import topology_of
-from entrypoint.plan import Finding, change, warning
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.rules.context import check_minimum
-from entrypoint.units import counted, human
+from entrypoint.util.units import counted, human
 
 FP8_CACHE = SetFlag("--kv-cache-dtype", "fp8")
 OTHER_WAYS = Fix(", a quantised model, or ", FP8_CACHE)
@@ -81,10 +82,10 @@ def _blocks_of(found: memory.Estimate) -> Blocks:
 
 def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     model = draft.model
-    if model is None or not model.has_cache or derived.given_length(draft):
+    if model is None or not model.has_cache or defaults.given_length(draft):
         return
     has_auto, known = can_fit_itself(draft, model), size_is_known(draft, model)
-    full = derived.default_length(draft, model)
+    full = defaults.default_length(draft, model)
     found = memory.estimate(draft, model, full)
     if found is None or found.holds(full, found.margin):
         yield from check_minimum(draft, full, full, MORE_ROOM, known)

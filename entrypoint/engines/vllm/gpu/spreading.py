@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from entrypoint.changes import DropFlag, Fix, SetFlag, UnsetEnv
-from entrypoint.engines.vllm import derived
+from entrypoint.core.edits import DropFlag, Fix, SetFlag, UnsetEnv
+from entrypoint.core.plan import Finding, change, info
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.gpu import fraction, memory
 from entrypoint.engines.vllm.gpu.devices import used_gpus, visible_gpus
-from entrypoint.engines.vllm.gpu.grounds import size_is_known, weights_are_known
-from entrypoint.engines.vllm.gpu.host import host_need
-from entrypoint.engines.vllm.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.topology import (
+from entrypoint.engines.vllm.gpu.host_memory import host_need
+from entrypoint.engines.vllm.gpu.size_certainty import size_is_known, weights_are_known
+from entrypoint.engines.vllm.parallel.topology import (
     SPREADS,
     can_use_all,
     cuts_evenly,
@@ -19,13 +20,12 @@ from entrypoint.engines.vllm.topology import (
     topology_of,
 )
 from entrypoint.machine.facts import Gpu
-from entrypoint.machine.visibility import CHOOSE_GPUS
+from entrypoint.machine.gpu.visibility import CHOOSE_GPUS
 from entrypoint.model.facts import Checkpoint
-from entrypoint.plan import Finding, change, info
 from entrypoint.rules.context import USEFUL_CONTEXT
-from entrypoint.rules.gpus import are_allotted, gpus_allotted
-from entrypoint.rules.resources import memory_room
-from entrypoint.units import MIB, counted, human
+from entrypoint.rules.gpu_shares import are_allotted, gpus_allotted
+from entrypoint.rules.resources import memory_budget
+from entrypoint.util.units import MIB, counted, human
 
 SHM_PER_WORKER = 128 * MIB  # an allowance: KServe's presets run eight in 1 GiB
 LARGER_GPU = "use a larger GPU or several"
@@ -65,7 +65,7 @@ def _may_take_all(draft: VllmDraft) -> bool:
 
 def _needed_length(draft: VllmDraft, model: Checkpoint) -> int:
     wanted = max(USEFUL_CONTEXT, draft.request.settings.min_context or 0)
-    return derived.given_length(draft) or min(derived.default_length(draft, model), wanted)
+    return defaults.given_length(draft) or min(defaults.default_length(draft, model), wanted)
 
 
 def _estimate_on(draft: VllmDraft, model: Checkpoint, gpus: int) -> memory.Estimate | None:
@@ -117,7 +117,7 @@ def _may_fit_one(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
 def _obstacle(draft: VllmDraft, model: Checkpoint, gpus: int) -> str | None:
     """Return why a split over that many GPUs might break a start that works without it."""
     cards, shm = visible_gpus(draft)[:gpus], draft.machine.memory.shm
-    budget = memory_room(draft).budget
+    budget = memory_budget(draft).budget
     host = host_need(draft.changed(*split_flags(model, gpus)))
     if len({(gpu.name, gpu.total) for gpu in cards}) > 1:
         return "the GPUs differ"
@@ -157,7 +157,7 @@ def more_gpus(draft: VllmDraft) -> MoreGpus:
     otherwise = MoreGpus(LARGER_GPU)
     if model is None or not used or topology.dp > 1 or topology.several_nodes:
         return otherwise
-    card = min(used, key=lambda gpu: gpu.room or 0)
+    card = min(used, key=lambda gpu: gpu.free_bytes or 0)
     if card.mig:
         return MoreGpus("use a larger MIG slice or a whole GPU")
     counts = [n for n in (*USUAL_COUNTS, *CLUSTER_COUNTS) if n > len(used)]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from entrypoint.deadline import running
 from entrypoint.machine.programs import script_head, which
+from entrypoint.util.deadline import running
 
 INTERPRETER_SECONDS = 5
 # The interpreter says where these are, as an editable install does not show in sys.path.

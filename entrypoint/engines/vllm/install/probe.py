@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from entrypoint.deadline import within
+from entrypoint.core.plan import Finding, info
 from entrypoint.engines.vllm.install import scan
 from entrypoint.engines.vllm.install.bytecode import has_bytecode
 from entrypoint.engines.vllm.install.facts import FlashInfer, Vllm
@@ -18,7 +18,7 @@ from entrypoint.engines.vllm.install.record import StaleRecord, prepared_files, 
 from entrypoint.machine.identity import can_write
 from entrypoint.machine.probes import FILES_SECONDS, Probes
 from entrypoint.machine.programs import which
-from entrypoint.plan import Finding, info
+from entrypoint.util.deadline import within
 
 OTHER_DEVICES = ("rocm", "xpu", "tpu", "neuron", "gaudi", "hpu")
 # These take the place of a CUDA build's platform wherever they are installed.

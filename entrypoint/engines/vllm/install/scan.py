@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from entrypoint.engines.vllm import traits
+from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.install.packages import Site
 
 # A scan that lacks one of these has missed a file, and is not trusted.

@@ -1,0 +1,1 @@
+"""Each command of the launcher has a module or a folder here."""

@@ -1,0 +1,148 @@
+"""Edit an engine's arguments where they are written: as a list's items, or inside a text."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from entrypoint.commands.check.edits import patch
+from entrypoint.commands.check.edits.patch import Edit, NotEditable
+from entrypoint.commands.check.edits.script import CommandText
+from entrypoint.commands.check.manifests.node import Node
+from entrypoint.commands.check.start import Start
+from entrypoint.core.edits import Change
+from entrypoint.request.arguments import POSITIONAL, Arguments, Option
+
+Words = tuple[str, ...]
+
+
+def differences(args: Arguments, changes: Sequence[Change]) -> list[tuple[Words, Words]]:
+    """Each option that goes, with what takes its place. What is only added has no old words."""
+    added = list(reduce(Arguments.changed, changes, args).typed)
+    removed: list[Option] = []
+    for option in reversed(args.typed):
+        # The model stays where it is, whether or not it has a flag.
+        same = (new for new in added if new.words == option.words or _same_model(option, new))
+        if kept := next(same, None):
+            added.remove(kept)
+        else:
+            removed.insert(0, option)
+    pairs = []
+    for option in removed:
+        alike = [new for new in added if new.name == option.name]
+        taken = alike or [new for new in added if all(new.name != old.name for old in removed)]
+        added = [new for new in added if new not in taken]
+        pairs.append((option.words, _words(taken)))
+    if any(option.name == POSITIONAL for option in added):
+        raise NotEditable
+    return [*pairs, ((), _words(added))] if added else pairs
+
+
+def _same_model(old: Option, new: Option) -> bool:
+    return old.name == "--model" and new.name == POSITIONAL and old.value == new.value
+
+
+def _words(options: Sequence[Option]) -> Words:
+    return tuple(word for option in options for word in option.words)
+
+
+class ArgumentEditor:
+    def __init__(self, start: Start, args: Arguments) -> None:
+        container = start.container
+        self._start, self._args = start, args
+        self._is_compose = container.platform == "compose"
+        keys = ("entrypoint", "command") if self._is_compose else ("command", "args")
+        self._holders = [container.node[key] for key in keys]
+        self._items: list[tuple[str, Node]] = []
+        for holder, words in zip(self._holders, (container.command, container.args), strict=True):
+            if holder.is_list and holder:
+                self._items += zip(words, holder.items(), strict=True)
+        texts = [holder for holder in self._holders if holder.text]
+        if start.in_script:
+            texts += [item for word, item in self._items if len(word.split()) > 1]
+        self._texts = [CommandText(node, start) for node in texts]
+
+    @property
+    def holder(self) -> Node:
+        """The key under which its last words are written, or would be."""
+        command, args = self._holders
+        return command if command and not args else args
+
+    def find(self, flag: str) -> Node | None:
+        """Where a flag is written."""
+        for option in reversed(self._args.typed):
+            if flag in (option.name, option.words[0].partition("=")[0]):
+                run = self._run(option.words)
+                places = (text.place_of(option.words) for text in self._texts)
+                return run[0] if run else next((p for p in places if p is not None), None)
+        return None
+
+    def edits(self, changes: Sequence[Change]) -> list[Edit]:
+        edits = []
+        # Additions come first, while their anchors stand.
+        for old, new in sorted(differences(self._args, changes), key=lambda pair: bool(pair[0])):
+            if run := self._run(old):
+                self._items = [pair for pair in self._items if pair[1] not in run]
+                edits.append(self._replace(run, old, new))
+            elif not old:
+                edits += self._add(new)
+            elif not any(text.replace(old, new) for text in self._texts):
+                raise NotEditable
+        # From the last item to the first, so that each patch leaves the next one's indices true.
+        edits.sort(key=lambda edit: -(edit.node.index or 0))
+        return [*(edit for text in self._texts for edit in text.edits), *edits]
+
+    def prefix(self, program: Words, launcher: str) -> list[Edit]:
+        if run := self._run(program):
+            action = f"in {run[0].key}, replace it with"
+            yaml = f"- {launcher}\n- {patch.scalar(run[0].as_written)}"
+            return [Edit(run[0], action, yaml, patch.insert(run[0], [launcher]))]
+        if not any(text.prefix(launcher) for text in self._texts):
+            raise NotEditable
+        return [edit for text in self._texts for edit in text.edits]
+
+    def _run(self, words: Words) -> list[Node]:
+        """The last items that are these words."""
+        for at in reversed(range(len(self._items) if words else 0)):
+            run = self._items[at : at + len(words)]
+            if tuple(word for word, _ in run) == words:
+                items = [item for _, item in run]
+                return items if len({(item.source, item.path[:-1]) for item in items}) == 1 else []
+        return []
+
+    def _escaped(self, word: str) -> str:
+        return word.replace("$", "$$") if self._is_compose else word
+
+    def _replace(self, run: Sequence[Node], old: Words, new: Words) -> Edit:
+        if names := patch.renamed(old, new):
+            return self._rename(run[0], *names)
+        as_written = {word: str(item.as_written or "") for word, item in zip(old, run, strict=True)}
+        values = [as_written.get(word, self._escaped(word)) for word in new]
+        operations = [*map(patch.remove, reversed(run)), *patch.insert(run[0], values)]
+        if not new:
+            return Edit(run[0], f"remove {patch.name_of(old)}", None, operations)
+        return Edit(run[0], f"in {run[0].key}, replace it with", _as_items(values), operations)
+
+    def _rename(self, item: Node, old: str, new: str) -> Edit:
+        """The value is neither shown nor touched. It may be a key, or a variable."""
+        written = str(item.as_written)
+        if not written.startswith(old):
+            raise NotEditable  # a variable holds the flag
+        operations = [patch.put(item, new + written.removeprefix(old))]
+        if written == old:
+            return Edit(item, f"in {item.key}, replace it with", _as_items([new]), operations)
+        return Edit(item, f"in {item.key}, replace {old} with", new, operations)
+
+    def _add(self, words: Words) -> list[Edit]:
+        holder, typed = self.holder, self._args.typed
+        ends_in_list = bool(typed) and bool(self._run(typed[-1].words))
+        if holder.text is None and (ends_in_list or not self._start.in_script):
+            values = list(map(self._escaped, words))
+            operations = patch.append(holder, values)
+            return [Edit(holder, f"in {holder.key}, add", _as_items(values), operations)]
+        anchors = [option.words for option in reversed(typed)] or [()]
+        if not any(text.add(anchor, words) for anchor in anchors for text in self._texts):
+            raise NotEditable
+        return []
+
+
+def _as_items(words: Sequence[str]) -> str:
+    return "\n".join(f"- {patch.scalar(word)}" for word in words)

@@ -1,0 +1,174 @@
+"""Edit a container's variables, fields and volumes, and keep the object valid."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import yaml
+
+from entrypoint.commands.check.edits import patch
+from entrypoint.commands.check.edits.patch import Edit, NotEditable, unmerged
+from entrypoint.commands.check.manifests.compose.devices import requests_of
+from entrypoint.commands.check.manifests.container import Container
+from entrypoint.commands.check.manifests.kubernetes.pods import memory_limit, mounts_of
+from entrypoint.commands.check.manifests.node import Node
+from entrypoint.commands.check.memory_limits import SECTIONS
+from entrypoint.commands.check.start import Start
+from entrypoint.core.edits import MountEmptyDir, SetEnv, SetField, UnsetEnv
+from entrypoint.util.units import parse_size
+
+
+@cache
+def _parsed(text: str) -> Any:
+    return yaml.safe_load(text)
+
+
+def variable_edits(start: Start, changes: Sequence[SetEnv | UnsetEnv]) -> list[Edit]:
+    container, edits, added = start.container, [], {}
+    for change in changes:
+        if start.env.get(change.name) != container.env.get(change.name):
+            raise NotEditable  # a script sets it, or a Secret
+        item = container.variables.get(change.name)
+        if isinstance(change, UnsetEnv):
+            if item is None:
+                raise NotEditable
+            edits.append(Edit(item, f"remove {change.name}", None, [patch.remove(item)]))
+        elif item is None:
+            added[change.name] = change.value
+        else:
+            text, value = _variable(container, item.index is not None, change.name, change.value)
+            key = "env" if container.pod else "environment"
+            edits.append(Edit(item, f"in {key}, replace it with", text, [patch.put(item, value)]))
+    edits.sort(key=lambda edit: -(edit.node.index or 0))
+    return [*edits, _added_variables(container, added)] if added else edits
+
+
+def _variable(container: Container, in_list: bool, name: str, value: str) -> tuple[str, Any]:
+    """As YAML, and as a value."""
+    if container.pod is not None:
+        return f"- {{name: {name}, value: {json.dumps(value)}}}", {"name": name, "value": value}
+    value = value.replace("$", "$$")
+    if in_list:
+        return f"- {patch.scalar(f'{name}={value}')}", f"{name}={value}"
+    return f"{name}: {json.dumps(value)}", value
+
+
+def _added_variables(container: Container, added: dict[str, str]) -> Edit:
+    holder = unmerged(container.node)["env" if container.pod else "environment"]
+    in_list = container.pod is not None or holder.is_list
+    texts, values = zip(
+        *(_variable(container, in_list, *pair) for pair in added.items()), strict=True
+    )
+    table = dict(zip(added, values, strict=True))
+    if in_list:
+        operations = patch.append(holder, values)
+    elif holder.is_table:
+        operations = [patch.put(holder.child(name), value) for name, value in table.items()]
+    else:
+        operations = [patch.put(holder, table)]
+    return Edit(holder, f"in {holder.key}, add", "\n".join(texts), operations)
+
+
+def field_edits(container: Container, field: SetField) -> list[Edit]:
+    node, value = container.node, _parsed(field.value)
+    if field.name == "resources":
+        return list(_resources(container, value))
+    if field.name == "gpus" and (requests := requests_of(node)):
+        if len(requests) > 1 or requests[0]["count"].text in (None, "all"):
+            raise NotEditable  # only the user knows which further cards are free
+        return [_set(requests[0]["count"], "all")]
+    if field.name == "tmpfs":
+        own = unmerged(node)["tmpfs"]
+        return [_set(own, [*(str(item.as_written) for item in own.one_or_more()), *value])]
+    for key, section in SECTIONS.items():
+        if field.name in (key, f"{section}.memory"):
+            return list(_service_memory(container, key, value))
+    if field.name == "startupProbe":
+        operations = [patch.put(node[field.name], value)]
+        return [Edit(node["livenessProbe"], "set", str(field), operations)]
+    return [_set(node[field.name] if "." in field.name else unmerged(node)[field.name], value)]
+
+
+def _set(node: Node, value: Any) -> Edit:
+    text = yaml.safe_dump(
+        {node.key: value}, default_flow_style=None if type(value) is list else False
+    )
+    return Edit(node, "set", text.strip(), [patch.put(node, value)])
+
+
+def _service_memory(container: Container, key: str, value: str) -> Iterator[Edit]:
+    """Where both spellings are there, they must agree."""
+    service, section = container.node, SECTIONS[key]
+    if key == "mem_reservation" and container.memory:
+        value = _at_most(value, container.memory, binary=True)
+    if service[section]:
+        edit = _set(unmerged(service)[section]["memory"], value)
+        yield replace(edit, action=f"under {section}, set")
+    if service[key] or not service[section]:
+        yield _set(unmerged(service)[key], value)
+
+
+def _at_most(quantity: str, limit: int, binary: bool = False) -> str:
+    """A round request can pass a limit that is not round."""
+    return quantity if (parse_size(quantity, binary=binary) or 0) <= limit else str(limit)
+
+
+def _resources(container: Container, bounds: dict[str, dict[str, Any]]) -> Iterator[Edit]:
+    assert container.pod is not None
+    ((bound, amounts),) = bounds.items()
+    ((name, amount),) = amounts.items()
+    merged, pod, amount = container.node["resources"], container.pod, str(amount)
+    asked = [item.key for part in ("limits", "requests") for item in merged[part].children()]
+    if name != "memory" and any(key.startswith("nvidia.com/") and key != name for key in asked):
+        raise NotEditable  # slices and shares do not add up to whole GPUs
+    if bound == "requests":
+        if pod["resources.requests.memory"]:
+            raise NotEditable  # the pod's own must cover all its containers'
+        amount = _at_most(amount, container.memory) if container.memory else amount
+    pod_limit = memory_limit(pod)
+    if name == "memory" and pod_limit and pod_limit < (parse_size(amount) or 0):
+        yield _set(pod["resources.limits.memory"], amount)
+        if container.shares_memory:
+            return
+    # The request of a GPU must equal its limit.
+    has_twin = name != "memory" and merged["requests"].child(name)
+    for each in (bound, "requests") if has_twin else (bound,):
+        own = unmerged(container.node)["resources"]
+        target = own[each].child(name) if each == bound else merged[each].child(name)
+        text = f"resources: {{{each}: {{{name}: {amount}}}}}"
+        yield Edit(target, "merge in", text, [patch.put(target, amount)])
+
+
+def mount_edits(container: Container, volume: MountEmptyDir) -> list[Edit]:
+    if container.pod is None:
+        raise NotEditable
+    settings = _parsed(volume.value)
+    if mounted := mounts_of(container.node, container.pod).get(volume.path):
+        if mounted[0]["readOnly"].is_true or not mounted[1]["emptyDir"].is_table:
+            raise NotEditable
+        folder = mounted[1]["emptyDir"]
+        return [Edit(folder, "set", str(volume), [patch.put(folder, settings)])]
+    name = (
+        re.sub(r"[^a-z0-9]+", "-", volume.path.rpartition("/")[2].lower()).strip("-") or "scratch"
+    )
+    taken = {item["name"].text for item in container.pod["volumes"].items()}
+    while name in taken:
+        name += "-2"
+    mounts, volumes = unmerged(container.node)["volumeMounts"], unmerged(container.pod)["volumes"]
+    return [
+        Edit(
+            mounts,
+            "to volumeMounts, add",
+            f"- {{name: {name}, mountPath: {volume.path}}}",
+            patch.append(mounts, [{"name": name, "mountPath": volume.path}]),
+        ),
+        Edit(
+            volumes,
+            "to the pod's volumes, add",
+            f"- {{name: {name}, {volume}}}",
+            patch.append(volumes, [{"name": name, "emptyDir": settings}]),
+        ),
+    ]

@@ -1,0 +1,78 @@
+"""One edit: where it goes, what to type, and the same as a JSON Patch of that document."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from entrypoint.commands.check.manifests.node import Node
+
+Operation = dict[str, Any]  # of RFC 6902
+
+
+class NotEditable(Exception):
+    """The manifest holds it in a form that we cannot change safely, so the fix stays prose."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    node: Node  # for its file and line
+    action: str
+    yaml: str | None
+    patch: Sequence[Operation] | None  # None where it would repeat what may be secret
+
+    def __str__(self) -> str:
+        return f"{self.action} `{self.yaml}`" if self.yaml else self.action
+
+
+def unmerged(node: Node) -> Node:
+    """An edit to it overrides a base, and so spares whatever else builds on that."""
+    return replace(node, value=node.as_written, written=None)
+
+
+def _pointer(path: Sequence[str | int]) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def put(node: Node, value: Any) -> Operation:
+    """With the tables above it that are absent."""
+    while node.parent is not None and node.index is None and not node.parent.is_table:
+        node, value = node.parent, {node.key: value}
+    kind = "add" if node.index is None else "replace"
+    return {"op": kind, "path": _pointer(node.path), "value": value}
+
+
+def remove(node: Node) -> Operation:
+    return {"op": "remove", "path": _pointer(node.path)}
+
+
+def insert(before: Node, values: Sequence[Any]) -> list[Operation]:
+    return [{"op": "add", "path": _pointer(before.path), "value": each} for each in values[::-1]]
+
+
+def append(node: Node, values: Sequence[Any]) -> list[Operation]:
+    if not node.is_list:
+        return [put(node, list(values))]
+    return [{"op": "add", "path": _pointer((*node.path, "-")), "value": each} for each in values]
+
+
+def renamed(old: Sequence[str], new: Sequence[str]) -> tuple[str, str] | None:
+    """Return a flag's old and new names, where its values stay as they are."""
+    if not old or not new or tuple(old[1:]) != tuple(new[1:]):
+        return None
+    before, after = old[0].partition("="), new[0].partition("=")
+    are_flags = all(re.fullmatch(r"[-\u2013\u2014][\w.-]+", each[0]) for each in (before, after))
+    return (before[0], after[0]) if are_flags and before[1:] == after[1:] else None
+
+
+def name_of(words: Sequence[str]) -> str:
+    """Name an option without its value, which may be secret."""
+    flag = re.match(r"""[\s'"]*([-\u2013\u2014][\w.-]+)""", words[0])
+    return flag[1] if flag else "this argument"
+
+
+def scalar(text: str) -> str:
+    """Numbers and words such as `on` must stay text."""
+    is_plain = re.fullmatch(r"--[\w=./-]+|[A-Z_]+=[\w./-]*|llm-entrypoint", text)
+    return text if is_plain else json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,126 @@
+"""Find the command that starts an engine, behind wrappers and inside scripts."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from entrypoint.commands.check.manifests.container import HIDDEN, Container
+from entrypoint.commands.check.manifests.shell import Command, Script
+from entrypoint.engines.recognition import ENGINES, only_informs, read_invocation
+
+LAUNCHER = "llm-entrypoint"
+SHELLS = ("sh", "bash", "dash", "ash", "zsh")
+# These run the rest of their arguments.
+WRAPPERS = re.compile(
+    r"exec|env|nohup|tini|dumb-init|time|timeout|nice|setsid|stdbuf|numactl|taskset|sudo|gosu"
+    r"|uvx?|conda|poetry|nsys|opentelemetry-instrument|.*\.sh"
+)
+# Servers that are built on an engine, and take arguments of their own.
+MODULES = {
+    "vllm": re.compile(r"vllm\.entrypoints\.[\w.]+|dynamo\.vllm|huggingfaceserver"),
+    "llama-server": re.compile(r"llama_cpp\.server"),
+}
+MOST_SCRIPTS = 50  # read for one container; a script may run itself
+
+_STARTS_RAY = re.compile(r"multi-node-serving\.sh|ray start\b")
+_INSTALL = re.compile(r"(uv |python[\d.]* -m )?pip[\d.]* (-\S+ )*install\b")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
+
+
+@dataclass(frozen=True)
+class Found:
+    command: Command
+    in_script: bool = False
+    wrapper: str | None = None  # a script of the image, which may do anything first
+    engine: str | None = None  # where its arguments are not the engine's own
+
+
+def is_launcher(words: Sequence[str]) -> bool:
+    return bool(words) and posixpath.basename(words[0]) == LAUNCHER
+
+
+def runs_a_program(words: Sequence[str]) -> bool:
+    """Whether arguments for an image's entrypoint are a command of their own."""
+    name = posixpath.basename(words[0]) if words else ""
+    is_known = name in (*SHELLS, "sleep", "tail", "ray", "vllm") or WRAPPERS.fullmatch(name)
+    return bool(is_known or re.fullmatch(r"python[\d.]*", name) or _names_engine(words))
+
+
+def _names_engine(words: Sequence[str]) -> bool:
+    """A bare `serve` is Ray's or Ollama's as often as vLLM's."""
+    return bool(words) and words[0] != "serve" and read_invocation(words).engine is not None
+
+
+class CommandSearch:
+    def __init__(self, container: Container) -> None:
+        self._container, self._scripts = container, 0
+        self.has_seen_ray = self.has_seen_install = False
+
+    def commands(self) -> list[Found]:
+        container = self._container
+        return list(self._in(Found(Command(container.words, container.env, container.env, ()))))
+
+    def _in(self, found: Found) -> Iterator[Found]:
+        command, words = found.command, found.command.words
+        if not words:
+            return
+        name = posixpath.basename(words[0])
+        opening = " ".join((name, *words[1:5]))
+        self.has_seen_ray |= bool(_STARTS_RAY.match(opening))
+        self.has_seen_install |= bool(_INSTALL.match(opening))
+        if is_launcher(words) or _names_engine(words):
+            if not only_informs(read_invocation(words)):
+                yield found
+        elif name in ENGINES and words[1:2] == (HIDDEN,):  # its subcommand is unknown
+            yield replace(found, engine=name)
+        elif name in SHELLS:
+            yield from self._in_shell(found)
+        elif name == "eval":
+            yield from self._in_script(" ".join(words[1:]), found, command)
+        elif words[0] in self._container.files:
+            called = replace(command, variables=command.env, parameters=words[1:])
+            yield from self._in_script(self._container.files[words[0]], found, called)
+        elif WRAPPERS.fullmatch(name):
+            yield from self._behind_wrapper(found)
+        elif name.startswith("python") and "-m" in words[1:-1]:
+            module = words[words.index("-m") + 1]
+            engines = (engine for engine, sign in MODULES.items() if sign.fullmatch(module))
+            yield from (replace(found, engine=engine) for engine in engines)
+
+    def _in_shell(self, found: Found) -> Iterator[Found]:
+        command, words = found.command, found.command.words
+        at, is_inline = 1, False
+        while at < len(words) and re.fullmatch(r"[-+][\w-]+", words[at]):
+            is_short = not words[at].startswith("--")
+            is_inline = is_inline or (is_short and "c" in words[at])
+            at += 2 if is_short and words[at].endswith("o") else 1  # -o takes a name
+        if is_inline and at < len(words):
+            called = replace(command, variables=command.env, parameters=words[at + 2 :])
+            yield from self._in_script(words[at], found, called)
+        elif self._may_read_more():
+            yield from self._in(replace(found, command=replace(command, words=words[at:])))
+
+    def _may_read_more(self) -> bool:
+        self._scripts += 1
+        return self._scripts <= MOST_SCRIPTS
+
+    def _in_script(self, text: str, found: Found, caller: Command) -> Iterator[Found]:
+        if not self._may_read_more():
+            return
+        for command in Script(text, caller, bool(self._container.unseen_env)).commands():
+            yield from self._in(replace(found, command=command, in_script=True))
+
+    def _behind_wrapper(self, found: Found) -> Iterator[Found]:
+        words, env, wrapper = found.command.words, dict(found.command.env), found.wrapper
+        for at, word in enumerate(words):
+            name = posixpath.basename(word)
+            is_known = name in (*SHELLS, LAUNCHER) or word in self._container.files
+            if assignment := _ASSIGNMENT.fullmatch(word):
+                env[assignment[1]] = assignment[2]
+            elif WRAPPERS.fullmatch(name) and not is_known:
+                wrapper = word if name.endswith(".sh") else wrapper
+            elif is_known or runs_a_program(words[at : at + 4]):
+                command = replace(found.command, words=words[at:], env=env)
+                yield from self._in(replace(found, command=command, wrapper=wrapper))
+                return

@@ -1,0 +1,159 @@
+"""Which engine an image starts, where no command names one."""
+
+import re
+
+from entrypoint.commands.check.engine_command import LAUNCHER
+from entrypoint.commands.check.manifests.container import HIDDEN, Container
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.request import settings
+
+BESIDE_AN_ENGINE = re.compile(
+    r"router|exporter|proxy|operator|sidecar|scheduler|bench|webui|gateway|controller|swap"
+)
+# These share flags with vLLM or llama-server.
+OTHER_ENGINES = re.compile(
+    r"sglang|lmsysorg|text-(generation|embeddings)|tensorrt|trtllm|triton|ollama|lmdeploy"
+    r"|aphrodite|kobold|llama.?cpp.?python|llamafile|localai|whisper\.cpp|inference-sim|simulator"
+)
+# What an engine's own images add to its name. With any other word, it may be a client's.
+_BUILD_WORDS = re.compile(
+    r"vllm|llama|cpp|llamacpp|huggingfaceserver|openai|server?|serving|inference|runtime|engine|api"
+    r"|cpu|gpu|cuda\d*|cu\d+|rocm\d*|xpu|tpu|gaudi|hpu|ascend|neuronx?|spyre|vulkan|intel|amd|nvidia"
+    r"|dev|nightly|release|repo|ci|base|ubi\d*|rhel\d*|odh|pytorch|arm64|aarch64|x86|64|\d+"
+)
+# The engines' own images, under any registry.
+_UPSTREAM = re.compile(r"(^|/)(vllm/vllm-[\w-]+|(ggml-org|ggerganov)/llama\.cpp)([:@]|$)")
+_OUR_LLAMA_IMAGES = ("llama-server-cpu", "llama-server-cuda")
+_NAMES_THE_SERVER = re.compile(r"--server( |$)|-s --?[a-z]")  # with a number, -s is the seed
+_ROLLING_TAG = re.compile(r"|(latest|nightly|server|full)(-[a-z]\w*)?")
+_TAKES_MODEL = re.compile(r"(^| )(--model|-m)[ =]|(^| )/\S*model")
+
+
+def _name(container: Container) -> str:
+    return re.split(r"[:@]", (container.image or "").lower().rpartition("/")[2])[0]
+
+
+def _tag(container: Container) -> str:
+    return (container.image or "").rpartition("/")[2].partition(":")[2]
+
+
+def _is_unseen(text: str) -> bool:
+    return HIDDEN in text or "$" in text
+
+
+def _is_server(container: Container) -> bool:
+    return _names_a_server(_name(container))
+
+
+def _names_a_server(name: str) -> bool:
+    words = re.findall(r"[a-z0-9]+", name.lower().replace("dockerfile", ""))
+    return bool(words) and all(map(_BUILD_WORDS.fullmatch, words))
+
+
+def _is_ours(container: Container) -> bool:
+    is_named = LAUNCHER in " ".join((container.image or "", *container.command))
+    return is_named or any(name in settings.NAMES for name in container.env)
+
+
+def _engine_in(*names: str | None) -> str | None:
+    text = " ".join(filter(None, names)).lower()
+    return next((name for name in ENGINES if re.search(ENGINES[name].image_sign, text)), None)
+
+
+def _engine_set_by(given: str) -> str | None:
+    return next((name for name in ENGINES if re.search(ENGINES[name].settings_sign, given)), None)
+
+
+def _is_another(container: Container) -> bool:
+    return bool(
+        BESIDE_AN_ENGINE.search(_name(container)) or OTHER_ENGINES.search(container.image or "")
+    )
+
+
+def implied_engine(container: Container, takes_arguments: bool) -> str | None:
+    """With `takes_arguments`, the container's arguments go to the image's entrypoint."""
+    if _is_another(container):
+        return None
+    given = " ".join((*container.args, *container.env)) if takes_arguments else ""
+    is_ours = _is_ours(container)
+    has_work = container.devices.count != 0 or _TAKES_MODEL.search(given)
+    if (_is_server(container) or is_ours or has_work) and (named := _engine_in(container.image)):
+        return named
+    if named := _engine_in(container.format) or _engine_set_by(given):
+        return named
+    return next(iter(ENGINES)) if is_ours else None
+
+
+def engine_by_name(container: Container) -> str | None:
+    """Of an image that is built on the spot or comes from a variable."""
+    node = container.node
+    if not (node["build"] or _is_unseen(container.image or "")):
+        return None
+    names = (*container.names, node["container_name"].text, node["build.dockerfile"].text)
+    if container.devices.count == 0:  # a client, too, may be named for its engine
+        return _engine_in(*filter(_names_a_server, filter(None, names)))
+    return _engine_in(*names)
+
+
+def engine_by_flags(container: Container) -> str | None:
+    """Of a program that we do not know, which may hand them on."""
+    text = " ".join(container.words)
+    if _is_another(container) or OTHER_ENGINES.search(text):
+        return None
+    return _engine_set_by(" ".join(word for word in text.split() if word.startswith("--")))
+
+
+def server_arguments(container: Container) -> tuple[str, ...] | None:
+    """What the image's entrypoint gives its engine; None where it runs another tool.
+
+    llama.cpp's `light` images run llama-cli, and its `full` images take the tool's name first.
+    """
+    args, tag = container.args, _tag(container)
+    if _engine_in(container.image) != "llama-server":
+        return args
+    if tag.startswith("full"):
+        return args[1:] if args[:1] in (("--server",), ("-s",)) else None
+    if _is_unseen(tag) and _NAMES_THE_SERVER.match(" ".join(args)):
+        return args[1:]
+    return None if tag.startswith("light") else args
+
+
+def is_upstream(container: Container) -> bool:
+    return bool(_UPSTREAM.search(container.image or ""))
+
+
+def sets_listen_address(container: Container) -> bool | None:
+    """Return whether a llama.cpp image sets LLAMA_ARG_HOST, or None if that cannot be known.
+
+    The official server images set it, and ours are built on those.
+    """
+    if is_upstream(container) and _tag(container) and not _is_unseen(_tag(container)):
+        return _tag(container).startswith("server")
+    return True if _name(container) in _OUR_LLAMA_IMAGES else None
+
+
+def is_pinned(container: Container) -> bool:
+    """Whether it may be of any release. A team's `:latest` is only that team's last build."""
+    is_rolling = _ROLLING_TAG.fullmatch(_tag(container)) and "@" not in (container.image or "")
+    return not (is_rolling and is_upstream(container)) and not _is_ours(container)
+
+
+def variant_of(container: Container) -> str | None:
+    """Why it may take other flags and models than its engine does."""
+    is_kserves = _name(container) == "huggingfaceserver" or (
+        container.format == "huggingface" and container.image is None
+    )
+    if is_kserves and not _is_ours(container):
+        return "KServe's Hugging Face server has flags and a backend of its own"
+    return None
+
+
+def doubt_of_image(container: Container, engine: str) -> str | None:
+    """Why its entrypoint may be other than the engine."""
+    if _is_ours(container) or _engine_in(container.format):
+        return None
+    if _engine_in(container.image) is None:
+        return f"only the arguments suggest that the image runs {engine}"
+    if not container.args and not _is_server(container):
+        return "the image's own command is not in the input"
+    return None

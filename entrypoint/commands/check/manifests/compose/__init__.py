@@ -1,0 +1,1 @@
+"""This package reads the services of a Compose project as containers."""

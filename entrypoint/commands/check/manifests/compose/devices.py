@@ -1,0 +1,70 @@
+"""The accelerators that a Compose service is given."""
+
+import re
+from collections.abc import Mapping
+
+from entrypoint.commands.check.manifests.container import HIDDEN, MOST_GPUS, Devices
+from entrypoint.commands.check.manifests.node import Node
+
+# By a part of a device's path, its CDI name or its driver: what an engine must be built for.
+ACCELERATORS = {
+    "/dev/kfd": "rocm",
+    "amd": "rocm",
+    "habana": "gaudi",
+    "/dev/davinci": "npu",
+    "/dev/neuron": "neuron",
+    "intel.com/": "xpu",
+    "/dev/dri": "other",  # Intel's, or any maker's under Vulkan
+    "/dev/accel": "other",
+}
+_NVIDIA_DEVICE = re.compile(r"(?:/dev/nvidia|nvidia\.com/gpu=)(all|\d+|GPU-[\w-]+)\b")
+_NETWORK = re.compile(r"/dev/(infiniband|net|fuse|nvidia)")
+
+
+def requests_of(service: Node) -> list[Node]:
+    return service["gpus"].one_or_more() + service["deploy.resources.reservations.devices"].items()
+
+
+def devices_of(service: Node, env: Mapping[str, str]) -> Devices:
+    requests = requests_of(service)
+    devices = [(item["source"] or item).text or "" for item in service["devices"].items()]
+    ids = [each for request in requests for each in _ids(request)]
+    ids += [found[1] for found in map(_NVIDIA_DEVICE.match, devices) if found]
+    drivers = [request["driver"].text or "" for request in requests]
+    runtime = service["runtime"].text or ""
+    signs = " ".join([*devices, *drivers, *ids, runtime])
+    if "nvidia" not in signs:
+        for sign, device in ACCELERATORS.items():
+            if sign in signs:
+                return Devices(None, device)
+    visible = _visible(env)
+    if not ids and (runtime or visible is not None):
+        ids = ["all"] if visible is None else visible
+    has_others = not ids and any(not _NETWORK.match(device) for device in devices)
+    from_swarm = service["deploy.resources.reservations.generic_resources"]
+    if service["privileged"].is_true or has_others or from_swarm or HIDDEN in "".join(ids):
+        return Devices(None)
+    unique = tuple(dict.fromkeys(ids))
+    count = None if "all" in unique else len(unique)
+    # Docker's releases differ in whether the variable or a request without ids picks the cards.
+    if visible and "all" not in visible and not any(each["device_ids"] for each in requests):
+        return Devices(count, ids=() if HIDDEN in "".join(visible) else tuple(visible))
+    return Devices(count, ids=None if count is None else unique)
+
+
+def _visible(env: Mapping[str, str]) -> list[str] | None:
+    """The GPUs that NVIDIA's runtime is told to give; None where it is not told."""
+    if (text := env.get("NVIDIA_VISIBLE_DEVICES")) is None:
+        return None
+    return [] if text in ("", "none", "void") else text.replace(" ", "").split(",")
+
+
+def _ids(request: Node) -> list[str]:
+    """Docker meets a count with the host's first GPUs."""
+    if named := request["device_ids"].words():
+        names = (name.strip() for each in named for name in each.split(","))
+        return [name.removeprefix("nvidia.com/gpu=") for name in names]
+    count = (request["count"] or request).text or "all"
+    if HIDDEN in count:
+        return [HIDDEN]
+    return list(map(str, range(min(int(count[:6]), MOST_GPUS)))) if count.isdecimal() else ["all"]

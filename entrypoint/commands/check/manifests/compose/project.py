@@ -1,0 +1,157 @@
+"""A Compose project's services, after interpolation, `extends`, `include` and merging."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from entrypoint.commands.check.manifests.compose.interpolation import interpolate, read_env_file
+from entrypoint.commands.check.manifests.node import MergedList, MergedTable, Node, SourceFile
+from entrypoint.util import documents
+from entrypoint.util.documents import DocumentError, LinedMapping
+
+REPLACED = ("command", "entrypoint", "test")
+ONE_OR_MORE = ("env_file", "tmpfs")
+LONGEST_CHAIN = 50  # of `extends` or `include`; it ends a cycle
+MOST_INCLUDES = 200  # in one project
+
+
+@dataclass(frozen=True)
+class Service:
+    node: Node
+    variables: Mapping[str, str]  # that its file was interpolated from
+    lacks: str | None = None
+
+
+Loaders = dict[str, Callable[[], Service]]  # on demand, so that a bad one does not stop the rest
+
+
+class Project:
+    def __init__(self) -> None:
+        self.included: list[str] = []  # real paths
+        self.extended: set[tuple[str, str]] = set()  # the real path and name of each base
+        self.variables: dict[str, str] = {}  # that any of its files was interpolated from
+
+    def services(
+        self,
+        stacks: Sequence[Node],
+        env: Mapping[str, str],
+        env_files: Sequence[str] = (),
+        depth: int = 0,
+    ) -> Loaders:
+        """Of documents that are merged in this order."""
+        variables: dict[str, str] = {}
+        for path in env_files or [os.path.join(stacks[0].source.folder, ".env")]:
+            variables |= read_env_file(path, {**variables, **env}) or {}
+        variables |= env
+        self.variables |= variables
+        layers: dict[str, list[Callable[[], Service]]] = {}
+        for stack in stacks:
+            for entry in _interpolated(stack["include"], variables).parts():
+                included = self._included(entry, variables, depth)
+                layers |= {name: [load] for name, load in included.items()}
+            for node in stack["services"].children():
+                load = partial(self._extended, stack["services"], node.key, variables, 0)
+                layers.setdefault(node.key, []).append(load)
+        return {name: partial(_overlaid, loads) for name, loads in layers.items()}
+
+    def _included(self, entry: Node, variables: Mapping[str, str], depth: int) -> Loaders:
+        def beside(node: Node) -> str:
+            return os.path.normpath(os.path.join(entry.source.folder, node.text or ""))
+
+        def failed(problem: DocumentError) -> Service:
+            raise DocumentError(f"{entry.where}: `include` cannot be followed: {problem}")
+
+        try:
+            if depth > LONGEST_CHAIN or len(self.included) > MOST_INCLUDES:
+                raise DocumentError("the files include each other")
+            paths = [beside(node) for node in (entry["path"] or entry).one_or_more()] or [""]
+            own = entry["project_directory"]
+            folder = beside(own) if own else os.path.dirname(paths[0])
+            stacks = [stack for path in paths for stack in read_stacks(path, folder)]
+            env_files = [beside(node) for node in entry["env_file"].one_or_more()]
+        except DocumentError as problem:
+            return {entry.where: partial(failed, problem)}
+        self.included += map(os.path.realpath, paths)
+        return self.services(stacks, variables, env_files, depth + 1)
+
+    def _extended(
+        self, services: Node, name: str, variables: Mapping[str, str], depth: int
+    ) -> Service:
+        own = _interpolated(services.child(name), variables)
+        extends = own["extends"]
+        base_name = extends.text or extends["service"].text
+        if not base_name:
+            return Service(own, variables)
+        if depth > LONGEST_CHAIN:
+            raise DocumentError(f"{extends.where}: the services extend each other")
+        if file := extends["file"].text:
+            path = os.path.normpath(os.path.join(own.source.folder, file))
+            if not os.path.isfile(path):
+                return Service(own, variables, f"the file {file} that it extends")
+            services = read_stacks(path, os.path.dirname(path))[-1]["services"]
+        if not services.is_table or base_name not in services.value:
+            raise DocumentError(f"{extends.where}: {services.file} has no service {base_name}")
+        self.extended.add((os.path.realpath(services.file), base_name))
+        base = self._extended(services, base_name, variables, depth + 1)
+        return replace(base, node=merged(base.node, own))
+
+
+def read_stacks(path: str, folder: str) -> list[Node]:
+    if not os.path.isfile(path):
+        raise DocumentError(f"{path} is not here")
+    values = documents.parse(documents.read_text(path), path) or [None]
+    return [Node(value, SourceFile(path, at, folder)) for at, value in enumerate(values)]
+
+
+def _overlaid(loads: Sequence[Callable[[], Service]]) -> Service:
+    service = loads[0]()
+    for load in loads[1:]:
+        upper = load()
+        node, lacks = merged(service.node, upper.node), service.lacks or upper.lacks
+        service = replace(service, node=node, lacks=lacks)
+    return service
+
+
+def _interpolated(node: Node, variables: Mapping[str, str]) -> Node:
+    if node.is_table:
+        entries = {part.key: _interpolated(part, variables) for part in node.children()}
+        kept = {key: part for key, part in entries.items() if _tag(node, key) != "!reset"}
+        return node.holding(MergedTable(kept))
+    if node.is_list:
+        return node.holding(MergedList(_interpolated(part, variables) for part in node.items()))
+    text = node.text or ""
+    return node.holding(interpolate(text, variables)) if "$" in text else node
+
+
+def _tag(table: Node, key: str) -> str | None:
+    return table.as_written.tags.get(key) if isinstance(table.as_written, LinedMapping) else None
+
+
+def merged(lower: Node, upper: Node) -> Node:
+    """By the Compose specification's rules for merging."""
+    if lower.value is None or (upper.key in REPLACED and not upper.is_table):
+        return upper
+    if upper.value is None:
+        return lower
+    if upper.key == "environment" and upper.path[:-2] == ("services",):
+        return upper.holding(MergedList(lower.parts() + upper.parts()))
+    if lower.is_table and upper.is_table:
+        entries = {part.key: part for part in lower.children() if not _tag(upper, part.key)}
+        for part in upper.children():
+            entries[part.key] = merged(entries[part.key], part) if part.key in entries else part
+        return upper.holding(MergedTable(entries))
+    if (lower.is_list and upper.is_list) or upper.key in ONE_OR_MORE:
+        items = {_identity(item): item for item in lower.one_or_more() + upper.one_or_more()}
+        return upper.holding(MergedList(items.values()))
+    return upper
+
+
+def _identity(item: Node) -> object:
+    """Of two items that are alike in this, the later stays."""
+    if item.key == "volumes" or (item.key == "devices" and item.text):
+        fields = (item.text or "").split(":")
+        return item["target"].text or fields[min(1, len(fields) - 1)]
+    if item.key == "env_file":
+        return item.source.folder, (item["path"] or item).text
+    return tuple((node.key, node.text) for node in item.scalars())

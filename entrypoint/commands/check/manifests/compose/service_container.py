@@ -1,0 +1,142 @@
+"""One Compose service, as a container."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from entrypoint.commands.check.manifests.compose.devices import devices_of
+from entrypoint.commands.check.manifests.compose.interpolation import read_env_file
+from entrypoint.commands.check.manifests.compose.project import Service
+from entrypoint.commands.check.manifests.container import DEFAULT_SHM, HIDDEN, Container, Probe
+from entrypoint.commands.check.manifests.node import Node
+from entrypoint.commands.check.manifests.private import of_service
+from entrypoint.util.documents import DocumentError, read_text
+from entrypoint.util.units import parse_cpus, parse_size
+
+_WORD = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|<>\\])+|([;&|<>])""", re.S)
+_QUOTING = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.S)
+_TARGET_PORT = re.compile(r"(?:^|:)(\d{1,5})(?:/tcp)?$")
+_TESTED_PORT = re.compile(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d{1,5})")
+
+Volume = tuple[str, str, bool]  # a local path or nothing, the target, and whether it is read-only
+
+
+def container_of(service: Service) -> Container:
+    node = service.node
+    env, variables, unseen_env = _environment(service)
+    command, args = _words(node["entrypoint"]), _words(node["command"])
+    limits, mounts = node["deploy.resources.limits"], list(_mounts(node))
+    memory = limits["memory"] or node["mem_limit"]
+    user = (node["user"].text or "").partition(":")[0]
+    writable = (target for _, target, read_only in mounts if not read_only)
+    scripts = [word for word in (*command, *args) if word.endswith(".sh")]
+    files = dict(_files([env.get("PREFLIGHT_CONFIG", ""), *scripts], mounts))
+    return Container(
+        title=f"service {node.key}",
+        platform="compose",
+        node=node,
+        image=node["image"].text,
+        command=command,
+        args=args,
+        env=env,
+        variables=variables,
+        names=(node.key,),
+        memory=_size(memory) or None,
+        reserved=_size(node["deploy.resources.reservations.memory"] or node["mem_reservation"]),
+        cpus=(limits["cpus"] or node["cpus"]).read(parse_cpus, "a number") or None,
+        shm=_shm(node, mounts),
+        devices=devices_of(node, env),
+        uid=int(user[:10]) if user.isdecimal() else None,
+        writable=(*writable, "/dev/shm") if node["read_only"].is_true else None,
+        ports=tuple(_ports(node)),
+        probes=_probes(node["healthcheck"]),
+        files=files,
+        replicas=max(0, (node["deploy.replicas"] or node["scale"]).integer(1)),
+        unseen_env=unseen_env,
+        unseen_fields=("its memory limit",) if HIDDEN in (memory.text or "") else (),
+        private=of_service(node, service.variables, env, files.values()),
+    )
+
+
+def _ports(service: Node) -> Iterator[int]:
+    for port in service["ports"].items():
+        if target := _TARGET_PORT.search((port["target"] or port).text or ""):
+            yield int(target[1])
+
+
+def _probes(healthcheck: Node) -> tuple[Probe, ...]:
+    test = " ".join(part.text or "" for part in healthcheck["test"].scalars())
+    tested = _TESTED_PORT.search(test)
+    return (Probe(healthcheck, int(tested[1])),) if tested else ()
+
+
+def _size(node: Node) -> int | None:
+    return node.read(lambda text: parse_size(text, binary=True), "a size such as 4g")
+
+
+def _shm(service: Node, mounts: Sequence[Volume]) -> int | None:
+    is_shared = service["ipc"].text not in (None, "private", "shareable")
+    if is_shared or any(target in ("/dev/shm", "/dev") for _, target, _ in mounts):
+        return None
+    return _size(service["shm_size"]) if service["shm_size"] else DEFAULT_SHM
+
+
+def _words(node: Node) -> tuple[str, ...]:
+    """Compose splits a string itself, and drops all from the first shell operator on."""
+    if node.text is None:
+        return node.words()
+    words = []
+    for word in _WORD.finditer(node.text):
+        if word[1]:
+            break
+        words.append(_QUOTING.sub(_unquoted, word[0]))
+    return tuple(words)
+
+
+def _unquoted(match: re.Match[str]) -> str:
+    if match[2] is not None:
+        return re.sub(r"(?s)\\(.)", r"\1", match[2])
+    return match[3] or match[1]
+
+
+def _environment(service: Service) -> tuple[dict[str, str], dict[str, Node], tuple[str, ...]]:
+    """The values, where each is written, and the files that are not here."""
+    env: dict[str, str] = {}
+    written, unseen = {}, []
+    for file in service.node["env_file"].one_or_more():
+        name = (file["path"] or file).text or ""
+        values = read_env_file(os.path.join(file.source.folder, name), {**env, **service.variables})
+        if values is None:
+            unseen.append(f"the variables of {name}")
+        env |= values or {}
+    for item in service.node["environment"].parts():
+        name, value = item.key, item.text
+        if item.index is not None:
+            name, equals, rest = (item.text or "").partition("=")
+            value = rest if equals else None
+        env[name] = service.variables.get(name, HIDDEN) if value is None else value
+        written[name] = item
+    return env, written, tuple(unseen)
+
+
+def _mounts(service: Node) -> Iterator[Volume]:
+    for item in service["tmpfs"].one_or_more():
+        yield "", (item.text or "").partition(":")[0], False
+    for item in service["volumes"].items():
+        if item.text:
+            source, target, modes = [*item.text.split(":"), "", ""][:3]
+            target, is_read_only = target or source, "ro" in modes.split(",")
+        else:
+            source, target = item["source"].text or "", item["target"].text or ""
+            is_read_only = item["read_only"].is_true
+        local = os.path.join(item.source.folder, source) if source.startswith(".") else ""
+        yield local, target.rstrip("/"), is_read_only
+
+
+def _files(paths: Sequence[str], mounts: Sequence[Volume]) -> Iterator[tuple[str, str]]:
+    for path in paths:
+        for local, target, _ in mounts:
+            if local and f"{path}/".startswith(f"{target}/"):
+                with contextlib.suppress(DocumentError, ValueError):
+                    yield path, read_text(local + path.removeprefix(target), allow_pipe=False)

@@ -1,0 +1,130 @@
+"""Read all the input as one whole, so that an object may build on one in another file."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from entrypoint.commands.check.manifests import discovery, private
+from entrypoint.commands.check.manifests.compose import services
+from entrypoint.commands.check.manifests.container import Container, Unread
+from entrypoint.commands.check.manifests.kubernetes import kustomize
+from entrypoint.commands.check.manifests.kubernetes import workloads as kubernetes
+from entrypoint.commands.check.manifests.kubernetes.objects import Objects, objects_in
+from entrypoint.commands.check.manifests.node import Node
+from entrypoint.commands.check.manifests.templates import without_placeholders
+from entrypoint.util.documents import DocumentError
+
+
+@dataclass
+class Workload:
+    """One object or Compose service."""
+
+    path: str  # of the input that led to it
+    containers: list[Container]
+    node: Node | None = None  # of an object, which may hold a model in some other way
+
+
+@dataclass
+class Input:
+    paths: list[str]
+    workloads: list[Workload] = field(default_factory=list)
+    unread: list[tuple[str, Unread]] = field(default_factory=list)  # with the path of each
+    manifests: set[str] = field(default_factory=set)  # the paths that hold one
+    kustomizations: set[str] = field(default_factory=set)
+    naming_engine: set[str] = field(default_factory=set)
+
+    def add(self, path: str, found: Iterable[Container], node: Node | None = None) -> None:
+        """One bad object does not stop the rest."""
+        try:
+            containers = list(map(without_placeholders, found))
+        except DocumentError as problem:
+            file, names_engine = node.file if node else path, path in self.naming_engine
+            if names_engine or "compose" in os.path.basename(path):  # many files have `services`
+                self.unread.append((path, discovery.broken(problem, file, names_engine)))
+            return
+        if template := next((each for each in containers if _is_template(each)), None):
+            unread = discovery.unrendered(template.node.file, template.node.line)
+            self.unread.append((path, replace(unread, names_engine=path in self.naming_engine)))
+        else:
+            self.workloads.append(Workload(path, containers, node))
+
+
+def _is_template(container: Container) -> bool:
+    return container.node["image"].is_table or "{{" in (container.image or "")
+
+
+def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Input:
+    """`env` is what Compose would interpolate from."""
+    found = Input(discovery.manifest_files(paths))
+    objects: list[tuple[str, Node]] = []
+    stacks: dict[str, list[Node]] = {}
+    for path in found.paths:
+        for document in _documents(path, found):
+            items = list(objects_in(document))
+            if kustomize.is_kustomization(document):
+                found.kustomizations.add(path)
+            elif _is_values(document):
+                found.unread += [(path, each) for each in _model_in_values(document)]
+            elif items:
+                objects += [(path, item) for item in items]
+                found.manifests.add(path)
+            elif services.is_stack(document):
+                stacks.setdefault(path, []).append(document)
+                found.manifests.add(path)
+            elif service := services.stray_service(document):
+                reason = f"{service.where}: Compose reads services only under `services:`"
+                found.unread.append((path, Unread(service.file, service.line, reason)))
+    index = Objects(item for _, item in objects)
+    patches = kustomize.Patches(found.kustomizations, found.manifests)
+    secret_values = private.values_of_secrets(index.of_kinds("Secret"))
+    for path, item in objects:
+        own = _patched(kubernetes.containers(item, index), patches.over(path))
+        found.add(path, (private.with_secrets(each, secret_values) for each in own), item)
+    for path, containers in services.services(stacks, env):
+        found.add(path, containers)
+    return found
+
+
+def _is_values(document: Node) -> bool:
+    """A chart's, which may have a `kind` or `services` of their own."""
+    if document["apiVersion"]:
+        return False
+    name = os.path.basename(document.file)
+    if "values" in name and "compose" not in name:
+        return True
+    return document["services"].is_table and not services.is_stack(document)
+
+
+def _model_in_values(document: Node) -> Iterator[Unread]:
+    if (node := kubernetes.model_named_in(document)) is not None:
+        reason = f"the values in {node.file} hold a model; pipe `helm template` into `check -`"
+        yield Unread(node.file, max(1, node.line), reason)
+
+
+def _documents(path: str, found: Input) -> Iterator[Node]:
+    name = discovery.name_of(path)
+    # A repository's other JSON may be large, or have comments.
+    may_be_data = path.endswith(".json") and len(found.paths) > 1
+    try:
+        text = discovery.read_text(path)
+    except DocumentError as problem:
+        if not (may_be_data and os.access(path, os.R_OK)):
+            found.unread.append((path, discovery.broken(problem, name, names_engine=False)))
+        return
+    if names_engine := bool(discovery.ENGINE_SIGN.search(text)):
+        found.naming_engine.add(path)
+    if may_be_data and '"kind"' not in text and '"services"' not in text:
+        return
+    for document in discovery.documents_in(text, name, names_engine):
+        if isinstance(document, Node):
+            yield document
+        else:
+            found.unread.append((path, document))
+
+
+def _patched(containers: Iterable[Container], kustomization: str | None) -> Iterator[Container]:
+    for container in containers:
+        if kustomization:
+            yield replace(container, lacks=f"what {kustomization} patches into it")
+        else:
+            yield container

@@ -1,0 +1,1 @@
+"""This package reads the containers of Kubernetes and KServe objects."""

@@ -1,0 +1,181 @@
+"""KServe's objects, merged as its controllers merge them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from entrypoint.commands.check.manifests.container import HIDDEN, Container, Probe
+from entrypoint.commands.check.manifests.discovery import ENGINE_SIGN
+from entrypoint.commands.check.manifests.kubernetes.objects import Objects, scopes_of
+from entrypoint.commands.check.manifests.kubernetes.pods import Pod
+from entrypoint.commands.check.manifests.node import MergedList, MergedTable, Node
+from entrypoint.commands.check.manifests.templates import filled
+from entrypoint.util.units import parse_whole
+from entrypoint.util.words import split_words
+
+RUNTIMES = ("ServingRuntime", "ClusterServingRuntime")
+SERVICE, LLM_SERVICE, LLM_CONFIG = (
+    "InferenceService",
+    "LLMInferenceService",
+    "LLMInferenceServiceConfig",
+)
+KINDS = (*RUNTIMES, SERVICE, LLM_SERVICE, LLM_CONFIG)
+LLM_PODS = ("template", "worker", "prefill.template", "prefill.worker")
+SERVER_NAME = "kserve-container"
+PRESET_COMMAND = ("vllm", "serve", "/mnt/models", "--port", "8000")
+
+
+def owns(item: Node) -> bool:
+    """OME has kinds of the same names."""
+    return item["kind"].text in KINDS and "kserve" in (item["apiVersion"].text or "kserve")
+
+
+def containers(pod: Pod) -> Iterator[Container]:
+    item, pod = pod.owner, replace(pod, platform="kserve")
+    kind = item["kind"].text
+    if kind not in (LLM_SERVICE, LLM_CONFIG):
+        pod = replace(pod, injected={"INFERENCE_SERVICE_NAME": item["metadata.name"].text or ""})
+    if kind == SERVICE:
+        found = _predictor(pod)
+    elif kind == LLM_SERVICE:
+        found = _llm_pods(pod)
+    elif item in _used(pod.objects):
+        return  # checked with what uses it
+    else:
+        alone = _llm_pods(pod) if kind == LLM_CONFIG else _spread(pod, pod.spec).containers()
+        # The service that uses it may add GPUs.
+        found = map(Container.open_to_gpus, alone)
+    yield from (_filled(container, item) for container in found)
+
+
+def model_held_by(item: Node) -> Node | None:
+    """A service whose container all comes from objects that are not in the input."""
+    if item["kind"].text == LLM_SERVICE:
+        return item["spec.model.uri"] or item
+    model = item["spec.predictor.model"]
+    if ENGINE_SIGN.search(model["runtime"].text or ""):
+        return model["runtime"]
+    return model["storageUri"] if (model["storageUri"].text or "").startswith("hf://") else None
+
+
+def _used(objects: Objects) -> set[Node]:
+    if _used not in objects.memo:
+        users = objects.of_kinds(SERVICE, LLM_SERVICE)
+        objects.memo[_used] = {base for user in users for base in _bases(user, objects).values()}
+    used: set[Node] = objects.memo[_used]
+    return used
+
+
+def _bases(item: Node, objects: Objects) -> dict[str, Node | None]:
+    """The runtime or the configs that `item` builds on. None is one that is not in the input."""
+    if item["kind"].text == LLM_SERVICE:
+        names = (reference["name"].text or "" for reference in item["spec.baseRefs"].parts())
+        return {name: objects.named(item, name, LLM_CONFIG) for name in names}
+    model = item["spec.predictor.model"]
+    if name := model["runtime"].text:
+        return {name: objects.named(item, name, *RUNTIMES)}
+    return {"": _offered(item, model["modelFormat.name"].text, objects)} if model else {}
+
+
+def _offered(item: Node, model_format: str | None, objects: Objects) -> Node | None:
+    """The nearest runtime that offers itself for this format."""
+    for scope in scopes_of(item):
+        if (scope, model_format) not in objects.memo:
+            offers = {
+                runtime: parse_whole(offer["priority"].text or "") or 0
+                for runtime in objects.of_kinds(*RUNTIMES, scope=scope)
+                for offer in runtime["spec.supportedModelFormats"].parts()
+                if offer["name"].text == model_format and offer["autoSelect"].is_true
+            }
+            objects.memo[scope, model_format] = max(offers, key=offers.__getitem__, default=None)
+        best: Node | None = objects.memo[scope, model_format]
+        if best is not None:
+            return best
+    return None
+
+
+def _spread(pod: Pod, spec: Node) -> Pod:
+    """With a workerSpec, KServe puts the pods in a Ray cluster."""
+    in_cluster = {"RAY_NODE_COUNT": "2"} if "workerSpec" in (spec.value or ()) else {}
+    return replace(pod, spec=spec, injected={**pod.injected, **in_cluster})
+
+
+def _predictor(pod: Pod) -> Iterator[Container]:
+    predictor = pod.spec["predictor"]
+    model = predictor["model"]
+    if not model:
+        for container in _spread(pod, predictor).containers():
+            yield replace(container, model_uri=container.env.get("STORAGE_URI"))
+        return
+    ((name, base),) = _bases(pod.owner, pod.objects).items()
+    runtime = (base or pod.owner["runtime"])["spec"]
+    merged, spec = _server_of(runtime).under(model, joined="args"), runtime.under(predictor)
+    entries = {entry.key: entry for entry in spec.children()}
+    entries["containers"] = spec["containers"].holding(MergedList([merged]))
+    container = _spread(pod, spec.holding(MergedTable(entries))).container(merged)
+    container = replace(
+        container, format=model["modelFormat.name"].text, model_uri=model["storageUri"].text
+    )
+    if not runtime:
+        yield replace(container, shm=None, lacks=f"its runtime {name}".strip())
+    elif name.startswith("kserve-") and not model["image"] and container.devices.count == 0:
+        # KServe gives its own runtimes a CPU image where no GPU is asked for.
+        yield replace(container, image=f"{container.image}-cpu")
+    else:
+        yield container
+
+
+def _server_of(runtime: Node) -> Node:
+    listed = runtime["containers"].items()
+    named = [each for each in listed if each["name"].text == SERVER_NAME]
+    return next(iter(named + listed), runtime["containers"])
+
+
+def _llm_pods(pod: Pod) -> Iterator[Container]:
+    spec, bases = pod.spec, _bases(pod.owner, pod.objects)
+    for base in filter(None, reversed(bases.values())):
+        spec = base["spec"].under(spec)
+    absent = ", ".join(name for name, base in bases.items() if base is None)
+    lacks = f"its config {absent}" if absent else None
+    if runtime := spec["runtime"].text:
+        lacks = f"what its runtime {runtime} adds"
+    for path in LLM_PODS:
+        role = spec["prefill"] if path.startswith("prefill") else spec
+        for container in replace(pod, spec=spec[path], title=f"{pod.title}, {path}").containers():
+            if container.node["name"].text != "main":
+                continue
+            mounts = (mount["mountPath"].text for mount in container.node["volumeMounts"].items())
+            preset = (HIDDEN,) if runtime else _preset(container, role)  # it may be any engine's
+            yield replace(
+                container,
+                command=container.command or preset,
+                shm=container.shm if "/dev/shm" in mounts else None,  # the preset mounts one
+                probes=_behind_startup_probe(container),
+                model_uri=spec["model.uri"].text,
+                lacks=lacks,
+            )
+
+
+def _behind_startup_probe(container: Container) -> tuple[Probe, ...]:
+    """The preset has one, which holds off a liveness probe."""
+    return tuple(
+        probe if probe.node.key == "startupProbe" else replace(probe, patience=None)
+        for probe in container.probes
+    )
+
+
+def _preset(container: Container, role: Node) -> tuple[str, ...]:
+    tensor = role["parallelism.tensor"].text
+    flags = ["--tensor-parallel-size", tensor] if tensor else []
+    if role["worker"]:  # a script works out each pod's share
+        flags += ["--data-parallel-size", HIDDEN]
+    return (*PRESET_COMMAND, *flags, *split_words(container.env.get("VLLM_ADDITIONAL_ARGS", "")))
+
+
+def _filled(container: Container, item: Node) -> Container:
+    """KServe passes the container through Go's templates, with the service's metadata."""
+
+    def value_of(field: str) -> str:
+        name = field.removeprefix("ObjectMeta.")
+        return item["metadata"][name[:1].lower() + name[1:]].text or HIDDEN
+
+    return filled(container, value_of)

@@ -1,0 +1,100 @@
+"""The accelerators that a pod asks for, and the card that its node would have."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from entrypoint.commands.check.manifests.container import MOST_GPUS, Devices
+from entrypoint.commands.check.manifests.node import Node
+
+# By a part of the resource's name: what an engine must be built for.
+ACCELERATORS = {
+    "amd.com/": "rocm",
+    "gpu.intel.com/": "xpu",
+    "habana.ai/": "gaudi",
+    "google.com/tpu": "tpu",
+    "aws.amazon.com/neuron": "neuron",
+    "huawei.com/": "npu",
+    "spyre": "spyre",
+    "cambricon.com/": "mlu",
+    "hygon.com/": "dcu",
+    "mthreads.com/": "musa",
+    "metax-tech.com/": "maca",
+    "iluvatar.": "corex",
+    "baidu.com/": "kunlun",
+    "tenstorrent.com/": "tt",
+    "rebellions.ai/": "rbln",
+}
+_NETWORK = re.compile(
+    r"rdma|sriov|infiniband|mlnx|hostdev|networking|[/_-](roce|efa|hca|ib\b)", re.I
+)
+# HAMi's: the container gets a part of the card.
+_SHARES = re.compile(r"nvidia\.com/(gpumem|gpucores|priority)")
+_CARD_LABEL = re.compile(r"gpu|accelerator|instance-type$|mig\.config", re.I)
+_NO_NAME = re.compile(r"present|count|memory|driver|version|manufacturer|family|deploy")
+_GPU_SIGN = re.compile(r"gpu|nvidia|accelerator", re.I)
+
+
+def devices_of(container: Node, pod: Node, owner: Node, env: Mapping[str, str]) -> Devices:
+    resources = container["resources.requests"].under(container["resources.limits"]).children()
+    asked = [
+        item
+        for item in resources
+        if "/" in item.key and item.text != "0" and not _NETWORK.search(item.key)
+    ]
+    cards = tuple(_selected_cards(pod))
+    for item in asked:
+        for sign, device in ACCELERATORS.items():
+            if sign in item.key:
+                return Devices(_count([item]), device, cards)
+    gpus = [i for i in asked if i.key.startswith("nvidia.com/") and not _SHARES.match(i.key)]
+    if any(_SHARES.match(item.key) for item in asked):
+        return Devices(_count(gpus))
+    is_privileged = container["securityContext.privileged"].is_true  # it sees the node's devices
+    if gpus:
+        named = tuple((item.key,) for item in gpus if not item.key.startswith("nvidia.com/gpu"))
+        return Devices(None if is_privileged else _count(gpus), None, cards + named)
+    if asked or is_privileged or "NVIDIA_VISIBLE_DEVICES" in env:
+        return Devices(None, None, cards)
+    if _may_get_gpus(container, pod, owner):
+        return Devices(None, None, cards)
+    placing = (pod["nodeSelector"], pod["tolerations"], pod["affinity.nodeAffinity"])
+    return Devices(0, None, cards, on_gpu_node=any(map(_mentions_gpus, placing)))
+
+
+def _count(resources: list[Node]) -> int | None:
+    counts = [item.integer(0) for item in resources]
+    return min(sum(counts), MOST_GPUS) if counts and min(counts) > 0 else None
+
+
+def _may_get_gpus(container: Node, pod: Node, owner: Node) -> bool:
+    """A claim, a runtime class, a scheduler or a webhook can supply what no limit counts."""
+    if container["resources.claims"] or pod["runtimeClassName"] or pod["schedulerName"]:
+        return True
+    template = pod if pod.parent is None else pod.parent
+    if any(_mentions_gpus(each["metadata.annotations"]) for each in (template, owner)):
+        return True
+    paths = (volume["hostPath.path"].text or "" for volume in pod["volumes"].items())
+    return any(path.startswith("/dev/") for path in paths)
+
+
+def _mentions_gpus(place: Node) -> bool:
+    return any(_GPU_SIGN.search(f"{node.key} {node.text}") for node in place.scalars())
+
+
+def _selected_cards(pod: Node) -> Iterator[tuple[str, ...]]:
+    for label in pod["nodeSelector"].children():
+        if _CARD_LABEL.search(label.key) and label.text:
+            yield (label.text,)
+    required = pod["affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"]
+    # A node must match one of the terms, so each must name a card.
+    terms = [_cards_in(term) for term in required["nodeSelectorTerms"].items()]
+    if terms and all(terms):
+        yield tuple(name for names in terms for name in names)
+
+
+def _cards_in(term: Node) -> tuple[str, ...]:
+    for match in term["matchExpressions"].items():
+        key = match["key"].text or ""
+        if match["operator"].text == "In" and _CARD_LABEL.search(key) and not _NO_NAME.search(key):
+            return match["values"].words()
+    return ()

@@ -1,0 +1,168 @@
+"""The containers of a Kubernetes pod spec."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from entrypoint.commands.check.manifests.container import DEFAULT_SHM, Container, Probe
+from entrypoint.commands.check.manifests.kubernetes.objects import Objects
+from entrypoint.commands.check.manifests.kubernetes.pod_devices import devices_of
+from entrypoint.commands.check.manifests.kubernetes.pod_env import Environment, config_map
+from entrypoint.commands.check.manifests.node import Node
+from entrypoint.util.units import parse_cpus, parse_size, parse_whole
+
+READ_ONLY_VOLUMES = ("configMap", "secret", "projected", "downwardAPI", "image")
+RAY_PORTS = (6379, 8265, 10001)  # its defaults
+# By its name, a port of Ray's, of a KV transfer or of a debugger.
+_NOT_THE_API = re.compile(r"gcs|redis|dashboard|client|zmq|nixl|side-?channel|events|rpc|debug")
+
+Mounts = Mapping[str, tuple[Node, Node]]  # the mount and its volume, by path
+
+
+@dataclass(frozen=True)
+class Pod:
+    spec: Node
+    title: str
+    owner: Node
+    objects: Objects
+    injected: Mapping[str, str] = field(default_factory=dict)  # by the controller
+    platform: str = "kubernetes"
+    is_foreign: bool = False  # we do not know what its controller injects
+
+    def containers(self) -> Iterator[Container]:
+        return map(self.container, lasting_containers(self.spec))
+
+    def container(self, node: Node) -> Container:
+        env = Environment(node, self.spec, self.owner, self.objects)
+        env.read(self.injected, self.is_foreign)
+        security = self.spec["securityContext"].under(node["securityContext"])
+        own_memory = memory_limit(node)
+        memory = own_memory or memory_limit(self.spec)
+        cpus = node["resources.limits.cpu"] or self.spec["resources.limits.cpu"]
+        mounts = mounts_of(node, self.spec)
+        name = node["name"].text or "unnamed"
+        own_ports, other_ports = _ports(node, self.spec)
+        return Container(
+            title=f"{self.title}, container {name}",
+            platform=self.platform,
+            node=node,
+            image=node["image"].text,
+            command=tuple(map(env.expanded, node["command"].words())),
+            args=tuple(map(env.expanded, node["args"].words())),
+            env=env.values,
+            variables={item["name"].text or "": item for item in node["env"].items()},
+            names=(name, self.owner["metadata.name"].text or name),
+            pod=self.spec,
+            memory=memory,
+            shares_memory=memory != own_memory,
+            reserved=node["resources.requests.memory"].read(parse_size, "a quantity such as 4Gi"),
+            cpus=cpus.read(parse_cpus, "a number such as 2 or 500m") or None,
+            shm=self._shm(mounts, memory),
+            devices=devices_of(node, self.spec, self.owner, env.values),
+            uid=security["runAsUser"].integer(0) if security["runAsUser"] else None,
+            writable=_writable(mounts) if security["readOnlyRootFilesystem"].is_true else None,
+            ports=own_ports,
+            other_ports=other_ports,
+            probes=tuple(_probes(node)),
+            files=dict(self._files(mounts)),
+            unseen_env=tuple(env.unseen),
+            lacks=None if node["image"] or self.platform == "kserve" else "its image",
+        )
+
+    def _files(self, mounts: Mounts) -> Iterator[tuple[str, str]]:
+        for path, (mount, volume) in mounts.items():
+            data = config_map(volume["configMap"], self.owner, self.objects) or {}
+            if renamed := volume["configMap.items"].items():
+                names = {item["path"].text or "": item["key"].text or "" for item in renamed}
+                data = {name: data[key] for name, key in names.items() if key in data}
+            for name, text in data.items():
+                if mount["subPath"].text in (None, name):
+                    yield path if mount["subPath"] else posixpath.join(path, name), text
+
+    def _shm(self, mounts: Mounts, memory: int | None) -> int | None:
+        if "/dev/shm" not in mounts:
+            return None if self.spec["hostIPC"].is_true or "/dev" in mounts else DEFAULT_SHM
+        folder = mounts["/dev/shm"][1]["emptyDir"]
+        size = folder["sizeLimit"].read(parse_size, "a quantity such as 1Gi")
+        is_tmpfs = folder["medium"].text == "Memory"
+        return min(filter(None, (size, memory)), default=None) if is_tmpfs else None
+
+
+def lasting_containers(spec: Node) -> list[Node]:
+    """An init container that always restarts is a sidecar."""
+    inits = spec["initContainers"].items()
+    return spec["containers"].items() + [i for i in inits if i["restartPolicy"].text == "Always"]
+
+
+def sidecars_of(container: Node, spec: Node) -> list[Node]:
+    return [each for each in lasting_containers(spec) if each.path != container.path]
+
+
+def _ports(container: Node, spec: Node) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """Those that may be the engine's API, and the rest of the pod's."""
+    own: list[Node] = []
+    others = [port for each in sidecars_of(container, spec) for port in each["ports"].items()]
+    for port in container["ports"].items():
+        if _NOT_THE_API.search(port["name"].text or "") or _number(port) in RAY_PORTS:
+            others.append(port)
+        else:
+            own.append(port)
+    return _numbers(own), _numbers(others)
+
+
+def _numbers(ports: Iterable[Node]) -> tuple[int, ...]:
+    return tuple(filter(None, map(_number, ports)))
+
+
+def _number(port: Node) -> int | None:
+    return port["containerPort"].read(parse_whole, "a whole number")
+
+
+def memory_limit(pod_or_container: Node) -> int | None:
+    limit = pod_or_container["resources.limits.memory"]
+    return limit.read(parse_size, "a quantity such as 4Gi") or None
+
+
+def mounts_of(container: Node, spec: Node) -> Mounts:
+    volumes = {volume["name"].text: volume for volume in spec["volumes"].items()}
+    return {
+        posixpath.normpath(mount["mountPath"].text or "/"): (
+            mount,
+            volumes.get(mount["name"].text, mount["volume"]),
+        )
+        for mount in container["volumeMounts"].items()
+    }
+
+
+def _writable(mounts: Mounts) -> tuple[str, ...]:
+    paths = (
+        path
+        for path, (mount, volume) in mounts.items()
+        if not mount["readOnly"].is_true and not any(volume[key] for key in READ_ONLY_VOLUMES)
+    )
+    return (*paths, "/dev/shm")
+
+
+def _probes(container: Node) -> Iterator[Probe]:
+    ports = {port["name"].text: _number(port) for port in container["ports"].items()}
+    # A startup probe holds the liveness probe off.
+    first_to_kill = "startupProbe" if container["startupProbe"] else "livenessProbe"
+    for key in ("startupProbe", "livenessProbe", "readinessProbe"):
+        if not (probe := container[key]):
+            continue
+        # The defaults are Kubernetes' own.
+        tries = probe["periodSeconds"].integer(10) * probe["failureThreshold"].integer(3)
+        yield Probe(
+            probe,
+            _port(probe["httpGet.port"] or probe["tcpSocket.port"], ports),
+            probe["initialDelaySeconds"].integer(0) + tries if key == first_to_kill else None,
+            connects_only=bool(probe["tcpSocket"]),
+        )
+
+
+def _port(node: Node, ports: Mapping[str | None, int | None]) -> int | str | None:
+    text = node.text
+    if not text or "$" in text or "{{" in text:
+        return None
+    return int(text[:9]) if text.isdecimal() else ports.get(text, text)

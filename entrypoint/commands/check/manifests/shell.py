@@ -1,0 +1,219 @@
+"""The simple commands of a shell script. Nothing is run: what only running tells is HIDDEN."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from entrypoint.commands.check.manifests.compose.interpolation import (
+    DEEPEST,
+    closing_brace,
+    parameter,
+)
+from entrypoint.commands.check.manifests.container import HIDDEN, LONGEST_VALUE
+
+OPENERS = ("if", "for", "while", "until", "case", "select", "{")
+CLOSERS = ("fi", "done", "esac", "}")
+KEYWORDS = (*OPENERS, *CLOSERS, "then", "else", "elif", "do", "!")
+DECLARES = ("export", "declare", "local", "readonly")
+TESTS = ("[", "[[", "test", "command", "grep")
+ANY_PARAMETERS: tuple[str, ...] = (HIDDEN,)
+
+_SPLIT = "\x01"  # where a word breaks into fields
+_BLANK = re.compile(r"(?:[ \t]|\\\n|#[^\n]*)*")
+_OPERATOR = re.compile(r"&&|\|\||[\n;&|()]")
+_REDIRECT = re.compile(r"\d?(<<<|<<-?|&?>>?[&|]?|<[&>]?)[ \t]*")
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
+_FUNCTION = re.compile(r"(?:function[ \t]+)?[\w-]+[ \t]*\(\)|function[ \t]+[\w-]+")
+_BARE = re.compile(r"""[^\s;&|()<>'"\\$`]+""")
+_IN_QUOTES = re.compile(r"""[^"\\$`]+""")
+_NAME = re.compile(r"\$([A-Za-z_]\w*|[\d@*#?$!-])")
+_PARENTHESES = re.compile(r"""\\.|'[^'\n]*'|[()]""", re.S)
+
+
+@dataclass(frozen=True)
+class Command:
+    words: tuple[str, ...]
+    env: Mapping[str, str]  # what it is given
+    variables: Mapping[str, str]  # what the shell holds, for `eval`
+    parameters: Sequence[str]
+
+
+class Script:
+    def __init__(self, text: str, caller: Command, is_open: bool, depth: int = 0) -> None:
+        """With `is_open`, variables that we do not see may be set."""
+        self.text, self.at, self.is_open, self.depth = text, 0, is_open, depth
+        self.variables, self.exported = dict(caller.variables), set(caller.env)
+        self._parameters = tuple(caller.parameters)
+        self._function_level: int | None = None  # of the blocks around the function being read
+        self._blocks, self._is_guarded = 0, False
+        self._here_ends: list[str] = []
+        self._added = 0
+
+    @property
+    def parameters(self) -> Sequence[str]:
+        """A function's are those of each call."""
+        return self._parameters if self._function_level is None else ANY_PARAMETERS
+
+    def commands(self) -> Iterator[Command]:
+        while self.at < len(self.text):
+            words, assigned, operator = self._command()
+            if words and words[0] not in DECLARES:
+                env = {name: self.variables[name] for name in self.exported & set(self.variables)}
+                yield Command(tuple(words), env | assigned, self.variables, self.parameters)
+                self._note_effects(words)
+            else:
+                self._assign(assigned, words)
+            is_test = bool(words) and words[0] in TESTS
+            is_chained = operator == "&&" and (is_test or self._is_guarded)
+            self._is_guarded = operator == "||" or is_chained
+
+    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        match = pattern.match(self.text, self.at)
+        self.at = match.end() if match else self.at
+        return match
+
+    def _command(self) -> tuple[list[str], dict[str, str], str]:
+        """Its words, its assignments, and the operator that ends it."""
+        words: list[str] = []
+        assigned: dict[str, str] = {}
+        while self._take(_BLANK) and self.at < len(self.text):
+            if redirect := self._take(_REDIRECT):
+                target = self._word()
+                if redirect[1] in ("<<", "<<-"):
+                    self._here_ends.append(target)
+            elif operator := self._take(_OPERATOR):
+                if operator[0] == "\n":
+                    self._skip_here_documents()
+                return words, assigned, operator[0]
+            elif not words and self._function_level is None and self._take(_FUNCTION):
+                self._function_level = self._blocks
+            elif (not words or words[0] in DECLARES) and (name := self._take(_ASSIGNMENT)):
+                earlier = self.variables.get(name[1], HIDDEN) if name[2] else ""
+                assigned[name[1]] = earlier + self._value()
+            else:
+                self._add_fields(words)
+        return words, assigned, ""
+
+    def _add_fields(self, words: list[str]) -> None:
+        start, word = self.at, self._word()
+        if self.at == start:  # a space that the shell does not take for one
+            self.at += 1
+        elif not words and word in KEYWORDS:
+            self._blocks += (word in OPENERS) - (word in CLOSERS)
+            if word in CLOSERS and self._blocks == self._function_level:
+                self._function_level = None
+            elif word == "for":
+                words.append(word)
+        elif word:
+            words += filter(None, word.split(_SPLIT))
+        elif self.text[start] in "'\"" and "@" not in self.text[start : self.at]:
+            words.append("")
+
+    def _skip_here_documents(self) -> None:
+        for end in self._here_ends:
+            found = re.compile(rf"(?m)^\t*{re.escape(end)}$").search(self.text, self.at)
+            self.at = found.end() if found else len(self.text)
+        self._here_ends = []
+
+    def _assign(self, assigned: Mapping[str, str], words: Sequence[str]) -> None:
+        is_certain = self._blocks <= 0 and not self._is_guarded
+        self.variables |= assigned if is_certain else dict.fromkeys(assigned, HIDDEN)
+        if words[:1] == ["export"]:
+            self.exported |= {*assigned, *words[1:]}
+
+    def _note_effects(self, words: Sequence[str]) -> None:
+        if words[0] in ("read", "for", "unset"):
+            names = words[1:2] if words[0] == "for" else words[1:]
+            self.variables |= dict.fromkeys(names, HIDDEN)
+        elif words[0] == "shift" or (words[0] == "set" and "--" in words):
+            self._parameters = ANY_PARAMETERS
+        elif words[0] in ("source", "."):
+            self.is_open = True
+
+    def _value(self) -> str:
+        if self.text.startswith("(", self.at):  # an array
+            return self._skip_parentheses()
+        return self._word(splits=False)
+
+    def _word(self, splits: bool = True) -> str:
+        pieces = []
+        while self.at < len(self.text):
+            char = self.text[self.at]
+            if bare := self._take(_BARE):
+                pieces.append(bare[0])
+            elif char == "'":
+                pieces.append(self._until("'"))
+            elif char == '"':
+                self.at += 1
+                pieces.append(self._quoted(splits))
+            elif char == "\\":
+                pieces.append(self.text[self.at + 1 : self.at + 2].strip("\n"))
+                self.at += 2
+            elif char in "$`":
+                value = self._expansion(_SPLIT if splits else " ")
+                pieces.append(re.sub(r"\s+", _SPLIT, value) if splits else value)
+            else:
+                break
+        return "".join(pieces)
+
+    def _until(self, closer: str) -> str:
+        end = self.text.find(closer, self.at + 1)
+        start, self.at = self.at + 1, len(self.text) if end < 0 else end + 1
+        return HIDDEN if end < 0 else self.text[start:end]
+
+    def _quoted(self, splits: bool) -> str:
+        pieces = []
+        while self.at < len(self.text) and self.text[self.at] != '"':
+            if plain := self._take(_IN_QUOTES):
+                pieces.append(plain[0])
+            elif self.text[self.at] == "\\":
+                pair, self.at = self.text[self.at : self.at + 2], self.at + 2
+                pieces.append(pair[1:].strip("\n") if pair[1:] in '"\\$`\n' else pair)
+            else:
+                pieces.append(self._expansion(_SPLIT if splits else " "))
+        self.at += 1
+        return "".join(pieces)
+
+    def _expansion(self, separator: str) -> str:
+        value = self._substitute(separator)
+        self._added += len(value)
+        return value if self._added <= LONGEST_VALUE else HIDDEN
+
+    def _substitute(self, separator: str) -> str:
+        if self.text[self.at] == "`":
+            self._until("`")
+            return HIDDEN
+        if self.text.startswith("$(", self.at):
+            self.at += 1
+            return self._skip_parentheses()
+        if self.text.startswith("${", self.at):
+            end = closing_brace(self.text, self.at + 2)
+            expression, self.at = self.text[self.at + 2 : end], end + 1
+        elif name := self._take(_NAME):
+            expression = name[1]
+        else:
+            self.at += 1
+            return "$"
+        if expression in ("@", "*"):
+            return (separator if expression == "@" else " ").join(self.parameters)
+        if not expression[:1].isdigit():
+            return parameter(expression, self.variables, self._default, self.is_open)
+        numbered = {str(at): value for at, value in enumerate(self.parameters, 1)}
+        return parameter(expression, numbered, self._default, HIDDEN in self.parameters)
+
+    def _default(self, word: str) -> str:
+        if self.depth > DEEPEST:
+            return HIDDEN
+        caller = Command((), {}, self.variables, self.parameters)
+        inner = Script(f": {word}", caller, self.is_open, self.depth + 1)
+        return " ".join(next(inner.commands()).words[1:])
+
+    def _skip_parentheses(self) -> str:
+        depth = 0
+        for found in _PARENTHESES.finditer(self.text, self.at):
+            depth += (found[0] == "(") - (found[0] == ")")
+            if depth == 0:
+                self.at = found.end()
+                return HIDDEN
+        self.at = len(self.text)
+        return HIDDEN

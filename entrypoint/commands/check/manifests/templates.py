@@ -1,0 +1,58 @@
+"""What a controller or a later step writes into a container's words."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from entrypoint.commands.check.manifests.container import HIDDEN, Container
+
+_ACTION = re.compile(r"\{\{-?([^{}]*?)-?\}\}")
+_BLOCK = re.compile(r"\s*(if|range|with)\b")
+# Go's actions start with a field, a variable or a function of one. Jinja's do not.
+_GO = re.compile(r"(?:^|[\s(])[.$][A-Za-z]")
+# Ansible's `{{ name }}`, and the `__NAME__` that a pipeline replaces with sed.
+_PLACEHOLDER = re.compile(r"\{\{ *[\w.]+ *(?:\|[^{}]*)?\}\}|__[A-Z][A-Z0-9_]*__")
+_PARAMETER = re.compile(r"\$\{\{?(\w+)\}\}?")
+
+
+def filled(container: Container, value_of: Callable[[str], str]) -> Container:
+    """As Go's templates would leave it. `value_of` takes a field such as ObjectMeta.Name."""
+    return _rewritten(container, lambda text: _without_actions(text, value_of))
+
+
+def without_placeholders(container: Container) -> Container:
+    """An OpenShift Template's parameters are placeholders too: `oc process` may set any."""
+    root = container.node.root
+    is_template = root["kind"].text == "Template"
+    declared = {each["name"].text for each in root["parameters"].parts()} if is_template else ()
+
+    def hidden(text: str) -> str:
+        if declared:
+            text = _PARAMETER.sub(lambda use: HIDDEN if use[1] in declared else use[0], text)
+        is_chat_template = "{%" in text
+        return text if is_chat_template else _PLACEHOLDER.sub(HIDDEN, text)
+
+    return _rewritten(container, hidden)
+
+
+def _rewritten(container: Container, rewrite: Callable[[str], str]) -> Container:
+    return replace(
+        container,
+        command=tuple(map(rewrite, container.command)),
+        args=tuple(map(rewrite, container.args)),
+        env={name: rewrite(text) for name, text in container.env.items()},
+    )
+
+
+def _without_actions(text: str, value_of: Callable[[str], str]) -> str:
+    """A block is unknown as a whole."""
+    pieces, at, depth = [], 0, 0
+    for action in _ACTION.finditer(text):
+        if depth == 0 and not _GO.search(action[1]):
+            continue
+        if depth == 0:
+            is_field = re.fullmatch(r"\s*\.([A-Z][\w.]*)\s*", action[1])
+            pieces += [text[at : action.start()], value_of(is_field[1]) if is_field else HIDDEN]
+        depth += bool(_BLOCK.match(action[1])) - (action[1].strip() == "end")
+        at = action.end()
+    return "".join([*pieces, text[at:]])

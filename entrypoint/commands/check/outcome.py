@@ -1,0 +1,103 @@
+"""Check all the input, and count what came of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from entrypoint.commands.check.injection import starts_among
+from entrypoint.commands.check.manifests import discovery
+from entrypoint.commands.check.manifests.container import Unread
+from entrypoint.commands.check.manifests.inputs import Input, Workload, read_input
+from entrypoint.commands.check.manifests.kubernetes import workloads
+from entrypoint.commands.check.planning import Checked, Context, plan_container, secrets_of
+from entrypoint.commands.check.shared_gpus import shared_gpus
+from entrypoint.commands.check.start import Start
+from entrypoint.core.plan import Finding, UsageError, info, warning
+from entrypoint.util.documents import DocumentError
+from entrypoint.util.masking import mask
+
+
+@dataclass
+class CheckRun:
+    results: list[Checked] = field(default_factory=list)
+    unread: list[Unread] = field(default_factory=list)
+    files: int = 0
+    passed_over: int = 0  # files with no engine
+
+    @property
+    def totals(self) -> dict[str, int]:
+        """Of containers. One may be sized and warned, or warned and in part not checked."""
+        results = self.results
+        return {
+            "containers": len(results),
+            "refused": sum(result.plan.refused for result in results),
+            "warned": sum(result.is_warned and not result.plan.refused for result in results),
+            "sized": sum(result.is_sized for result in results),
+            "not_checked": sum(result.is_unchecked for result in results) + len(self.unread),
+            "files": self.files,
+            "passed_over": self.passed_over,
+        }
+
+
+def finding_of(unread: Unread) -> Finding:
+    if unread.is_broken:
+        return warning("manifest.unreadable", unread.reason, "correct it, and check again")
+    return info("manifest.not-checked", unread.reason)
+
+
+def check_paths(paths: Sequence[str], context: Context) -> CheckRun:
+    try:
+        found = read_input(paths, context.env)
+    except DocumentError as problem:
+        raise UsageError(str(problem)) from None
+    # A template that names no engine is one more file without one.
+    unread = [pair for pair in found.unread if pair[1].is_broken or pair[1].names_engine]
+    starts: list[tuple[str, Start]] = []
+    held = []
+    for workload in found.workloads:
+        own = starts_among(workload.containers)
+        starts += [(workload.path, start) for start in own]
+        held += [] if own else [(workload.path, each) for each in _unread_model(workload)]
+    if not starts and not held and len(paths) == 1 and found.paths == [*paths]:
+        raise UsageError(_why_nothing(found))
+    outcome = CheckRun(files=len(found.paths))
+    for path, start in starts:
+        try:
+            outcome.results.append(plan_container(start, context, is_alone=len(starts) == 1))
+        except (UsageError, DocumentError) as problem:
+            node, reason = start.container.node, mask(str(problem), secrets_of(start, context))
+            unread.append((path, Unread(node.file, node.line, f"{node.where}: {reason}", True)))
+    _add_shared_gpus(outcome.results)
+    told: dict[str, Unread] = {}
+    for _, each in unread:
+        told.setdefault(each.reason, each)  # once for all the documents of a template
+    kept = [*told.values(), *(each for _, each in held)]
+    outcome.unread = [each for each in kept if finding_of(each).code not in context.skip]
+    outcome.passed_over = len(set(found.paths) - {path for path, _ in (*starts, *unread, *held)})
+    return outcome
+
+
+def _unread_model(workload: Workload) -> Iterator[Unread]:
+    item = workload.node
+    if item is not None and (node := workloads.model_held_by(item)) is not None:
+        reason = f"{workloads.title_of(item)} holds a model in a form that we cannot read"
+        yield Unread(node.file, max(1, node.line), reason)
+
+
+def _why_nothing(found: Input) -> str:
+    name = discovery.name_of(found.paths[0])
+    if found.unread:
+        return found.unread[0][1].reason
+    if found.kustomizations:
+        fix = "pipe `kubectl kustomize FOLDER` into `check -`"
+        return f"{name} is an unrendered kustomization; {fix}"
+    if not found.manifests:
+        return f"{name} is not a Kubernetes or Compose manifest"
+    name = "the input" if found.paths[0] == "-" else name
+    return f"{name} has no LLM container: none runs vLLM or llama-server"
+
+
+def _add_shared_gpus(results: list[Checked]) -> None:
+    shared = {id(result): finding for result, finding in shared_gpus(results)}
+    for at, result in enumerate(results):
+        if id(result) in shared:
+            results[at] = result.with_findings([shared[id(result)]])

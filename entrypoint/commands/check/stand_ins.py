@@ -1,0 +1,92 @@
+"""What stands in for a container's model: a local copy, or its headers on the hub."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+
+from entrypoint.commands.check.start import Start
+from entrypoint.commands.check.unknowns import UNKNOWN_MODEL
+from entrypoint.core.plan import Refusal, UsageError
+from entrypoint.engines.choose import loose_model
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.model import search
+from entrypoint.model.facts import Unsized
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.request.arguments import POSITIONAL
+from entrypoint.request.request import DEFAULT_MODEL_FOLDERS
+
+KSERVE_MOUNT = DEFAULT_MODEL_FOLDERS[0]
+
+
+class StandIns:
+    def __init__(self, given: Sequence[str], uses_hub: bool) -> None:
+        """Each of `given` is NAME=PATH, or a PATH for the models that have none."""
+        self._uses_hub = uses_hub
+        self._named: dict[str, str] = {}
+        self._others: list[str] = []
+        for text in given:
+            name, equals, path = text.partition("=")
+            if os.path.exists(text) or not equals:
+                name, path = "", text
+            if not os.path.exists(path := os.path.expanduser(path)):
+                raise UsageError(f"{path} does not exist; --model takes a local copy of the model")
+            if name:
+                self._named[_plain(name)] = path
+            else:
+                self._others.append(path)
+        self._by_format = {_format(path): path for path in self._others}
+        if len(self._by_format) < len(self._others):
+            raise UsageError("--model PATH is given twice; say which is which with NAME=PATH")
+        self.unused = set(self._named)
+
+    def model_for(self, start: Start, draft: AnyDraft, is_alone: bool) -> str | None:
+        reference = _reference(start, draft)
+        served = draft.args.text("--served-model-name", "--alias")
+        names = (
+            reference,
+            start.container.model_uri,
+            _typed(draft),
+            served,
+            *start.container.names,
+        )
+        for name in map(_plain, filter(None, names)):
+            if name in self._named:
+                self.unused.discard(name)
+                return self._named[name]
+        # Among several containers, a checkpoint is not meant for llama-server, nor a GGUF for vLLM.
+        for kind in (ENGINES[start.engine].format, None):
+            if kind in self._by_format:
+                return self._by_format[kind]
+        if self._others and is_alone:
+            return self._others[0]
+        hub_id = search.parse_hub_id(reference) if self._uses_hub else None
+        return f"hf://{_plain(reference)}" if hub_id and "/" in hub_id.repo else None
+
+
+def _plain(name: str) -> str:
+    return name.removeprefix("hf://").rstrip("/")
+
+
+def _format(path: str) -> str | None:
+    with contextlib.suppress(Refusal, Unsized, OSError):  # the plan will say what is wrong with it
+        found = search.locate(path)
+        return found.format if isinstance(found, search.Local) else None
+    return None
+
+
+def _typed(draft: AnyDraft) -> str:
+    named = draft.args.text("--hf-repo", "--model", "--model_id", "--model-id", POSITIONAL)
+    return named or loose_model(draft.request) or KSERVE_MOUNT
+
+
+def _reference(start: Start, draft: AnyDraft) -> str:
+    """The model, by the name that it has outside the container."""
+    typed, uri = _typed(draft), start.container.model_uri or ""
+    if file := draft.args.text("--hf-file"):
+        return f"{typed.partition(':')[0]}:{file}"
+    is_mounted = f"{typed}/".startswith(f"{KSERVE_MOUNT}/")
+    if typed == UNKNOWN_MODEL or not is_mounted or not uri.startswith("hf://"):
+        return typed
+    repo = _plain(uri).replace(":", "@", 1)  # KServe writes a revision after a colon
+    below = typed.removeprefix(KSERVE_MOUNT).strip("/")
+    return f"{repo}:{below}" if below else repo

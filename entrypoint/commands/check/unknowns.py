@@ -1,0 +1,117 @@
+"""What a manifest leaves unknown, and what that puts in doubt."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from entrypoint.commands.check.manifests.container import HIDDEN
+from entrypoint.commands.check.start import Start
+from entrypoint.core.certainty import unknown
+from entrypoint.core.plan import Finding, info
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.planning.weighing import weigh
+from entrypoint.request.arguments import POSITIONAL, Arguments, Option
+
+UNKNOWN_MODEL = "<unknown>"
+ANY_ARGUMENT = "an argument"
+MODEL_FLAGS = ("--model", "--model-id", "--model-dir", "--hf-repo")
+# Neither a size nor a refusal depends on the values of these.
+_INDIFFERENT = re.compile(
+    r"--(port|host|api-key|hf-token|served-model-name|model-name|alias|root-path|seed|download-dir"
+    r"|ssl-.*|.*-log-level|.*-parser|chat-template.*|otlp-.*|.*-addr(ess)?|.*-port|.*-events-config)"
+)
+# These decide how many workers a pod runs, or may set anything.
+_FAR_REACHING = re.compile(
+    rf"parallel-|node|backend|device|--config|gpu-layers|model file|{ANY_ARGUMENT}|^[A-Z_]+$"
+)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    reason: str
+    codes: str = ".*"  # a pattern of the refusals that it touches
+
+
+def seen_words(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
+    """The words that can be judged, and the flags whose values cannot."""
+    seen: list[str] = []
+    hidden: list[str] = []
+    for at, option in enumerate(args.typed):
+        if _is_before_its_value(option, args.typed[at + 1 : at + 2]):
+            hidden.append(option.name)
+        elif not any(HIDDEN in word for word in option.words):
+            seen += option.words
+        elif option.name == POSITIONAL and at == 0 and not args.has("--model"):
+            seen.append(UNKNOWN_MODEL)
+            hidden += ["--model"] if len(args.typed) > 1 else ["--model", ANY_ARGUMENT]
+        elif (name := _name_of(option)) in MODEL_FLAGS:
+            seen += [name, UNKNOWN_MODEL]
+            hidden.append(name)
+        else:
+            known = list(takewhile(lambda word: HIDDEN not in word, option.words))
+            if len(known) > 1:
+                seen += known
+            else:
+                hidden.append(name)
+            # After its first value, what we cannot see may be further flags.
+            if len(known) > 1 or HIDDEN in option.values[1:]:
+                hidden.append(ANY_ARGUMENT)
+    return tuple(seen), list(dict.fromkeys(hidden))
+
+
+def _is_before_its_value(option: Option, following: Sequence[Option]) -> bool:
+    """A grammar gives a flag whose value is optional only a value that it recognises."""
+    is_bare = option.flag is not None and option.flag.arity == "?" and not option.values
+    return is_bare and any(each.words[0].startswith(HIDDEN) for each in following)
+
+
+def _name_of(option: Option) -> str:
+    name, *rest = re.split(r"[\s=]", option.name.strip() or " ")
+    if option.name == POSITIONAL or HIDDEN in name or len(rest) > 1:
+        return ANY_ARGUMENT
+    return name.replace("_", "-")
+
+
+def bearing_on_size(start: Start, hidden: Sequence[str]) -> list[str]:
+    flags = [
+        name for name in hidden if name not in MODEL_FLAGS and not _INDIFFERENT.fullmatch(name)
+    ]
+    return [*flags, *start.hidden_settings]
+
+
+def doubts_of(start: Start, hidden: Sequence[str], args: Arguments) -> Iterator[Doubt]:
+    if start.guess:
+        yield Doubt(start.guess)
+    if start.variant:
+        yield Doubt(start.variant, r"(args|env|model|mode)\..*")
+    if start.starts_ray:  # the rules for GPUs know which releases look for it
+        yield Doubt(
+            "the script starts Ray, which may place the workers elsewhere", "shm.*|memory.*"
+        )
+    if start.container.lacks:
+        yield Doubt(f"{start.container.lacks} is not in the input")
+    for name in (name for name in hidden if name.endswith(("-parser", "-parser-plugin"))):
+        yield Doubt(f"the value of {name} is not in the input", "args.conflict|args.no-such-name")
+    unseen = [*bearing_on_size(start, hidden), *(["--config"] if args.has("--config") else [])]
+    for name in filter(_FAR_REACHING.search, unseen):
+        # No argument gives vLLM a GPU, and one can keep llama-server off it.
+        spared = "(?!gpu.none)" if start.engine == "vllm" else ""
+        yield Doubt(f"what {name} sets is not in the input", f"{spared}.*")
+
+
+def of_unnamed_release(finding: Finding) -> Finding:
+    """What the newest release has lost, a pinned image may still need."""
+    if finding.code not in ("args.removed", "env.removed"):
+        return finding
+    message = f"{finding.message}. The image may be older: its tag is not known to name a release"
+    if finding.level == "warning":
+        return info("manifest.not-checked", message)
+    return replace(finding, message=message, changes=())
+
+
+def doubted(finding: Finding, doubts: Sequence[Doubt], draft: AnyDraft) -> Finding:
+    for doubt in doubts if finding.level == "error" else ():
+        if re.fullmatch(doubt.codes, finding.code):
+            return weigh(replace(finding, rests_on=unknown(doubt.reason)), draft) or finding
+    return finding

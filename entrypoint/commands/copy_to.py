@@ -1,0 +1,161 @@
+"""`copy-to`: copy the launcher, with its Python, for another container to run.
+
+Each build lies in a folder of its own below lib/llm-entrypoint, and bin/llm-entrypoint is a link
+to the current one. The link moves only once a build is whole, so a start never meets half a copy.
+"""
+
+import contextlib
+import fcntl
+import filecmp
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from entrypoint.core.plan import ProgramError, UsageError
+from entrypoint.core.report import CANNOT_WRITE, show
+from entrypoint.machine import bundle
+from entrypoint.machine.programs import script_head
+
+LISTING = ".files"  # A build's folder lists here what was written into it.
+NAME_DIGITS = 12  # A digest of this length is what container tools show.
+
+
+def run(args: Sequence[str]) -> int:
+    if len(args) != 1 or not args[0] or args[0].startswith("-"):
+        raise UsageError("usage: copy-to DIR")
+    source, target = bundle.folder(), Path(args[0]).absolute()
+    if source is None:
+        raise UsageError(
+            "this launcher was installed with pip, and has no Python of its own to copy;"
+            " run copy-to in the image that `Dockerfile` builds"
+        )
+    os.umask(0o022)  # the other container may have another UID
+    try:
+        copy_bundle(Path(source), target)
+    except OSError as failure:
+        message = (
+            f"cannot copy to {target}: {failure.strerror}; mount a volume there that UID"
+            f" {os.getuid()} can write, with room for 80 MB"
+        )
+        raise ProgramError(CANNOT_WRITE, message) from None
+    show(f"copied; start {target / bundle.COMMAND}")
+    return 0
+
+
+def copy_bundle(source: Path, target: Path) -> None:
+    """Write only what is absent or differs. `target` itself may belong to someone else."""
+    if Path(os.path.realpath(target)).is_relative_to(source.resolve()):
+        raise UsageError(f"{target} is where this launcher itself lies; name a folder outside it")
+    names = [name for name in _names_below(source) if name != LISTING]
+    build = Path(bundle.BUILDS, _digest(source, names))
+    links = {
+        name: os.readlink(source / name) for name in names if os.path.dirname(name) == bundle.LINKS
+    }
+    target.mkdir(parents=True, exist_ok=True)
+    with _one_at_a_time(target):
+        _require_own(target, links)
+        previous = Path(os.path.realpath(target / bundle.COMMAND)).parents[1].name
+        _copy_build(source, target / build, names)
+        _link(target / bundle.COMMAND, f"../{build / bundle.COMMAND}")
+        for name, destination in links.items():
+            _link(target / name, destination)
+        if previous != build.name:
+            # An engine that started from the previous build may still load its libraries.
+            for folder in (target / bundle.BUILDS).iterdir():
+                if folder.name not in (build.name, previous):
+                    _remove_build(folder)
+
+
+def _names_below(folder: Path) -> list[str]:
+    """A folder sorts before what it holds."""
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+def _digest(source: Path, names: Sequence[str]) -> str:
+    digest = hashlib.sha256(json.dumps(names).encode())
+    for path in (source / name for name in names):
+        if path.is_symlink():
+            digest.update(os.fsencode(os.readlink(path)))
+        elif path.is_file():
+            with path.open("rb") as file:
+                while block := file.read(2**20):
+                    digest.update(block)
+    return digest.hexdigest()[:NAME_DIGITS]
+
+
+@contextlib.contextmanager
+def _one_at_a_time(folder: Path) -> Iterator[None]:
+    """Two UIDs could not fill the same folders. On storage with no locks, one UID still can."""
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)
+
+
+def _require_own(target: Path, links: dict[str, str]) -> None:
+    """Stop before anything is written, where a name that we need is someone else's."""
+    command = target / bundle.COMMAND
+    if command.is_symlink():
+        is_ours = os.readlink(command).startswith(f"../{bundle.BUILDS}/")
+    else:  # A copy with no builds folder holds the program itself, beside its marker file.
+        is_ours = (target / bundle.MARKER).is_file() and script_head(str(command))[:4] == b"\x7fELF"
+    taken = [] if is_ours else [command]
+    taken += [target / name for name, to in links.items() if not _leads_to(target / name, to)]
+    for path in filter(os.path.lexists, taken):
+        raise UsageError(f"{path} is not the launcher's; move it away, or name another folder")
+
+
+def _copy_build(source: Path, build: Path, names: Sequence[str]) -> None:
+    """`copytree` would also copy SELinux labels, which may shut the other container out."""
+    build.mkdir(parents=True, exist_ok=True)
+    if not (build / LISTING).exists():
+        _put(build / LISTING, lambda scratch: scratch.write_text(json.dumps(names)))
+    for name in names:
+        original, copy = source / name, build / name
+        if original.is_symlink():
+            _link(copy, os.readlink(original))
+        elif original.is_dir():
+            copy.mkdir(exist_ok=True)
+        elif not (copy.is_file() and filecmp.cmp(original, copy, shallow=False)):
+            _put(copy, partial(shutil.copy, original))
+
+
+def _leads_to(link: Path, destination: str) -> bool:
+    return link.is_symlink() and os.readlink(link) == destination
+
+
+def _link(link: Path, destination: str) -> None:
+    if not _leads_to(link, destination):
+        link.parent.mkdir(exist_ok=True)
+        _put(link, lambda scratch: scratch.symlink_to(destination))
+
+
+def _put(path: Path, write: Callable[[Path], object]) -> None:
+    """Write under another name first, as writing over a file crashes a process that runs it."""
+    scratch = path.with_name(f".{os.urandom(8).hex()}")
+    try:
+        write(scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _remove_build(folder: Path) -> None:
+    """Remove what its listing names. A file that someone added stays, with its folders."""
+    try:
+        names = json.loads((folder / LISTING).read_bytes())
+    except (OSError, ValueError):
+        return
+    for path in (folder / name for name in [*reversed(names), LISTING, "."]):
+        with contextlib.suppress(OSError):
+            if path.is_dir() and not path.is_symlink():
+                path.rmdir()
+            elif path.parent.resolve().is_relative_to(folder.resolve()):
+                path.unlink()

@@ -1,0 +1,48 @@
+"""llm-entrypoint diagnose."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from entrypoint.commands.diagnose import Diagnosis, diagnose
+from entrypoint.commands.diagnose.log_blocks import read_blocks
+from entrypoint.core import report
+from entrypoint.core.plan import UsageError
+from entrypoint.core.report import show
+from entrypoint.util.masking import find_secrets, mask, printable
+
+
+def run(args: Sequence[str], env: Mapping[str, str]) -> int:
+    paths = [word for word in args if word != "--json"]
+    if not paths and not os.isatty(0):
+        paths = ["-"]
+    if len(paths) != 1 or paths[0].startswith("--"):
+        raise UsageError("usage: diagnose [--json] FILE, or - for a log on standard input")
+    diagnosis = diagnose(read_blocks(paths[0]), secrets=find_secrets((), env))
+    secrets = diagnosis.secrets
+    if "--json" in args:
+        findings = [report.finding_as_json(finding, secrets) for finding in diagnosis.findings]
+        show(json.dumps({"schema": report.SCHEMA, "findings": findings}))
+    else:
+        show("\n".join(map(printable, _as_text(diagnosis))))
+    return 0
+
+
+def _as_text(diagnosis: Diagnosis) -> Iterator[str]:
+    for finding in diagnosis.findings:
+        message = mask(finding.message, diagnosis.secrets)
+        yield f"{finding.code}: {message}."
+        if finding.rests_on is not None:
+            place, _, quote = finding.rests_on.basis.partition(": ")  # it is masked already
+            yield f"  From {place}." if quote in finding.message else f"  From {place}: {quote}"
+        if finding.fix:
+            yield f"  Fix: {mask(str(finding.fix), diagnosis.secrets)}."
+    if diagnosis.findings:
+        return
+    if diagnosis.has_served:
+        yield "No findings: the engine served, and the log shows no crash."
+    elif diagnosis.is_loading:
+        yield "No findings: the log ends while the engine loads."
+    else:
+        yield "No findings: the log shows no engine's start. Both engines write to standard error."
+    yield "A kill leaves no line: if the container has ended, see whether it was OOMKilled (137)."

@@ -1,0 +1,60 @@
+"""A log of any size, a block at a time."""
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+
+from entrypoint.core.plan import UsageError
+
+BLOCK = 1 << 18
+LINE_END = 1 << 14  # what is kept of each end of a line that is longer than a block
+GZIP_MAGIC = b"\x1f\x8b"  # the kubelet compresses the logs that it rotates
+
+
+def read_blocks(path: str) -> Iterator[bytes]:
+    """UTF-8, from a file or from standard input."""
+    name = "standard input" if path == "-" else path
+    if path == "-" and sys.stdin is None:
+        raise UsageError("standard input is closed; name the log's file")
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            yield from _as_utf8(_unpacked(file), name)
+    except (OSError, EOFError, zlib.error) as failure:
+        reason = getattr(failure, "strerror", None) or failure
+        raise UsageError(f"{name} cannot be read: {reason}; name a log's file, or -") from None
+
+
+def _unpacked(file: io.BufferedReader) -> Iterator[bytes]:
+    stream = gzip.open(file) if file.peek(2).startswith(GZIP_MAGIC) else file  # noqa: SIM115
+    return iter(partial(stream.read, BLOCK), b"")
+
+
+def _as_utf8(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    first = next(blocks, b"")
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`
+        return map(str.encode, codecs.iterdecode(chain([first], blocks), "utf-16", "replace"))
+    # A log may hold a stray NUL, or a run of them where it was truncated.
+    head = first.lstrip(b"\0")[:4096]
+    if head.count(b"\0") > len(head) // 8 and b"\n" not in head.partition(b"\0")[0]:
+        raise UsageError(f"{name} is not text; give the engine's log, in UTF-8")
+    return chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
+
+
+def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Batches of lines, each without its last line break."""
+    rest = b""
+    for block in blocks:
+        if b"\n" not in block:  # only a progress bar, or line breaks of an old Mac
+            block = block.replace(b"\r", b"\n")
+        batch, has_break, rest = (rest + block).rpartition(b"\n")
+        if has_break:
+            yield batch
+        if len(rest) > BLOCK:
+            rest = rest[:LINE_END] + b" ... " + rest[-LINE_END:]
+    if rest:
+        yield rest

@@ -1,0 +1,81 @@
+"""The registry as `explain` prints it, and as the manual's page."""
+
+import textwrap
+from collections.abc import Collection, Mapping
+from itertools import groupby
+
+from entrypoint.core.plan import UsageError
+from entrypoint.core.registry import CodeEntry, registry
+from entrypoint.util.words import suggestion
+
+WIDTH = 100
+INTRODUCTION = """\
+# Findings
+
+<!-- Generated from entrypoint/core/registry.yaml: python -m entrypoint.commands.explain -->
+
+Every `[preflight]` line has a stable code. `llm-entrypoint explain CODE` prints its entry, and
+`PREFLIGHT_SKIP` takes it. A line is information (I), a change that was made (C), a warning (W), or
+an error (E) that refuses the start. The line itself names the fix with your numbers, in your
+platform's words.
+
+A refusal, or a change to a value that you set, [rests on a fact](architecture.md#certainty). Where
+that fact is unknown, the same code is a warning, and the start stays as you asked for it.
+"""
+
+
+def explain(word: str) -> str:
+    code = word.strip().lower()
+    if entry := registry().get(code):
+        parts = {"Cause": entry.cause, "Fix": entry.fix, "Limits": entry.limits}
+        return "\n\n".join([f"{code} ({', '.join(entry.levels)})", *_titled(parts)])
+    if code.startswith("crash."):
+        return _explain_crash(code)
+    raise _no_such_code(word, registry(), "a code follows `[preflight]` in a line of the log")
+
+
+def _explain_crash(code: str) -> str:
+    from entrypoint.commands.diagnose.signatures import signatures
+    from entrypoint.commands.diagnose.wording import in_general
+
+    paragraphs = []
+    for signature in signatures():
+        if signature.code == code:
+            parts = {
+                "Log": signature.sample.splitlines()[-1],
+                "Cause": in_general(signature.cause),
+                "Fix": in_general(signature.fix),
+                "Source": signature.source,
+            }
+            paragraphs.append("\n".join(_titled(parts)))
+    if not paragraphs:
+        codes = sorted({signature.code for signature in signatures()})
+        raise _no_such_code(code, codes, "`diagnose` prints a crash's code")
+    return "\n\n".join([f"{code} (error)", *paragraphs])
+
+
+def _titled(parts: Mapping[str, str | None]) -> list[str]:
+    wrapper = textwrap.TextWrapper(WIDTH, break_on_hyphens=False, break_long_words=False)
+    return [wrapper.fill(f"{title}: {text}") for title, text in parts.items() if text]
+
+
+def _no_such_code(word: str, codes: Collection[str], otherwise: str) -> UsageError:
+    return UsageError(f"no finding has the code {word}; {suggestion(word, codes, otherwise)}")
+
+
+def manual_page() -> str:
+    lines = [INTRODUCTION]
+    for topic, entries in groupby(registry().values(), key=lambda entry: entry.topic):
+        lines += [f"## {topic}", "", "| Code | Level | Cause | Fix | Limits |", "|---" * 5 + "|"]
+        lines += [*map(_row, entries), ""]
+    return "\n".join(lines)
+
+
+def _row(entry: CodeEntry) -> str:
+    levels = ", ".join(level[0].upper() for level in entry.levels)
+    cells = (f"`{entry.code}`", levels, entry.cause, entry.fix or "", entry.limits or "")
+    return f"| {' | '.join(cells)} |"
+
+
+if __name__ == "__main__":
+    print(manual_page(), end="")

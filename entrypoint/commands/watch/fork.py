@@ -1,0 +1,132 @@
+"""Split in two: a child that becomes the engine, and a parent that becomes its watcher."""
+
+import contextlib
+import fcntl
+import marshal
+import os
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from entrypoint.commands.watch import Handover, parent
+from entrypoint.core import report
+from entrypoint.core.plan import Plan, info
+from entrypoint.machine.cgroups import memory_folder, read_limits
+from entrypoint.request.settings import Settings
+
+PR_SET_CHILD_SUBREAPER = 36  # linux/prctl.h
+_BOOT = """\
+import marshal, sys
+with open(int(sys.argv[1]), "rb") as file:
+    sys.path[:], facts = marshal.load(file)
+from entrypoint.commands.watch import Handover, parent
+parent.watch(Handover(*facts))
+"""
+
+
+def leave_a_watcher(plan: Plan, settings: Settings) -> None:
+    """Returns only in the child. After an exception, this process is still alone and whole."""
+    folder = memory_folder()
+    note = info(
+        "watch.memory",
+        "the container's last known memory: {}",
+        "if the reason is OOMKilled, raise the memory limit, or lower the context and the caches",
+    )
+    handover = Handover(
+        engine=0,
+        streams=[],
+        port=_port(plan),
+        termination_log=report.TERMINATION_LOG,
+        note=f"{report.finding_as_text(note)}\n",
+        cgroup=str(folder) if folder else None,
+        limit=read_limits().memory,
+        planned=_planned(plan),
+        log_format=settings.log_format,
+        secrets=plan.secrets,
+    )
+    with contextlib.ExitStack() as descriptors:
+        channels = [(*_channel(group[0], descriptors), group) for group in _outputs()]
+        _adopt_orphans()
+        # They wait, through the parent's exec, until it asks for them. `become` frees the child's.
+        signal.pthread_sigmask(signal.SIG_BLOCK, parent.SIGNALS)
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, signal.SIG_DFL)
+        if engine := os.fork():
+            for _, writer, _ in channels:
+                os.close(writer)
+            streams = [(reader, group[0]) for reader, _, group in channels]
+            _become_watcher(handover._replace(engine=engine, streams=streams))
+        for _, writer, group in channels:
+            for output in group:
+                os.dup2(writer, output)
+
+
+def _planned(plan: Plan) -> int | None:
+    if plan.memory is None:
+        return None
+    return plan.memory.total if plan.memory.place == "host" else plan.memory.host
+
+
+def _port(plan: Plan) -> int | None:
+    """A start that is left as asked has had no arguments read."""
+    typed = re.findall(r"\0--port[\0=](\d{1,5})\b", "\0".join(plan.argv))
+    if plan.port is None and typed:
+        return int(typed[-1])
+    return plan.port
+
+
+def _outputs() -> list[tuple[int, ...]]:
+    """Those that are open. Two that lead to one place share a pipe, which keeps their order."""
+    outputs = [number for number, stream in ((1, sys.stdout), (2, sys.stderr)) if stream]
+    if len(outputs) == 2 and os.path.sameopenfile(*outputs):
+        return [(1, 2)]
+    return [(output,) for output in outputs]
+
+
+def _channel(output: int, descriptors: contextlib.ExitStack) -> tuple[int, int]:
+    """A reading and a writing end. Neither takes the number of a closed standard stream."""
+    ends = []
+    for end in _terminal_like(output) if os.isatty(output) else os.pipe():
+        ends.append(fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3))
+        descriptors.callback(os.close, ends[-1])
+        os.close(end)
+    return ends[0], ends[1]
+
+
+def _terminal_like(output: int) -> tuple[int, int]:
+    """The engines colour what they write to a terminal."""
+    import termios
+    import tty
+
+    reader, writer = os.openpty()
+    tty.setraw(writer)  # the real terminal adds its own carriage returns
+    fcntl.ioctl(writer, termios.TIOCSWINSZ, fcntl.ioctl(output, termios.TIOCGWINSZ, bytes(8)))
+    return reader, writer
+
+
+def _adopt_orphans() -> None:
+    """PID 1 gets them unasked. Beside a modelcar, we are not PID 1."""
+    if os.getpid() != 1:
+        with contextlib.suppress(ImportError, OSError):  # then they go to PID 1
+            import ctypes
+
+            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _become_watcher(handover: Handover) -> NoReturn:
+    """A fresh interpreter holds a third of this one's memory. Failing that, this one watches."""
+    with contextlib.suppress(Exception):
+        path = [*sys.path, str(Path(__file__).parents[3])]
+        file = os.memfd_create("handover", 0)  # the arguments would show the secrets
+        os.write(file, marshal.dumps((path, tuple(handover))))
+        os.lseek(file, 0, os.SEEK_SET)
+        for reader, _ in handover.streams:
+            os.set_inheritable(reader, True)
+        needs_home = "PYTHONHOME" in os.environ and not sys.flags.ignore_environment
+        options = "-BS" if needs_home else "-BIS"
+        # The engine's allocator, preloaded, would take 9 MiB more.
+        env = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        os.execve(sys.executable, [sys.executable, options, "-c", _BOOT, str(file)], env)
+    parent.watch(handover)

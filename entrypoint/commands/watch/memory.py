@@ -1,0 +1,79 @@
+"""The container's memory, kept in the termination log, since an OOM kill may take us too."""
+
+import contextlib
+import os
+import time
+
+from entrypoint.commands.watch import Handover
+from entrypoint.machine.kernel_files import counters_of, held_bytes
+
+MIB = 2**20
+MOVING_SECONDS, STEADY_SECONDS = 0.1, 1.0  # between readings
+# vLLM takes up to a minute to notice that a worker is gone.
+RECENT_KILL_SECONDS = 120
+
+
+class Gauge:
+    def __init__(self, handover: Handover) -> None:
+        self._handover = handover
+        self._started = time.monotonic()
+        self._kills: int | None = None
+        self._killed_at: float | None = None
+        self._noted_mib: int | None = None
+        self._is_noting = True
+        self.peak: int | None = None
+
+    @property
+    def saw_oom_kill(self) -> bool:
+        killed_at = self._killed_at
+        return killed_at is not None and time.monotonic() - killed_at < RECENT_KILL_SECONDS
+
+    def read(self) -> float:
+        """Take a reading, and say in how many seconds the next is due."""
+        kills = self._counters("memory.events", "memory.oom_control").get("oom_kill")
+        if kills and self._kills is not None and kills > self._kills:
+            self._killed_at = time.monotonic()
+        self._kills = kills
+        stat = self._counters("memory.stat")
+        held = held_bytes(stat) if stat else None
+        if held is not None:
+            self.peak = max(self.peak or 0, held)
+        mib = (held or 0) // MIB
+        if mib == self._noted_mib:
+            return STEADY_SECONDS
+        self._noted_mib = mib
+        if self._is_noting:
+            self._write(self._note(held))
+        return MOVING_SECONDS
+
+    def withdraw_note(self) -> None:
+        """The container is ending for another reason."""
+        if self._is_noting:
+            self._is_noting = False
+            self._write("")
+
+    def _note(self, held: int | None) -> str:
+        planned, limit = self._handover.planned, self._handover.limit
+        parts = [] if planned is None else [f"{planned // MIB} MiB planned"]
+        if held is not None:
+            seconds = time.monotonic() - self._started
+            parts.append(f"{held // MIB} MiB held {seconds:.1f} s after the start")
+            parts.append(f"{(self.peak or 0) // MIB} MiB at most")
+        parts.append("no limit" if limit is None else f"a limit of {limit // MIB} MiB")
+        return self._handover.note.format(", ".join(parts))
+
+    def _write(self, text: str) -> None:
+        # Only Kubernetes makes the file. It is never empty between two notes.
+        with contextlib.suppress(OSError):
+            file = os.open(self._handover.termination_log, os.O_WRONLY | os.O_NONBLOCK)
+            try:
+                os.ftruncate(file, os.write(file, text.encode()))
+            finally:
+                os.close(file)
+
+    def _counters(self, *names: str) -> dict[str, int]:
+        """Of the first file that this version of cgroups has."""
+        for name in names if self._handover.cgroup else ():
+            if counters := counters_of(f"{self._handover.cgroup}/{name}"):
+                return counters
+        return {}

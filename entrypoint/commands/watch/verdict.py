@@ -1,0 +1,97 @@
+"""Say why the engine failed. This runs only then, so it may import the whole launcher."""
+
+import contextlib
+import os
+import select
+import signal
+import sys
+from dataclasses import dataclass, replace
+
+from entrypoint.commands.diagnose import diagnose
+from entrypoint.commands.watch import Handover
+from entrypoint.core import report
+from entrypoint.core.certainty import fact
+from entrypoint.core.plan import Finding, error, warning
+from entrypoint.util.masking import Secrets
+from entrypoint.util.units import human
+
+READER_SECONDS = 1  # a stalled reader must not hold up the restart
+# What the log says when the kernel has taken one of the engine's processes.
+ECHOES_OF_A_KILL = ("crash.worker-killed", "crash.killed", "crash.unknown")
+# As a shell would have printed them, for which there are signatures.
+SHELL_WORDS = {
+    signal.SIGKILL: "Killed",
+    signal.SIGSEGV: "Segmentation fault",
+    signal.SIGILL: "Illegal instruction",
+    signal.SIGBUS: "Bus error",
+}
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int  # the exit code, or minus the signal
+    saw_oom_kill: bool
+    peak: int | None
+    output: bytes  # its last part
+    is_mid_line: bool = False
+
+    def __str__(self) -> str:
+        if self.code < 0:
+            return f"the engine died of signal {-self.code} ({signal.strsignal(-self.code)})"
+        return f"the engine exited with status {self.code}"
+
+
+def announce(ending: Ending, handover: Handover) -> None:
+    try:
+        # vLLM can exit 0 after its engine has died.
+        if ending.code == 0 and not diagnose([ending.output]).has_crashed:
+            return
+        finding, secrets = judge(ending, handover)
+        # First, as the log's reader may be stalled.
+        report.write_termination_log([finding], secrets)
+    except Exception as failure:  # an empty termination log lets the kubelet show the log's end
+        message = f"{ending}, and the diagnosis failed ({type(failure).__name__})"
+        finding, secrets = warning("watch.failed", message, "read the log above"), handover.secrets
+    if sys.stderr is None or not select.select([], [2], [], READER_SECONDS)[1]:
+        return
+    if ending.is_mid_line:
+        with contextlib.suppress(OSError):
+            os.write(2, b"\n")
+    report.log([finding], handover.log_format, secrets)
+
+
+def judge(ending: Ending, handover: Handover) -> tuple[Finding, Secrets]:
+    """The finding, and the secrets to keep out of it."""
+    diagnosis = diagnose([ending.output], has_failed=True, secrets=handover.secrets)
+    finding = next(iter(diagnosis.findings), None)
+    was_killed = ending.code == -signal.SIGKILL
+    is_explained = finding is not None and finding.code not in ECHOES_OF_A_KILL
+    if ending.saw_oom_kill and (was_killed or not is_explained):
+        return _out_of_memory(ending, handover), diagnosis.secrets
+    if (finding is None or was_killed) and -ending.code in SHELL_WORDS:
+        said = SHELL_WORDS[signal.Signals(-ending.code)].encode()
+        finding = replace(diagnose([said]).findings[0], rests_on=fact("the signal"))
+    if finding is None:
+        finding = error(
+            "crash.unknown",
+            "the cause is not known, as it logged no error",
+            "read the last lines of the log",
+            rests_on=fact("the exit status"),
+        )
+    if finding.rests_on is not None:  # its line's number counts from the part that we kept
+        basis = finding.rests_on.basis
+        finding = replace(finding, rests_on=fact(basis.partition(": ")[2] or basis))
+    return replace(finding, message=f"{ending}: {finding.message}"), diagnosis.secrets
+
+
+def _out_of_memory(ending: Ending, handover: Handover) -> Finding:
+    figures = {"planned": handover.planned, "peak": ending.peak, "limit": handover.limit}
+    known = ", ".join(f"{name} {human(size)}" for name, size in figures.items() if size)
+    whose = "container" if handover.limit else "host"
+    return error(
+        "crash.out-of-memory",
+        f"{ending}: the {whose} ran out of memory, and the kernel killed a process ({known})",
+        "raise the memory limit, or lower the context, the caches and the requests served at once",
+        rests_on=fact("the cgroup's count of OOM kills"),
+        **figures,
+    )

@@ -1,0 +1,1 @@
+"""This package defines findings, edits and plans, which every other part uses."""

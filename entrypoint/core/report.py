@@ -1,0 +1,181 @@
+"""Everything that the launcher prints. Secrets are masked here, and control characters escaped."""
+
+import contextlib
+import os
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from entrypoint.core.edits import (
+    Action,
+    DropFlag,
+    MountEmptyDir,
+    Reword,
+    SetEnv,
+    SetField,
+    SetFlag,
+    UnsetEnv,
+)
+from entrypoint.core.plan import Finding, MemoryUse, Plan, ProgramError
+from entrypoint.util.masking import Secret, mask, mask_argv, mask_env, printable
+from entrypoint.util.units import counted, human
+
+SCHEMA = 1
+TERMINATION_LOG = "/dev/termination-log"
+TERMINATION_LOG_BYTES = 4096  # the kubelet keeps no more
+LONGEST_TEXT = 2000
+BAR_WIDTH = 40
+
+CANNOT_WRITE = 74  # EX_IOERR
+
+
+def _safe(text: str, secrets: Iterable[Secret]) -> str:
+    return printable(mask(text, secrets)[:LONGEST_TEXT])
+
+
+def finding_as_json(finding: Finding, secrets: Iterable[Secret] = ()) -> dict[str, Any]:
+    actions = finding.fix.actions if finding.fix else ()
+    return {
+        "code": finding.code,
+        "level": finding.level,
+        "message": _safe(finding.message, secrets),
+        "fix": _safe(str(finding.fix), secrets) if finding.fix else None,
+        "actions": [_action_as_json(action, secrets) for action in actions],
+        "numbers": dict(finding.numbers),
+        "basis": None if finding.rests_on is None else _safe(finding.rests_on.basis, secrets),
+        **{name: _field_as_json(value, secrets) for name, value in finding.fields.items()},
+    }
+
+
+def _field_as_json(value: str | list[str] | None, secrets: Iterable[Secret]) -> Any:
+    """A single value is our own verdict or version, which stays even if a key is spelt so."""
+    if isinstance(value, list):
+        return [_safe(name, secrets) for name in value]
+    return None if value is None else _safe(value, ())
+
+
+def _action_as_json(action: Action, secrets: Iterable[Secret]) -> dict[str, Any]:
+    def safe(text: str) -> str:
+        return _safe(text, secrets)
+
+    def words(given: Sequence[str]) -> list[str]:
+        return [printable(word[:LONGEST_TEXT]) for word in mask_argv(given, secrets)]
+
+    match action:
+        case SetFlag(name):
+            return {"kind": "set-flag", "name": name, "values": words(action.words)[1:]}
+        case DropFlag(name):
+            return {"kind": "drop-flag", "name": safe(name)}
+        case Reword(old, new):
+            return {"kind": "replace-words", "old": words(old), "new": words(new)}
+        case SetEnv(name, value):
+            return {"kind": "set-env", "name": safe(name), "value": safe(value)}
+        case UnsetEnv(name):
+            return {"kind": "unset-env", "name": safe(name)}
+        case SetField(name, value):
+            return {"kind": "set-field", "name": name, "value": safe(value)}
+        case MountEmptyDir(path, value):
+            return {"kind": "mount-empty-dir", "path": path, "value": value}
+
+
+def finding_as_text(finding: Finding, secrets: Iterable[Secret] = ()) -> str:
+    level = {"warning": "WARNING ", "error": "ERROR "}.get(finding.level, "")
+    title = "Fix" if level else "Note"
+    fix = f". {title}: {finding.fix}" if finding.fix else ""
+    return (
+        f"[preflight] {level}{finding.code}: {_safe(finding.message, secrets)}{_safe(fix, secrets)}"
+    )
+
+
+def log(findings: Iterable[Finding], log_format: str, secrets: Iterable[Secret] = ()) -> None:
+    """Refusals come last, where a pod's log is read from."""
+    ordered = sorted(findings, key=lambda finding: finding.level == "error")
+    if sys.stderr is None:
+        return
+    with contextlib.suppress(OSError):  # a closed log must not stop the start
+        if log_format == "json":
+            import structlog  # a third of a plan's time, so text lines do without it
+
+            processors: list[Any] = [
+                structlog.processors.TimeStamper("iso"),
+                structlog.processors.JSONRenderer(),
+            ]
+            logger = structlog.wrap_logger(structlog.WriteLogger(sys.stderr), processors)
+            for finding in ordered:
+                logger.msg("preflight", **finding_as_json(finding, secrets))
+        else:
+            sys.stderr.writelines(f"{finding_as_text(finding, secrets)}\n" for finding in ordered)
+        sys.stderr.flush()
+
+
+def write_termination_log(findings: Iterable[Finding], secrets: Iterable[Secret] = ()) -> None:
+    text = "".join(f"{finding_as_text(finding, secrets)}\n" for finding in findings)
+    whole_characters = text.encode()[:TERMINATION_LOG_BYTES].decode(errors="ignore")
+    # Only Kubernetes makes the file, and the log has said the same already.
+    with (
+        contextlib.suppress(OSError),
+        open(os.open(TERMINATION_LOG, os.O_WRONLY | os.O_TRUNC), "wb") as file,
+    ):
+        file.write(whole_characters.encode())
+
+
+def command_line(plan: Plan) -> str:
+    return printable(shlex.join(mask_argv(plan.argv, plan.secrets)))
+
+
+def plan_as_json(plan: Plan) -> dict[str, Any]:
+    keys = ("weights", "kv_cache", "overhead", "context")
+    return {
+        "schema": SCHEMA,
+        "verdict": "refuse" if plan.refused else "launch",
+        "engine": plan.engine,
+        "argv": mask_argv(plan.argv, plan.secrets),
+        "env": {
+            "set": mask_env(plan.env_set, plan.secrets),
+            "unset": list(plan.env_unset),
+        },
+        "findings": [finding_as_json(finding, plan.secrets) for finding in plan.findings],
+        "as_asked": plan.as_asked.outcome,
+        "memory": plan.memory and {key: getattr(plan.memory, key) for key in keys},
+    }
+
+
+def plan_as_text(plan: Plan) -> str:
+    lines = [*_budget_table(plan.memory), ""] if plan.memory else []
+    if plan.refused:
+        codes = dict.fromkeys(finding.code for finding in plan.findings if finding.level == "error")
+        return "\n".join([*lines, f"Would refuse: {', '.join(codes)}"])
+    lines.append("Would run:")
+    lines += [f"  unset {name}" for name in plan.env_unset]
+    variables = mask_env(plan.env_set, plan.secrets)
+    lines += [f"  export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    lines.append(f"  {command_line(plan)}")
+    return "\n".join(map(printable, lines))
+
+
+def _budget_table(budget: MemoryUse) -> Iterator[str]:
+    rows = {"weights": budget.weights, "KV cache": budget.kv_cache}
+    rows |= {name: size for name, size in budget.overheads.items() if size}
+    scale = max(budget.total, budget.limit or 0, 1)
+    if budget.limit is not None:
+        spare = budget.limit - budget.total
+        rows["headroom" if spare >= 0 else "OVER BY"] = abs(spare)
+    yield f"Memory on {budget.place}, with {counted(budget.context, 'token')} a request:"
+    for name, size in rows.items():
+        bar = {"headroom": ".", "OVER BY": "!"}.get(name, "#") * round(BAR_WIDTH * size / scale)
+        yield f"  {name:<13}{human(size):>11}  {bar}".rstrip()
+    yield f"  {'limit':<13}{'unknown' if budget.limit is None else human(budget.limit):>11}"
+
+
+def show(text: str, end: str = "\n") -> None:
+    if sys.stdout is None:
+        raise ProgramError(CANNOT_WRITE, "cannot write to standard output: it is closed")
+    try:
+        print(text, end=end, flush=True)
+    except OSError as failure:
+        # Python would flush the rest at exit, and fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(failure, BrokenPipeError):  # a reader such as `head` has what it wanted
+            message = f"cannot write to standard output: {failure.strerror}"
+            raise ProgramError(CANNOT_WRITE, message) from None

@@ -1,0 +1,74 @@
+"""Choose the engine. The arguments are only read loosely here, as the grammar is the engine's."""
+
+import contextlib
+from collections.abc import Sequence
+from itertools import pairwise
+
+from entrypoint.core.plan import Refusal
+from entrypoint.engines.engine import Engine
+from entrypoint.engines.recognition import ENGINES
+from entrypoint.model.facts import Unsized
+from entrypoint.model.search import Elsewhere, Format
+from entrypoint.request.request import Request
+from entrypoint.rules.model_location import default_model, locate
+from entrypoint.util.words import split_words, unquote
+
+MODEL_FLAGS = ("-m", "--model", "--model-dir")
+
+
+def _loose_words(request: Request) -> list[str]:
+    words: list[str] = []
+    for item in map(unquote, request.invocation.words):
+        for word in split_words(item) if item.startswith("-") else [item]:
+            name, equals, value = word.partition("=")
+            if not word.startswith("-"):
+                words.append(word)
+            else:
+                words += [name.replace("_", "-"), value] if equals else [name.replace("_", "-")]
+    return words
+
+
+def loose_model(request: Request) -> str | None:
+    words = _loose_words(request)
+    named = [value for flag, value in pairwise(words) if flag in MODEL_FLAGS]
+    if named:
+        return unquote(named[-1])
+    if words and not words[0].startswith("-"):
+        return words[0]
+    if any(_names_source(engine, request, words) for engine in ENGINES.values()):
+        return None
+    for engine in ENGINES.values():
+        if in_variable := request.env.get(engine.model_variable or ""):
+            return in_variable
+    with contextlib.suppress(Refusal, OSError):
+        return default_model(request)
+    return None
+
+
+def _names_source(engine: Engine, request: Request, words: Sequence[str]) -> bool:
+    in_env = any(map(request.env.get, engine.source_variables))
+    return in_env or any(word in engine.source_flags for word in words)
+
+
+def choose_engine(request: Request, installed: Sequence[str]) -> str:
+    words = _loose_words(request)
+    spoken = [name for name, engine in ENGINES.items() if set(words) & set(engine.own_flags)]
+    if len(installed) == 1 and spoken in ([], list(installed)):
+        return installed[0]
+    wanted = _format(request)
+    by_format = [name for name, engine in ENGINES.items() if engine.format == wanted]
+    by_source = [name for name, engine in ENGINES.items() if _names_source(engine, request, words)]
+    return [*by_format, *spoken, *by_source, *ENGINES][0]
+
+
+def _format(request: Request) -> Format | None:
+    reference = request.mount.model if request.mount else loose_model(request)
+    if reference is None:
+        return None
+    try:
+        found = locate(request, reference)
+    except (Refusal, Unsized, OSError) as problem:  # the engine's reader will report it
+        return "gguf" if ".gguf" in f"{reference} {problem}".lower() else None
+    if isinstance(found, Elsewhere):
+        return "gguf" if found.url.partition("?")[0].endswith(".gguf") else "checkpoint"
+    return found.format

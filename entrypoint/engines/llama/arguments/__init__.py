@@ -1,0 +1,1 @@
+"""This package reads, repairs and checks llama-server's arguments."""

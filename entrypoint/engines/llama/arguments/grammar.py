@@ -1,0 +1,221 @@
+"""llama-server's arguments, as the installed build's --help describes them."""
+
+import functools
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from entrypoint.core.certainty import Known, fact, unknown
+from entrypoint.engines.llama.install.facts import OLDER_TABLES, install_on, known_flags
+from entrypoint.machine.facts import Machine
+from entrypoint.model.facts import Gguf
+from entrypoint.planning.draft import Draft
+from entrypoint.request.arguments import POSITIONAL, Arguments, Flag, Option, Unit
+from entrypoint.request.request import Request
+
+LlamaDraft = Draft[Gguf]
+
+# Of a flag's several long names, the one that the rules use.
+PREFERRED = (
+    "--n-gpu-layers",
+    "--embeddings",
+    "--reranking",
+    "--ctx-checkpoints",
+    "--model-draft",
+    "--cache-type-k-draft",
+    "--cache-type-v-draft",
+    "--hf-repo-draft",
+    "--draft-max",
+)
+UNITS: Mapping[str, Unit] = {
+    "--ctx-size": "tokens",
+    "--batch-size": "tokens",
+    "--ubatch-size": "tokens",
+    "--predict": "tokens",
+    "--fit-ctx": "tokens",
+    "--parallel": "count",
+    "--port": "count",
+    "--n-gpu-layers": "count",
+    "--kv-unified-per-slot": "tokens",
+    "--n-cpu-moe": "count",
+    "--n-cpu-ffn": "count",
+    "--moe-cache-mib": "MiB",
+    "--spec-draft-n-max": "count",
+    "--main-gpu": "count",
+    "--ctx-checkpoints": "count",
+    "--swa-checkpoints": "count",
+    "--models-max": "count",
+    "--timeout": "count",
+    "--threads": "cpus",
+    "--threads-batch": "cpus",
+    "--threads-http": "cpus",
+    "--cache-ram": "MiB",
+}
+FREE_TEXT = ("STRING", "KEY", "TOKEN", "PROMPT", "MESSAGE", "GRAMMAR", "JINJA_TEMPLATE", "SEQUENCE")
+DOWNLOADS = ("--hf-repo", "--model-url", "--docker-repo")  # beside these, -m is only a target
+ROUTER_FLAGS = ("--models-dir", "--models-preset")
+LAYER_WORDS = {"auto": -1, "all": -2}
+# What --load-mode replaced: each spelling's switch, and whether it turns that on.
+LOAD_SWITCHES = {
+    "--mmap": ("--mmap", True),
+    "--no-mmap": ("--mmap", False),
+    "--mlock": ("--mlock", True),
+    **dict.fromkeys(("-dio", "--direct-io"), ("--direct-io", True)),
+    **dict.fromkeys(("-ndio", "--no-direct-io"), ("--direct-io", False)),
+}
+ON_WORDS, OFF_WORDS = ("on", "enabled", "true", "1"), ("off", "disabled", "false", "0")
+FLASH_WORDS = (*ON_WORDS, *OFF_WORDS, "auto", "-1")
+_LEADING_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,10}(?![0-9])")
+LISTED = fact("the flags that this llama-server lists")
+
+
+class HelpEntry(NamedTuple):
+    flag: Flag
+    values: str
+    variable: str
+    default: str
+
+
+class LlamaGrammar:
+    def __init__(self, synopses: Sequence[str], listed: Known) -> None:
+        self.listed = listed  # whether these are this build's flags, and all of them
+        self.flags: dict[str, Flag] = {}
+        self.synopses: dict[str, HelpEntry] = {}
+        for line in synopses:
+            fields = [field.strip() for field in f"{line}|||".split("|")]
+            self._add(fields[0].split(), *fields[1:4])
+
+    def _add(self, spellings: list[str], values: str, variable: str, default: str) -> None:
+        longs = [spelling for spelling in spellings if spelling.startswith("--")] or spellings
+        if not longs:
+            return
+        name = next((spelling for spelling in longs if spelling in PREFERRED), longs[0])
+        # Older builds list --no-x apart from --x, or alone.
+        all_negated = name.startswith("--no-") and not values
+        name = f"--{name[5:]}" if all_negated else name
+        # Whether -fa takes a value changed; either form is read, and repaired if need be.
+        arity: int | Literal["?"] = "?" if name == "--flash-attn" else len(values.split())
+        is_json = name == "--chat-template-kwargs"
+        flag = Flag(
+            name,
+            self.listed,
+            arity,
+            all_negated,
+            UNITS.get(name),
+            values in FREE_TEXT and not is_json,
+        )
+        for spelling in spellings:
+            negated = not values and bool(re.match(r"--no-|-no|-n(kvo|r|dio)$", spelling))
+            self.flags[spelling] = replace(flag, negated=True) if negated else flag
+        self.synopses[longs[0] if all_negated else name] = HelpEntry(
+            flag, values, variable, default
+        )
+
+    @property
+    def spellings(self) -> Collection[str]:
+        """Return those that the build takes. Its --help also lists some that it has removed."""
+        removed = {n for n, each in self.synopses.items() if each.default.startswith("removed")}
+        return [spelling for spelling, flag in self.flags.items() if flag.name not in removed]
+
+    def default(self, name: str) -> str:
+        return self.synopses[name].default if name in self.synopses else ""
+
+    def flag(self, spelling: str) -> Flag | None:
+        return self.flags.get(spelling.replace("_", "-") if spelling.startswith("--") else spelling)
+
+    def has_twin(self, flag: Flag) -> bool:
+        return flag.name in self.flags and f"--no-{flag.name[2:]}" in self.flags
+
+    def options(self, words: Sequence[str]) -> Iterator[Option]:
+        at = 0
+        while at < len(words):
+            word = words[at]
+            spelling, equals, inline = word.partition("=")
+            flag = self.flag(spelling) if word.startswith("-") else None
+            following = words[at + 1 : at + 2]
+            if flag is None and not word.startswith("-"):
+                yield Option(POSITIONAL, (word,), words=(word,))
+                count = 0
+            else:
+                if flag is None and spelling in LOAD_SWITCHES:
+                    count = 0
+                elif flag is None:
+                    count = int(
+                        bool(following) and not following[0].startswith("-") and " " not in word
+                    )
+                elif isinstance(flag.arity, int):
+                    count = 0 if equals else flag.arity
+                else:
+                    count = int(not equals and bool(following) and following[0] in FLASH_WORDS)
+                taken = tuple(words[at : at + 1 + count])
+                values = (inline,) if equals else taken[1:]
+                yield Option(flag.name if flag else spelling, values, flag, taken)
+            at += 1 + count
+
+    def integer(self, flag: Flag, value: str) -> int | None:
+        if flag.name == "--n-gpu-layers" and value in LAYER_WORDS:
+            return LAYER_WORDS[value]
+        leading = _LEADING_NUMBER.match(value)
+        return int(leading[0]) if leading else None
+
+    def reads_whole(self, flag: Flag, value: str) -> bool:
+        """llama-server reads the leading digits, so it takes 8k for 8."""
+        is_word = flag.name == "--n-gpu-layers" and value in LAYER_WORDS
+        return is_word or _LEADING_NUMBER.fullmatch(value.rstrip()) is not None
+
+    def standard_json(self, value: str) -> str:
+        return value
+
+    def rejects_number(self, option: Option) -> Known:
+        return self.listed.unless((option.value or "")[:1].isdigit(), "it reads the leading digits")
+
+    def variables(self, env: Mapping[str, str]) -> Iterator[Option]:
+        for synopsis in self.synopses.values():
+            flag, name = synopsis.flag, synopsis.variable
+            if name and name in env:
+                yield Option(flag.name, (env[name],), flag, origin=name, variable=name)
+            negative = name.replace("LLAMA_ARG_", "LLAMA_ARG_NO_", 1)
+            is_negated = negative in env and negative != name  # its presence is enough
+            if is_negated and self.has_twin(flag) and not flag.negated:
+                yield Option(flag.name, ("1",), replace(flag, negated=True), (), negative, negative)
+
+
+def grammar_of(draft: LlamaDraft) -> LlamaGrammar:
+    assert isinstance(draft.args.grammar, LlamaGrammar)
+    return draft.args.grammar
+
+
+def not_taken(option: Option) -> str:
+    return f"this build does not take {option}"
+
+
+def sets_context(draft: LlamaDraft) -> bool:
+    return draft.args.has("--ctx-size", "--kv-unified-per-slot")
+
+
+@functools.cache
+def _known_spellings() -> frozenset[str]:
+    versions = (None, *(end - 1 for end in OLDER_TABLES.values()))
+    synopses = (synopsis for version in versions for synopsis in known_flags(version))
+    return frozenset(word for line in synopses for word in line.partition("|")[0].split())
+
+
+def is_new_to_us(option: Option) -> bool:
+    """A build may list a flag whose effect we have never seen."""
+    spellings = {option.name, f"--no-{option.name[2:]}"}
+    return option.name != POSITIONAL and not spellings & _known_spellings()
+
+
+@functools.cache
+def _listed_grammar(synopses: tuple[str, ...]) -> LlamaGrammar:
+    return LlamaGrammar(synopses, LISTED)
+
+
+def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> LlamaDraft:
+    if synopses := install_on(machine).flags:
+        grammar = _listed_grammar(synopses)
+    else:
+        grammar = LlamaGrammar(known_flags(), unknown("llama-server did not list its flags"))
+    args = Arguments(grammar, request.invocation.words, tuple(grammar.variables(request.env)))
+    return Draft(request, machine, program, args, request.env)

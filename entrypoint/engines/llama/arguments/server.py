@@ -1,0 +1,102 @@
+"""Threads, and where the server listens."""
+
+from collections.abc import Iterator
+
+from entrypoint.core.edits import Fix, SetFlag
+from entrypoint.core.plan import Finding, change, warning
+from entrypoint.engines.engine import Address
+from entrypoint.engines.llama.arguments.grammar import (
+    ROUTER_FLAGS,
+    LlamaDraft,
+    LlamaGrammar,
+    grammar_of,
+)
+from entrypoint.engines.llama.install.features import is_router
+from entrypoint.request.arguments import Arguments
+from entrypoint.rules import container
+from entrypoint.rules.resources import compute_threads, cpu_quota, cpus_are_capped, usable_cpus
+from entrypoint.util.units import counted
+
+# A thread that a quota only partly pays for helps where it adds this much to the CPUs in use.
+# In `scripts/benchmark --only threads`, prompts gain from 1.1 on, and decoding from 1.5.
+WORTH_FOR_PROMPTS, WORTH_FOR_DECODING = 1.1, 1.4
+# A default is recorded up to its first dot, so 127.0.0.1 is "127".
+LOOPBACK_DEFAULTS = ("127", "localhost", "")
+
+
+def check_threads(draft: LlamaDraft) -> Iterator[Finding]:
+    args, usable = draft.args, usable_cpus(draft)
+    slots, given = args.integer("--parallel") or 1, args.integer("--threads")
+    if not given or not usable:
+        return
+    option, fix = args.find("--threads"), Fix("pass ", SetFlag("--threads", usable))
+    if given > usable + 1:
+        message = f"{option} on {counted(usable, 'usable CPU')} makes every token wait"
+        yield warning("threads.too-many", message, fix, threads=given, cpus=usable)
+    elif 0 < given < min(slots, usable):
+        message = f"{option} serves {slots} slots, though {usable} CPUs are usable"
+        yield warning("threads.too-few", message, fix, threads=given, cpus=usable)
+
+
+def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
+    args, slots = draft.args, draft.args.integer("--parallel") or 1
+    if args.has("--threads", "--cpu-mask", "--cpu-range"):
+        return
+    threads = compute_threads(draft, at_least=slots)
+    if threads is None or not cpus_are_capped(draft):
+        return
+    cause = "llama-server counts the host's cores, not this container's"
+    if not is_router(draft):
+        decoding = _with_fraction(draft, threads, WORTH_FOR_DECODING)
+        prompts = _with_fraction(draft, threads, WORTH_FOR_PROMPTS)
+        flags = [SetFlag("--threads", decoding)]
+        if prompts > decoding and not args.has("--threads-batch"):
+            flags.append(SetFlag("--threads-batch", prompts))
+        message = f"{' '.join(map(str, flags))}: {cause}"
+        yield change("threads.sized", message, *flags, threads=decoding)
+    elif args.has(*ROUTER_FLAGS) and threads < (draft.machine.cpu.host or 0):
+        yield warning(
+            "threads.too-many",
+            cause,
+            Fix("pass ", SetFlag("--threads", threads), ", or set it in each preset"),
+        )
+
+
+def _with_fraction(draft: LlamaDraft, threads: int, worth: float) -> int:
+    """One more, where only the quota holds them back, and its fraction is worth a thread."""
+    quota, cpu = cpu_quota(draft) or 0, draft.machine.cpu
+    has_core = all(count > threads for count in (cpu.visible, cpu.cores) if count)
+    is_hinted = 0 < (draft.request.model_file.num_cpus or 0) <= threads
+    pays = threads * worth <= quota < threads + 1
+    return threads + 1 if pays and has_core and not is_hinted else threads
+
+
+def follow_kserve(draft: LlamaDraft) -> Iterator[Finding]:
+    findings = container.follow_kserve(draft, "--alias")
+    return (f for f in findings if f.code != "kserve.name" or not is_router(draft))
+
+
+def check_default_host(draft: LlamaDraft) -> Iterator[Finding]:
+    """The address is never widened for the user, because loopback may be the only guard."""
+    is_loopback = grammar_of(draft).default("--host") in LOOPBACK_DEFAULTS
+    if draft.machine.in_container and is_loopback and not draft.args.has("--host"):
+        message = (
+            "llama-server listens on 127.0.0.1 by default, which a published port or a probe"
+            " cannot reach"
+        )
+        yield warning("listen.host", message, container.advice_to_listen_widely(draft))
+
+
+def address(args: Arguments) -> Address:
+    host = (args.text("--host") or "").partition(",")[0] or None  # it may list several
+    socket = host if host and host.endswith(".sock") else None
+    port = None if socket else args.integer("--port") or _default_port(args)
+    return Address(host, port, socket, args.has("--ssl-cert-file"), args.text("--api-prefix") or "")
+
+
+def _default_port(args: Arguments) -> int | None:
+    """It went from 8080 to 9931, so only the build's own --help can say."""
+    grammar = args.grammar
+    assert isinstance(grammar, LlamaGrammar)
+    default = grammar.default("--port")
+    return int(default) if grammar.listed.yes and default.isdecimal() else None

@@ -1,0 +1,208 @@
+"""Words and values that llama-server would reject. Where it is installed, its parser confirms."""
+
+import re
+from collections.abc import Iterator
+
+from entrypoint.core.certainty import Known, unknown
+from entrypoint.core.edits import DropFlag, Fix, Reword
+from entrypoint.core.plan import Finding, error, repair, warning
+from entrypoint.engines.llama.arguments.grammar import (
+    DOWNLOADS,
+    FLASH_WORDS,
+    LlamaDraft,
+    grammar_of,
+    is_new_to_us,
+    not_taken,
+)
+from entrypoint.engines.llama.install.facts import NEWEST_BUILD, install_on
+from entrypoint.request.arguments import POSITIONAL, Option
+from entrypoint.util.words import closest
+
+CACHE_TYPES = ("f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "iq4_nl", "q5_0", "q5_1")
+# Its --help gives these only in prose.
+CHOICES = {
+    "--cache-type-k": CACHE_TYPES,
+    "--cache-type-v": CACHE_TYPES,
+    "--cache-type-k-draft": CACHE_TYPES,
+    "--cache-type-v-draft": CACHE_TYPES,
+    "--numa": ("distribute", "isolate", "numactl"),
+    "--reasoning-format": ("auto", "none", "deepseek", "deepseek-legacy"),
+    "--load-mode": ("auto", "none", "mmap", "mlock", "mmap+mlock", "dio"),
+}
+SYNONYMS = {"fp16": "f16", "fp32": "f32", "yes": "on", "no": "off"}
+JSON_FLAGS = ("--chat-template-kwargs", "--json-schema", "--ui-config", "--webui-config")
+DEVICE_FLAGS = ("--device", "--spec-draft-device", "--device-draft")
+# A pattern that every valid value matches, and an example.
+FORMS = {
+    "--override-kv": (r"[^=]+=(int|float|bool|str):.*", "tokenizer.ggml.add_bos_token=bool:false"),
+    "--override-tensor": (r".*=.+", "exps=CPU"),
+    "--parallel": (r"(?!\s*0+\s*$).*", "1"),
+}
+# Its parser takes these, and an assertion fails after the load (llama.cpp's issues 28525, 24098).
+TOO_SMALL = {"--batch-size": 0, "--ctx-size": 1}
+# Those that builds 9222 and 11669 both list. Others have come and gone.
+USUAL_TOOLS = {
+    "all",
+    "read_file",
+    "file_glob_search",
+    "grep_search",
+    "exec_shell_command",
+    "write_file",
+    "edit_file",
+}
+SECRETS = ("--api-key", "--hf-token")
+_NUMBER = re.compile(r"\s*[+-]?(\.?\d|inf|nan)|(auto|all)$", re.I)
+
+
+def check_words(draft: LlamaDraft) -> Iterator[Finding]:
+    """An empty variable leaves a flag with no value, and it then takes the next flag for one."""
+    args = draft.args
+    strays = [option for option in args.typed if option.name == POSITIONAL]
+    if not args.has("--model", *DOWNLOADS):
+        strays = strays[:-1]  # the last is taken for the model
+    for option, following in zip(args.typed, [*args.typed[1:], None], strict=False):
+        if _lacks_value(draft, option):
+            is_followed = following is not None and following.name == POSITIONAL
+            strays = [stray for stray in strays if stray is not following]
+            yield _no_value(draft, option, is_followed)
+    for stray in strays[:1]:
+        fix = Fix("remove ", stray.dropped(), ", or put it after the flag that it belongs to")
+        message = f"`{stray}` belongs to no flag"
+        is_new = any(map(is_new_to_us, args.typed))
+        stops = args.understood.unless(is_new, "a flag that is new to us may take it")
+        yield error("args.stray", message, fix, rests_on=stops)
+
+
+def _lacks_value(draft: LlamaDraft, option: Option) -> bool:
+    if option.flag is None or not isinstance(option.flag.arity, int) or not option.flag.arity:
+        return False
+    return len(option.values) < option.flag.arity or _holds_flag(draft, option)
+
+
+def _holds_flag(draft: LlamaDraft, option: Option) -> bool:
+    return draft.args.grammar.flag(option.value or "") is not None
+
+
+def _no_value(draft: LlamaDraft, option: Option, is_followed: bool) -> Finding:
+    message = f"{option.name} has no value"
+    fails = option.basis.unless(is_new_to_us(option), "its value may be optional")
+    if _holds_flag(draft, option):
+        message += f", so it takes {option.value} for one"
+        fails = fails.unless(not is_followed, "llama-server may take that as it stands")
+    fix = Fix("give it a value; if that comes from a variable, the variable may be empty")
+    if option.name not in SECRETS:  # without its key, the server would be open to all
+        rest = option.words[1:] if _holds_flag(draft, option) else ()
+        fix = Fix(fix, f". Or remove {option.name}" + (", leaving " if rest else ": "))
+        fix = Fix(fix, Reword(option.words, rest))
+    return error("args.invalid", message, fix, rests_on=fails)
+
+
+def check_values(draft: LlamaDraft) -> Iterator[Finding]:
+    grammar = grammar_of(draft)
+    for option in draft.args.options:
+        if option.flag is None or option.name not in grammar.synopses:
+            continue
+        if grammar.default(option.name) == "removed":
+            message = f"this build no longer takes {option.name}"
+            fix = "remove it; `llama-server --help` names what took its place"
+            yield error("args.removed", message, fix, rests_on=option.basis)
+        elif option.flag.arity and option.value is not None and not _holds_flag(draft, option):
+            yield from _check_value(draft, option, option.value)
+
+
+def _check_value(draft: LlamaDraft, option: Option, value: str) -> Iterator[Finding]:
+    name, described = option.name, grammar_of(draft).synopses[option.name].values
+    if choices := CHOICES.get(name) or _listed_choices(described):
+        items = value.split(",") if name == "--spec-type" else [value]
+        taken = (*choices, *FLASH_WORDS) if "on" in choices else choices
+        if not set(items) <= set(taken):
+            yield from _check_choice(draft, option, choices)
+    elif name in JSON_FLAGS:
+        from entrypoint.rules.json_values import json_flaw, mend_json
+
+        if flaw := json_flaw(value):
+            rejected = _rejects(draft, option)
+            yield from mend_json(option, flaw, rejected, rejected)
+    elif name in DEVICE_FLAGS:
+        yield from _check_devices(draft, option, value)
+    elif name in FORMS and not re.fullmatch(FORMS[name][0], value, re.S):
+        fix = f"write it as in `{name} {FORMS[name][1]}`"
+        yield error("args.invalid", not_taken(option), fix, rests_on=_rejects(draft, option))
+    elif described == "N" and option.flag and not option.flag.unit and not _NUMBER.match(value):
+        fix = "give it a number, or remove it"
+        yield error("args.invalid", not_taken(option), fix, rests_on=_rejects(draft, option))
+
+
+def _listed_choices(described: str) -> tuple[str, ...]:
+    listed = re.fullmatch(r"[{\[]?([a-z][\w-]*(?:,[a-z][\w-]*)+)[}\]]?", described)
+    return tuple(listed[1].split(",")) if listed else ()
+
+
+def _check_choice(draft: LlamaDraft, option: Option, choices: tuple[str, ...]) -> Iterator[Finding]:
+    rejected, plain = _rejects(draft, option), (option.value or "").lower()
+    same = SYNONYMS.get(plain, plain)
+    if same in choices and not option.in_file:
+        respelt, outcome = option.with_value(same), f"it is spelt {same}"
+        yield repair("args.spelling", not_taken(option), outcome, respelt, rests_on=rejected)
+        return
+    fix = Fix(f"use one of {', '.join(choices)}")
+    if (meant := closest(plain, choices)) and not option.in_file:
+        fix = Fix("did you mean ", option.with_value(meant), "? If not, ", fix)
+    yield error("args.invalid", not_taken(option), fix, rests_on=rejected)
+
+
+def _check_devices(draft: LlamaDraft, option: Option, value: str) -> Iterator[Finding]:
+    devices = install_on(draft.machine).devices
+    if devices is None or draft.args.has("--rpc"):
+        return
+    names = [str(device.name) for device in devices]
+    if set(value.split(",")) <= {*names, "none"}:
+        return
+    fix = Fix(f"use {' or '.join([*names, 'none'])}, as `--list-devices` shows them")
+    if not option.in_file:
+        fix = Fix(fix, ", or leave out ", option.dropped())
+    message = f"{option} names a device that llama-server does not have"
+    yield error("args.no-such-name", message, fix, rests_on=_rejects(draft, option))
+
+
+def _rejects(draft: LlamaDraft, option: Option) -> Known:
+    if draft.is_here:
+        from entrypoint.engines.llama.install.questions import parser_rejects
+
+        if (answer := parser_rejects(draft, option)).answer is not None:
+            return answer
+    if (version := install_on(draft.machine).version or 0) > NEWEST_BUILD:
+        return unknown(f"build {version} is newer than any that was checked")
+    return option.basis
+
+
+def check_least_sizes(draft: LlamaDraft) -> Iterator[Finding]:
+    for name, size in TOO_SMALL.items():
+        if draft.args.integer(name) == size:
+            message = f"{draft.args.find(name)} leaves no room for llama-server's first batch"
+            fix = Fix("leave out ", DropFlag(name), ", or raise it")
+            yield error("args.invalid", message, fix, rests_on=unknown("some builds round it up"))
+
+
+def check_tools(draft: LlamaDraft) -> Iterator[Finding]:
+    suspects = set(re.findall(r"\w+", draft.args.text("--tools") or "")) - USUAL_TOOLS
+    if not suspects or not draft.is_here:
+        return
+    from entrypoint.engines.llama.install.questions import listed_tools
+
+    if (listed := listed_tools(draft)) and (lacking := sorted(suspects - set(listed))):
+        message = f"this build lists no tool named {' or '.join(lacking)}"
+        fix = f"give --tools only names among {', '.join(listed)}"
+        fails = unknown("its --help may not list every tool")
+        yield error("args.no-such-name", message, fix, rests_on=fails)
+
+
+def check_unknown_flags(draft: LlamaDraft) -> Iterator[Finding]:
+    """They pass: llama-server's own error comes at once, and is clear."""
+    grammar = grammar_of(draft)
+    for option in draft.args.typed:
+        if option.flag is None and option.name != POSITIONAL and grammar.listed.yes:
+            fix = Fix("remove it, or use a build that has it")
+            if meant := closest(option.name, grammar.spellings):
+                fix = Fix(f"did you mean `{meant}`? If not, ", fix)
+            yield warning("args.unknown", f"this build does not list {option.name}", fix)

@@ -1,0 +1,29 @@
+"""The checks that judge a start which has none of our sizes."""
+
+from collections.abc import Iterator, Sequence
+
+from entrypoint.core.plan import Finding, error
+from entrypoint.engines.llama.arguments.grammar import LlamaDraft
+from entrypoint.engines.llama.certainty import is_laid_out, unsized_by
+from entrypoint.engines.llama.memory import checks
+from entrypoint.engines.llama.memory.auto_fit import predicted
+from entrypoint.engines.llama.memory.footprint import footprint
+from entrypoint.planning.runner import Step
+from entrypoint.rules.resources import memory_budget
+from entrypoint.util.units import human
+
+
+def bare_checks(draft: LlamaDraft) -> Sequence[Step]:
+    return (checks.check_memory, _check_load, checks.check_router)
+
+
+def _check_load(draft: LlamaDraft) -> Iterator[Finding]:
+    """Too little to refuse a start on, as not every build repacks; enough for a forecast."""
+    if draft.model is None or unsized_by(draft):
+        return
+    held = footprint(predicted(draft, draft.model), None)
+    needed = held.at_load + held.host.overheads["process"]
+    if memory_budget(draft).overflows(needed):
+        message = f"loading keeps {human(needed)} resident"
+        known = is_laid_out(draft, draft.model)
+        yield error("memory.too-small", message, "let the launcher size it", rests_on=known)

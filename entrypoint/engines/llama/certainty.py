@@ -1,0 +1,54 @@
+"""What makes a start's size unknown."""
+
+from entrypoint.core.certainty import Known, fact
+from entrypoint.engines.llama.arguments.grammar import LlamaDraft, is_new_to_us
+from entrypoint.engines.llama.install.facts import NEWEST_BUILD, install_on
+from entrypoint.engines.llama.memory.placement import (
+    asked_layers,
+    available_devices,
+    devices_in_use,
+)
+from entrypoint.model.facts import Gguf
+
+DRAFT_MODELS = ("--model-draft", "--hf-repo-draft")
+MANAGED_MEMORY = "GGML_CUDA_ENABLE_UNIFIED_MEMORY"
+
+
+def speculation(draft: LlamaDraft) -> str | None:
+    args = draft.args
+    has_type = args.text("--spec-type") not in (None, "none")
+    option = args.find("--spec-type" if has_type else "--spec-default", *DRAFT_MODELS)
+    return option.name if option else None
+
+
+def unmodelled_placement(draft: LlamaDraft) -> str | None:
+    """What divides the weights between the host and elsewhere in a way that we do not follow."""
+    args, devices = draft.args, available_devices(draft)
+    if option := args.find("--rpc", "--override-tensor" if devices else ""):
+        return option.name
+    if devices is None or any(device.free_bytes is None for device in devices):
+        return "a GPU of unknown size"
+    if devices and args.text("--split-mode") in ("row", "tensor"):
+        return "--split-mode"
+    return MANAGED_MEMORY if devices and MANAGED_MEMORY in draft.env else None
+
+
+def _adds_memory(draft: LlamaDraft) -> str | None:
+    new = (option.name for option in draft.args.options if is_new_to_us(option))
+    return speculation(draft) or next(new, None)
+
+
+def unsized_by(draft: LlamaDraft) -> str | None:
+    """On the host alone, what we do know is still a floor that is worth sizing for."""
+    offloads = devices_in_use(draft) and asked_layers(draft) != 0
+    return unmodelled_placement(draft) or (_adds_memory(draft) if offloads else None)
+
+
+def is_laid_out(draft: LlamaDraft, model: Gguf) -> Known:
+    version, flag = install_on(draft.machine).version or 0, _adds_memory(draft)
+    return (
+        fact("the architecture's layout was checked against llama-server")
+        .unless(not model.verified, f"the layout of {model.architecture} is estimated")
+        .unless(version > NEWEST_BUILD, f"build {version} is newer than any that was checked")
+        .unless(flag, f"we do not know what {flag} does to memory")
+    ) & draft.args.understood

@@ -1,0 +1,1 @@
+"""This package finds out what the installed llama-server can do."""

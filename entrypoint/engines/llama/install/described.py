@@ -1,0 +1,56 @@
+"""llama-server as a machine file or a manifest describes it."""
+
+import re
+from dataclasses import replace
+
+from entrypoint.engines.engine import Describer
+from entrypoint.engines.llama.install.facts import LlamaServer, known_flags
+from entrypoint.machine.facts import Install
+from entrypoint.machine.machine_file import keys_of, read_gpu
+from entrypoint.util.config_table import Section
+
+CPU_IMAGE = re.compile(r"llama\.cpp:(server|full)(-b\d+)?$")
+# Under any registry. Another image's tag may count its maker's own builds.
+BUILD_TAG = re.compile(
+    r"(?:^|/)(?:(?:ggml-org|ggerganov)/llama\.cpp|llama-server-(?:cpu|cuda))"
+    r":(?:[\w.-]+-)?b(\d{4,6})\b"
+)
+
+
+def _read_section(part: Section) -> LlamaServer:
+    part.allow_only(keys_of(LlamaServer))
+    lists_devices = part.raw("devices") is not None
+    return LlamaServer(
+        device=part.value("device", str.lower, "cpu or cuda"),
+        devices=tuple(map(read_gpu, part.sections("devices"))) if lists_devices else None,
+        version=part.value("version", _build_number, "a build number such as 11669"),
+        blas=part.boolean("blas"),
+        wsl=part.boolean("wsl"),
+        load_error=part.text("load_error"),
+        flags=part.texts("flags"),
+    )
+
+
+def _build_number(text: str) -> int | None:
+    return int(text.removeprefix("b")) if re.fullmatch(r"b?[0-9]{1,6}", text) else None
+
+
+def _in_image(image: str, device: str, on_node: Install | None) -> LlamaServer:
+    install = on_node if isinstance(on_node, LlamaServer) else LlamaServer()
+    device = "cpu" if CPU_IMAGE.search(image.lower()) else device
+    tag = BUILD_TAG.search(image)
+    version = install.version or (int(tag[1]) if tag else None)
+    # A recent image may have either default port, and may set its own.
+    flags = install.flags or tuple(
+        synopsis.removesuffix(" 9931") for synopsis in known_flags(version)
+    )
+    device = install.device or device
+    return replace(install, device=device, devices=None, version=version, flags=flags)
+
+
+def _completed(install: Install) -> LlamaServer:
+    assert isinstance(install, LlamaServer)
+    return replace(install, flags=install.flags or known_flags(install.version))
+
+
+DESCRIBER = Describer(_read_section, _in_image, _completed)

@@ -1,0 +1,169 @@
+"""Require the GPU that was asked for, and place layers on it where no --fit will."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import DropFlag, Fix, SetFlag
+from entrypoint.core.plan import Finding, change, error, info, warning
+from entrypoint.engines.llama.arguments.grammar import LlamaDraft, sets_context
+from entrypoint.engines.llama.certainty import unsized_by
+from entrypoint.engines.llama.install.facts import install_on
+from entrypoint.engines.llama.install.features import fit_is_on
+from entrypoint.engines.llama.memory.auto_fit import FIT_CONTEXT, balanced, predicted, spilled
+from entrypoint.engines.llama.memory.footprint import footprint
+from entrypoint.engines.llama.memory.layout import Layout, layout_of
+from entrypoint.engines.llama.memory.placement import (
+    CHOOSES_DEVICES,
+    Placement,
+    available_devices,
+    devices_in_use,
+    distinct_cards,
+    is_placed_by_user,
+)
+from entrypoint.machine.facts import Gpu
+from entrypoint.machine.gpu.visibility import CUDA_VISIBLE, allotted_among_others
+from entrypoint.rules import platform_fixes
+from entrypoint.rules.gpu_shares import are_allotted, gpus_allotted
+
+
+def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
+    install, args, file = install_on(draft.machine), draft.args, draft.request.model_file
+    layers = args.integer("--n-gpu-layers")
+    if available_devices(draft) != () or layers == 0 or args.has("--rpc"):
+        return
+    if args.text("--device") == "none":
+        return
+    asked = args.find("--n-gpu-layers") if layers not in (None, -1) else args.find("--device")
+    request = f"num_gpus in {file.path}" if file.num_gpus else None
+    if asked:
+        request = str(asked)
+    if install.device in (None, "cpu"):
+        if request:
+            yield info("gpu.none", f"{request} has no effect: this build has only the CPU")
+        return
+    given = bool(draft.machine.gpus) and CUDA_VISIBLE not in draft.env
+    fix = platform_fixes.give_gpus(draft.machine)
+    if given:
+        driver = draft.machine.driver
+        fix = Fix(f"update the driver ({driver}), or use an image built for an older CUDA")
+    cause = f"this {install.device} build of llama-server sees no GPU, and would crawl on the CPU"
+    message = f"{request} asks for a GPU, but {cause}" if request else cause
+    fix = Fix(fix, "; to use the CPU, pass ", SetFlag("--n-gpu-layers", 0))
+    wanted = fact("the devices that can be seen").unless(
+        not request and not given, "no GPU was asked for"
+    )
+    yield error("gpu.none", message, fix, rests_on=wanted)
+
+
+def check_allotted_gpus(draft: LlamaDraft) -> Iterator[Finding]:
+    """Hiding cards could stop a model that llama-server spreads over all of them by itself."""
+    allotted = gpus_allotted(draft)
+    if allotted and len(devices_in_use(draft)) > allotted.gpus:
+        message = f"{allotted.reason}; llama-server will use the others too"
+        yield warning("gpu.allotted", message, Fix("set ", allotted.setting), gpus=allotted.gpus)
+
+
+def _own(draft: LlamaDraft, devices: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+    """Leave out the cards that belong to other containers."""
+    names = {f"CUDA{index}" for index in allotted_among_others(draft.machine, draft.env)}
+    return tuple(device for device in devices if device.name in names) or devices
+
+
+def limit_devices(draft: LlamaDraft) -> Iterator[Finding]:
+    """To the model file's `num_gpus`."""
+    file, devices = draft.request.model_file, devices_in_use(draft)
+    count = math.ceil(file.num_gpus or 0)
+    if 0 < count < len(devices) and not draft.args.has(*CHOOSES_DEVICES):
+        flag = SetFlag("--device", _names(_roomiest(_own(draft, devices), count), ","))
+        yield change(
+            "config.applied", f"{flag}: num_gpus is {file.num_gpus:g} in {file.path}", flag
+        )
+
+
+def describe_placement(draft: LlamaDraft) -> Iterator[Finding]:
+    model = draft.model
+    if model is None:
+        return
+    if reason := unsized_by(draft):
+        message = f"with {reason}, the size is unknown, so placement and context stay as they are"
+        yield info("offload.unmodelled", message)
+    elif devices_in_use(draft) and fit_is_on(draft):
+        layout = predicted(draft, model)
+        outcome = f"{_described(layout.placement)}, and {layout.context:,} tokens"
+        message = f"llama-server fits the model to the GPU itself; we expect {outcome}"
+        layers = min(layout.placement.offloaded, len(model.layers) + 1)
+        yield info("offload.fit", message, layers=layers, context=layout.context)
+
+
+def place_layers(draft: LlamaDraft) -> Iterator[Finding]:
+    model = draft.model
+    if model is None or fit_is_on(draft) or unsized_by(draft):
+        return
+    if devices_in_use(draft) and not is_placed_by_user(_as_typed(draft)):
+        default = layout_of(draft, model)
+        chosen = _first_that_fits(draft, default)
+        flags = list(_flags(default.placement, chosen))
+        message = f"{' '.join(map(str, flags))}: {_described(chosen)}"
+        yield change("offload.sized", message, *flags)
+        cards = _own(draft, distinct_cards(default.placement.devices))
+        if idle := len(cards) - len(chosen.devices):
+            message = f"this start leaves {idle} of {len(cards)} GPUs idle"
+            fix = Fix("to use them, pass ", (SetFlag("--device", _names(cards, ",")), flags[0]))
+            yield info("parallel.idle", message, fix, used=len(chosen.devices), gpus=len(cards))
+
+
+def _as_typed(draft: LlamaDraft) -> LlamaDraft:
+    """Without the devices that `num_gpus` chose."""
+    return draft.changed(DropFlag("--device")) if draft.request.model_file.num_gpus else draft
+
+
+def _names(devices: Sequence[Gpu], separator: str) -> str:
+    return separator.join(str(device.name) for device in devices)
+
+
+def _roomiest(devices: tuple[Gpu, ...], count: int) -> tuple[Gpu, ...]:
+    kept = sorted(devices, key=lambda device: -(device.free_bytes or 0))[:count]
+    return tuple(device for device in devices if device in kept)
+
+
+def _described(placement: Placement) -> str:
+    everything = placement.blocks + 1
+    layers = f"{min(placement.offloaded, everything)} of {everything} layers"
+    on_host = placement.host_experts
+    experts = f", with the experts of {on_host} on the host" if on_host else ""
+    return f"{layers} on {_names(placement.devices, ', ')}{experts}"
+
+
+def _flags(default: Placement, chosen: Placement) -> Iterator[SetFlag]:
+    yield SetFlag("--n-gpu-layers", chosen.offloaded)
+    if chosen.devices != default.devices:
+        yield SetFlag("--device", _names(chosen.devices, ","))
+    if len(chosen.devices) > 1 and any(chosen.shares):
+        yield SetFlag("--tensor-split", ",".join(f"{share:g}" for share in chosen.shares))
+    if chosen.host_experts:
+        yield SetFlag("--n-cpu-moe", chosen.host_experts)
+
+
+def _first_that_fits(draft: LlamaDraft, default: Layout) -> Placement:
+    """One GPU; on a shared host, the fewest that hold it all; else all, spilling as --fit would."""
+    model, cards = default.model, _own(draft, distinct_cards(default.placement.devices))
+    full = least = default
+    if not sets_context(draft):
+        tokens = min(model.context, max(FIT_CONTEXT, draft.request.settings.min_context or 0))
+        full = replace(default, pool=max(default.pool, model.context))
+        least = replace(default, pool=tokens * default.streams)
+
+    def on(layout: Layout, devices: tuple[Gpu, ...]) -> Layout:
+        placement = replace(layout.placement, devices=devices, offloaded=len(model.layers) + 1)
+        return replace(layout, placement=placement)
+
+    def fits(layout: Layout) -> bool:
+        return footprint(replace(layout, placement=balanced(layout)), None).fits_gpus()
+
+    counts = range(1, 1 if draft.request.model_file.num_gpus else len(cards))
+    if are_allotted(draft, cards):
+        counts = counts[:1]
+    trials = (on(full, _roomiest(cards, count)) for count in counts)
+    return balanced(next(filter(fits, trials), None) or spilled(on(least, cards), fits))

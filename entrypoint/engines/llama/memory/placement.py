@@ -1,0 +1,151 @@
+"""Which device llama-server puts each layer on."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+
+from entrypoint.engines.llama.arguments.grammar import LlamaDraft
+from entrypoint.engines.llama.install.facts import install_on
+from entrypoint.engines.llama.install.features import build_of, fit_is_on
+from entrypoint.machine.facts import Gpu
+from entrypoint.machine.gpu.visibility import seen_by
+from entrypoint.model.facts import Gguf
+from entrypoint.rules.gpu_shares import Share, share_of
+from entrypoint.util.units import MIB
+
+ALL_LAYERS = 999
+HOST = -1
+MOST_DEVICES = 16  # llama_max_devices()
+MOVES_TENSORS = ("--override-tensor", "--cpu-moe", "--n-cpu-moe", "--n-cpu-ffn")
+CHOOSES_DEVICES = ("--device", "--tensor-split", "--split-mode", "--main-gpu")
+SAME_CARD = 0.1  # two back ends report one card's size within this share of each other
+GPU_CONTEXT = 512 * MIB  # what a process holds on a card before any buffer; an allowance
+
+
+@dataclass(frozen=True)
+class Placement:
+    blocks: int
+    devices: tuple[Gpu, ...] = ()
+    offloaded: int = 0  # --n-gpu-layers
+    shares: tuple[float, ...] = ()  # --tensor-split; by default, free memory
+    host_experts: int = 0  # the first blocks, whose experts stay on the host
+    host_dense: int = 0  # and those whose dense feed-forward weights do
+    expert_cache: int = 0  # bytes, over all the GPUs
+    kv_on_host: bool = False
+    projector_on_host: bool = False
+    output_first: bool = True
+
+    @cached_property
+    def homes(self) -> tuple[int, ...]:
+        """The device of each block, then of the output layer. Shares divide layers, not bytes."""
+        count = min(self.offloaded, self.blocks + 1) if self.devices else 0
+        first = max(0, self.blocks + self.output_first - self.offloaded)
+        shares = (
+            self.shares if any(self.shares) else [device.free_bytes or 1 for device in self.devices]
+        )
+        bounds = [bound / sum(shares) for bound in accumulate(shares)]
+        return tuple(
+            bisect_right(bounds, (layer - first) / count) if 0 <= layer - first < count else HOST
+            for layer in range(self.blocks + 1)
+        )
+
+    @property
+    def uses_gpu(self) -> bool:
+        return set(self.homes) != {HOST}
+
+
+def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
+    """The engine's own list, else the machine's under the names that the engine would give them."""
+    machine, install = draft.machine, install_on(draft.machine)
+    if install.device == "cpu":
+        return ()
+    if install.devices is not None:
+        unified = bool(machine.gpus) and all(gpu.unified for gpu in machine.gpus or ())
+        devices = [replace(device, unified=device.unified or unified) for device in install.devices]
+    elif machine.gpus is not None:
+        backend = "ROCm" if install.device == "rocm" else "CUDA"
+        visible = seen_by(install.device, machine, draft.env)
+        devices = [replace(gpu, name=f"{backend}{n}") for n, gpu in enumerate(visible)]
+    else:
+        return None
+    host = machine.memory.host_room
+    return tuple(
+        replace(device, free=host) if device.unified and device.free_bytes is None else device
+        for device in devices
+    )
+
+
+def distinct_cards(devices: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
+    """Each card once, under its own back end, and an integrated GPU only where it is alone."""
+    native = [device for device in devices if not str(device.name).startswith("Vulkan")]
+
+    def is_twin(device: Gpu) -> bool:
+        size = device.total or 0
+        return device not in native and any(
+            abs((card.total or 0) - size) <= size * SAME_CARD for card in native
+        )
+
+    distinct = tuple(device for device in devices if not is_twin(device))
+    return tuple(device for device in distinct if not device.unified) or distinct
+
+
+def devices_in_use(draft: LlamaDraft) -> tuple[Gpu, ...]:
+    args, devices = draft.args, available_devices(draft) or ()
+    if (names := args.text("--device")) is not None:
+        by_name = {device.name: device for device in devices}
+        devices = tuple(by_name[name] for name in names.split(",") if name in by_name)
+    elif build_of(draft).has_fit:  # 6191 uses all that it lists
+        devices = distinct_cards(devices)
+    if args.text("--split-mode") == "none":
+        devices = devices[max(0, args.integer("--main-gpu") or 0) :][:1]
+    return devices
+
+
+def share_on(draft: LlamaDraft, device: Gpu) -> Share | None:
+    number = re.search(r"\d{1,4}$", device.name or "")
+    return share_of(draft, device, int(number[0]) if number else 0)
+
+
+def within_share(draft: LlamaDraft, device: Gpu) -> Gpu:
+    share = share_on(draft, device)
+    return (
+        replace(device, free=min(device.free_bytes or share.size, share.size)) if share else device
+    )
+
+
+def asked_layers(draft: LlamaDraft) -> int | None:
+    """None for `auto` too."""
+    layers = draft.args.integer("--n-gpu-layers")
+    if layers is None or layers == -1:
+        return None
+    return layers if layers >= 0 else ALL_LAYERS
+
+
+def is_placed_by_user(draft: LlamaDraft) -> bool:
+    return draft.args.has("--n-gpu-layers", *MOVES_TENSORS, *CHOOSES_DEVICES)
+
+
+def placement_of(draft: LlamaDraft, model: Gguf) -> Placement:
+    """As the flags say, before --fit."""
+    args, build, blocks = draft.args, build_of(draft), len(model.layers)
+    devices, layers = devices_in_use(draft), asked_layers(draft)
+    if layers is None:
+        layers = ALL_LAYERS if build.output_layer_first else 0
+    if not fit_is_on(draft):
+        devices = tuple(within_share(draft, gpu) for gpu in devices)
+    shares = [float(n) for n in re.findall(r"\d{1,9}(?:\.\d+)?", args.text("--tensor-split") or "")]
+    declined = args.switch("--mmproj-offload") is False or args.text("--mmproj-device") == "none"
+    return Placement(
+        blocks=blocks,
+        devices=devices,
+        offloaded=layers,
+        shares=tuple([*shares, *[0.0] * len(devices)][: len(devices)]),
+        host_experts=blocks if args.switch("--cpu-moe") else args.integer("--n-cpu-moe") or 0,
+        host_dense=args.integer("--n-cpu-ffn") or 0,
+        expert_cache=max(0, args.integer("--moe-cache-mib") or 0) * MIB,
+        kv_on_host=args.switch("--kv-offload") is False,
+        projector_on_host=declined,
+        output_first=build.output_layer_first,
+    )

@@ -1,0 +1,1 @@
+"""This package reads the models that llama-server will load."""

@@ -1,0 +1,298 @@
+"""Find and read the models that this start will load. These steps touch files."""
+
+import contextlib
+import glob
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import DropFlag, SetFlag
+from entrypoint.core.plan import Finding, Refusal, change, info, repair
+from entrypoint.engines.llama.arguments.grammar import DOWNLOADS, LISTED, ROUTER_FLAGS, LlamaDraft
+from entrypoint.engines.llama.install.features import build_of, has_preset_model, is_router
+from entrypoint.machine import folders
+from entrypoint.machine.mounts import is_on_tmpfs
+from entrypoint.model.access import Unreachable, read_from_hub, read_local
+from entrypoint.model.facts import Gguf, Unsized
+from entrypoint.model.files import Files, Folder, fault
+from entrypoint.model.gguf import description, file_set
+from entrypoint.model.hub import DEFAULT_QUANTS, Hub, choose_gguf, gguf_names, has_quant
+from entrypoint.model.search import Elsewhere, HubId, Local, parse_hub_id
+from entrypoint.planning.draft import ReadResult
+from entrypoint.request.arguments import POSITIONAL
+from entrypoint.rules import model_location
+
+# llama-server's cache is below the first of these variables that is set. It expands nothing.
+CACHES = (
+    ("LLAMA_CACHE",),
+    ("HF_HUB_CACHE",),
+    ("HUGGINGFACE_HUB_CACHE",),
+    ("HF_HOME", "hub"),
+    ("XDG_CACHE_HOME", "huggingface/hub"),
+)
+READING_FLAGS = (
+    "--override-kv",
+    "--mmproj",
+    "--mmproj-auto",
+    "--image-max-tokens",
+    "--model-draft",
+    "--lora",
+)
+
+
+def find_model(draft: LlamaDraft) -> Iterator[Finding]:
+    args, request = draft.args, draft.request
+    option = args.find("--model", POSITIONAL)
+    if (
+        args.has(*DOWNLOADS)
+        or has_preset_model(draft)
+        or (option is None and args.has(*ROUTER_FLAGS))
+    ):
+        return
+    reference = option.value if option else model_location.default_model(request)
+    if (option is None or not reference) and _is_left_to_route(draft, reference):
+        yield info("router", "no model was given, so llama-server routes among its cached ones")
+        return
+    if not reference:
+        routes = LISTED.unless(
+            build_of(draft).downloads_on_request,
+            "this build starts as a router, which can download models on request",
+        )
+        raise model_location.no_model("--model", args.understood & routes)
+    if option is None or option.name == POSITIONAL:
+        code = "config.applied" if option is None and request.model_file.model else "model.found"
+        cleanup = [option.dropped()] if option else []
+        named = change(code, f"--model {reference}", *cleanup, SetFlag("--model", reference))
+        yield replace(
+            named, rests_on=fact("llama-server takes no bare argument") if option else None
+        )
+    if request.mount or model_location.is_pending(request, reference):
+        return
+    found = model_location.locate(request, reference, "gguf")
+    if found != Local(reference, "gguf"):
+        flags = _flags_for(draft, found)
+        variable = [option.dropped() for option in args.background if option.name == "--model"]
+        cause = f"{reference} is not itself the GGUF file that llama-server needs"
+        outcome = f"it is now {' '.join(map(str, flags))}"
+        changes = (DropFlag("--model"), *variable, *flags)
+        yield repair(
+            "model.found", cause, outcome, *changes, rests_on=fact("the files at that path")
+        )
+
+
+def _flags_for(draft: LlamaDraft, found: Local | HubId | Elsewhere) -> list[SetFlag]:
+    if isinstance(found, Elsewhere):
+        if not found.url.startswith("http"):
+            message = f"llama-server cannot read {found.url}"
+            raise fault("model.format", message, "download it first, and pass `--model PATH`")
+        return [SetFlag("--model-url", found.url)]
+    if isinstance(found, Local):
+        _require_gguf(found)
+        return [SetFlag("--model", found.path)]
+    if found.revision:
+        return [_at_revision(draft, found)]
+    if "/" not in found.repo:
+        raise fault("model.missing", f"{found.repo} does not exist", "pass `--model PATH`")
+    if found.selector and found.selector.endswith(".gguf") and "*" not in found.selector:
+        return [SetFlag("--hf-repo", found.repo), SetFlag("--hf-file", found.selector)]
+    quant = (found.selector or "").removesuffix(".gguf").strip("*.-")
+    return [SetFlag("--hf-repo", f"{found.repo}:{quant}" if quant else found.repo)]
+
+
+def _at_revision(draft: LlamaDraft, hub_id: HubId) -> SetFlag:
+    """--hf-repo takes no revision, so name the file itself."""
+    hub = _hub(draft)
+
+    def flag(files: Files) -> SetFlag:
+        name = choose_gguf(hub_id, gguf_names(files))
+        if not files.remote:
+            return SetFlag("--model", files.path(name))
+        endpoint = hub.endpoint or "https://huggingface.co"
+        return SetFlag("--model-url", f"{endpoint}/{hub_id.repo}/resolve/{hub_id.revision}/{name}")
+
+    return read_from_hub(hub_id, hub, flag)
+
+
+def _require_gguf(found: Local) -> None:
+    if found.format != "gguf":
+        message = f"{found.path} is a Hugging Face checkpoint, and llama-server reads only GGUF"
+        fix = "serve it with the vLLM image, or convert it with llama.cpp's convert_hf_to_gguf.py"
+        raise fault("model.format", message, fix)
+
+
+def _hub(draft: LlamaDraft) -> Hub:
+    """Return the hub as llama-server reaches it. It shares only some of the library's variables."""
+    args, env = draft.args, draft.env
+    if draft.request.mount:
+        return model_location.hub_of(draft, None, None)
+    home = folders.home_of(env, draft.machine.identity.home or os.path.expanduser("~"))
+    caches = (os.path.join(env[name], *below) for name, *below in CACHES if env.get(name))
+    return Hub(
+        cache=next(caches, os.path.join(home, ".cache/huggingface/hub")),
+        endpoint=(env.get("MODEL_ENDPOINT") or env.get("HF_ENDPOINT", "")).rstrip("/") or None,
+        token=args.text("--hf-token") or env.get("HF_TOKEN") or None,
+        offline=bool(args.switch("--offline")),
+    )
+
+
+def _is_left_to_route(draft: LlamaDraft, default: str | None) -> bool:
+    """Where the usual folder has no one model, as when it is the cache, a router may be meant."""
+    request = draft.request
+    if not default:
+        return _has_cached_models(draft)
+    if request.model_file.model or request.mount or model_location.is_modelcar(request):
+        return False
+    try:
+        model_location.locate(request, default, "gguf")
+    except Refusal:
+        is_cache = f"{_hub(draft).cache}/".startswith(f"{default}/")
+        return _has_cached_models(draft) or (is_cache and build_of(draft).downloads_on_request)
+    except Unsized:  # `find_model` asks again, and says so
+        return False
+    return False
+
+
+def _has_cached_models(draft: LlamaDraft) -> bool:
+    cache = glob.escape(_hub(draft).cache)
+    patterns = ("models--*/snapshots/*/*.gguf", "*.gguf", "../../llama.cpp/*.gguf")
+    cached = any(glob.glob(os.path.normpath(f"{cache}/{pattern}")) for pattern in patterns)
+    return cached and draft.args.grammar.flag("--models-dir") is not None
+
+
+def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
+    args, request = draft.args, draft.request
+    if is_router(draft):
+        if not request.mount and args.has(*ROUTER_FLAGS):
+            from entrypoint.engines.llama.model.router import routed_models
+
+            routed = routed_models(draft, lambda path: _read(draft, path))
+            yield ReadResult(routed=read_local(lambda: tuple(routed)))
+        return
+    reference = args.text(*DOWNLOADS, "--model") or "the preset's model"
+    if reasons := list(model_location.unavailable(request, reference)):
+        yield from reasons
+    elif request.mount:
+        yield ReadResult(_stand_in(draft, request.mount.model or ""))
+    elif args.has("--hf-repo") and (hub_id := parse_hub_id(reference)):
+        hub_id = replace(hub_id, selector=args.text("--hf-file") or hub_id.selector)
+        model = _read_once(draft, hub_id, partial(_read_hub_model, draft, hub_id))
+        yield ReadResult(read_local(lambda: _with_companions(draft, model)))
+    elif args.has(*DOWNLOADS) or has_preset_model(draft):
+        yield info("model.remote", f"llama-server fetches {reference} itself, so it is not sized")
+    elif model_location.is_file(request, reference):  # else find_model has spoken
+        read = partial(read_local, lambda: _with_companions(draft, _read(draft, reference)))
+        yield ReadResult(_read_once(draft, reference, read))
+
+
+def _read_once(draft: LlamaDraft, model: object, read: Callable[[], Gguf]) -> Gguf:
+    options = [str(option) for option in draft.args.options if option.name in READING_FLAGS]
+    return model_location.read_once(draft.request, (model, *options), read)
+
+
+def local_architecture(draft: LlamaDraft) -> str | None:
+    """Of a model that could not be sized."""
+    path = draft.args.text("--model")
+    if not path or draft.args.has(*DOWNLOADS) or not model_location.is_file(draft.request, path):
+        return None
+
+    def read() -> str:
+        header = file_set.read_splits(*_folder_and_name(path))
+        return str(header.keys.get("general.architecture", ""))
+
+    try:
+        return model_location.ask_storage(draft.request, read)
+    except (Refusal, Unsized):  # read_model has said it
+        return None
+
+
+def _stand_in(draft: LlamaDraft, reference: str) -> Gguf:
+    found = model_location.locate(draft.request, reference, "gguf")
+    if isinstance(found, Elsewhere):
+        raise Unsized(f"{reference} is not a local path")
+    if isinstance(found, Local):
+        _require_gguf(found)
+        read = partial(_read, draft, found.path)
+    else:
+        read = partial(_read_hub_model, draft, found)
+    return _read_once(draft, found, read)
+
+
+def _folder_and_name(path: str) -> tuple[Folder, str]:
+    folder, name = os.path.split(path)
+    return Folder(folder), name
+
+
+def _read(draft: LlamaDraft, path: str) -> Gguf:
+    return replace(_describe(draft, *_folder_and_name(path)), in_memory=is_on_tmpfs(path))
+
+
+def _describe(draft: LlamaDraft, files: Files, name: str) -> Gguf:
+    overrides: dict[str, Any] = {}
+    for option in draft.args.options:
+        if option.name == "--override-kv":
+            pairs = re.findall(r"([\w.-]+)=int:(\d{1,10})", option.value or "")
+            overrides |= {key: int(value) for key, value in pairs}
+    return description.describe(file_set.read_splits(files, name), files.path(name), overrides)
+
+
+def _read_hub_model(draft: LlamaDraft, hub_id: HubId) -> Gguf:
+    """llama-server chooses its file from the hub's listing, and from its cache only without one."""
+    hub, read = _hub(draft), partial(_from_hub, draft, hub_id)
+    if hub_id.selector or hub.offline:
+        return read_from_hub(hub_id, hub, read)
+    try:
+        return read_from_hub(hub_id, hub, partial(_first_choice, read))
+    except Unreachable as failure:
+        with contextlib.suppress(Unsized):
+            return read_from_hub(hub_id, replace(hub, offline=True), read)
+        raise failure from None
+
+
+def _first_choice(read: Callable[[Files], Gguf], files: Files) -> Gguf:
+    """A cache settles the choice only where it holds the file that llama-server prefers to all."""
+    is_preferred = any(has_quant(name, DEFAULT_QUANTS[0]) for name in gguf_names(files))
+    if not files.remote and not is_preferred:
+        raise Unsized("the hub may have a quantisation that llama-server prefers")
+    return read(files)
+
+
+def _from_hub(draft: LlamaDraft, hub_id: HubId, files: Files) -> Gguf:
+    names = gguf_names(files)
+    model = _describe(draft, files, choose_gguf(hub_id, names))
+    declined = draft.args.switch("--mmproj-auto") is False or draft.args.has("--mmproj")
+    projectors = [name for name in names if "mmproj" in name and not declined]
+    if not projectors:
+        return model
+    name = min(projectors, key=lambda name: files.size(name) or 0)
+    with contextlib.suppress(Refusal, Unsized):
+        return _with_projector(draft, model, files, name)
+    return replace(model, projector_weights=files.size(name) or 0)
+
+
+def _with_projector(draft: LlamaDraft, model: Gguf, files: Files, name: str) -> Gguf:
+    header = file_set.read_splits(files, name)
+    tokens = draft.args.text("--image-max-tokens") or ""
+    return replace(
+        model,
+        projector_weights=file_set.weight_bytes(header),
+        projector_types=file_set.projector_types(header),
+        projector_width=file_set.text_width(header),
+        encoder=file_set.encoder_of(header, int(tokens[:6]) if tokens.isdecimal() else None),
+    )
+
+
+def _with_companions(draft: LlamaDraft, model: Gguf) -> Gguf:
+    args = draft.args
+    declined = args.switch("--mmproj-auto") is False or args.has("--mmproj-url")
+    if (projector := args.text("--mmproj")) and not declined:
+        model = _with_projector(draft, model, *_folder_and_name(projector))
+    if (path := args.text("--model-draft")) and not args.has("--hf-repo-draft"):
+        with contextlib.suppress(Unsized):
+            model = replace(model, draft=_read(draft, path))
+    adapters = [option.value or "" for option in args.options if option.name == "--lora"]
+    paths = [path for value in adapters for path in value.split(",") if os.path.isfile(path)]
+    return replace(model, adapter_weights=sum(map(os.path.getsize, paths)))

@@ -1,0 +1,1 @@
+"""This package reads, repairs and checks vLLM's arguments and variables."""

@@ -1,0 +1,124 @@
+"""Read `--config` as vLLM will, so that its values count as the user's. This step touches files."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from entrypoint.core.certainty import Known, unknown
+from entrypoint.core.edits import SetFlag
+from entrypoint.core.plan import Finding, Refusal, change, error, info, repair
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.model.facts import Checkpoint
+from entrypoint.planning.draft import ReadResult
+from entrypoint.request.arguments import POSITIONAL, Flag, Option
+
+
+def respell_config(draft: VllmDraft) -> Iterator[Finding]:
+    """vLLM ignores `--config=PATH`, and stops where `--config PATH` is given twice."""
+    given = [option for option in draft.args.typed if option.name == "--config"]
+    if not given or (path := given[-1].value) is None:
+        return
+    loaded = _loaded(draft)
+    if loaded != [given[-1]]:
+        cause = f"vLLM only loads {path} when it is named once, as --config and then the path"
+        yield repair(
+            "args.config-file",
+            cause,
+            "it is respelt",
+            *(option.dropped() for option in given),
+            SetFlag("--config", path),
+            rests_on=release_of(draft).checked,
+            is_needed=len(loaded) > 1,
+        )
+
+
+def _loaded(draft: VllmDraft) -> list[Option]:
+    return [option for option in draft.args.typed if option.words[0] == "--config"]
+
+
+def read_config(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    loaded = _loaded(draft)
+    if not loaded or (path := loaded[-1].value) is None:
+        return
+    checked = release_of(draft).checked
+    if draft.request.mount:
+        yield info("model.not-checked", f"{path} is not here, so its settings are not checked")
+        return
+    options: list[Option] = []
+    for key, value, where in _entries(path, checked):
+        flag = draft.args.grammar.flag(f"--{key}")
+        if value is None:
+            if flag is None or _rejects_none(flag):
+                message = f"{where}: {key} has no value, which vLLM rejects"
+                rejected = (
+                    checked & flag.basis if flag else unknown(f"{key} is not a flag that we know")
+                )
+                yield error("args.config-file", message, "remove that line", rests_on=rejected)
+        elif value is False:
+            yield from _turn_off(draft, key, where)
+        elif value != []:
+            found = list(draft.args.grammar.options(_words(key, value)))
+            options.append(replace(found[0], words=(), origin=where))
+            if any(option.name == POSITIONAL for option in found) and flag:
+                wanted = "true or false, without quotes" if flag.arity == 0 else "one value"
+                message = f"{where}: vLLM rejects this value of {key}"
+                yield error("args.config-file", message, f"write {wanted}", rests_on=flag.basis)
+    yield ReadResult(options=tuple(options))
+
+
+def _rejects_none(flag: Flag) -> bool:
+    """A null arrives as the text None, which many flags take."""
+    is_strict = flag.name == "--dtype" or flag.unit is not None or flag.arity == 0
+    return is_strict and not flag.unset_by
+
+
+def _turn_off(draft: VllmDraft, key: str, where: str) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    twin = draft.args.grammar.flag(f"--no-{key}")
+    if twin is None or not twin.negated or draft.args.has(twin.name):
+        return
+    if release_of(draft).has(traits.CONFIG_FALSE).no:
+        flag = SetFlag(f"--no-{twin.name[2:]}")
+        yield change("args.config-file", f"{flag}: vLLM ignores the `false` at {where}", flag)
+    else:
+        yield ReadResult(options=(Option(twin.name, flag=twin, origin=where),))
+
+
+def _words(key: str, value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"--{key}", json.dumps(value, default=str)]
+    if isinstance(value, list):
+        return [f"--{key}", *map(str, value)]
+    return [f"--{key}"] if value is True else [f"--{key}", str(value)]
+
+
+def _entries(path: str, checked: Known) -> list[tuple[str, Any, str]]:
+    import yaml
+
+    from entrypoint.util import documents
+
+    def rejected(message: str, fix: str) -> Refusal:
+        return Refusal(error("args.config-file", message, fix, rests_on=checked))
+
+    if not path.endswith((".yaml", ".yml")):
+        raise rejected(f"vLLM rejects the name of {path}", "give it the extension .yaml")
+    try:
+        # The forgiving reader finds the lines and bounds the cost; then the strict one, as vLLM.
+        tables = documents.parse(documents.read_text(path, allow_pipe=False), path)
+        with open(path, encoding="utf-8") as file:
+            values = yaml.safe_load(file)
+    except documents.DocumentError as problem:
+        raise rejected(str(problem), "correct the file, or its path after --config") from None
+    except UnicodeError:
+        raise rejected(f"{path}:1 is not UTF-8, which vLLM needs", "save it as UTF-8") from None
+    except (yaml.YAMLError, ValueError) as problem:
+        mark = getattr(problem, "problem_mark", None)
+        cause = getattr(problem, "problem", "unreadable text")
+        message = f"{path}:{mark.line + 1 if mark else 1}: vLLM rejects this YAML: {cause}"
+        raise rejected(message, "keep one document, and indent with spaces") from None
+    if not isinstance(values, dict) or not isinstance(tables[0], documents.LinedMapping):
+        raise rejected(f"{path} holds no `key: value` lines", "add some, or leave out --config")
+    return [
+        (str(key), value, f"{path}:{tables[0].lines.get(key, 1)}") for key, value in values.items()
+    ]

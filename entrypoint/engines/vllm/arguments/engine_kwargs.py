@@ -1,0 +1,126 @@
+"""The model file's keys as vLLM flags."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from entrypoint.core.edits import SetFlag
+from entrypoint.core.plan import Finding, error, warning
+from entrypoint.engines.vllm import ENGINE
+from entrypoint.engines.vllm.arguments.grammar import FRACTION, SIZES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.install.flags import ever_known
+from entrypoint.machine.gpu.memory_caps import MPS_LIMIT
+from entrypoint.request.request import OWN_FORMAT, EngineSetting, EngineSettings
+from entrypoint.rules.model_file_flags import apply_flags
+from entrypoint.util.units import parse_boolean, parse_whole
+from entrypoint.util.words import suggestion
+
+if TYPE_CHECKING:
+    from entrypoint.util.config_table import Section
+
+TASKS = {"embed": "embed", "rerank": "score"}
+CHOOSES_TASK = ("--task", "--runner", "--convert")
+DEFAULTS = (("--task", "auto"), ("--tensor-parallel-size", "1"), ("--pipeline-parallel-size", "1"))
+# A model file's `false` for these is a default, and no request for a --no- flag.
+OFF_BY_DEFAULT = ("--trust-remote-code", "--enable-log-requests", "--enable-auto-tool-choice")
+
+
+def read_settings(section: "Section") -> EngineSettings:
+    from entrypoint.util.config_table import as_text
+
+    entries = {}
+    for key in section:
+        value = section.raw(key)
+        if key != "model" and value not in (None, [], {}):
+            text = tuple(map(as_text, value)) if isinstance(value, list) else as_text(value)
+            entries[key] = EngineSetting(text, section.where(key))
+    return EngineSettings(entries, section.text("model"))
+
+
+def _entries(draft: VllmDraft) -> Mapping[str, EngineSetting]:
+    return draft.request.model_file.settings.get(ENGINE.name, {})
+
+
+def apply_model_file(draft: VllmDraft) -> Iterator[Finding]:
+    file, flags = draft.request.model_file, []
+    if not file.path:
+        return
+    spellings = (*ever_known(), *release_of(draft).spellings)
+    names = {name.replace("-", ""): name for name in spellings if name.startswith("--")}
+    for key, entry in _entries(draft).items():
+        name = names.get(key.replace("_", ""))
+        if name is None:
+            keys = [flag[2:].replace("-", "_") for flag in names.values()]
+            fix = suggestion(key, keys, otherwise="remove it")
+            yield warning(
+                "config.unknown-key", f"{entry.where}: unknown key `{key}` is ignored", fix
+            )
+        elif isinstance(outcome := _flag(draft, name, entry), Finding):
+            yield outcome
+        elif outcome and not _group_is_set(draft, name):
+            flags.append((outcome, entry.where))
+    given = {flag.name for flag, _ in flags}
+    implied = [
+        flag
+        for flag in _implied(draft)
+        if flag.name not in given and not _group_is_set(draft, flag.name)
+    ]
+    yield from apply_flags(draft, [*flags, *((flag, file.path) for flag in implied)])
+
+
+def _group_is_set(draft: VllmDraft, name: str) -> bool:
+    groups = (group for group in (CHOOSES_TASK, SIZES_KV) if name in group)
+    return any(draft.args.has(other) for group in groups for other in group if other != name)
+
+
+def _flag(draft: VllmDraft, name: str, entry: EngineSetting) -> SetFlag | Finding | None:
+    known = draft.args.grammar.flag(name)
+    on = parse_boolean(str(entry.value))
+    # Of a flag whose arity is unknown, a boolean makes a switch.
+    switches = (0, "*") if str(entry.value).lower() in ("true", "false") else (0,)
+    if known is None or known.arity not in switches:
+        if (name, entry.value) in DEFAULTS:
+            return None
+        return SetFlag(name, entry.value if isinstance(entry.value, tuple) else str(entry.value))
+    if on is None:
+        message = f"{entry.where}: {name[2:]} is {entry.value!r}"
+        return error("config.invalid", message, "write true or false", rests_on=known.basis)
+    twin = f"--no-{name[2:]}"
+    if on:
+        return SetFlag(name) if name in release_of(draft).spellings else None
+    return SetFlag(twin) if draft.args.grammar.flag(twin) and name not in OFF_BY_DEFAULT else None
+
+
+def _implied(draft: VllmDraft) -> Iterator[SetFlag]:
+    file, release = draft.request.model_file, release_of(draft)
+    if file.name:
+        yield SetFlag("--served-model-name", file.name)
+    if file.usecase in TASKS and not {"runner", "convert"} & set(_entries(draft)):
+        if "--runner" in release.spellings:
+            yield SetFlag("--runner", "pooling")
+        elif tasks := release.synopsis("--task"):
+            task = TASKS[file.usecase]
+            yield SetFlag("--task", task if task in tasks.choices else "embedding")
+    if file.chat_template_kwargs and "--default-chat-template-kwargs" in release.spellings:
+        yield SetFlag("--default-chat-template-kwargs", file.chat_template_kwargs)
+    # Beside a share in bytes, the tighter one is chosen once the GPU is known.
+    is_only_share = not draft.request.settings.gpu_memory and MPS_LIMIT not in draft.env
+    if file.num_gpus and file.num_gpus < 1 and release.install.device != "cpu" and is_only_share:
+        yield SetFlag(FRACTION, file.num_gpus)
+
+
+def check_num_gpus(draft: VllmDraft) -> Iterator[Finding]:
+    file, entries = draft.request.model_file, _entries(draft)
+    keys = ("tensor_parallel_size", "pipeline_parallel_size")
+    sizes = [parse_whole(str(entries[key].value)) or 1 for key in keys if key in entries]
+    # Sizes of 1 are the defaults, which leave the choice to num_gpus.
+    if file.num_gpus and (needed := math.prod(sizes)) not in (1, file.num_gpus):
+        message = (
+            f"{file.path}: num_gpus is {file.num_gpus:g}, but its parallel sizes need {needed}"
+        )
+        yield error(
+            "config.conflict",
+            message,
+            f"in the model file, set `num_gpus: {needed}`",
+            rests_on=OWN_FORMAT,
+        )

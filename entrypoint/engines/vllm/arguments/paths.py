@@ -1,0 +1,130 @@
+"""The flags with which vLLM reads a file."""
+
+from collections.abc import Iterator
+
+from entrypoint.core.certainty import Known, unknown
+from entrypoint.core.plan import Finding
+from entrypoint.engines.vllm.arguments import registered_names
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import PLUGIN_FLAGS, serves_http
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory import lora
+from entrypoint.model.files import READ
+from entrypoint.request.arguments import Option
+from entrypoint.rules.named_files import Named, PathKind, check_named
+
+# A value that is not written as a path may be a hub id or a keyword.
+PATH_OR_NAME: dict[str, PathKind] = {
+    "--tokenizer": "either",
+    "--hf-config-path": "either",
+    "--spec-model": "either",
+    "--speculative-model": "either",
+}
+# Without these, some releases start all the same, and then lack what was asked for.
+OPTIONAL: dict[str, PathKind] = {
+    "--allowed-local-media-path": "folder",
+    "--generation-config": "either",
+    "--log-config-file": "file",
+    "--mm-encoder-fp8-scale-path": "file",
+    "--quantization-param-path": "file",
+}
+READ_AFTER_LOADING = ("--ssl-keyfile", "--ssl-certfile", "--ssl-ca-certs", "--lora-modules")
+DRAFTS_WITH_MODEL = (None, "draft_model", "eagle", "eagle3", "medusa", "mtp", "dflash")
+INLINE_TEMPLATE = "{}\n"  # any one of these characters makes the value the template itself
+
+
+def check_paths(draft: VllmDraft) -> Iterator[Finding]:
+    found = [*_models(draft), *_template(draft), *_adapters(draft), *_of_server(draft)]
+    return check_named(draft, [_with_moment(file) for file in (*found, *_optional(draft))])
+
+
+def _with_moment(file: Named) -> Named:
+    is_late = file.option.name in READ_AFTER_LOADING
+    return file._replace(read="after loading" if is_late else "after imports")
+
+
+def _is_path(value: str) -> bool:
+    return value.startswith(("/", "./", "../"))
+
+
+def _given(draft: VllmDraft, name: str) -> tuple[Option, str] | None:
+    option = draft.args.find(name)
+    if option is None or not option.value:
+        return None
+    return option, option.value
+
+
+def _models(draft: VllmDraft) -> Iterator[Named]:
+    args = draft.args
+    read = READ.unless("VLLM_MODEL_REDIRECT_PATH" in draft.env, "vLLM may redirect it")
+    has_tokenizer = not args.in_use("--skip-tokenizer-init", "--tokens-only")
+    for name, kind in PATH_OR_NAME.items():
+        given = _given(draft, name)
+        if given and _is_path(given[1]) and (has_tokenizer or name != "--tokenizer"):
+            yield Named(*given, kind, read & given[0].basis)
+    option, config = args.find("--speculative-config"), args.mapping("--speculative-config")
+    path = config.get("model")
+    if option and isinstance(path, str) and _is_path(path):
+        is_unused = config.get("method") not in DRAFTS_WITH_MODEL
+        yield Named(option, path, "either", read.unless(is_unused, "this method may need no model"))
+
+
+def _template(draft: VllmDraft) -> Iterator[Named]:
+    given, release = _given(draft, "--chat-template"), release_of(draft)
+    if given is None or any(character in given[1] for character in INLINE_TEMPLATE):
+        return
+    option, path = given
+    needed = READ & serves_http(draft)
+    if not _is_path(path):
+        own = release.install.chat_templates
+        if path in (own or ()):
+            return
+        needed &= release.checked.unless(
+            own is None and release.has(traits.OWN_TEMPLATES).likely, "vLLM may bring that template"
+        )
+    yield Named(option, path, "file", needed)
+
+
+def _adapters(draft: VllmDraft) -> Iterator[Named]:
+    option = draft.args.find("--lora-modules")
+    if option is None:
+        return
+    needed = release_of(draft).has(traits.LOADS_ADAPTERS_AT_START)
+    needed = READ.unless(not needed.likely, "only a request for that adapter fails")
+    for path in filter(_is_path, map(lora.adapter_path, option.values)):
+        yield Named(option, path, "folder", needed & serves_http(draft), "adapter_config.json")
+
+
+def _optional(draft: VllmDraft) -> Iterator[Named]:
+    needed = unknown("vLLM may go on without it")
+    for name, kind in OPTIONAL.items():
+        if (given := _given(draft, name)) and _is_path(given[1]):
+            yield Named(*given, kind, needed)
+    if option := draft.args.find("--default-mm-loras"):
+        paths = map(str, draft.args.mapping(option.name).values())
+        yield from (Named(option, path, "folder", needed) for path in filter(_is_path, paths))
+
+
+def _brings_parser(draft: VllmDraft, flag: str) -> Known:
+    """vLLM only logs a plugin that it cannot load, and then fails if it lacks the parser."""
+    install, name = release_of(draft).install, draft.args.text(flag)
+    own = registered_names.parser_names(draft)[flag]
+    has_others = install.general_plugins or all(map(draft.args.text, PLUGIN_FLAGS))
+    is_needed = name and own and name not in own and not has_others
+    needed = READ & registered_names.is_looked_up(draft, flag)
+    return needed.unless(not is_needed, "vLLM logs that and goes on")
+
+
+def _of_server(draft: VllmDraft) -> Iterator[Named]:
+    needed = READ & serves_http(draft)
+    has_tls = _given(draft, "--ssl-keyfile") or _given(draft, "--ssl-certfile")
+    reads: dict[str, Known] = {
+        "--ssl-keyfile": needed,
+        "--ssl-certfile": needed,
+        "--ssl-ca-certs": needed.unless(not has_tls, "vLLM reads it only beside a certificate"),
+        "--tool-parser-plugin": _brings_parser(draft, registered_names.TOOLS),
+        "--reasoning-parser-plugin": _brings_parser(draft, registered_names.REASONING),
+    }
+    for name, is_needed in reads.items():
+        if given := _given(draft, name):
+            yield Named(*given, "file", is_needed)

@@ -1,0 +1,55 @@
+"""Values that must name something which the installed vLLM has."""
+
+from collections.abc import Iterator
+
+from entrypoint.core.certainty import Known
+from entrypoint.core.edits import Fix
+from entrypoint.core.plan import Finding, error
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import PLUGIN_FLAGS, lists_are_whole, serves_http
+from entrypoint.request.arguments import Option
+from entrypoint.util.words import closest
+
+TOOLS, REASONING = "--tool-call-parser", "--reasoning-parser"
+NO_NAME = ("", "none")
+
+
+def check_names(draft: VllmDraft) -> Iterator[Finding]:
+    install, is_whole = release_of(draft).install, lists_are_whole(draft)
+    # A plugin's file exists to bring a parser of its own.
+    if not any(map(draft.args.text, PLUGIN_FLAGS)):
+        for flag, names in parser_names(draft).items():
+            yield from _check(draft, flag, "parser", names, is_whole & is_looked_up(draft, flag))
+    may_be_quantised = draft.model is None or draft.model.quantization
+    is_used = is_whole.unless(may_be_quantised, "the model's own method may replace it")
+    yield from _check(draft, "--quantization", "method", install.quantizations, is_used)
+
+
+def parser_names(draft: VllmDraft) -> dict[str, tuple[str, ...] | None]:
+    install = release_of(draft).install
+    return {TOOLS: install.tool_parsers, REASONING: install.reasoning_parsers}
+
+
+def is_looked_up(draft: VllmDraft, flag: str) -> Known:
+    switch = "--enable-auto-tool-choice" if flag == TOOLS else "--enable-reasoning"
+    is_off = switch in release_of(draft).spellings and not draft.args.switch(switch)
+    return serves_http(draft).unless(is_off, f"vLLM may look it up only beside {switch}")
+
+
+def _check(
+    draft: VllmDraft, flag: str, kind: str, names: tuple[str, ...] | None, fails: Known
+) -> Iterator[Finding]:
+    option = draft.args.find(flag)
+    value = draft.args.text(flag) or ""
+    if option is None or not names or value in names or value.lower() in NO_NAME or "$" in value:
+        return
+    message = f"{flag} {value} names no {kind} that {release_of(draft)} has"
+    yield error("args.no-such-name", message, _fix(option, value, names), rests_on=fails)
+
+
+def _fix(option: Option, value: str, names: tuple[str, ...]) -> Fix:
+    others = f"use one of {', '.join(names)}, or a newer vLLM"
+    meant = closest(value, names)
+    if meant is None:
+        return Fix(others)
+    return Fix("did you mean ", option.with_value(meant), f"? If not, {others}")

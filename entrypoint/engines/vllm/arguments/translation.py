@@ -1,0 +1,228 @@
+"""Flags of another vLLM version, or of KServe's own server, translated for this one."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from entrypoint.core.edits import Change, DropFlag, Fix, SetEnv, SetFlag
+from entrypoint.core.plan import Finding, error, repair, warning
+from entrypoint.engines.vllm.arguments.grammar import AUTO, VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.request.arguments import Option, json_or_text
+from entrypoint.rules import foreign_flags
+from entrypoint.util.words import suggestion
+
+FOREIGN = {
+    "--model-name": "--served-model-name",
+    "--model-dir": "--model",
+    "--model-id": "--model",
+    "-m": "--model",
+}
+# What these tuned is gone, or is now the default.
+WITHOUT_SUCCESSOR = (
+    "--swap-space",
+    "--disable-frontend-multiprocessing",
+    "--disable-log-requests",
+    "--device",
+    "--num-scheduler-steps",
+    "--multi-step-stream-outputs",
+    "--max-seq-len-to-capture",
+    "--max-context-len-to-capture",
+    "--use-v2-block-manager",
+    "--enable-reasoning",
+    "--engine-use-ray",
+    "--disable-async-output-proc",
+    "--preemption-mode",
+    "--num-lookahead-slots",
+    "--scheduler-delay-factor",
+    "--tokenizer-pool-size",
+    "--tokenizer-pool-type",
+    "--lora-extra-vocab-size",
+    "--enable-log-requests",
+)
+RENAMED = {"--override-pooler-config": "--pooler-config"}
+REPLACED = {
+    "--worker-use-ray": SetFlag("--distributed-executor-backend", "ray"),
+    "--disable-mm-preprocessor-cache": SetFlag("--mm-processor-cache-gb", 0),
+}
+# These became a key of a JSON flag.
+FOLDED = {
+    "--guided-decoding-backend": ("--structured-outputs-config", "backend"),
+    "--speculative-model": ("--speculative-config", "model"),
+    "--num-speculative-tokens": ("--speculative-config", "num_speculative_tokens"),
+    "--ngram-prompt-lookup-max": ("--speculative-config", "prompt_lookup_max"),
+    "--ngram-prompt-lookup-min": ("--speculative-config", "prompt_lookup_min"),
+}
+# A task's runner, and its conversion.
+RUNNERS = {
+    "generate": ("generate", None),
+    "transcription": ("generate", None),
+    "embed": ("pooling", "embed"),
+    "embedding": ("pooling", "embed"),
+    "text_embedding": ("pooling", "embed"),
+    "score": ("pooling", None),
+    "reward": ("pooling", None),
+    "classify": ("pooling", "classify"),
+}
+VARIABLES = {trait.variable: trait for trait in (traits.LOGGING_VARIABLE, traits.BACKEND_VARIABLE)}
+
+FLAGS = ("--rope-scaling", "--rope-theta")
+OVERRIDES = "--hf-overrides"
+
+
+def translate_foreign_flags(draft: VllmDraft) -> Iterator[Finding]:
+    release = release_of(draft)
+    return foreign_flags.translate_foreign_flags(
+        draft, FOREIGN, lambda name: ~release.has_flag(name)
+    )
+
+
+def translate_removed_flags(draft: VllmDraft) -> Iterator[Finding]:
+    release = release_of(draft)
+    for option in draft.args.options:
+        if option.flag is None or option.name in release.spellings:
+            continue
+        successors = _successors(draft, option)
+        if successors is None:
+            continue
+        cause, lacks = f"{release} has no {option.name}", ~release.has_flag(option.name)
+        if option.in_file:
+            fix = Fix(f"remove it from {option.origin}")
+            fix = Fix(fix, ", and use ", tuple(successors)) if successors else fix
+            yield error("args.removed", cause, fix, rests_on=lacks)
+            continue
+        now = f"is now {' '.join(map(str, successors))}" if successors else "is dropped"
+        changes: list[Change] = [option.dropped(), *successors]
+        yield repair("args.removed", cause, f"{option} {now}", *changes, rests_on=lacks)
+        if lacks.yes:
+            draft = draft.changed(*changes)  # the next may fold into the same JSON flag
+
+
+def _successors(draft: VllmDraft, option: Option) -> list[SetFlag | SetEnv] | None:
+    """None where we know of no translation."""
+    release, name = release_of(draft), option.name
+    if name in FOLDED and release.has_flag(FOLDED[name][0]).likely:
+        return [_folded(draft, option)]
+    if name in SPECIAL:
+        successors = SPECIAL[name](draft, option.value or "")
+    elif name == "--cuda-graph-sizes":
+        successors = [_graph_sizes(option.values)]
+    elif name in RENAMED:
+        successors = [SetFlag(RENAMED[name], option.values)]
+    elif name in REPLACED:
+        successors = [REPLACED[name]]
+    else:
+        return [] if name in WITHOUT_SUCCESSOR else None
+    if successors is None:
+        return None
+    return [successor for successor in successors if _is_free(draft, successor)]
+
+
+def _is_free(draft: VllmDraft, setting: SetFlag | SetEnv) -> bool:
+    """The engine has it, and the user has not set it."""
+    release = release_of(draft)
+    if isinstance(setting, SetEnv):
+        return release.has(VARIABLES[setting.name]).likely and setting.name not in draft.env
+    return release.has_flag(setting.name).likely and not draft.args.has(setting.name)
+
+
+def _folded(draft: VllmDraft, option: Option) -> SetFlag:
+    flag, key = FOLDED[option.name]
+    value: Any = option.value
+    if value == "[ngram]":
+        key, value = "method", "ngram"
+    elif key == "backend":
+        value = value and value.partition(":")[0]
+    else:
+        value = json_or_text(value)  # a number, or a model's name
+    return SetFlag(flag, json.dumps({key: value} | draft.args.mapping(flag)))
+
+
+def _graph_sizes(sizes: tuple[str, ...]) -> SetFlag:
+    """In --cuda-graph-sizes, a single value meant every usual size up to that one."""
+    flag = "--max-cudagraph-capture-size" if len(sizes) == 1 else "--cudagraph-capture-sizes"
+    return SetFlag(flag, sizes)
+
+
+def _from_task(draft: VllmDraft, task: str) -> list[SetFlag | SetEnv] | None:
+    if task not in RUNNERS:
+        return [] if task == "auto" else None
+    runner, convert = RUNNERS[task]
+    return [SetFlag("--runner", runner), *([SetFlag("--convert", convert)] if convert else [])]
+
+
+def _from_runner(draft: VllmDraft, runner: str) -> list[SetFlag | SetEnv]:
+    task = "classify" if draft.args.text("--convert") == "classify" else "embed"
+    return [SetFlag("--task", task if runner == "pooling" else runner)]
+
+
+SPECIAL: dict[str, Callable[[VllmDraft, str], list[SetFlag | SetEnv] | None]] = {
+    "--task": _from_task,
+    "--runner": _from_runner,
+    "--convert": lambda draft, kind: [] if kind in ("auto", "none") else [SetFlag("--task", kind)],
+    "--log-level": lambda draft, level: [SetEnv("VLLM_LOGGING_LEVEL", level.upper())],
+    "--attention-backend": lambda draft, name: [SetEnv("VLLM_ATTENTION_BACKEND", name.upper())],
+}
+
+
+def translate_newer_values(draft: VllmDraft) -> Iterator[Finding]:
+    release = release_of(draft)
+    has_auto = release.flag_takes("--max-model-len", "auto")
+    if draft.args.integer("--max-model-len") == AUTO and not has_auto.likely:
+        cause, dropped = f"{release} has no automatic --max-model-len", DropFlag("--max-model-len")
+        yield repair("args.removed", cause, "one is computed", dropped, rests_on=~has_auto)
+
+
+def _may_be_negation(draft: VllmDraft, option: Option) -> bool:
+    """A scan finds a switch by its name alone, and cannot tell whether it has a --no- twin."""
+    name = option.name.replace("_", "-")
+    switch = name.replace("--no-", "--", 1)
+    release = release_of(draft)
+    return switch != name and switch in release.spellings and not release.describes(switch).yes
+
+
+def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
+    """They pass, as a plugin may add flags. vLLM only objects after its long import."""
+    release = release_of(draft)
+    was_asked = release.install.parser or release.install.flags
+    for option in draft.args.options:
+        # --model becomes the positional, also where `vllm serve` has no such flag.
+        if not option.name.startswith("--") or option.name in {"--model", *release.spellings}:
+            continue
+        if option.flag is None and (not was_asked or _may_be_negation(draft, option)):
+            continue
+        is_translated = option.flag is not None and _successors(draft, option) is not None
+        if not is_translated:
+            name = option.name.replace("_", "-")
+            fix = suggestion(
+                name, release.spellings, otherwise="remove it, unless a plugin adds it"
+            )
+            yield warning("args.unknown", f"{release} does not list {option.name}", fix)
+
+
+def overrides_of(draft: VllmDraft) -> dict[str, object]:
+    given = (draft.args.mapping(FLAGS[0]), draft.args.number(FLAGS[1]))
+    pairs = zip(("rope_scaling", "rope_theta"), given, strict=True)
+    return {key: value for key, value in pairs if value}
+
+
+def translate_rope(draft: VllmDraft) -> Iterator[Finding]:
+    """An override replaces all of RoPE's parameters, so the model's own base must go with it."""
+    release, given = release_of(draft), draft.args.find(*FLAGS)
+    if given is None or given.name in release.spellings or OVERRIDES not in release.spellings:
+        return
+    rope = draft.model and draft.model.rope
+    cause = f"{release} has no {given.name}"
+    lacks = ~release.has_flag(given.name)
+    if not rope or given.in_file or not overrides_of(draft):
+        example = '{"rope_parameters": {"rope_type": ..., "factor": ..., "rope_theta": ...}}'
+        fix = f"pass {OVERRIDES} {example} instead, with the rope_theta of config.json"
+        stuck = lacks.unless(
+            draft.request.mount, "a real start can read the model, and translate it"
+        )
+        yield error("args.removed", cause, fix, rests_on=stuck)
+        return
+    overrides = overrides_of(draft) | {"rope_scaling": rope} | draft.args.mapping(OVERRIDES)
+    flag = SetFlag(OVERRIDES, json.dumps(overrides))
+    changes: list[Change] = [*map(DropFlag, FLAGS), flag]
+    yield repair("args.removed", cause, f"{given} is now {flag}", *changes, rests_on=lacks)

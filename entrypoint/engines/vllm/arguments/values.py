@@ -1,0 +1,122 @@
+"""Values that vLLM would reject after its long import."""
+
+from collections.abc import Iterator
+
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import DropFlag, Fix, SetFlag
+from entrypoint.core.plan import Finding, error, repair
+from entrypoint.engines.vllm.arguments.grammar import AUTO, FRACTION, VllmDraft, release_of
+from entrypoint.engines.vllm.arguments.server import DEFAULT_PORT
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import SPREADS
+from entrypoint.request.arguments import Option
+from entrypoint.rules.json_values import json_flaw, mend_json
+
+SYNONYMS = {
+    "fp32": "float32",
+    "f32": "float32",
+    "fp16": "float16",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "warn": "warning",
+    "embed": "embedding",
+    "score": "embedding",  # before there was such a task
+}
+POSITIVE = (
+    *SPREADS,
+    "--max-model-len",
+    "--max-num-seqs",
+    "--max-num-batched-tokens",
+    "--block-size",
+)
+HIGHEST_PORT = 65535
+
+
+def check_values(draft: VllmDraft) -> Iterator[Finding]:
+    for option in draft.args.options:
+        synopsis = release_of(draft).synopsis(option.name)
+        if option.flag is None or synopsis is None or "$" in (option.value or "") or option.key:
+            continue
+        if option.is_unset:
+            continue
+        if option.value is None:
+            if option.flag.arity in (1, "+"):
+                message, fix = f"{option.name} has no value", "give it one, or remove it"
+                yield error("args.invalid", message, fix, rests_on=option.basis)
+        elif synopsis.choices and synopsis.takes == ("text",):  # a converter could change the word
+            yield from _check_choice(draft, option, option.value, synopsis.choices)
+        elif "json" in synopsis.takes and option.flag.unit is None:
+            yield from _check_json(draft, option, option.value, synopsis.takes)
+        elif synopsis.takes in (("int",), ("float",)) and option.flag.unit is None:
+            yield from _check_number(option, option.value, synopsis.takes[0])
+    yield from _check_ranges(draft)
+
+
+def _check_choice(
+    draft: VllmDraft, option: Option, value: str, choices: tuple[str, ...]
+) -> Iterator[Finding]:
+    if value in choices:
+        return
+    plain = value.lower().removeprefix("torch.")
+    meant = next((word for word in (plain, SYNONYMS.get(plain)) if word in choices), None)
+    plugins = release_of(draft).install.platform_plugins
+    rejected = option.basis.unless(plugins, "a platform plugin may add choices")
+    cause = f"{release_of(draft)} does not take {option}"
+    if meant is None:
+        yield error("args.invalid", cause, f"use one of {', '.join(choices)}", rests_on=rejected)
+    elif option.in_file:
+        yield error("args.invalid", cause, f"write {meant} there", rests_on=rejected)
+    else:
+        respelt = option.with_value(meant)
+        yield repair("args.spelling", cause, f"it is spelt {meant}", respelt, rests_on=rejected)
+
+
+def _check_json(
+    draft: VllmDraft, option: Option, value: str, takes: tuple[str, ...]
+) -> Iterator[Finding]:
+    release, is_object = release_of(draft), value.startswith("{")
+    flaw = json_flaw(draft.args.grammar.standard_json(value))
+    if not flaw or ("text" in takes and not is_object):
+        return
+    mends, rejected = option.basis, option.basis & release.checked
+    if not is_object:
+        mends = rejected = rejected & ~release.has(traits.TAKES_PAIRS)
+    yield from mend_json(option, flaw, mends, rejected)
+
+
+def _check_number(option: Option, value: str, kind: str) -> Iterator[Finding]:
+    try:
+        int(value) if kind == "int" else float(value)
+    except ValueError:
+        wanted = "a whole number" if kind == "int" else "a number"
+        message = f"the value of {option.name} is not {wanted}: `{value}`"
+        yield error("args.invalid", message, "give it one, or remove it", rests_on=option.basis)
+
+
+def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
+    args, checked = draft.args, release_of(draft).checked
+    for name in POSITIVE:
+        value = args.integer(name)
+        if value is not None and value < 1 and (name, value) != ("--max-model-len", AUTO):
+            message = f"{args.find(name)} must be at least 1"
+            fix = Fix("leave out ", DropFlag(name))
+            yield error("args.invalid", message, fix, rests_on=checked)
+    fraction = args.number(FRACTION)
+    if fraction is not None and not 0 < fraction <= 1:
+        meant = fraction / 100 if 1 < fraction <= 100 else 0.9
+        message = f"{args.find(FRACTION)} must be a fraction of 1"
+        fix = Fix("pass ", SetFlag(FRACTION, f"{meant:g}"))
+        may_pass = fraction <= 0 and not release_of(draft).has(traits.NEEDS_A_FRACTION).yes
+        fails = checked.unless(may_pass, "this vLLM takes it where it does not use it, as on CPU")
+        yield error("args.invalid", message, fix, rests_on=fails)
+    if not 0 <= (args.integer("--port") or 0) <= HIGHEST_PORT:
+        message = f"{args.find('--port')} is not a port"
+        fix = Fix("pass ", SetFlag("--port", DEFAULT_PORT))
+        yield error("args.invalid", message, fix, rests_on=fact("TCP's range of ports"))
+    tokens, sequences = args.integer("--max-num-batched-tokens"), args.integer("--max-num-seqs")
+    if tokens and sequences and 0 < tokens < sequences:
+        message = f"--max-num-batched-tokens {tokens} is less than --max-num-seqs {sequences}"
+        fix = Fix("pass ", SetFlag("--max-num-seqs", tokens))
+        yield error(
+            "args.conflict", message, fix, rests_on=checked, batch=tokens, sequences=sequences
+        )

@@ -1,0 +1,58 @@
+"""What refusals and overwrites of a vLLM start rest on, beyond one fact of their own."""
+
+from entrypoint.core.certainty import Known, fact
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.install.flags import ever_known
+from entrypoint.engines.vllm.install.release import RECORD
+from entrypoint.engines.vllm.memory.kv_cache import is_modelled
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.machine.gpu.visibility import seen_by
+from entrypoint.model.facts import Checkpoint
+from entrypoint.request.arguments import AS_TYPED
+
+PLUGIN_FLAGS = ("--tool-parser-plugin", "--reasoning-parser-plugin")
+
+
+def runs_as_read(draft: VllmDraft) -> Known:
+    """Whether the engine will do what its checked releases do with these arguments."""
+    release = release_of(draft)
+    flags = [option.name for option in draft.args.options if option.flag]
+    unread = [name for name in flags if name not in ever_known()]
+    return (
+        (release.checked & draft.args.understood)
+        .unless(unread, f"we do not know what {', '.join(unread)} does")
+        .unless(release.install.platform_plugins, "a platform plugin may take over")
+    )
+
+
+def lists_are_whole(draft: VllmDraft) -> Known:
+    """Whether a parser or a model type that its lists lack is one that the engine lacks."""
+    release = release_of(draft)
+    install = release.install
+    listed = fact(RECORD) if install.parser else release.checked
+    plugins = [*(install.general_plugins or ()), *(install.platform_plugins or ())]
+    plugins += filter(None, map(draft.args.text, PLUGIN_FLAGS))
+    return listed.unless(plugins, f"{', '.join(plugins)} may add it")
+
+
+def serves_http(draft: VllmDraft) -> Known:
+    """Whether this process runs the Python API server, which reads the front end's flags."""
+    other = draft.args.in_use("--headless", "--grpc")
+    has_none = draft.args.integer("--api-server-count") == 0
+    is_rust = draft.env.get("VLLM_USE_RUST_FRONTEND", "0") != "0"
+    return AS_TYPED.unless(other or has_none or is_rust, "this start may have another front end")
+
+
+def may_turn_to_ray(draft: VllmDraft) -> bool:
+    """Unasked, an older release looks in a Ray cluster for the GPUs that it lacks."""
+    release = release_of(draft)
+    if release.install.device == "cpu" or draft.args.has("--distributed-executor-backend"):
+        return False
+    gpus = seen_by(release.install.device, draft.machine, draft.env)
+    lacks_gpus = topology_of(draft).workers > len(gpus)
+    return lacks_gpus and not release.has(traits.RAY_FALLBACK).is_ruled_out
+
+
+def cache_is_known(draft: VllmDraft, model: Checkpoint) -> Known:
+    return runs_as_read(draft) & is_modelled(draft, model)

@@ -1,0 +1,26 @@
+"""What a start takes of its GPUs and its host, whatever the model."""
+
+from entrypoint.engines.engine import Reservation
+from entrypoint.engines.vllm.arguments.grammar import FRACTION, STATES_KV, VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import runs_as_read
+from entrypoint.engines.vllm.gpu import host_memory, memory
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import topology_of
+
+
+def claim_of(draft: VllmDraft) -> Reservation | None:
+    release, topology, args = release_of(draft), topology_of(draft), draft.args
+    if release.install.device == "cpu" or topology.ray:
+        return None
+    insists = (
+        (runs_as_read(draft) & release.has(traits.FREE_MEMORY_CHECK))
+        .unless(not args.has(FRACTION), "an unset fraction is lowered to what is free")
+        .unless(args.switch("--enable-sleep-mode"), "a sleeping server gives its memory back")
+        .unless(memory.is_extensible(draft), f"{release} takes only what it finds")
+        .unless(release.has(traits.FREE_MEMORY_CHECK).no, f"{release} does not check that first")
+    )
+    is_its_own = args.has(*STATES_KV, "--config", "--device-ids") or draft.request.model_file.path
+    fraction = (
+        None if is_its_own or draft.request.settings.gpu_memory else memory.fraction_of(draft)
+    )
+    return Reservation(topology.workers, fraction, FRACTION, insists, host_memory.host_need(draft))

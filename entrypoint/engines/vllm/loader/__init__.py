@@ -1,1 +1,0 @@
-"""How vLLM loads a checkpoint: which files it reads, and what it builds. This touches files."""

@@ -1,0 +1,1 @@
+"""This package sizes vLLM's weights and KV cache, on any device."""

@@ -1,0 +1,235 @@
+"""The KV cache that this start will lay out, and how sure we are of it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from entrypoint.core.certainty import Known, fact, unknown
+from entrypoint.engines.vllm.arguments.defaults import element_bytes, on_cpu
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory import kv_pages
+from entrypoint.engines.vllm.memory.kv_pages import ALL, ENCODER, STATE, Page
+from entrypoint.engines.vllm.memory.kv_pool import Cache, PageKind
+from entrypoint.engines.vllm.memory.speculation import (
+    speculation_of,
+    unverified_speculation,
+    with_drafting,
+)
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.model.facts import Checkpoint, Layer
+from entrypoint.util.units import ceil_div, round_up
+
+GPU_BLOCK, CPU_BLOCK = 16, 128
+LATENT_HYBRID_BLOCK = 128  # the blocks of an MLA hybrid grow in these steps
+LEAST_DEFAULT_BATCH = 2048  # tokens, on any version that frees what is outside a window
+SPARSE_FP8_SCALES = 80  # bytes that FlashMLA's sparse fp8 entry has beyond one for each element
+CHECKED_CAPABILITY = "9.0"  # the GPU that the families were verified on
+DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
+NOT_FOLLOWED = ("--kv-cache-dtype-skip-layers", "--worker-cls", "--model-class-overrides")
+# They declare SupportsHMA in 0.32.
+CONNECTORS_WITH_WINDOWS = ("Nixl", "Mooncake", "MoRIIO", "Offloading", "SimpleCPUOffload")
+
+
+def is_modelled(draft: VllmDraft, model: Checkpoint) -> Known:
+    """Whether the arithmetic here is what this start will do."""
+    if model.doubt:
+        return unknown(model.doubt)
+    if setting := _unfollowed_setting(draft, model) or unverified_speculation(draft, model):
+        return unknown(f"we do not follow what {setting} does to the cache")
+    is_sparse = any(layer.index_bytes or layer.compression for layer in model.distinct_layers)
+    capabilities = {gpu.capability for gpu in draft.machine.gpus or ()}
+    chooses_kernels = draft.args.has("--attention-config", "--attention-backend")
+    return (
+        fact(f"{model.architecture}'s cache layout was verified against vLLM")
+        .unless(
+            model.kv_quantised is not False and not _given_dtype(draft, "--kv-cache-dtype"),
+            "its quantisation settings may choose the cache's dtype",
+        )
+        .unless(
+            is_sparse and (capabilities != {CHECKED_CAPABILITY} or chooses_kernels),
+            "sparse attention was verified only with the default kernels for Hopper",
+        )
+    )
+
+
+def _unfollowed_setting(draft: VllmDraft, model: Checkpoint) -> str | None:
+    args, dtype = draft.args, _given_dtype(draft, "--kv-cache-dtype")
+    settings = {
+        f"--kv-cache-dtype {dtype}": dtype and dtype not in DTYPE_BYTES,
+        "--model-impl": args.text("--model-impl") not in (None, "auto", "vllm"),
+        "--mamba-cache-mode all": model.recurrent and args.text("--mamba-cache-mode") == "all",
+        "context parallelism": topology_of(draft).splits_context,
+        "VLLM_MLA_DISABLE": draft.env.get("VLLM_MLA_DISABLE", "0") != "0",
+    }
+    return next((name for name, is_set in settings.items() if is_set), args.in_use(*NOT_FOLLOWED))
+
+
+def cache_of(
+    draft: VllmDraft, model: Checkpoint, batched: int, *, by_window: bool = False
+) -> Cache:
+    """`by_window` assumes the thriftiest manager, for a bound that holds on any version."""
+    if by_window:
+        return _thriftiest(draft, model, batched)
+    release, topology = release_of(draft), topology_of(draft)
+    model, speculation = with_drafting(draft, model), speculation_of(draft)
+    block = _block_tokens(draft, model)
+    if any(layer.compression for layer in model.distinct_layers):
+        layout = kv_pages.packed(_pages(model, kv_pages.compressed_pages))
+    else:
+        block = _grown_to_hold_a_state(draft, model, block)
+        layout = kv_pages.padded(
+            _pages(model, lambda layer: _layer_pages(draft, model, layer, block))
+        )
+    overlaps = (
+        release.has(traits.TWO_BATCHES_IN_FLIGHT).likely
+        and not on_cpu(draft)
+        and draft.args.switch("--async-scheduling") is not False
+    )
+    stage = ceil_div(len(model.layers), topology.pp)
+    return Cache(
+        block_tokens=block,
+        block_bytes=ceil_div(layout.block_bytes * stage, len(model.layers)),
+        groups=layout.groups,
+        batched=batched,
+        in_flight=batched * max(topology.pp, 2 if overlaps else 1),
+        state_blocks=_state_blocks(draft, model) + (speculation.tokens if speculation else 0),
+        held_back=_held_back(draft, model),
+    )
+
+
+def _thriftiest(draft: VllmDraft, model: Checkpoint, batched: int) -> Cache:
+    block = _block_tokens(draft, model)
+    layout = kv_pages.unpadded(
+        _pages(model, lambda layer: _least_pages(draft, model, layer, block))
+    )
+    if not draft.args.has("--max-num-batched-tokens"):
+        batched = min(batched, LEAST_DEFAULT_BATCH)
+    return Cache(
+        block_tokens=block,
+        block_bytes=ceil_div(layout.block_bytes, topology_of(draft).pp),
+        groups=layout.groups,
+        batched=batched,
+        in_flight=batched,
+        state_blocks=1,
+        held_back=_held_back(draft, model),
+    )
+
+
+def _pages(model: Checkpoint, of: Callable[[Layer], Iterator[Page]]) -> Counter[Page]:
+    pages: Counter[Page] = Counter()
+    for layer, count in model.distinct_layers.items():
+        for page in of(layer):
+            pages[page] += count if page.size else 0
+    return +pages
+
+
+def _least_pages(draft: VllmDraft, model: Checkpoint, layer: Layer, block: int) -> Iterator[Page]:
+    """It leaves out what versions and kernels differ in: indexers, scales and an encoder's part."""
+    # Unlike a window, a chunk takes no block beyond its length, as on versions that free nothing.
+    kind = PageKind("chunk", layer.window - 1) if layer.window else ALL
+    if layer.compression:
+        yield Page(ALL, block, block * layer.key_dim // layer.compression)
+    else:
+        yield Page(kind, block, block * _token_bytes(draft, model, layer))
+    yield Page(STATE, block, _state_bytes(draft, model, layer))
+
+
+def _layer_pages(draft: VllmDraft, model: Checkpoint, layer: Layer, block: int) -> Iterator[Page]:
+    size = _token_bytes(draft, model, layer)
+    if (
+        layer.latent
+        and size == layer.key_dim
+        and any(other.index_bytes for other in model.distinct_layers)
+    ):
+        size += SPARSE_FP8_SCALES
+    kind = kv_pages.kind_of(layer) if layer.window and _frees_outside_windows(draft, layer) else ALL
+    yield Page(kind, block, block * size)
+    yield Page(kind, block, block * layer.index_bytes)
+    if layer.cross:
+        yield Page(ENCODER, block, block * size)
+    yield Page(STATE, block, _state_bytes(draft, model, layer))
+
+
+def _given_dtype(draft: VllmDraft, flag: str) -> str | None:
+    given = draft.args.text(flag)
+    return None if given == "auto" else given
+
+
+def _token_bytes(draft: VllmDraft, model: Checkpoint, layer: Layer) -> int:
+    if not layer.kv_heads:
+        return 0
+    if dtype := _given_dtype(draft, "--kv-cache-dtype"):
+        element = DTYPE_BYTES.get(dtype, 1)
+    else:
+        element = 1 if model.kv_quantised and not on_cpu(draft) else element_bytes(draft, model)
+    heads = max(1, layer.kv_heads // topology_of(draft).tp)  # too few are replicated
+    return heads * (layer.key_dim + layer.value_dim) * element
+
+
+def _state_bytes(draft: VllmDraft, model: Checkpoint, layer: Layer) -> int:
+    if not layer.recurrent:
+        return 0
+    plain = element_bytes(draft, model)
+    conv = DTYPE_BYTES.get(_given_dtype(draft, "--mamba-cache-dtype") or "", plain)
+    usual = "float32" if on_cpu(draft) or layer.recurrence == "kda" else model.ssm_dtype
+    ssm = DTYPE_BYTES.get(_given_dtype(draft, "--mamba-ssm-cache-dtype") or usual or "", conv)
+    return (layer.conv_state * conv + layer.ssm_state * ssm) // topology_of(draft).tp
+
+
+def _grown_to_hold_a_state(draft: VllmDraft, model: Checkpoint, block: int) -> int:
+    if not model.recurrent:
+        return block
+    layers = model.distinct_layers
+    per_token = max(_token_bytes(draft, model, layer) for layer in layers)
+    per_state = max(_state_bytes(draft, model, layer) for layer in layers)
+    if not per_token:
+        return block
+    step = max(block, LATENT_HYBRID_BLOCK) if any(layer.latent for layer in layers) else block
+    return round_up(ceil_div(per_state, per_token), step)
+
+
+def _state_blocks(draft: VllmDraft, model: Checkpoint) -> int:
+    """A hybrid's prefix cache keeps the last state as well as the present one."""
+    release, mode = release_of(draft), draft.args.text("--mamba-cache-mode")
+    is_off = draft.args.switch("--enable-prefix-caching") is False or mode == "none"
+    is_hybrid = any(layer.kv_heads for layer in model.distinct_layers)
+    if is_off or not is_hybrid or not release.has(traits.CACHES_STATES).likely:
+        return 1
+    is_mamba2 = any(layer.recurrence == "mamba2" for layer in model.distinct_layers)
+    checkpoints = is_mamba2 and not on_cpu(draft) and release.has(traits.CHECKPOINTS_PREFILL).likely
+    return 3 if checkpoints else 2
+
+
+def _held_back(draft: VllmDraft, model: Checkpoint) -> int:
+    return int(
+        model.has_cache and (release_of(draft).has(traits.NULL_BLOCK).likely or on_cpu(draft))
+    )
+
+
+def _frees_outside_windows(draft: VllmDraft, layer: Layer) -> bool:
+    args, release = draft.args, release_of(draft)
+    supported = release.has(traits.CPU_HYBRID_MANAGER if on_cpu(draft) else traits.HYBRID_MANAGER)
+    if not supported.likely or args.switch("--disable-sliding-window"):
+        return False
+    if layer.chunked and release.has(traits.KEEPS_CHUNKS).likely:
+        return False
+    if (disabled := args.switch("--disable-hybrid-kv-cache-manager")) is not None:
+        return not disabled
+    if not topology_of(draft).kv_connector:
+        return True
+    connector = str(args.mapping("--kv-transfer-config").get("kv_connector"))
+    keeps_windows = connector.startswith(CONNECTORS_WITH_WINDOWS)
+    return keeps_windows and release.has(traits.CONNECTORS_FREE_WINDOWS).likely
+
+
+def _block_tokens(draft: VllmDraft, model: Checkpoint) -> int:
+    release, given = release_of(draft), draft.args.integer("--block-size")
+    if on_cpu(draft) and any(layer.latent for layer in model.distinct_layers):
+        return GPU_BLOCK  # its MLA kernel takes no other
+    if given and given > 0:
+        return given
+    has_ipex = any(name.startswith("intel") for name in release.install.plugins or ())
+    is_wide = release.has(traits.CPU_WIDE_BLOCKS).likely or (
+        has_ipex and release.has(traits.CPU_WIDE_BLOCKS_WITH_IPEX).likely
+    )
+    return CPU_BLOCK if on_cpu(draft) and is_wide else GPU_BLOCK

@@ -1,0 +1,122 @@
+"""The memory that LoRA takes: slots beside every linear layer, and adapters held on the host."""
+
+import json
+
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.model.facts import Checkpoint, Matrix
+from entrypoint.model.hf.matrices import EMBEDDING, EXPERTS, HEAD
+from entrypoint.util.units import ceil_div, parse_boolean
+
+ENABLE, MAX_RANK = "--enable-lora", "--max-lora-rank"
+DEFAULT_RANK = 16
+# The model types for which vLLM 0.32 has slots in the embedding and the head, or in only the first.
+_BOTH = """
+    apertus ernie4_5 exaone exaone4 exaone_moe falcon_h1 granite granitemoe granitemoehybrid
+    granitemoeshared internlm3 jamba lfm2 lfm2_moe llama llama4_text minicpm minicpm3 mixtral
+    nemotron nemotron_h phi3 phimoe qwen3 qwen3_5_moe_text qwen3_5_text qwen3_moe qwen3_vl_moe_text
+    qwen3_vl_text
+"""
+_ONLY_EMBEDDING = """
+    arcee cohere cohere2 glm hunyuan_v1_dense hunyuan_v1_moe olmo olmo2 olmo3 phi seed_oss smollm3
+    starcoder2
+"""
+ADAPTED_HEAD = frozenset(_BOTH.split())
+ADAPTED_EMBEDDING = ADAPTED_HEAD.union(_ONLY_EMBEDDING.split())
+
+
+def rank_cap(draft: VllmDraft) -> int:
+    return max(1, draft.args.integer(MAX_RANK) or DEFAULT_RANK)
+
+
+def slot_count(draft: VllmDraft) -> int:
+    return max(1, draft.args.integer("--max-loras") or 1)
+
+
+def slots_on_one_worker(draft: VllmDraft, model: Checkpoint) -> int:
+    """They are made at the start, at the largest rank, whatever adapters come."""
+    if not model.matrices:
+        return 0
+    each = sum(
+        _rank(draft, matrix) * _width_on_one_worker(draft, matrix)
+        for matrix in _adapted(draft, model)
+    )
+    size = slot_count(draft) * each * _element_bytes(draft, model)
+    return ceil_div(size, topology_of(draft).pp)
+
+
+def kept_on_the_host(draft: VllmDraft, model: Checkpoint) -> int:
+    """By each worker, which holds a whole copy of the adapters that it has loaded."""
+    if not model.matrices:
+        return 0
+    most = max(slot_count(draft), draft.args.integer("--max-cpu-loras") or 0)
+    element = _element_bytes(draft, model)
+    if parse_boolean(draft.env.get("VLLM_ALLOW_RUNTIME_LORA_UPDATING", "")):
+        widths = (one.copies * (one.inputs + one.outputs) for one in _adapted(draft, model))
+        return most * rank_cap(draft) * sum(widths) * element
+    return sum(sorted(adapter.at(element) for adapter in model.adapters)[-most:])
+
+
+def _element_bytes(draft: VllmDraft, model: Checkpoint) -> int:
+    given = defaults.DTYPES.get(draft.args.text("--lora-dtype") or "")
+    if given is None:
+        return defaults.element_bytes(draft, model)
+    return 4 if given == "float32" else 2
+
+
+def _adapted(draft: VllmDraft, model: Checkpoint) -> list[Matrix]:
+    release, targets = release_of(draft), draft.args.find("--lora-target-modules")
+    matrices = list(model.matrices)
+    if not release.has(traits.ADAPTS_EXPERTS).likely:
+        matrices = [matrix for matrix in matrices if EXPERTS not in matrix.names]
+    if model.model_type == "gpt_bigcode" and not release.has(traits.ADAPTS_BIGCODE_QKV).likely:
+        matrices = [matrix for matrix in matrices if "qkv_proj" not in matrix.names]
+    if targets:
+        # Naming one part of a fused module gives slots to all its parts.
+        fused = {one.names[-1] for one in matrices if set(one.names) & set(targets.values)}
+        return [matrix for matrix in matrices if matrix.names[-1] in fused]
+    is_default = release.has(traits.ADAPTS_EMBEDDINGS).likely
+    is_wanted = is_default or draft.args.switch("--enable-lora-embedding-modules")
+    has_slots = {
+        EMBEDDING: is_wanted and model.model_type in ADAPTED_EMBEDDING,
+        HEAD: is_wanted and model.model_type in ADAPTED_HEAD and model.task == "generate",
+    }
+    return [matrix for matrix in matrices if has_slots.get(matrix.names[0], True)]
+
+
+def _rank(draft: VllmDraft, matrix: Matrix) -> int:
+    of_experts = draft.args.integer("--max-expert-lora-rank") if EXPERTS in matrix.names else None
+    return max(1, of_experts or rank_cap(draft))
+
+
+def _width_on_one_worker(draft: VllmDraft, matrix: Matrix) -> int:
+    """The elements of both factors for each unit of rank, over all copies."""
+    topology, whole = topology_of(draft), matrix.inputs + matrix.outputs
+    if matrix.split == "neither":
+        return matrix.copies * whole
+    split = matrix.outputs if matrix.split == "outputs" else matrix.inputs
+    other = whole - split  # the factor on the model's own width, which each rank repeats
+    if draft.args.switch("--fully-sharded-loras"):
+        other //= topology.tp
+    if EXPERTS not in matrix.names:
+        return matrix.copies * (
+            other + split // min(topology.tp, matrix.most_shards or topology.tp)
+        )
+    if draft.args.switch("--enable-moe-shared-loras"):
+        other = 0  # one for all the experts of a layer
+    if draft.args.switch("--enable-expert-parallel"):
+        return matrix.copies * (other + split) // topology.expert_shards
+    return matrix.copies * (other + split // topology.expert_shards)
+
+
+def adapter_path(item: str) -> str:
+    """Of `name=path`, or of a JSON object. Empty where the item is neither."""
+    if "=" in item and "," not in item:
+        return item.partition("=")[2]
+    try:
+        path = json.loads(item)["path"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""
+    return path if isinstance(path, str) else ""

@@ -1,0 +1,191 @@
+"""The weights that this start puts on one worker, and how sure we are of them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from entrypoint.core.certainty import Known, fact, unknown
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory import lora
+from entrypoint.engines.vllm.memory.speculation import LOOKUPS, speculation_of
+from entrypoint.engines.vllm.parallel.topology import Topology, topology_of
+from entrypoint.model.facts import Checkpoint, Part, Size
+from entrypoint.util.units import ceil_div
+
+
+class OnLoad(NamedTuple):
+    """Bytes for each weight, scales included. None where the method leaves them as they are."""
+
+    dense: float | None
+    experts: float | None
+
+
+# From the formats' definitions, and vLLM's config/quantization.py for the layers that each takes.
+QUANTISED_ON_LOAD = {
+    "fp8": OnLoad(1, 1),
+    "fp8_per_tensor": OnLoad(1, 1),
+    "fp8_per_block": OnLoad(1, 1),
+    "fp8_per_channel": OnLoad(1, 1),
+    "mxfp8": OnLoad(1 + 1 / 32, 1 + 1 / 32),
+    "mxfp4": OnLoad(0.5 + 1 / 32, 0.5 + 1 / 32),
+    "mxfp4_hadamard32": OnLoad(0.5 + 1 / 32, None),
+    "nvfp4_weight_only": OnLoad(0.5 + 1 / 16, None),
+    "nvfp4_per_token": OnLoad(None, 0.5 + 1 / 16),
+    "experts_int8": OnLoad(None, 1),
+    "int8_per_channel_weight_only": OnLoad(None, 1),
+    "bitsandbytes": OnLoad(0.5 + 1 / 64, 0.5 + 1 / 64),
+}
+# These are loaded as they are stored. A flag may add to the name, as in `gptq_marlin`.
+STORED_QUANTISED = (
+    "auto-round",
+    "auto_awq",
+    "auto_gptq",
+    "awq",
+    "bitsandbytes",
+    "compressed-tensors",
+    "deepseek_v4_fp8",
+    "fbgemm_fp8",
+    "fp8",
+    "gpt_oss_mxfp4",
+    "gptq",
+    "modelopt",
+    "moe_wna16",
+    "mxfp4",
+    "mxfp8",
+)
+OFFLOADS = ("--cpu-offload-gb", "--offload-group-size")
+# With one of these, something that we cannot see builds the model or splits it.
+NOT_FOLLOWED = (
+    "--quantization-config",
+    "--worker-cls",
+    "--model-class-overrides",
+    "--mm-encoder-only",
+)
+
+
+def on_one_worker(draft: VllmDraft, model: Checkpoint) -> int:
+    """The estimate, for the fullest one."""
+    if draft.args.text("--load-format") == "ipc_cache":  # another process holds them
+        return 0
+    topology, size = topology_of(draft), _loaded(draft, model, model.stored.parts)
+
+    def split(part: Part) -> int:
+        by_data = part is Part.TOWERS and draft.args.text("--mm-encoder-tp-mode") == "data"
+        whole = 1 if by_data else model.stored.splitting.whole.get(part, 0)
+        return int(size[part] * (whole + (1 - whole) / topology.tp))
+
+    if draft.args.switch("--mm-encoder-only"):
+        return split(Part.TOWERS)
+    layers = size[Part.DENSE] * _dense_share(draft, model, topology)
+    layers += size[Part.EXPERTS] * _expert_share(draft, model, topology)
+    layers += split(Part.OTHER) + _tables_on_device(draft, split(Part.TABLES))
+    layers *= ceil_div(len(model.layers), topology.pp) / len(model.layers)
+    first = split(Part.EMBEDDING) + (split(Part.TOWERS) if loads_towers(draft) else 0)
+    last = 0 if defaults.is_pooling(draft, model) else split(Part.HEAD)
+    last += of_drafter(draft, model)
+    ends = first + last if topology.pp == 1 else max(first, last)
+    return int(layers) + ends + lora.slots_on_one_worker(draft, model)
+
+
+def of_drafter(draft: VllmDraft, model: Checkpoint) -> int:
+    """A drafter's embedding is counted, though vLLM drops it where it equals the model's."""
+    asked, topology = speculation_of(draft), topology_of(draft)
+    if asked and model.drafter:
+        whole = sum(model.drafter.stored.parts.values(), Size())
+        return whole.at(defaults.element_bytes(draft, model)) // (asked.tp or topology.tp)
+    if asked and not asked.drafter and asked.method not in LOOKUPS:
+        own_layers = _loaded(draft, model, model.stored.parts)[Part.DRAFT]
+        return own_layers // (topology.expert_shards if model.moe else topology.tp)
+    return 0
+
+
+def least_on_one_worker(draft: VllmDraft, model: Checkpoint) -> int:
+    """What the files prove, shared out as evenly as can be; 0 where they prove nothing."""
+    if not are_known(draft, model).yes:
+        return 0
+    topology, size = topology_of(draft), _loaded(draft, model, model.stored.least)
+    dense = (size[Part.EMBEDDING] + size[Part.DENSE]) // topology.tp
+    return (dense + size[Part.EXPERTS] // topology.expert_shards) // topology.pp
+
+
+def are_known(draft: VllmDraft, model: Checkpoint) -> Known:
+    if model.doubt:
+        return unknown(model.doubt)
+    if feature := unfollowed_feature(draft, model):
+        return unknown(f"we do not follow what {feature} does to the weights")
+    return fact(f"the weight files, and {model.architecture}'s verified layout")
+
+
+def unfollowed_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
+    offloads = [name for name in OFFLOADS if draft.args.number(name) != 0]
+    if name := draft.args.in_use(*offloads, *NOT_FOLLOWED):
+        return name
+    if (draft.args.integer("--prefill-context-parallel-size") or 1) > 1:
+        return "--prefill-context-parallel-size"
+    if "VLLM_PP_LAYER_PARTITION" in draft.env:
+        return "VLLM_PP_LAYER_PARTITION"
+    if not model.file_bytes:
+        return "--load-format"
+    asked = _asked_method(draft)
+    if model.quantization is None:
+        return None if asked in (None, *QUANTISED_ON_LOAD) else f"--quantization {asked}"
+    is_packed = any(size.packed for size in model.stored.parts.values())
+    if not (model.quantization.startswith(STORED_QUANTISED) and is_packed):
+        return f"{model.quantization} quantisation"
+    if asked in (None, model.quantization):
+        return None
+    # A method for plain weights goes on to quantise the layers that the checkpoint left plain.
+    is_stored = asked and asked.startswith(STORED_QUANTISED) and asked not in QUANTISED_ON_LOAD
+    return None if is_stored else f"--quantization {asked}"
+
+
+def loads_towers(draft: VllmDraft) -> bool:
+    limits = draft.args.mapping("--limit-mm-per-prompt")
+    takes_none = {"image", "video"} <= limits.keys() and not any(limits.values())
+    return not (draft.args.switch("--language-model-only") or takes_none)
+
+
+def on_the_host(draft: VllmDraft, model: Checkpoint) -> int:
+    """The n-gram tables that a GPU start pins in host memory, over all tensor-parallel ranks."""
+    tables = _loaded(draft, model, model.stored.parts)[Part.TABLES]
+    return tables - _tables_on_device(draft, tables)
+
+
+def _tables_on_device(draft: VllmDraft, tables: int) -> int:
+    offloads = draft.args.mapping("--engram-config").get("cpu_offload", True)
+    kept = str(offloads).lower() in ("false", "0") or defaults.on_cpu(draft)
+    return tables if kept or not release_of(draft).has(traits.TABLES_ON_HOST).likely else 0
+
+
+def _asked_method(draft: VllmDraft) -> str | None:
+    asked = (draft.args.text("--quantization") or "none").lower()
+    return None if asked == "none" else asked
+
+
+def _loaded(draft: VllmDraft, model: Checkpoint, parts: Mapping[Part, Size]) -> dict[Part, int]:
+    element = defaults.element_bytes(draft, model)
+    sizes = {part: parts.get(part, Size()).at(element) for part in Part}
+    method = QUANTISED_ON_LOAD.get(_asked_method(draft) or "")
+    if method and model.quantization is None:
+        for part, per_weight in ((Part.DENSE, method.dense), (Part.EXPERTS, method.experts)):
+            sizes[part] = int(sizes[part] * (per_weight or element) / element)
+    return sizes
+
+
+def _dense_share(draft: VllmDraft, model: Checkpoint, topology: Topology) -> float:
+    """Ranks split a layer, but for its narrow matrices, and KV heads that are too few to split."""
+    splitting, tp = model.stored.splitting, topology.tp
+    whole = splitting.copied
+    if topology.dp > 1 and draft.args.switch("--enable-expert-parallel"):
+        whole += splitting.shared_experts
+    heads = [layer.kv_heads for layer in model.layers if layer.kv_heads and not layer.latent]
+    repeated = sum(max(0, 1 - count / tp) for count in heads) / max(1, sum(heads))
+    return whole + (1 - whole) / tp + splitting.kv_projections * repeated
+
+
+def _expert_share(draft: VllmDraft, model: Checkpoint, topology: Topology) -> float:
+    splitting, shards = model.stored.splitting, topology.expert_shards
+    if splitting.experts and draft.args.switch("--enable-expert-parallel"):
+        return ceil_div(splitting.experts, shards) / splitting.experts
+    return 1 / min(shards, splitting.expert_slices or shards)

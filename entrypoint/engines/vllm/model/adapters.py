@@ -1,0 +1,85 @@
+"""Read the LoRA adapters that a start names, in PEFT's format."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from entrypoint.core.plan import Finding, Refusal, info
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft
+from entrypoint.engines.vllm.memory import lora
+from entrypoint.engines.vllm.model.lora_ranks import Adapter, check_ranks
+from entrypoint.engines.vllm.model.tensors import FLOAT_BYTES
+from entrypoint.model.access import HUB_SECONDS, read_from_hub, read_local
+from entrypoint.model.facts import Checkpoint, Size, Unsized
+from entrypoint.model.files import Files, Folder
+from entrypoint.model.hf.config import Config
+from entrypoint.model.hf.json_files import read_json
+from entrypoint.model.hf.safetensors_header import read_tensors
+from entrypoint.model.search import HubId
+from entrypoint.planning.draft import ReadResult
+from entrypoint.rules import model_location
+
+CONFIG = "adapter_config.json"
+WEIGHTS, PICKLED = "adapter_model.safetensors", "adapter_model.bin"
+
+
+def read_adapters(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    # A manifest's paths are not this machine's.
+    if not draft.args.switch(lora.ENABLE) or draft.request.mount:
+        return
+    adapters, give_up = [], time.monotonic() + HUB_SECONDS
+    for path in _paths(draft):
+        try:
+            if time.monotonic() > give_up:
+                raise Unsized("the others took too long to read")
+            read = partial(_read, draft, path)
+            adapters.append(model_location.read_once(draft.request, ("adapter", path), read))
+        except (Refusal, Unsized, OSError) as cause:
+            yield info("lora.unread", f"the rank of the adapter {path} is not checked: {cause}")
+    if adapters:
+        yield from check_ranks(draft, adapters)
+    sizes = tuple(adapter.size for adapter in adapters)
+    yield ReadResult(replace(draft.model, adapters=sizes) if draft.model else None)
+
+
+def _paths(draft: VllmDraft) -> list[str]:
+    listed = draft.args.find("--lora-modules")
+    paths = [lora.adapter_path(value) for value in listed.values] if listed else []
+    paths += draft.args.mapping("--default-mm-loras").values()
+    return list(dict.fromkeys(path for path in paths if path and isinstance(path, str)))
+
+
+def _read(draft: VllmDraft, path: str) -> Adapter:
+    """vLLM takes a relative path that names nothing for a hub id."""
+    folder = os.path.expanduser(path)
+
+    def read_folder() -> Adapter | None:
+        is_local = os.path.isabs(folder) or os.path.exists(folder)
+        return _describe(path, Folder(folder)) if is_local else None
+
+    if adapter := read_local(read_folder):
+        return adapter
+    hub = model_location.hub_of(draft, None, None)
+    return read_from_hub(HubId(path), hub, partial(_describe, path))
+
+
+def _describe(path: str, files: Files) -> Adapter:
+    settings = read_json(files, CONFIG)
+    if settings is None:
+        raise Unsized(f"it has no {CONFIG}")
+    config = Config(settings)
+    if not (rank := config.number("r")):
+        raise Unsized(f"its {CONFIG} has no rank under `r`")
+    pattern = config.section("rank_pattern")
+    return Adapter(path, rank, max([rank, *map(pattern.number, pattern.text)]), _size(files))
+
+
+def _size(files: Files) -> Size:
+    size = files.size(WEIGHTS)
+    if size is None or files.remote:  # as if in 16 bits, which errs high
+        return Size(floats=(size or files.size(PICKLED) or 0) // 2)
+    with files.open(WEIGHTS) as file:
+        tensors = read_tensors(file, size, files.path(WEIGHTS))
+    return Size(floats=sum(held // FLOAT_BYTES.get(dtype, 1) for dtype, held in tensors.values()))

@@ -1,0 +1,193 @@
+"""Describe a Hugging Face checkpoint, as this start will load it."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from entrypoint.core.plan import Finding
+from entrypoint.engines.vllm.model import families, weight_files
+from entrypoint.engines.vllm.model.auxiliary_files import Loading, check_files
+from entrypoint.engines.vllm.model.config_files import (
+    PARAMS,
+    lenient_json,
+    read_config,
+    reads_params,
+)
+from entrypoint.engines.vllm.model.tensor_parallel import must_divide
+from entrypoint.engines.vllm.model.tensors import Tally, weights_of
+from entrypoint.model.facts import Checkpoint, Layer, Lengths, Part, Size, Task, Unsized
+from entrypoint.model.files import Files
+from entrypoint.model.hf import layer_kinds
+from entrypoint.model.hf.config import Config
+from entrypoint.model.hf.encoders import towers_of
+from entrypoint.model.hf.layers import layers_of, predicting_layers_of
+from entrypoint.model.hf.lengths import lengths_of, rope_of
+from entrypoint.model.hf.matrices import matrices_of
+
+DTYPE_NAMES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16"}
+ENCODERS = re.compile(r"bert|electra|mpnet|^new$|^gte|^clip|^siglip")
+RERANKERS = ("ForSequenceClassification", "ForRanking")
+POOLERS = ("Model", "Classification", "ForMaskedLM", "ForRewardModeling", "ForTextEncoding")
+GENERATORS = ("ChatModel", "LMHeadModel", "ChatGLMModel")
+CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json", "tekken.json")
+TOWER_KEYS = ("vision_config", "audio_config", "thinker_config")
+
+
+def read_checkpoint(
+    files: Files, loading: Loading, config: Config | None = None
+) -> tuple[Checkpoint | None, list[Finding]]:
+    config = config or read_config(files, loading)
+    if loading.drafts and isinstance(layer := config.top.get("transformer_layer_config"), dict):
+        config = Config(layer, config.path)  # the format of the `speculators` library
+    findings = list(check_files(files, config, loading))
+    tally = Tally(config, _layer_count(config))
+    if loading.loads_weights and loading.load_format in weight_files.PATTERNS:
+        findings += weight_files.read_weights(files, loading, tally)
+        lacks_shards = any(finding.code == "model.shard-missing" for finding in findings)
+        if lacks_shards or not tally.file_bytes:
+            return None, findings
+    try:
+        return _describe(files, config, loading, tally), findings
+    except Unsized:
+        if any(finding.level == "error" for finding in findings):
+            return None, findings
+        raise
+
+
+def _layer_count(config: Config) -> int:
+    """The files of a model that we cannot size are still checked."""
+    try:
+        return max(len(layer_kinds.kinds_of(config)), config.number("encoder_layers"))
+    except Unsized:
+        return layer_kinds.MAX_LAYERS
+
+
+def cached_layers(config: Config, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+    return layers if _is_causal(config) else (Layer(),) * len(layers)
+
+
+def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> Checkpoint:
+    built, causal, pooling = layers_of(config), _is_causal(config), _sentence_pooling(files)
+    layers = cached_layers(config, built)
+    stored = weights_of(config, built, tally if tally.file_bytes else None)
+    doubt = families.doubt_about(config, layers)
+    if reads_params(files, loading).answer is None:
+        doubt = "this vLLM may read either config.json or params.json"
+    tokenizer = lenient_json(files, "tokenizer_config.json")
+    has_template = tokenizer.get("chat_template") or any(map(files.size, CHAT_TEMPLATES))
+    outer = Config({"vocab_size": config.top.get("vocab_size")})
+    vocab = config.get("vocab") or outer.get("vocab")
+    method, scheme = _quantization(files, config)
+    predicts = config.get("draft_layers") or stored.parts.get(Part.DRAFT, Size()) != Size()
+    return Checkpoint(
+        name=files.path("").rstrip("/"),
+        architecture=config.architecture,
+        model_type=config.model_type,
+        outer_type="" if config.path.endswith(PARAMS) else config.outer_type,
+        layers=(Layer(),) * len(layers) if loading.encoder_only else layers,
+        weights=tally.file_bytes or sum(size.at(2) for size in stored.parts.values()),
+        hidden=config.need("hidden"),
+        heads=config.get("heads"),
+        feed_forward=config.feed_forward,
+        vocab=vocab,
+        task=_task(config.architecture, pooling, causal),
+        causal=causal,
+        verified=doubt is None,
+        doubt=doubt,
+        must_divide=must_divide(config, vocab, loading.splits_towers),
+        lacks_stages=families.lacks_stages(config),
+        has_chat_template=bool(has_template),
+        lengths=_lengths(files, config, loading, tokenizer),
+        dtype=config.dtype or DTYPE_NAMES[tally.commonest_float()],
+        stored=stored,
+        file_bytes=tally.file_bytes,
+        weight_paths=tuple(tally.paths),
+        quantization=method,
+        group_size=Config(config.quantization or {}).number("group_size") or None,
+        weight_only='"input_activations": {' not in scheme,
+        kv_quantised=_quantises_kv(method, scheme),
+        moe=bool(config.get("experts")),
+        multimodal=any(config.top.get(key) is not None for key in TOWER_KEYS),
+        ssm_dtype=_ssm_dtype(config),
+        pooling=pooling,
+        rope=rope_of(config),
+        bare_tensor_names=tally.bare_names,
+        towers=tuple(towers_of(config, _image_processor(files, config, loading))),
+        matrices=matrices_of(config, built) if loading.with_adapters else (),
+        predicting_layers=predicting_layers_of(config, built) if predicts else (),
+    )
+
+
+def _image_processor(files: Files, config: Config, loading: Loading) -> dict[str, Any]:
+    if not any(key in config.top for key in ("vision_config", "thinker_config")):
+        return {}
+    settings = lenient_json(files, "preprocessor_config.json")
+    if not settings:  # transformers 5 saves it within the processor's own file
+        whole = Config(lenient_json(files, "processor_config.json"))
+        settings = dict(whole.section("image_processor").top)
+    return settings | dict(loading.processor_overrides)
+
+
+def _is_causal(config: Config) -> bool:
+    is_encoder = ENCODERS.search(config.model_type) or config.top.get("is_causal") is False
+    # PaliGemma's attention is bidirectional only within the prompt.
+    is_bidirectional = config.text.get("use_bidirectional_attention") is True
+    return not is_encoder and (not is_bidirectional or config.outer_type == "paligemma")
+
+
+def _quantization(files: Files, config: Config) -> tuple[str | None, str]:
+    """The method, and all its settings as JSON."""
+    if settings := config.quantization:
+        return str(settings.get("quant_method") or "unknown").lower(), json.dumps(settings)
+    if files.size("hf_quant_config.json") is not None:
+        return "modelopt", json.dumps(lenient_json(files, "hf_quant_config.json"))
+    return None, ""
+
+
+def _quantises_kv(method: str | None, scheme: str) -> bool | None:
+    if '"kv_cache_scheme": {' in scheme or '"kv_cache_quant_algo": "FP8"' in scheme:
+        return True
+    return None if method and method.startswith(("modelopt", "quark")) else False
+
+
+def _ssm_dtype(config: Config) -> str | None:
+    """vLLM takes it from the config in only these two families."""
+    if config.model_type == "nemotron_h":
+        return str(config.text.get("mamba_ssm_cache_dtype", "float32"))
+    stated = config.text.get("mamba_ssm_dtype")
+    return str(stated) if stated and config.model_type != "qwen3_next" else None
+
+
+def _task(architecture: str, pooling: str | None, causal: bool) -> Task:
+    if architecture.endswith(RERANKERS):
+        return "rerank"
+    pools = architecture.endswith(POOLERS) and not architecture.endswith(GENERATORS)
+    return "embed" if pooling or pools or not causal else "generate"
+
+
+def _sentence_pooling(files: Files) -> str | None:
+    if files.size("modules.json") is None:
+        return None
+    modes = lenient_json(files, "1_Pooling/config.json")
+    switched_on = [key for key, on in modes.items() if on is True]
+    chosen = " ".join([*switched_on, str(modes.get("pooling_mode"))])
+    return next((mode for mode in ("last", "mean", "cls") if mode in chosen), None)
+
+
+def _lengths(
+    files: Files, config: Config, loading: Loading, tokenizer: Mapping[str, Any]
+) -> Lengths:
+    lengths = lengths_of(config)
+    sentence = Config(lenient_json(files, "sentence_bert_config.json"))
+    absolute = config.text.get("position_embedding_type") == "absolute"
+    # Versions differ in what they take where params.json states no length.
+    params = reads_params(files, loading)
+    settled = params.no or (params.yes and "max_position_embeddings" in lenient_json(files, PARAMS))
+    return replace(
+        lengths,
+        sentence=sentence.number("max_seq_length") or None,
+        tokenizer=(Config(tokenizer).number("model_max_length") or None) if absolute else None,
+        certain=lengths.certain and settled,
+    )

@@ -1,0 +1,67 @@
+"""Which of config.json and params.json a start reads, and what it overrides there."""
+
+import fnmatch
+from collections.abc import Mapping
+from typing import Any
+
+from entrypoint.core.certainty import Known, fact
+from entrypoint.core.plan import Refusal
+from entrypoint.engines.vllm.model.auxiliary_files import Loading
+from entrypoint.engines.vllm.model.weight_files import CONSOLIDATED
+from entrypoint.model.facts import Unsized
+from entrypoint.model.files import Files, fault, missing
+from entrypoint.model.hf import mistral_params
+from entrypoint.model.hf.config import Config
+from entrypoint.model.hf.json_files import read_json
+from entrypoint.model.search import pipeline
+
+HF, PARAMS = "config.json", "params.json"
+PIPELINE = "model_index.json"  # a diffusers folder, which vLLM-Omni serves
+
+
+def reads_params(files: Files, loading: Loading) -> Known:
+    if loading.config_format != "auto":
+        return fact("--config-format says so", loading.config_format == "mistral")
+    if files.size(PARAMS) is None or files.size(HF) is None:
+        return fact("only one is present", files.size(PARAMS) is not None)
+    if loading.always_prefers_params or fnmatch.filter(files.names(), CONSOLIDATED):
+        return loading.prefers_params
+    return fact("there are no consolidated weights", False)
+
+
+def read_config(files: Files, loading: Loading) -> Config:
+    if loading.config_format not in ("auto", "hf", "mistral"):
+        raise Unsized(f"a plugin reads its config, as {loading.config_format}")
+    name = PARAMS if reads_params(files, loading).likely else HF
+    top = read_json(files, name)
+    if top is None:
+        if name in files.names():
+            raise missing(files.path(name))
+        if files.size(PIPELINE) is not None:
+            raise pipeline(files.path(""))
+        fix = f"download {name} beside the weights"
+        raise fault("model.no-config", f"{files.path('')} has no {name}", fix)
+    if name == PARAMS:
+        top = mistral_params.as_config(top, Config(lenient_json(files, HF)))
+    return Config(_merged(top, loading.overrides), files.path(name))
+
+
+def lenient_json(files: Files, name: str) -> dict[str, Any]:
+    try:
+        return read_json(files, name) or {}
+    except Refusal:  # this start may never read it
+        return {}
+
+
+def _merged(config: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(config)
+    for key, value in overrides.items():
+        nests = (
+            key.endswith("_config")
+            and isinstance(value, dict)
+            and isinstance(config.get(key), dict)
+        )
+        merged[key] = _merged(config[key], value) if nests else value
+    if "rope_scaling" in overrides and isinstance(own := merged.pop("rope_parameters", None), dict):
+        merged.setdefault("rope_theta", own.get("rope_theta"))
+    return merged

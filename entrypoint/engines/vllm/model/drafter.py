@@ -1,0 +1,56 @@
+"""Read the draft model that speculative decoding names. This step touches files."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from entrypoint.core.plan import Finding, Refusal, info
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft
+from entrypoint.engines.vllm.memory.speculation import speculation_of
+from entrypoint.engines.vllm.model.auxiliary_files import Loading
+from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.model.load_options import hub_for_models, uses_modelscope
+from entrypoint.model.access import read_from_hub, read_local
+from entrypoint.model.facts import Checkpoint, Unsized
+from entrypoint.model.files import Files, Folder
+from entrypoint.model.search import HubId, Local
+from entrypoint.planning.draft import ReadResult
+from entrypoint.rules import model_location
+from entrypoint.util.units import counted, human
+
+
+def read_drafter(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    """Never refuses: drafters come in many formats, each with a loader of its own."""
+    asked = speculation_of(draft)
+    if not (asked and asked.drafter and draft.model) or draft.request.mount:
+        return
+    try:
+        read = partial(_read, draft, asked.drafter, asked.revision)
+        drafter = model_location.read_once(
+            draft.request, ("draft", asked.drafter, asked.revision), read
+        )
+    except (Refusal, Unsized, OSError) as cause:
+        yield info("model.drafter", f"the draft model {asked.drafter} is not sized: {cause}")
+        yield ReadResult()  # so that `fit` does not try again for each card
+        return
+    layers = counted(len(drafter.layers), "layer")
+    message = f"{asked.drafter} drafts, with {layers} and {human(drafter.weights)} of weights"
+    yield info("model.drafter", message, weights=drafter.weights)
+    yield ReadResult(replace(draft.model, drafter=drafter))
+
+
+def _read(draft: VllmDraft, reference: str, revision: str | None) -> Checkpoint:
+    found = model_location.locate(draft.request, reference, "checkpoint")
+    if isinstance(found, Local) and found.format == "checkpoint":
+        return read_local(lambda: _described(Folder(found.path)))
+    if isinstance(found, HubId) and not uses_modelscope(draft):
+        hub = hub_for_models(draft)
+        return read_from_hub(HubId(found.repo, revision or found.revision), hub, _described)
+    raise Unsized("it is neither a Hugging Face folder nor a hub id")
+
+
+def _described(files: Files) -> Checkpoint:
+    drafter, findings = read_checkpoint(files, Loading(drafts=True, own_tokenizer=False))
+    if drafter is None:
+        raise Unsized(findings[0].message if findings else "it has no weights that we read")
+    return drafter

@@ -1,0 +1,51 @@
+"""The arguments of a start that decide which files it reads."""
+
+from entrypoint.engines.vllm.arguments import translation
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import lists_are_whole
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.memory.weights import loads_towers
+from entrypoint.engines.vllm.model.auxiliary_files import Loading
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.model.hub import Hub, is_offline
+from entrypoint.rules import model_location
+
+
+def loading_of(draft: VllmDraft) -> Loading:
+    args, release = draft.args, release_of(draft)
+    ignored = args.find("--ignore-patterns")
+    return Loading(
+        load_format=(args.text("--load-format") or "auto").lower(),
+        config_format=(args.text("--config-format") or "auto").lower(),
+        prefers_params=release.has(traits.PREFERS_PARAMS),
+        always_prefers_params=release.has(traits.PARAMS_WITH_ANY_WEIGHTS).likely,
+        checks_index=release.has(traits.CHECKS_INDEX),
+        loads_weights=not topology_of(draft).is_front_end,
+        encoder_only=bool(args.switch("--mm-encoder-only")),
+        splits_towers=loads_towers(draft) and args.text("--mm-encoder-tp-mode") != "data",
+        with_adapters=bool(args.switch("--enable-lora")),
+        prefers_consolidated=release.has(traits.PREFERS_CONSOLIDATED).likely,
+        ignored=ignored.values if ignored else (),
+        own_tokenizer=not (
+            args.has("--tokenizer", "--tokens-only") or args.switch("--skip-tokenizer-init")
+        ),
+        tokenizer_mode=(args.text("--tokenizer-mode") or "auto").lower(),
+        remote_code=bool(args.switch("--trust-remote-code")),
+        builtin=release.install.architectures,
+        own_configs=release.install.configs,
+        model_types=release.install.model_types,
+        lists_are_whole=lists_are_whole(draft),
+        overrides=args.mapping("--hf-overrides") | translation.overrides_of(draft),
+        processor_overrides=args.mapping("--mm-processor-kwargs"),
+    )
+
+
+def hub_for_models(draft: VllmDraft) -> Hub:
+    """Offline, vLLM looks a model up in the hub's usual cache, whatever --download-dir says."""
+    folder = None if is_offline(draft.env) else draft.args.text("--download-dir")
+    return model_location.hub_of(draft, folder, draft.args.text("--hf-token"))
+
+
+def uses_modelscope(draft: VllmDraft) -> bool:
+    """Whether vLLM takes an id to be ModelScope's. A local folder is read as ever."""
+    return draft.env.get("VLLM_USE_MODELSCOPE", "").strip().lower() in ("1", "true")

@@ -1,0 +1,174 @@
+"""Read the model that this start will load. These steps touch files."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from entrypoint.core.certainty import fact
+from entrypoint.core.edits import SetFlag
+from entrypoint.core.plan import Finding, Refusal, error, info, repair
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, model_option, release_of
+from entrypoint.engines.vllm.arguments.model_name import UNSURE_ORIGIN, name_model
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.model.auxiliary_files import Loading, check_type
+from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
+from entrypoint.engines.vllm.model.config_files import read_config
+from entrypoint.engines.vllm.model.load_options import hub_for_models, loading_of, uses_modelscope
+from entrypoint.model.access import read_from_hub, read_local
+from entrypoint.model.facts import Checkpoint, Unsized
+from entrypoint.model.files import Files, Folder, reject_impostor
+from entrypoint.model.hub import Hub
+from entrypoint.model.search import Elsewhere, HubId, Local
+from entrypoint.planning.draft import ReadResult
+from entrypoint.request.arguments import Option
+from entrypoint.rules import model_location
+from entrypoint.util.units import MIB
+
+REDIRECTS = "VLLM_MODEL_REDIRECT_PATH"
+HEAD_BYTES = 64  # This is more than any opening that `reject_impostor` looks for.
+MAX_REDIRECT_BYTES = 16 * MIB  # as for any file that users write
+# These say that a folder lacks what today's vLLM looks for. A later one may look elsewhere.
+LAYOUT_CODES = (
+    "model.no-config",
+    "model.no-weights",
+    "model.no-tokenizer",
+    "model.remote-code",
+    "model.config-invalid",
+)
+
+
+def read_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    option = model_option(draft)
+    if option is None or not option.value or "$" in option.value:
+        return
+    try:
+        for outcome in _read(draft, option, option.value):
+            yield _doubted(draft, option, outcome) if isinstance(outcome, Finding) else outcome
+    except Refusal as refusal:
+        yield _doubted(draft, option, refusal.finding)
+
+
+def _doubted(draft: VllmDraft, option: Option, finding: Finding) -> Finding:
+    if finding.level != "error" or finding.rests_on is None:
+        return finding
+    basis = finding.rests_on.unless(
+        option.origin == UNSURE_ORIGIN, f"{option.value} may not be the model"
+    )
+    if finding.code in LAYOUT_CODES:
+        basis &= release_of(draft).checked & draft.args.understood
+    return replace(finding, rests_on=basis)
+
+
+def _read(
+    draft: VllmDraft, option: Option, reference: str
+) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    request = draft.request
+    if reasons := list(model_location.unavailable(request, reference)):
+        yield from reasons
+        return
+    if draft.args.has("--hf-config-path"):
+        yield info("model.remote", f"vLLM assembles {reference} itself, so it is not sized")
+        return
+    redirected = None if request.mount else _redirected(draft, reference)
+    sought = request.mount.model if request.mount else redirected or reference
+    found = model_location.locate(request, sought or "", "checkpoint")
+    if isinstance(found, Elsewhere) or (isinstance(found, HubId) and uses_modelscope(draft)):
+        yield info("model.remote", f"vLLM fetches {reference} itself, so it is not sized")
+        return
+    if not (request.mount or redirected or option.origin == UNSURE_ORIGIN):
+        yield from _respell(draft, reference, found)
+    if found.format == "gguf" and (isinstance(found, Local) or found.selector):
+        if isinstance(found, Local):
+            read_local(partial(_reject_impostor, found.path))
+        yield _gguf(draft, reference)
+        return
+    loading = loading_of(draft)
+    if isinstance(found, Local):
+        read = partial(read_local, partial(read_checkpoint, Folder(found.path), loading))
+    else:
+        found = HubId(found.repo, draft.args.text("--revision") or found.revision)
+        hub = hub_for_models(draft)
+        read = partial(read_from_hub, found, hub, lambda files: _on_hub(files, loading, hub))
+    model, findings = model_location.read_once(request, (found, repr(loading)), read)
+    yield from findings
+    yield ReadResult(model)
+
+
+def _redirected(draft: VllmDraft, reference: str) -> str | None:
+    """The file holds a JSON object, or a name and its target on each line."""
+    path = draft.env.get(REDIRECTS)
+    if not path or release_of(draft).has(traits.MODEL_REDIRECTS).no:
+        return None
+
+    def read() -> str:
+        with open(path, errors="replace") as file:
+            return file.read(MAX_REDIRECT_BYTES)
+
+    try:
+        text = read_local(read) if model_location.is_file(draft.request, path) else ""
+    except OSError:
+        raise Unsized(f"{path} may redirect it, and cannot be read") from None
+    try:
+        targets = dict(json.loads(text))
+    except (ValueError, TypeError, RecursionError):
+        targets = dict(pair for pair in map(str.split, text.splitlines()) if len(pair) == 2)
+    return str(targets[reference]) if targets.get(reference) else None
+
+
+def _on_hub(files: Files, loading: Loading, hub: Hub) -> tuple[Checkpoint | None, list[Finding]]:
+    """A download can mend a file, but not what the engine lacks."""
+    config = read_config(files, loading)
+    if lacks := list(check_type(config, loading)):
+        is_current = files.remote or hub.offline
+        basis = loading.lists_are_whole.unless(not is_current, "the hub may have a newer config")
+        return None, [replace(finding, rests_on=basis) for finding in lacks]
+    model, findings = read_checkpoint(files, loading, config)
+    for finding in findings:
+        is_certain = finding.rests_on is not None and finding.rests_on.yes
+        if finding.level == "error" and (is_certain or model is None):
+            raise Unsized(finding.message)
+    return model, []
+
+
+def _respell(draft: VllmDraft, reference: str, found: Local | HubId) -> Iterator[Finding]:
+    if isinstance(found, HubId):
+        meant = found.repo + (f":{found.selector}" if found.selector else "")
+        revision = found.revision and not draft.args.has("--revision")
+        extra = [SetFlag("--revision", found.revision or "")] if revision else []
+    else:
+        meant, extra = found.path, []
+        if not draft.args.has("--served-model-name"):  # clients know it by what was typed
+            extra = [SetFlag("--served-model-name", reference)]
+    if meant.rstrip("/") != reference.rstrip("/"):
+        cause = f"vLLM would not find the model as {reference}"
+        changes = (*name_model(meant), *extra)
+        yield repair(
+            "model.found",
+            cause,
+            f"it is now {meant}",
+            *changes,
+            rests_on=fact("the files at that path"),
+        )
+
+
+def _reject_impostor(path: str) -> None:
+    """A failed download is no GGUF, whatever it is called."""
+    folder, name = os.path.split(path)
+    with Folder(folder).open(name) as file:
+        reject_impostor(path, file.read(HEAD_BYTES))
+
+
+def _gguf(draft: VllmDraft, reference: str) -> Finding:
+    release = release_of(draft)
+    reads, plugins = release.has(traits.GGUF), release.install.plugins or ()
+    if (
+        reads.likely
+        or "gguf" in (release.install.quantizations or ())
+        or any("gguf" in name for name in plugins)
+    ):
+        return info("model.remote", f"{reference} is GGUF, which is not sized for vLLM")
+    fix = "serve it with the llama-server image, or install vllm-gguf-plugin"
+    message = f"{reference} is GGUF, which {release} does not read"
+    return error("model.format", message, fix, rests_on=~reads)

@@ -1,0 +1,93 @@
+"""Judge the arguments against the model that was read."""
+
+from collections.abc import Iterator
+
+from entrypoint.core.edits import Fix, SetEnv, SetFlag
+from entrypoint.core.plan import Finding, error, warning
+from entrypoint.engines.vllm.arguments import defaults
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import runs_as_read
+from entrypoint.engines.vllm.install import traits
+from entrypoint.model.facts import Checkpoint
+from entrypoint.rules.context import check_chat_template
+from entrypoint.util.units import counted, parse_boolean
+
+ALLOW_LONG = "VLLM_ALLOW_LONG_MAX_MODEL_LEN"
+
+
+def check_model(draft: VllmDraft) -> Iterator[Finding]:
+    model, release = draft.model, release_of(draft)
+    if model is None:
+        return
+    if model.bare_tensor_names and model.causal and release.has(traits.BARE_TENSOR_NAMES).no:
+        message = f"the tensor names lack the `model.` prefix, and {release} may fail to load them"
+        yield warning("model.tensor-names", message, "upgrade to vLLM 0.6.5 or later")
+    if not defaults.is_pooling(draft, model) and model.verified:
+        yield from check_chat_template(
+            draft, "--chat-template", "--skip-tokenizer-init", "--tokenizer", "--headless"
+        )
+
+
+def check_length(draft: VllmDraft) -> Iterator[Finding]:
+    if model := draft.model:
+        yield from _check_against_model(draft, model)
+        yield from _check_against_batch(draft, model)
+
+
+def _check_against_model(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
+    given, lengths = defaults.given_length(draft), model.lengths
+    allowed = defaults.longest_allowed(draft, model)
+    if not given or given <= max(allowed, lengths.model_max_length or 0):
+        return
+    # With no length in the model's config, vLLM takes the user's.
+    if lengths.positions is None or parse_boolean(draft.env.get(ALLOW_LONG, "")):
+        return
+    fails = (
+        runs_as_read(draft)
+        .unless(not lengths.certain, "the model's config may state its length in another way")
+        .unless(
+            lengths.rope_factor != 1 and given <= lengths.positions * lengths.rope_factor,
+            "versions differ on RoPE scaling",
+        )
+        .unless(
+            given <= lengths.positions and not release_of(draft).has(traits.SENTENCE_LIMIT).yes,
+            "versions differ on sentence-transformers' own limit",
+        )
+    )
+    message = (
+        f"{draft.args.find('--max-model-len')} is beyond the model's {counted(allowed, 'token')}"
+    )
+    fix = Fix(
+        "pass ",
+        SetFlag("--max-model-len", allowed),
+        ", or risk nonsense with ",
+        SetEnv(ALLOW_LONG, "1"),
+    )
+    yield error("context.beyond-model", message, fix, rests_on=fails, asked=given, allowed=allowed)
+
+
+def _check_against_batch(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
+    length = defaults.given_length(draft) or defaults.default_length(draft, model)
+    tokens = draft.args.integer("--max-num-batched-tokens")
+    if not tokens or tokens >= length or defaults.chunks_prefill(draft, model, length):
+        return
+    fails = (
+        runs_as_read(draft)
+        .unless(draft.args.switch("--enable-chunked-prefill") is None, "vLLM may chunk it anyway")
+        .unless(
+            defaults.given_length(draft) is None
+            and (draft.args.has("--max-model-len") or not model.lengths.certain),
+            "vLLM derives the context itself",
+        )
+    )
+    message = (
+        f"without chunked prefill, --max-num-batched-tokens {tokens} must hold the context of"
+        f" {length:,}"
+    )
+    fix = Fix(
+        "pass ",
+        SetFlag("--max-num-batched-tokens", length),
+        ", or ",
+        SetFlag("--max-model-len", tokens),
+    )
+    yield error("args.conflict", message, fix, rests_on=fails, batch=tokens, context=length)

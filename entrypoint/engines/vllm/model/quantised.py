@@ -1,0 +1,72 @@
+"""Arguments that a checkpoint's quantisation rules out."""
+
+import math
+from collections.abc import Iterator
+
+from entrypoint.core.certainty import unknown
+from entrypoint.core.edits import DropFlag, Fix
+from entrypoint.core.plan import Finding, error
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.certainty import runs_as_read
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import UNSPLIT_METHOD, can_split, topology_of
+from entrypoint.engines.vllm.parallel.topology_checks import use_split, use_valid_split
+
+FLAG = "--quantization"
+# No release reads one of these as another. The remaining methods override each other freely.
+DISTINCT = ("awq", "gptq", "fp8", "compressed-tensors", "bitsandbytes", "gguf")
+GROUPED = ("awq", "gptq")
+
+
+def check_method(draft: VllmDraft) -> Iterator[Finding]:
+    model, asked = draft.model, draft.args.text(FLAG) or ""
+    family = asked.removesuffix("_marlin")
+    if model is None or family not in DISTINCT:
+        return
+    stored, fix = model.quantization, Fix("leave out ", DropFlag(FLAG))
+    if stored is None and family in GROUPED:
+        message = f"{FLAG} {asked} needs weights that were saved so, and these are {model.dtype}"
+        fails = unknown("vLLM may find its settings in another file")
+        yield error("args.conflict", message, Fix(fix, ", or serve such a copy"), rests_on=fails)
+    elif stored in DISTINCT and stored != family:
+        install = release_of(draft).install
+        fails = (
+            runs_as_read(draft)
+            .unless(install.device != "cuda" or "v4" in model.outer_type, "vLLM may replace both")
+            .unless(install.general_plugins, "a plugin may replace both")
+        )
+        message = f"{FLAG} {asked} is not the checkpoint's own method, {stored}"
+        yield error("args.conflict", message, Fix(fix, ", so that vLLM reads it"), rests_on=fails)
+
+
+def check_groups(draft: VllmDraft) -> Iterator[Finding]:
+    model, topology = draft.model, topology_of(draft)
+    if model is None or model.quantization not in GROUPED or model.moe or not model.group_size:
+        return
+    groups, rest = divmod(model.feed_forward, model.group_size)
+    if rest or groups % topology.tp == 0 or not can_split(model, topology.tp):
+        return
+    tp = math.gcd(groups, topology.tp)
+    message = (
+        f"--tensor-parallel-size {topology.tp} does not divide the {groups} groups in which the"
+        " feed-forward weights are quantised"
+    )
+    fix = use_split(tp, 1 if model.lacks_stages else topology.shards // tp)
+    fails = unknown("some kernels pad a group")
+    yield error("parallel.invalid", message, fix, rests_on=fails)
+
+
+def check_unsplit(draft: VllmDraft) -> Iterator[Finding]:
+    model, topology, release = draft.model, topology_of(draft), release_of(draft)
+    if model is None or model.quantization != UNSPLIT_METHOD or topology.tp == 1:
+        return
+    loader = draft.args.text("--load-format") or "auto"
+    fails = (
+        (release.has(traits.KEEPS_BITSANDBYTES_WHOLE) & runs_as_read(draft))
+        .unless(loader not in ("auto", UNSPLIT_METHOD), f"the {loader} loader may split them")
+        .unless(release.install.general_plugins, "a plugin may split them")
+    )
+    message = (
+        f"--tensor-parallel-size {topology.tp} cannot split weights that {UNSPLIT_METHOD} saved"
+    )
+    yield error("parallel.invalid", message, use_valid_split(model, topology), rests_on=fails)

@@ -1,0 +1,227 @@
+"""Which weight files of a checkpoint vLLM will read, whether they are whole, and their size."""
+
+import fnmatch
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from entrypoint.core.certainty import Known, fact, unknown
+from entrypoint.core.plan import Finding, Refusal, error, info, warning
+from entrypoint.engines.vllm.model import families
+from entrypoint.engines.vllm.model.auxiliary_files import Loading
+from entrypoint.engines.vllm.model.tensors import ALWAYS_LOADED, Tally
+from entrypoint.model.files import (
+    Files,
+    Folder,
+    corrupt,
+    entries,
+    listed,
+    missing,
+    past_limit,
+    reject_impostor,
+    truncated,
+)
+from entrypoint.model.hf import safetensors_header
+from entrypoint.model.hf.json_files import read_json
+from entrypoint.model.splits import first_split, sibling_splits
+
+# A 1 TB checkpoint has 200 shards and 150,000 tensors.
+MAX_SHARDS = 10_000
+MAX_TENSORS = 2_000_000
+NOT_WEIGHTS = ("training_args.bin", "optimizer.bin", "optimizer.pt", "scheduler.pt", "scaler.pt")
+CONSOLIDATED = "consolidated*.safetensors"
+# What each --load-format looks for, in order. Any other format is not ours to judge.
+PATTERNS = {
+    "auto": ("*.safetensors", "*.bin", "*.pt"),
+    "hf": ("*.safetensors", "*.bin", "*.pt"),
+    "mistral": (CONSOLIDATED,),
+    "pt": ("*.pt",),
+    "npcache": ("*.bin",),
+    **dict.fromkeys(
+        ("safetensors", "fastsafetensors", "instanttensor", "runai_streamer"), ("*.safetensors",)
+    ),
+}
+STREAMER = "runai_streamer"  # it reads every file, and no index
+ANY_WEIGHTS = re.compile(r".*\.(safetensors|bin|pth?|ckpt|npz|gguf|onnx|tensors)")
+MAIN_FILES = ("model", "pytorch_model", "consolidated")
+MAX_SUBFOLDERS = 64
+ZIP_END, ZIP_END_SEARCH = b"PK\x05\x06", 66_000  # the record, and the longest comment after it
+
+
+def read_weights(files: Files, loading: Loading, tally: Tally) -> Iterator[Finding]:
+    """Add what this start's files hold to the tally."""
+    present = _present(files, loading)
+    consolidated = fnmatch.filter(present, CONSOLIDATED)
+    both = consolidated and len(fnmatch.filter(present, "*.safetensors")) > len(consolidated)
+    load_format = loading.load_format
+    if load_format == "auto" and consolidated and (loading.prefers_consolidated or not both):
+        load_format = "mistral"
+    index = f"{'consolidated' if load_format == 'mistral' else 'model'}.safetensors.index.json"
+    names = _matching(present, load_format)
+    in_safetensors = names[0].endswith(".safetensors") if names else load_format != "pt"
+    owners = _indexed(files, index) if in_safetensors and load_format != STREAMER else {}
+    if both:
+        yield _duplicates(files, load_format)
+    if (names and owners) or any("/" in name for name in owners.values()):
+        names = sorted(set(owners.values()))
+    elif both and load_format != "mistral":  # one set is enough to size it
+        names = [name for name in names if name not in consolidated] or names
+    if len(names) > MAX_SHARDS:
+        raise past_limit(files.path(""), f"{len(names):,} weight files")
+    if not names:
+        yield _no_weights(files, load_format, tally)
+    elif owners and (absent := [name for name in names if files.size(name) is None]):
+        yield _absent_from_index(files, index, owners, absent, loading, tally)
+    else:
+        yield from _measure(files, names, tally)
+        if not owners:
+            yield from _check_numbering(files, names, tally)
+
+
+def _present(files: Files, loading: Loading) -> list[str]:
+    ignored = loading.ignored if files.remote else ()  # they only apply to downloads
+    names = (name for name in files.names() if not name.startswith(".") and "/" not in name)
+    return [name for name in names if not any(fnmatch.fnmatch(name, skip) for skip in ignored)]
+
+
+def _matching(present: list[str], load_format: str) -> list[str]:
+    for pattern in PATTERNS[load_format]:
+        matches = fnmatch.filter(present, pattern)
+        if names := [name for name in matches if not name.endswith(NOT_WEIGHTS)]:
+            return names
+    return []
+
+
+def _loads_as_usual(tally: Tally) -> Known:
+    """A model's class may name its own files."""
+    if families.is_listed(tally.config):
+        return fact(f"{tally.config.architecture} is loaded from the usual files")
+    return unknown(f"{tally.config.architecture} may find its weights elsewhere")
+
+
+def _no_weights(files: Files, load_format: str, tally: Tally) -> Finding:
+    unfinished = [n for n in files.names() if n.endswith((".incomplete", ".part", ".aria2"))]
+    message = f"{files.path('')} has no weights ({' or '.join(PATTERNS[load_format])})"
+    message += f", only the unfinished {listed(unfinished)}" if unfinished else ""
+    others = [name for name in files.names() if ANY_WEIGHTS.fullmatch(name)]
+    lacking = _loads_as_usual(tally) if others else fact("the folder holds no weight file")
+    if subfolder := _subfolder_with_weights(files):
+        lacking = unknown(f"vLLM may find those in {subfolder}")
+    return error(
+        "model.no-weights", message, "download the weights into that folder", rests_on=lacking
+    )
+
+
+def _subfolder_with_weights(files: Files) -> str | None:
+    if not isinstance(files, Folder):
+        return None
+    subfolders = [entry for entry in entries(files.folder or ".") if entry.is_dir()]
+    for subfolder in subfolders[:MAX_SUBFOLDERS]:
+        try:
+            inside = entries(subfolder.path)
+        except Refusal:  # such as lost+found
+            continue
+        if any(ANY_WEIGHTS.fullmatch(entry.name) for entry in inside):
+            return subfolder.path
+    return None
+
+
+def _duplicates(files: Files, load_format: str) -> Finding:
+    message = f"{files.path('')} holds the weights twice, consolidated and as Hugging Face shards"
+    has_index = files.size("model.safetensors.index.json") is not None
+    if load_format == STREAMER or not (has_index or load_format == "mistral"):
+        return warning("model.duplicate-weights", f"{message}; both are loaded", "delete one set")
+    return info("model.duplicate-weights", f"{message}; one set is counted")
+
+
+def _indexed(files: Files, index: str) -> dict[str, str]:
+    """The file of each tensor."""
+    listing = read_json(files, index)
+    if listing is None:
+        return {}
+    weight_map = listing.get("weight_map")
+    if not isinstance(weight_map, dict) or not all(isinstance(v, str) for v in weight_map.values()):
+        raise corrupt(files.path(index), "has no valid weight_map")
+    return weight_map
+
+
+def _absent_from_index(
+    files: Files,
+    index: str,
+    owners: dict[str, str],
+    absent: list[str],
+    loading: Loading,
+    tally: Tally,
+) -> Finding:
+    """Older versions skip an absent file, which does no harm if it held a draft or a tower."""
+    lost = set(absent)
+    parts = (tally.part_of(tensor) for tensor, name in owners.items() if name in lost)
+    is_needed = any(part in ALWAYS_LOADED for part in parts)
+    fails = fact("they hold layers that every start loads") if is_needed else loading.checks_index
+    if any("/" in name for name in absent):
+        fails &= _loads_as_usual(tally)
+    message = f"{files.path(index)} names {len(absent)} absent file(s): {listed(absent)}"
+    fix = "download them; if the index is left over from other weights, delete it"
+    return error("model.shard-missing", message, fix, rests_on=fails)
+
+
+def _check_numbering(files: Files, names: list[str], tally: Tally) -> Iterator[Finding]:
+    """With no index, the numbering shows what is absent. vLLM may serve nonsense without it."""
+    if re.search(r"[-_]0+-of-", names[0]):  # it counts from zero
+        return
+    present = set(names)
+    for first in sorted({first_split(name) for name in names}):
+        if absent := [name for name in sibling_splits(first) if name not in present]:
+            lacks_layers = 0 < len(tally.seen_layers) < tally.layers
+            is_needed = fact("whole layers are absent").unless(
+                not lacks_layers, "they may hold nothing that this start loads"
+            )
+            message = f"{files.path('')} lacks {len(absent)} shard(s): {listed(absent)}"
+            fix = "download them into the same folder"
+            yield error("model.shard-missing", message, fix, rests_on=is_needed)
+            return
+
+
+def _measure(files: Files, names: list[str], tally: Tally) -> Iterator[Finding]:
+    count = 0
+    for name in names:
+        try:
+            # On the hub, every header would cost a request of its own.
+            count += _read(files, name, tally, header=not files.remote or len(names) == 1)
+        except Refusal as refusal:
+            if name.startswith(MAIN_FILES) or _loads_as_usual(tally).yes:
+                raise
+            yield replace(refusal.finding, rests_on=_loads_as_usual(tally))
+        if count > MAX_TENSORS:
+            raise past_limit(files.path(""), f"more than {MAX_TENSORS:,} tensors")
+
+
+def _read(files: Files, name: str, tally: Tally, header: bool) -> int:
+    """Returns the number of tensors seen."""
+    size = files.size(name)
+    if size is None:
+        raise missing(files.path(name))
+    tally.file_bytes += size
+    if not files.remote:
+        tally.paths.append(files.path(name))
+    if not (header and name.endswith(".safetensors")):
+        if not files.remote:
+            _check_pickle(files, name, size)
+        tally.unread_bytes += size
+        return 0
+    with files.open(name) as file:
+        tensors = safetensors_header.read_tensors(
+            file, size, files.path(name), is_local=not files.remote
+        )
+    tally.add(tensors)
+    return len(tensors)
+
+
+def _check_pickle(files: Files, name: str, size: int) -> None:
+    with files.open(name) as file:
+        head = file.read(64)
+        reject_impostor(files.path(name), head)
+        if head.startswith(b"PK\x03\x04"):
+            file.seek(max(0, size - ZIP_END_SEARCH))
+            if ZIP_END not in file.read(ZIP_END_SEARCH):
+                raise truncated(files.path(name), size)

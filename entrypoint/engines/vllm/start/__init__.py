@@ -1,1 +1,0 @@
-"""Rules that shorten a start."""

@@ -1,0 +1,1 @@
+"""This package shortens vLLM's start, with bytecode, kept caches and reading ahead."""

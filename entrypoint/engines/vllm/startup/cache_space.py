@@ -1,0 +1,24 @@
+"""How much of the host's memory a start leaves spare."""
+
+from entrypoint.engines.vllm.arguments.defaults import on_cpu
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft
+from entrypoint.engines.vllm.cpu import memory as cpu_memory
+from entrypoint.engines.vllm.gpu.host_memory import host_need
+from entrypoint.rules.resources import memory_budget
+
+
+def spare_when_serving(draft: VllmDraft) -> int:
+    """0 where it is unknown."""
+    budget = memory_budget(draft).budget or 0
+    if not on_cpu(draft):
+        return max(0, budget - host_need(draft))
+    planned = cpu_memory.budget(draft)
+    return max(0, budget - planned.total) if planned else 0
+
+
+def spare_before_loading(draft: VllmDraft) -> int:
+    """Beside the processes and their libraries, before the weights and the KV cache are held."""
+    spare = spare_when_serving(draft)
+    if on_cpu(draft) and (planned := cpu_memory.budget(draft)):
+        spare += planned.weights + planned.kv_cache + cpu_memory.for_some_requests(planned)
+    return max(0, spare - cpu_memory.COLD_LIBRARIES - (draft.machine.memory.cached or 0))

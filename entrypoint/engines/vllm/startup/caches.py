@@ -1,0 +1,170 @@
+"""Keep what a start compiles, so that the next one does not."""
+
+import posixpath
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from entrypoint.core.edits import Fix, LaunchTask, SetEnv
+from entrypoint.core.plan import Finding, change, info, warning
+from entrypoint.engines.vllm.arguments.defaults import on_cpu
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.cpu.compilation import is_eager
+from entrypoint.engines.vllm.cpu.memory import NEW_BYTECODE
+from entrypoint.engines.vllm.startup import cache_folders
+from entrypoint.engines.vllm.startup.cache_space import spare_when_serving
+from entrypoint.machine import folders
+from entrypoint.rules.identity import home_folder
+from entrypoint.util.units import human
+
+BYTECODE = "PYTHONPYCACHEPREFIX"
+# Each variable, and its folder on the volume.
+KEPT = {
+    "VLLM_CACHE_ROOT": "vllm",
+    "TRITON_CACHE_DIR": "triton",
+    "TORCHINDUCTOR_CACHE_DIR": "inductor",
+    "FLASHINFER_WORKSPACE_BASE": "flashinfer",
+    "CUDA_CACHE_PATH": "cuda",
+}
+KEEP = Fix(
+    "mount a volume that outlives the container, and set ", SetEnv("PREFLIGHT_CACHE", "/cache")
+)
+
+
+def _folder_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9.+]+", "-", text.lower()).strip("-")
+
+
+def _build_name(draft: VllmDraft) -> str:
+    """With the UID, as a folder that one user made is closed to the next."""
+    install = release_of(draft).install
+    return _folder_name(
+        f"vllm {install.version or ''} {install.build or ''} uid {draft.machine.identity.uid}"
+    )
+
+
+def _device_name(draft: VllmDraft) -> str | None:
+    if on_cpu(draft):  # the compiler uses every instruction that this CPU has
+        flags = " ".join(sorted(draft.machine.cpu.flags or ()))
+        return f"cpu-{zlib.crc32(flags.encode()):08x}"
+    kinds = {f"{gpu.name or ''} {gpu.capability or ''}" for gpu in draft.machine.gpus or ()}
+    return _folder_name(" + ".join(sorted(kinds))) or None
+
+
+def _loads_compiled_code(draft: VllmDraft) -> bool:
+    """On a GPU, even an eager start compiles Triton's kernels."""
+    return not (on_cpu(draft) and is_eager(draft))
+
+
+def _obstacle(draft: VllmDraft, folder: str) -> str | None:
+    identity = draft.machine.identity
+    if identity.can_write(folder) is False:
+        return "cannot be written"
+    if identity.is_no_exec(folder) and _loads_compiled_code(draft):
+        return "is mounted noexec"
+    if identity.tried_for(folder) in (identity.full or ()):
+        return f"has less than {human(folders.ROOM_FOR_CACHES)} free"
+    is_in_memory = identity.tried_for(folder) in (identity.in_memory or ())
+    if is_in_memory and spare_when_serving(draft) < NEW_BYTECODE:
+        return "is in memory, of which this start has none to spare"
+    return None
+
+
+def _volume(draft: VllmDraft) -> str | None:
+    volume = draft.request.settings.cache
+    return None if volume is None or _obstacle(draft, volume) else volume
+
+
+def _vllm_root(draft: VllmDraft) -> str:
+    return folders.cache_folders(draft.env, home_folder(draft))["VLLM_CACHE_ROOT"]
+
+
+def keep_compiled_code(draft: VllmDraft) -> Iterator[Finding]:
+    volume, device = draft.request.settings.cache, _device_name(draft)
+    if volume is None:
+        return
+    if obstacle := _obstacle(draft, volume):
+        message = f"PREFLIGHT_CACHE={volume} {obstacle}, so this start does without it"
+        fix = "mount it from a disk, writable for this UID (in a pod, with fsGroup) and with room"
+        yield warning("cache.unusable", message, fix)
+        return
+    if device is None:
+        yield info("cache.kept", "the kind of GPU is unknown, so its compiled code is not kept")
+        return
+    folder = folders.kept_folder(volume, _build_name(draft), device)
+    staying = [name for name in KEPT if draft.env.get(name) or _would_hide_kernels(draft, name)]
+    moved = {name: posixpath.join(folder, at) for name, at in KEPT.items() if name not in staying}
+    if not moved:
+        return
+    message = f"{', '.join(moved)} are below {folder}"
+    if staying:
+        message += f"; {', '.join(staying)} stay as they are"
+    tidy = partial(
+        cache_folders.tidy_compiled_code, tuple(moved.values()), moved.get("VLLM_CACHE_ROOT")
+    )
+    settings = [SetEnv(name, path) for name, path in moved.items()]
+    yield change("cache.kept", message, *settings, LaunchTask(f"use {folder}", tidy, tuple(moved)))
+
+
+def _would_hide_kernels(draft: VllmDraft, variable: str) -> bool:
+    """Some images download FlashInfer's kernels below HOME as they are built."""
+    kernels = posixpath.join(
+        folders.flashinfer_workspace(home_folder(draft)), folders.DOWNLOADED_KERNELS
+    )
+    return variable.startswith("FLASHINFER") and kernels in draft.machine.identity.readable
+
+
+def check_executable(draft: VllmDraft) -> Iterator[Finding]:
+    identity, caches = draft.machine.identity, folders.cache_folders(draft.env, home_folder(draft))
+    names = ("VLLM_CACHE_ROOT",) if on_cpu(draft) else ("TRITON_CACHE_DIR", "VLLM_CACHE_ROOT")
+    blocked = next(filter(identity.is_no_exec, (caches[name] for name in names)), None)
+    if blocked and _loads_compiled_code(draft):
+        message = f"{blocked} is on a noexec mount, so vLLM cannot load what it compiles there"
+        fix = Fix("mount it with the option `exec`, as in `--tmpfs /tmp:exec`, or ", KEEP)
+        yield warning("identity.noexec", message, fix)
+
+
+def provide_bytecode(draft: VllmDraft) -> Iterator[Finding]:
+    """Bytecode takes over 100 MiB, so it goes only to a volume that the user named for it."""
+    install, volume = release_of(draft).install, _volume(draft)
+    is_chosen = any(map(draft.env.get, (BYTECODE, "PYTHONDONTWRITEBYTECODE")))
+    if install.bytecode is not False or is_chosen:
+        return
+    cause = "vLLM has no bytecode, so each of its processes compiles thousands of modules"
+    if volume:
+        folder = posixpath.join(volume, _build_name(draft), "bytecode")
+        setting = SetEnv(BYTECODE, folder)
+        tidy = LaunchTask(
+            f"use {folder}", partial(cache_folders.tidy_bytecode, folder), (BYTECODE,)
+        )
+        yield change("cache.bytecode", f"{setting}: {cause} unless they are kept", setting, tidy)
+    elif not install.writable:
+        fix = Fix("run `llm-entrypoint prepare` as the image is built, or ", KEEP)
+        yield info("cache.bytecode", cause, fix)
+
+
+def provide_model_infos(draft: VllmDraft) -> Iterator[Finding]:
+    """Only this start's classes are copied, as all of them would take over a megabyte."""
+    prepared, root, model = release_of(draft).install.model_infos, _vllm_root(draft), draft.model
+    if prepared and model and draft.machine.identity.can_write(root):
+        architectures = [each.architecture for each in (model, model.drafter) if each]
+        copy = partial(cache_folders.copy_model_infos, prepared, architectures, root)
+        message = f"what `prepare` learned of this model's class goes to {root}, to save a process"
+        yield replace(
+            info("cache.model-infos", message), changes=(LaunchTask(f"fill {root}", copy),)
+        )
+
+
+def describe_cold_compilation(draft: VllmDraft) -> Iterator[Finding]:
+    root, is_probed = _vllm_root(draft), release_of(draft).install.build is not None
+    compiles = not (is_eager(draft) if on_cpu(draft) else draft.args.switch("--enforce-eager"))
+    is_warm = posixpath.join(root, folders.COMPILED_GRAPHS) in draft.machine.identity.readable
+    if not is_probed or not compiles or is_warm:
+        return
+    message = f"this start compiles the model from nothing, which can take minutes; {root} keeps"
+    if (volume := _volume(draft)) and root.startswith(volume):
+        yield info("cache.cold", f"{message} the result for the next")
+    else:
+        yield info("cache.cold", f"{message} the result only if it is on a volume", KEEP)

@@ -1,0 +1,66 @@
+"""Read modules and weights while vLLM imports itself, when the disk would be mostly idle."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from entrypoint.core.edits import Fix, LaunchTask, SetEnv
+from entrypoint.core.plan import Finding, info
+from entrypoint.engines.vllm.arguments.defaults import on_cpu
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
+from entrypoint.engines.vllm.cpu.memory import stated_kv
+from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.engines.vllm.startup import page_cache_reader
+from entrypoint.engines.vllm.startup.cache_space import spare_before_loading
+from entrypoint.util.units import MIB, human
+
+WORTH_A_PROCESS = 128 * MIB  # a second, on the slowest usual cloud disk
+# The other loaders read around the page cache, or only a part of each file.
+THROUGH_PAGE_CACHE = ("auto", "hf", "safetensors", "mistral", "pt")
+
+
+def read_files_ahead(draft: VllmDraft) -> Iterator[Finding]:
+    identity, settings = draft.machine.identity, draft.request.settings
+    imports, (weights, size) = release_of(draft).install.imports, _weights_to_read(draft)
+    if identity.pid_one is None or not (imports or weights):
+        return
+    if identity.pid_one and not (settings.init or settings.watch):
+        message = "no file is read ahead: as PID 1, vLLM would never reap the reader"
+        fix = Fix("for a faster cold start, set ", SetEnv("PREFLIGHT_WATCH", "1"))
+        yield info("start.read-ahead", message, fix)
+        return
+    parts = {"vLLM's modules": imports, f"{human(size)} of the weights": weights}
+    message = (
+        f"{' and '.join(name for name in parts if parts[name])} are read as vLLM imports itself"
+    )
+    task = LaunchTask("read files ahead", partial(page_cache_reader.begin, imports, weights, size))
+    yield replace(info("start.read-ahead", message, weights=size), changes=(task,))
+
+
+def _weights_to_read(draft: VllmDraft) -> tuple[tuple[str, ...], int]:
+    """The files, and how many bytes of them."""
+    model = draft.model
+    if model is None or draft.machine.identity.pid_one is None or not model.weight_paths:
+        return (), 0
+    size = min(model.file_bytes, spare_before_loading(draft))
+    if size < WORTH_A_PROCESS or not _loads_all_of_them(draft) or _counts_page_cache(draft):
+        return (), 0
+    return model.weight_paths, size
+
+
+def _loads_all_of_them(draft: VllmDraft) -> bool:
+    args, topology = draft.args, topology_of(draft)
+    is_usual = (args.text("--load-format") or "auto").lower() in THROUGH_PAGE_CACHE
+    is_partial = topology.several_nodes or topology.ray or args.switch("--mm-encoder-only")
+    return is_usual and not is_partial
+
+
+def _counts_page_cache(draft: VllmDraft) -> bool:
+    """Whether vLLM may check for free memory before it loads, and take our pages as used."""
+    if not on_cpu(draft):
+        gpus = draft.machine.gpus
+        return not gpus or any(gpu.unified for gpu in gpus)
+    release = release_of(draft)
+    takes_a_fraction = stated_kv(draft) is None and not release.has(traits.CPU_KV_FLAGS).no
+    return takes_a_fraction or not release.checked.yes

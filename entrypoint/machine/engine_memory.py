@@ -1,0 +1,121 @@
+"""The memory of an engine that already runs here. A dry run plans its replacement."""
+
+import contextlib
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import psutil
+
+from entrypoint.core.plan import Finding, info
+from entrypoint.machine.facts import Gpu, Install, Machine, Memory
+from entrypoint.machine.kernel_files import sizes_of
+from entrypoint.machine.probes import NVML_SECONDS
+from entrypoint.util.deadline import within
+from entrypoint.util.units import human
+
+
+def without_engine(machine: Machine, pids: list[int]) -> tuple[Machine, list[Finding]]:
+    with contextlib.suppress(psutil.Error, OSError):  # it has just exited
+        # The script that runs this plan may have the engine's name among its arguments.
+        callers = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
+        if engines := [pid for pid in pids if pid not in callers]:
+            machine, note = vacate(machine, psutil.Process(engines[0]))
+            return machine, [note]
+    return machine, []
+
+
+def vacate(machine: Machine, engine: psutil.Process) -> tuple[Machine, Finding]:
+    pids = {process.pid for process in (engine, *engine.children(recursive=True))} - {os.getpid()}
+    private, shared = map(sum, zip(*map(_host_use, pids), strict=True))
+    machine = replace(machine, memory=_with_freed(machine.memory, private, shared))
+    message = (
+        f"this plan would replace the running engine (PID {engine.pid}),"
+        f" so its {human(private + shared)} of memory is not counted as used"
+    )
+    if machine.gpus or any(install.devices for install in machine.installs.values()):
+        held = _gpu_use(pids)
+        machine = with_gpus_freed(machine, held)
+        if held:
+            message += f", nor its {human(sum(held.values()))} of GPU memory"
+        else:
+            message += "; NVML does not show its GPU memory, so the free amount is unknown"
+    return machine, info("machine", message)
+
+
+def _host_use(pid: int) -> tuple[int, int]:
+    """Anonymous and shared bytes. Mapped model files are page cache, which never counts as used."""
+    # Pss splits the pages that forked workers share; kernels before 5.3 only have Rss by kind.
+    for file, prefix in (("smaps_rollup", "Pss_"), ("status", "Rss")):
+        sizes = sizes_of(f"/proc/{pid}/{file}")
+        if f"{prefix}Anon" in sizes:
+            return sizes[f"{prefix}Anon"], sizes.get(f"{prefix}Shmem", 0)
+    return 0, 0
+
+
+def _with_freed(memory: Memory, private: int, shared: int) -> Memory:
+    shm_size = None if memory.shm is None else psutil.disk_usage("/dev/shm").total
+    return replace(
+        memory,
+        used=None if memory.used is None else max(0, memory.used - private - shared),
+        available=_raised(memory.available, private + shared, memory.total),
+        shm=_raised(memory.shm, shared, shm_size),
+    )
+
+
+def _raised(free: int | None, freed: int | None, total: int | None) -> int | None:
+    if free is None or freed is None:
+        return None
+    return free + freed if total is None else min(free + freed, total)
+
+
+def with_gpus_freed(machine: Machine, held: Mapping[str, int]) -> Machine:
+    """`held` is by UUID. What is free on a GPU that it lacks becomes unknown."""
+
+    def freed(gpu: Gpu, uuid: str | None) -> Gpu:
+        return replace(gpu, free=_raised(gpu.free, held.get(uuid or ""), gpu.total))
+
+    def with_devices_freed(install: Install) -> Install:
+        # An engine lists no UUIDs, so only a lone card can be matched.
+        devices = install.devices
+        uuid = gpus[0].uuid if gpus and devices and len(gpus) == len(devices) == 1 else None
+        return replace(install, devices=devices and tuple(freed(gpu, uuid) for gpu in devices))
+
+    gpus = machine.gpus
+    return replace(
+        machine,
+        gpus=gpus and tuple(freed(gpu, gpu.uuid) for gpu in gpus),
+        installs={key: with_devices_freed(install) for key, install in machine.installs.items()},
+    )
+
+
+def _gpu_use(pids: Collection[int]) -> dict[str, int]:
+    try:
+        return attribute(within(NVML_SECONDS, _gpu_processes), pids)
+    except Exception:  # NVML is absent, hung or unwilling: the amount is unknown
+        return {}
+
+
+def attribute(
+    processes: Mapping[str, Mapping[int, int | None]], pids: Collection[int]
+) -> dict[str, int]:
+    """The bytes that `pids` hold on each GPU where NVML says."""
+    # In a container NVML often gives the host's PIDs, or none; then a zero would prove nothing.
+    if not any(pid in sizes for sizes in processes.values() for pid in pids):
+        return {}
+    ours = {uuid: [sizes.get(pid, 0) for pid in pids] for uuid, sizes in processes.items()}
+    return {uuid: sum(filter(None, sizes)) for uuid, sizes in ours.items() if None not in sizes}
+
+
+def _gpu_processes() -> dict[str, dict[int, int | None]]:
+    """Runs in a probe's child, whose exit shuts NVML down."""
+    import pynvml
+
+    pynvml.nvmlInit()
+    processes = {}
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        with contextlib.suppress(pynvml.NVMLError):
+            card = pynvml.nvmlDeviceGetHandleByIndex(index)
+            running = pynvml.nvmlDeviceGetComputeRunningProcesses(card)
+            processes[pynvml.nvmlDeviceGetUUID(card)] = {p.pid: p.usedGpuMemory for p in running}
+    return processes

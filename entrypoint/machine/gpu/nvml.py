@@ -1,0 +1,77 @@
+"""GPU facts from NVML. Run it under a deadline: a sick driver hangs."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pynvml
+
+from entrypoint.machine.facts import Gpu
+
+
+@dataclass(frozen=True)
+class NvmlReadings:
+    gpus: tuple[Gpu, ...] | None = ()
+    driver: str | None = None
+    driver_cuda: str | None = None
+
+
+def read_gpus() -> NvmlReadings:
+    try:
+        pynvml.nvmlInit()
+    except (pynvml.NVMLError_LibraryNotFound, pynvml.NVMLError_DriverNotLoaded):
+        # Jetson, WSL and containers without the `utility` capability have CUDA and no NVML.
+        has_device = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/nvmap", "/dev/dxg")))
+        return NvmlReadings(None if has_device else ())
+    try:
+        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
+        cuda = _ask(pynvml.nvmlSystemGetCudaDriverVersion_v2)
+        return NvmlReadings(
+            gpus=tuple(gpu for handle in handles for gpu in _devices(handle)),
+            driver=_ask(pynvml.nvmlSystemGetDriverVersion),
+            driver_cuda=f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None,
+        )
+    finally:
+        _ask(pynvml.nvmlShutdown)
+
+
+def _ask(query: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """None where this card, driver or container does not answer."""
+    with contextlib.suppress(pynvml.NVMLError):
+        return query(*args, **options)
+    return None
+
+
+def _devices(card: Any) -> Iterator[Gpu]:
+    name = _ask(pynvml.nvmlDeviceGetName, card)
+    pair = _ask(pynvml.nvmlDeviceGetCudaComputeCapability, card)
+    capability = f"{pair[0]}.{pair[1]}" if pair else None
+    mode = _ask(pynvml.nvmlDeviceGetMigMode, card)
+    is_mig = bool(mode and mode[0] == pynvml.NVML_DEVICE_MIG_ENABLE)
+    for handle in (_slices(card) if is_mig else None) or [card]:
+        total, free, unified = _memory(handle)
+        uuid = _ask(pynvml.nvmlDeviceGetUUID, handle)
+        yield Gpu(name, capability, total, free, uuid, is_mig, unified and not is_mig)
+
+
+def _slices(card: Any) -> list[Any]:
+    """The parent's memory needs privileges, so ask the instances. Their slots have gaps."""
+    slots = range(_ask(pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0)
+    handles = (_ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, slot) for slot in slots)
+    return [handle for handle in handles if handle is not None]
+
+
+def _memory(handle: Any) -> tuple[int | None, int | None, bool]:
+    """Total, free, and whether the GPU has no memory of its own."""
+    memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle, version=pynvml.nvmlMemory_v2)
+    try:
+        memory = memory or pynvml.nvmlDeviceGetMemoryInfo(handle)
+    except pynvml.NVMLError as failure:
+        return None, None, isinstance(failure, pynvml.NVMLError_NotSupported)
+    if not memory.total:
+        return None, None, True
+    # CUDA's total leaves out what the driver reserves. A library that limits the card may have
+    # left that out already, and then more is free than would remain.
+    return max(memory.total - getattr(memory, "reserved", 0), memory.free), memory.free, False

@@ -1,0 +1,1 @@
+"""This package reads a Hugging Face model's config and safetensors headers."""

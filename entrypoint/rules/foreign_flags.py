@@ -1,0 +1,25 @@
+"""Flags of KServe's own server, or of another engine."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from entrypoint.core.certainty import Known
+from entrypoint.core.edits import Reword
+from entrypoint.core.plan import Finding, repair
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.request.arguments import POSITIONAL
+
+
+def translate_foreign_flags(
+    draft: AnyDraft, names: Mapping[str, str], lacks: Callable[[str], Known]
+) -> Iterator[Finding]:
+    """`names` maps the flags that runtimes pass to any server onto this engine's."""
+    for option in draft.args.typed:
+        name = names.get(option.name.replace("_", "-"))
+        if option.flag is not None or not name or not option.value:
+            continue
+        is_given = draft.args.has(name) or (name == "--model" and draft.args.has(POSITIONAL))
+        words = option.words[1:] if "=" not in option.words[0] else option.values
+        translated = Reword(option.words, words[1:] if is_given else (name, *words))
+        outcome = f"it is dropped for the {name} beside it" if is_given else f"it is now {name}"
+        cause = f"{option.name} is another server's flag"
+        yield repair("args.translated", cause, outcome, translated, rests_on=lacks(option.name))

@@ -1,0 +1,158 @@
+"""Arguments as manifests mangle them. Only what the engine would reject or misread is touched."""
+
+import re
+from collections.abc import Iterator
+
+from entrypoint.core.edits import Reword
+from entrypoint.core.plan import Finding, error, info, repair
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.request.arguments import AS_TYPED, POSITIONAL, Grammar, Option, json_or_text
+from entrypoint.util.masking import find_secrets
+from entrypoint.util.units import parse_boolean
+from entrypoint.util.words import split_words, unquote
+
+_VARIABLE = re.compile(r"\$\(([A-Za-z_]\w*)\)|\$\{([A-Za-z_]\w*)\}|^\$([A-Z_][A-Z0-9_]+)$")
+
+
+def report_repeated_command(draft: AnyDraft) -> Iterator[Finding]:
+    if draft.request.invocation.mended:
+        command = " ".join(draft.program)
+        yield info(
+            "args.command",
+            f"`{command}` was repeated or joined to its arguments; read as one start",
+        )
+
+
+def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
+    """Kubernetes leaves $(NAME) unless the container's `env` defines it; Docker leaves $NAME."""
+
+    def name(match: re.Match[str]) -> str:
+        return match[1] or match[2] or match[3]
+
+    for option in draft.args.typed:
+        uses = [match for word in option.words for match in _VARIABLE.finditer(word)]
+        if not uses or any("{{" in word or "{%" in word for word in option.words):
+            continue
+        vital = option.name in (POSITIONAL, "--model") or bool(option.flag and option.flag.unit)
+        if vital and all(name(use) in draft.env for use in uses):
+            words = tuple(_VARIABLE.sub(lambda m: draft.env[name(m)], w) for w in option.words)
+            cause = f"nothing had expanded {uses[0][0]}"
+            expanded = Reword(option.words, words)
+            outcome = "it is taken from the environment"
+            yield repair("args.variable", cause, outcome, expanded, rests_on=AS_TYPED)
+            continue
+        use, variable = uses[0][0], name(uses[0])
+        if any(use in secret for secret in find_secrets(option.words, {})):  # it may be the key
+            use, variable = f"what looks like a variable in {option.name}", "NAME"
+        message = f"{use} was never expanded, so the engine would get it as written"
+        fix = f"define {variable} in the container's own env and write $({variable}), or"
+        fix += " write the value"
+        literal = AS_TYPED.unless(not vital, "the engine may want it so")
+        literal = literal.unless(draft.request.mount, "a Secret or a ConfigMap may define it")
+        yield error("args.variable", message, fix, rests_on=literal)
+
+
+def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
+    for option in draft.args.typed:
+        words = _separated(option, draft.args.grammar)
+        if words == option.words:
+            continue
+        tidied = Reword(option.words, words)
+        if not words:
+            yield repair(
+                "args.joined", "an argument is empty", "it is dropped", tidied, rests_on=AS_TYPED
+            )
+            continue
+        shown = next((word for word in words if word.startswith("-")), words[0]).partition("=")[0]
+        cause = f"the list item with {shown} is not one bare word"
+        yield repair("args.joined", cause, "it is split or tidied", tidied, rests_on=AS_TYPED)
+
+
+def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
+    if option.key and option.flag:  # A key of a JSON flag takes any text.
+        return option.words
+    if option.flag is None:
+        first = unquote(option.words[0])
+        first = re.sub("^-?[\u2013\u2014]-?", "--", first)  # as word processors "correct" it
+        if not first or first == "\\":
+            return option.words[1:]
+        head, *rest = first.split(maxsplit=1)
+        flag = grammar.flag(head.partition("=")[0]) if head.startswith("-") else None
+        if flag is not None:
+            one_value = rest and flag.arity in (1, "?") and "=" not in head
+            if one_value and not _holds_flag(rest[0], grammar):
+                return (head, unquote(rest[0]), *option.words[1:])
+            return (*split_words(first), *option.words[1:])
+        if rest and re.fullmatch(r"--[a-z][\w.-]*", head):  # a flag of a newer engine
+            return (*split_words(first), *option.words[1:])
+    last = option.words[-1]
+    is_text = option.flag.free_text if option.flag else option.name != POSITIONAL
+    if not is_text and _holds_flag(last, grammar):
+        return (*option.words[:-1], *split_words(last))
+    return option.words
+
+
+def _holds_flag(text: str, grammar: Grammar) -> bool:
+    later = split_words(text)[1:] if "{{" not in text and "{%" not in text else []
+    return any(word.startswith("-") and grammar.flag(word.partition("=")[0]) for word in later)
+
+
+def drop_switch_values(draft: AnyDraft) -> Iterator[Finding]:
+    """`--flag=true` and `--flag false`, which neither engine takes."""
+    typed = draft.args.typed
+    for option, following in zip(typed, [*typed[1:], None], strict=False):
+        if option.flag is None or option.flag.arity != 0:
+            continue
+        spelling, _, value = option.words[0].partition("=")
+        stray = []
+        if not value and following and following.name == POSITIONAL:
+            value, stray = following.words[0], [following.dropped()]
+        on = parse_boolean(unquote(value))
+        if on is None:
+            continue
+        opposite = option.name if option.flag.negated else f"--no-{option.name[2:]}"
+        words: tuple[str, ...] = (spelling,)
+        if not on:
+            words = (opposite,) if draft.args.grammar.flag(opposite) else ()
+        outcome = f"{value} is now `{words[0]}`" if words else f"for {value} it is left out"
+        changes = (Reword(option.words, words), *stray)
+        yield repair(
+            "args.switch", f"{spelling} takes no value", outcome, *changes, rests_on=option.basis
+        )
+
+
+def strip_quotes(draft: AnyDraft) -> Iterator[Finding]:
+    for option in draft.args.options:
+        is_ours_to_judge = option.name == POSITIONAL or (option.flag and not option.flag.free_text)
+        if option.value is None or not is_ours_to_judge or option.key or option.in_file:
+            continue
+        bare = unquote(option.value)
+        if bare and bare != option.value and not _is_read_as_json(option):
+            cause = f"the value of {option.variable or option.name} has quotes or spaces around it"
+            stripped = option.with_value(bare)
+            yield repair(
+                "args.quotes",
+                cause,
+                "they are removed",
+                stripped,
+                rests_on=option.basis,
+                is_needed=False,
+            )
+
+
+def _is_read_as_json(option: Option) -> bool:
+    """Quotes belong to a JSON string, unless that string only wraps the JSON that was meant."""
+    value = json_or_text(option.value)
+    if isinstance(value, dict | list):
+        return True
+    is_string = value != option.value and not isinstance(json_or_text(str(value)), dict | list)
+    return is_string and option.flag is not None and option.flag.takes_json
+
+
+SHAPE_REPAIRS = (
+    report_repeated_command,
+    expand_variables,
+    split_joined_items,
+    drop_switch_values,
+    strip_quotes,
+)

@@ -1,0 +1,146 @@
+"""The files that flags name, other than the model. This touches files."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from entrypoint.core.certainty import Known
+from entrypoint.core.edits import Fix, Reword, StartEdit
+from entrypoint.core.plan import Finding, error, info
+from entrypoint.machine.facts import KUBERNETES
+from entrypoint.model.facts import Unsized
+from entrypoint.planning.draft import AnyDraft
+from entrypoint.request.arguments import Option
+from entrypoint.rules import model_location
+
+PathKind = Literal["file", "folder", "either"]
+Moment = Literal["at once", "after imports", "after loading"]
+MOUNT_IT = "mount it, and give its path inside the container rather than on the host"
+MOST_NEIGHBOURS = 1000  # among which a misspelt name is sought
+
+
+class Named(NamedTuple):
+    option: Option
+    path: str
+    kind: PathKind
+    is_needed: Known  # whether the engine stops without it
+    holds: str | None = None  # a file that the folder must have
+    read: Moment = "at once"
+
+
+class Flaw(NamedTuple):
+    what: str  # completes "the path ..."
+    fix: str
+    meant: str | None = None
+    is_absence: bool = False
+    is_on_volume: bool = False  # Another container may write to the folder that would hold it.
+
+
+def check_named(draft: AnyDraft, files: Sequence[Named]) -> Iterator[Finding]:
+    if not files:
+        return
+    if not draft.is_here:
+        names = ", ".join(dict.fromkeys(_spelling(file.option) for file in files))
+        yield info("model.not-checked", f"the files of {names} are not here, so are not checked")
+        return
+    try:
+        flaws = model_location.ask_storage(draft.request, lambda: [_flaw(file) for file in files])
+    except Unsized:  # storage that is slow may yet answer the engine
+        return
+    is_awaited = model_location.is_modelcar(draft.request) and draft.model is None
+    for file, flaw in zip(files, flaws, strict=True):
+        if flaw:
+            named = file.path or "an empty path"
+            message = f"{_spelling(file.option)} names {named}, which {flaw.what}"
+            fails = file.is_needed.unless(is_awaited, "the modelcar may yet bring it")
+            fails = fails.unless(
+                _may_yet_appear(draft, file, flaw),
+                f"the engine reads it only {file.read}, and a sidecar may write it by then",
+            )
+            yield error("args.path", message, _fix(file, flaw), rests_on=fails)
+
+
+def _may_yet_appear(draft: AnyDraft, file: Named, flaw: Flaw) -> bool:
+    """Imports take seconds, which is time enough only for a container that starts beside ours."""
+    if file.read == "after imports":
+        return draft.machine.platform in KUBERNETES and flaw.is_on_volume and not flaw.meant
+    return file.read == "after loading" and flaw.is_absence
+
+
+def _spelling(option: Option) -> str:
+    return option.variable or option.name
+
+
+def _fix(file: Named, flaw: Flaw) -> Fix:
+    if flaw.meant is None:
+        return Fix(flaw.fix)
+    option = file.option
+    if option.in_file or not any(file.path in value for value in option.values):
+        return Fix(f"did you mean {flaw.meant}? If not, {flaw.fix}")
+    respelt: StartEdit = Reword(
+        option.words, tuple(word.replace(file.path, flaw.meant) for word in option.words)
+    )
+    if option.variable:
+        respelt = option.with_value((option.value or "").replace(file.path, flaw.meant))
+    return Fix("did you mean ", respelt, f"? If not, {flaw.fix}")
+
+
+def _flaw(file: Named) -> Flaw | None:
+    path = file.path
+    denied = Flaw(
+        f"UID {os.geteuid()} may not read",
+        "make it readable: `chmod a+r`, or in a pod the volume's defaultMode or fsGroup",
+    )
+    try:
+        is_folder = stat.S_ISDIR(os.stat(path).st_mode)
+    except PermissionError:
+        return denied
+    except (OSError, ValueError):
+        return _absence(path)._replace(is_absence=bool(path), is_on_volume=_is_on_volume(path))
+    if is_folder and file.kind == "file":
+        fix = "name a file in it. Docker mounts an empty folder for a host file that is absent"
+        return Flaw("is a folder", fix)
+    if not is_folder and file.kind == "folder":
+        return Flaw(
+            "is not a folder", "name the folder that holds it", os.path.dirname(path) or None
+        )
+    if not os.access(path, os.X_OK if is_folder else os.R_OK, effective_ids=True):
+        return denied
+    if file.holds and not os.path.exists(os.path.join(path, file.holds)):
+        return Flaw(
+            f"has no {file.holds}", f"name the folder that holds {file.holds}", is_absence=True
+        )
+    return None
+
+
+def _is_on_volume(path: str) -> bool:
+    """A ConfigMap or a Secret does not count, as the kubelet fills it before the pod starts."""
+    folder = os.path.abspath(path)
+    while not os.path.ismount(folder):
+        folder = os.path.dirname(folder)
+    return folder != "/" and not os.path.lexists(os.path.join(folder, "..data"))
+
+
+def _absence(path: str) -> Flaw:
+    if not path:
+        return Flaw("is no file", "set the variable that it comes from, or remove the flag")
+    if os.path.islink(path):
+        what = f"is a link to {os.readlink(path)}, and that does not exist here"
+        return Flaw(what, "mount the link's target too")
+    where = "" if os.path.isabs(path) else f" below the working folder, {os.getcwd()}"
+    return Flaw(f"does not exist{where}", MOUNT_IT, _nearest(path))
+
+
+def _nearest(path: str) -> str | None:
+    import difflib
+    from itertools import islice
+
+    folder, name = os.path.split(path.rstrip("/"))
+    try:
+        with os.scandir(folder or ".") as listing:
+            names = [entry.name for entry in islice(listing, MOST_NEIGHBOURS)]
+    except (OSError, ValueError):
+        return None
+    close = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
+    return os.path.join(folder, close[0]) if close else None

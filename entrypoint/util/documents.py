@@ -1,0 +1,210 @@
+"""YAML and JSON as people save them, with line numbers and bounded cost."""
+
+import codecs
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from entrypoint.util import pipes
+
+# A chart that renders CRDs reaches a few MiB; nothing that we read nests past 30 levels.
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 100
+MAX_NODES = 1_000_000  # keys count, and aliases are expanded
+CHARACTERS_A_VALUE = 6  # a manifest without aliases has 8 or more
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DEPTH_STEPS = {
+    yaml.ScalarEvent: 0,
+    yaml.AliasEvent: 0,
+    yaml.SequenceStartEvent: 1,
+    yaml.MappingStartEvent: 1,
+    yaml.SequenceEndEvent: -1,
+    yaml.MappingEndEvent: -1,
+}
+
+
+class DocumentError(Exception):
+    """A file that cannot be understood. The message names the file, the line and the cause."""
+
+
+class TooManyValues(DocumentError):
+    """The rest of the file is not worth reading."""
+
+
+class LinedMapping(dict[str, Any]):
+    """A mapping that knows where its keys stand."""
+
+    def __init__(self, line: int = 1) -> None:
+        super().__init__()
+        self.line = line
+        self.lines: dict[str, int] = {}
+        self.repeated: list[tuple[str, int]] = []
+        self.tags: dict[str, str] = {}  # of the values that have one, such as Compose's !reset
+
+
+def read_text(path: str, allow_pipe: bool = True) -> str:
+    try:
+        if not allow_pipe:
+            pipes.require_file(path)
+        return decode(pipes.read_bytes(path, MAX_BYTES + 1), path)
+    except pipes.NotAFile as problem:
+        raise DocumentError(str(problem)) from None
+    except OSError as failure:
+        raise DocumentError(f"{path} cannot be read: {failure.strerror}") from None
+
+
+def decode(raw: bytes, name: str) -> str:
+    if len(raw) > MAX_BYTES:
+        raise DocumentError(f"{name} is larger than the limit of {MAX_BYTES >> 20} MiB")
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in raw[:2]:
+        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    else:
+        encoding = "utf-8-sig"
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", errors="replace")  # what Windows editors call ANSI
+    if "\0" in text:
+        raise DocumentError(f"{name} is not a text file")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def parse(text: str, name: str) -> list[Any]:
+    """The documents in `text`. Scalars stay text, so that 0.10 and 8.9 keep their spelling."""
+    return _parse(text, Builder(name))
+
+
+def load_own(path: Path) -> Any:
+    """A file of this package, which needs no forgiving and no limits."""
+    return yaml.load(path.read_bytes(), _Loader)
+
+
+def parse_part(text: str, builder: "Builder", first_line: int) -> list[Any]:
+    """Of a long stream, whose parts each stand or fall alone, and share one limit."""
+    builder.first_line = first_line
+    builder.most_nodes += len(text) // CHARACTERS_A_VALUE
+    return _parse(text, builder)
+
+
+def _parse(text: str, builder: "Builder") -> list[Any]:
+    name = builder.name
+    has_tabs = "\t" in text and re.search(r"(?m)^ *\t", text)
+    hint = "; indent with spaces, not tabs" if has_tabs else ""
+    if "```" in text:  # a fence, pasted from a page
+        text = re.sub(r"(?m)^```\w*$", "", text)
+    text = _with_plain_spaces(text)
+    try:
+        _check_size(text, name)
+        return [builder.build(node, 0) for node in yaml.compose_all(text, Loader=_Loader)]
+    except yaml.MarkedYAMLError as failure:
+        # Its own text quotes the line, which may hold a secret.
+        line = builder.first_line + (failure.problem_mark.line if failure.problem_mark else 0)
+        cause = f"not valid YAML or JSON: {failure.problem}{hint}"
+        raise DocumentError(f"{name}:{line}: {cause}") from None
+    except (yaml.YAMLError, UnicodeError):
+        raise DocumentError(f"{name} holds control characters, so it is not YAML or JSON") from None
+
+
+def _with_plain_spaces(text: str) -> str:
+    """YAML forbids tabs as indentation, and web pages paste no-break spaces there."""
+    if "\t" not in text and "\xa0" not in text:
+        return text
+    indentation = r"(?m)^ *[\t\xa0][ \t\xa0]*"
+    # Lines past the limit on values are not worth mending.
+    text = re.sub(
+        indentation, lambda m: m[0].replace("\xa0", " ").expandtabs(2), text, count=MAX_NODES
+    )
+    if "\xa0" not in text:
+        return text
+    return re.sub(r"(?m)^( *(?:- )?[\w.-]+:)\xa0", r"\1 ", text, count=MAX_NODES)
+
+
+def _check_size(text: str, name: str) -> None:
+    """The composer recurses in C and builds the whole tree, so too much must not reach it."""
+    depth = values = 0
+    for event in iter(_Loader(text).get_event, None):
+        step = _DEPTH_STEPS.get(type(event))
+        if step is None:
+            continue
+        depth += step
+        values += step >= 0
+        if depth > MAX_DEPTH:
+            raise DocumentError(f"{name} nests deeper than the limit of {MAX_DEPTH} levels")
+        if values > MAX_NODES:
+            raise _too_many_values(name)
+
+
+def _too_many_values(name: str) -> DocumentError:
+    return TooManyValues(f"{name} expands past the limit of {MAX_NODES:,} values")
+
+
+class Scalar(str):
+    """A scalar's text, its line, and whether it stood in quotes."""
+
+    quoted = False
+    line = 1
+
+    def typed(self) -> Any:
+        """The number or boolean that it spells, for passing on as JSON."""
+        if self.quoted:
+            return str(self)
+        try:
+            return json.loads(self.lower())
+        except ValueError:
+            return str(self)
+
+
+class Builder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.first_line = 1
+        self.nodes, self.most_nodes = 0, MAX_NODES
+
+    def build(self, node: yaml.Node, depth: int) -> Any:
+        self.nodes += 1
+        if self.nodes > self.most_nodes or depth > MAX_DEPTH:
+            raise _too_many_values(self.name)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, depth + 1) for item in node.value]
+        if isinstance(node, yaml.MappingNode):
+            return self._table(node, depth)
+        if node.tag.endswith(":null"):
+            return None
+        scalar = Scalar(node.value)
+        scalar.quoted = bool(getattr(node, "style", None))
+        scalar.line = node.start_mark.line + self.first_line
+        return scalar
+
+    def _table(self, node: yaml.MappingNode, depth: int) -> LinedMapping:
+        table, merged = LinedMapping(node.start_mark.line + self.first_line), []
+        for key_node, value_node in node.value:
+            key, line = key_node.value, key_node.start_mark.line + self.first_line
+            if not isinstance(key, str):
+                raise DocumentError(f"{self.name}:{line}: a key must be plain text")
+            value = self.build(value_node, depth + 1)
+            if key_node.tag.endswith(":merge"):
+                merged += value if isinstance(value, list) else [value]
+                continue
+            if key in table and table[key] != value:
+                table.repeated.append((key, line))
+            table[key], table.lines[key] = value, line
+            if value_node.tag.startswith("!"):
+                table.tags[key] = value_node.tag
+        for other in (other for other in merged if isinstance(other, LinedMapping)):
+            for key in [key for key in other if key not in table]:
+                table[key], table.lines[key] = other[key], other.lines[key]
+        return table
+
+
+def to_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: to_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [to_json(item) for item in value]
+    return value.typed() if isinstance(value, Scalar) else value
