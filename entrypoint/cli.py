@@ -7,8 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from entrypoint import __version__, launch
-from entrypoint.core import report
-from entrypoint.core.plan import Finding, ProgramError, UsageError
+from entrypoint.core import codes, report
+from entrypoint.core.errors import ProgramError, UsageError
+from entrypoint.core.finding import Finding
 from entrypoint.core.report import show
 from entrypoint.engines.machine_source import (
     BesideRunningEngine,
@@ -96,7 +97,7 @@ def main(argv: Sequence[str]) -> int:
         line = printable(mask(str(problem), find_secrets(args, env)))
         print(f"llm-entrypoint: {line}", file=sys.stderr)
         if command not in commands:
-            report.write_termination_log([Finding("exec", "error", line)])
+            report.write_termination_log([Finding(codes.EXEC, "error", line)])
         return problem.status if isinstance(problem, ProgramError) else WRONG_CALL
     return 0
 
@@ -203,7 +204,7 @@ def _prepare(args: Sequence[str], env: Mapping[str, str]) -> int:
         program = programs.executable(source.command(name)[0], env, is_engine=True)
         for finding in ENGINES[name].prepare(program, env):
             report.log([finding], read_settings(env).log_format, find_secrets((), env))
-            if finding.code == "prepare.failed":
+            if finding.code == codes.PREPARE_FAILED:
                 status = NOT_PREPARED
     return status
 

@@ -10,8 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NoReturn
 
-from entrypoint.core import report
-from entrypoint.core.plan import Finding, Plan, ProgramError, Refusal, info, warning
+from entrypoint.core import codes, report
+from entrypoint.core.errors import ProgramError
+from entrypoint.core.finding import Finding, Refusal, info, warning
+from entrypoint.core.plan import Plan
 from entrypoint.engines.choose import loose_model
 from entrypoint.machine import programs
 from entrypoint.request.request import Request
@@ -36,7 +38,7 @@ def wait_for_model(request: Request) -> Request:
     """Give a modelcar time to link the model in."""
     waits = is_modelcar(request) and request.settings.mode != "observe"
     reference = (
-        loose_model(request) if waits and not request.settings.skips("model.pending") else None
+        loose_model(request) if waits and not request.settings.skips(codes.MODEL_PENDING) else None
     )
     started, next_line = time.monotonic(), 0
     with contextlib.suppress(Refusal, OSError):  # the plan will say why the path is denied
@@ -49,7 +51,7 @@ def wait_for_model(request: Request) -> Request:
                     f"waiting for the modelcar to link {reference} ({waited:.0f} of"
                     f" {request.settings.wait} s)"
                 )
-                report.log([info("model.pending", message)], request.settings.log_format)
+                report.log([info(codes.MODEL_PENDING, message)], request.settings.log_format)
                 next_line += PROGRESS_SECONDS
             time.sleep(POLL_SECONDS)
     return replace(request, waited=True)
@@ -65,7 +67,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
             os.makedirs(folder, mode=0o700, exist_ok=True)
         except OSError as failure:
             message = f"could not create {folder}: {failure.strerror}"
-            notes.append(warning("identity.folder", message, "mount a writable volume at /tmp"))
+            notes.append(warning(codes.IDENTITY_FOLDER, message, "mount a writable volume at /tmp"))
     notes += _run_tasks(plan, path, env, request.env)
     if request.settings.init and not request.settings.watch:  # the watcher does an init's work
         if tini := programs.find_tini(env):
@@ -75,8 +77,8 @@ def launch(plan: Plan, request: Request) -> NoReturn:
             message = (
                 "PREFLIGHT_INIT is set, but tini is not on PATH; a stop during loading may be lost"
             )
-            notes.append(warning("init.missing", message, "install tini in the image"))
-    notes.append(info("exec", report.command_line(plan)))
+            notes.append(warning(codes.INIT_MISSING, message, "install tini in the image"))
+    notes.append(info(codes.EXEC, report.command_line(plan)))
     report.log(notes, request.settings.log_format, plan.secrets)
     if request.settings.watch:
         _leave_a_watcher(plan, request)
@@ -91,7 +93,7 @@ def _leave_a_watcher(plan: Plan, request: Request) -> None:
         leave_a_watcher(plan, request.settings)
     except Exception as failure:  # our own failure never stops a service
         message = f"the engine starts unwatched, as no watcher could be set up: {failure}"
-        note = warning("watch.failed", message, "check the limits on PIDs and open files")
+        note = warning(codes.WATCH_FAILED, message, "check the limits on PIDs and open files")
         report.log([note], request.settings.log_format, plan.secrets)
 
 
@@ -107,7 +109,7 @@ def _run_tasks(
             env |= {name: given[name] for name in task.variables if name in given}
             message = f"could not {task.purpose}: {failure}; the start goes on without"
             fix = "check that the folder can be written, or empty it"
-            yield warning("start.chore-failed", message, fix)
+            yield warning(codes.START_CHORE_FAILED, message, fix)
 
 
 def _encoded(word: str) -> bytes:

@@ -4,18 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import Fix, SetEnv
-from entrypoint.core.plan import (
-    Finding,
-    Forecast,
-    MemoryUse,
-    Plan,
-    ProgramError,
-    UsageError,
-    error,
-    info,
-)
+from entrypoint.core.errors import ProgramError, UsageError
+from entrypoint.core.finding import Finding, error, info
+from entrypoint.core.plan import Forecast, MemoryUse, Plan
 from entrypoint.engines.choose import choose_engine
 from entrypoint.engines.machine_source import MachineSource
 from entrypoint.engines.recognition import ENGINES
@@ -79,17 +73,17 @@ def plan_or_fall_back(request: Request, source: MachineSource) -> Plan:
 def make_plan(request: Request, source: MachineSource) -> Plan:
     settings = request.settings
     if settings.skips_all:
-        note = info("skipped", "PREFLIGHT_SKIP=all: the engine starts as asked")
+        note = info(codes.SKIPPED, "PREFLIGHT_SKIP=all: the engine starts as asked")
         return replace(as_asked(request, source), findings=(note,), refused=False)
     plan = _planned(request, source)
     if settings.mode == "observe":
         return _observed(plan, as_asked(request, source))
     warnings = [finding.code for finding in plan.findings if finding.level == "warning"]
     if settings.mode == "strict" and warnings:
-        codes = ",".join(dict.fromkeys(warnings))
-        fix = Fix("follow the warnings' fixes, or set ", SetEnv("PREFLIGHT_SKIP", codes))
-        message = f"PREFLIGHT_MODE=strict refuses on warnings: {codes}"
-        refusal = error("mode.strict", message, fix, rests_on=fact("the user's own setting"))
+        warned = ",".join(dict.fromkeys(warnings))
+        fix = Fix("follow the warnings' fixes, or set ", SetEnv("PREFLIGHT_SKIP", warned))
+        message = f"PREFLIGHT_MODE=strict refuses on warnings: {warned}"
+        refusal = error(codes.MODE_STRICT, message, fix, rests_on=fact("the user's own setting"))
         return replace(plan, findings=(*plan.findings, refusal), refused=True)
     return plan
 
@@ -101,10 +95,10 @@ def _observed(plan: Plan, untouched: Plan) -> Plan:
     if cause := expected.cause:
         verb = "will" if expected.outcome == "fails" else "may"
         message += f", and {verb} fail: {cause.cause or cause.message}"
-    not_applied = (finding for finding in plan.findings if finding.code != "memory")
+    not_applied = (finding for finding in plan.findings if finding.code != codes.MEMORY)
     return replace(
         untouched,
-        findings=(*not_applied, info("mode.observe", message), *expected.memory_lines),
+        findings=(*not_applied, info(codes.MODE_OBSERVE, message), *expected.memory_lines),
         memory=expected.memory,
         planned_memory=plan.memory,
         as_asked=expected,
@@ -130,7 +124,7 @@ def _planned(request: Request, source: MachineSource) -> Plan:
     expected = Forecast()
     try:
         memory = engine.budget(draft)
-        expected = forecast(engine, begun, draft, findings)
+        expected = forecast(begun, draft, findings, engine.bare_checks, engine.budget)
     except Exception as failure:  # our own failure never stops a service
         findings.append(failed("the memory budget", failure))
     argv = engine.argv(draft)

@@ -25,7 +25,8 @@ from pathlib import Path
 from entrypoint.commands.check.outcome import check_paths
 from entrypoint.commands.check.output import FORMATS
 from entrypoint.commands.check.planning import Context
-from entrypoint.core.plan import Finding, Refusal, UsageError
+from entrypoint.core.errors import UsageError
+from entrypoint.core.finding import Finding, Refusal
 from entrypoint.engines.llama.install.facts import NEWEST_KNOWN, LlamaServer
 from entrypoint.engines.machine_source import Described
 from entrypoint.engines.recognition import read_invocation

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from entrypoint.commands.explain import explain, manual_page
-from entrypoint.core import report
-from entrypoint.core.registry import codes_named, registry
+from entrypoint.core import codes, report
+from entrypoint.core.codes import codes_named
+from entrypoint.core.registry import registry
 from entrypoint.util.units import GIB
 from support.models import model
 from support.planning import gpu, gpu_node, plan, run, vllm_pod
@@ -22,13 +23,13 @@ def made_in_the_source():
     for path in (ROOT / "entrypoint").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             maker = isinstance(node, ast.Call) and getattr(node.func, "id", None)
-            if maker in LEVELS and isinstance(node.args[0], ast.Constant):
-                yield node.args[0].value, LEVELS[maker]
+            if maker in LEVELS and isinstance(node.args[0], ast.Attribute):
+                yield getattr(codes, node.args[0].attr), LEVELS[maker]
 
 
 def test_the_registry_declares_every_code_and_level_and_no_other_code():
     made = set(made_in_the_source())
-    assert {code for code, _ in made} == set(registry())
+    assert {code for code, _ in made} == set(registry()) == set(codes.ALL)
     assert [(code, level) for code, level in made if level not in registry()[code].levels] == []
     refusing = {code for code, entry in registry().items() if "error" in entry.levels}
     assert refusing == {code for code, level in made if level == "error"}

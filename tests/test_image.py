@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from entrypoint.commands.copy_to import copy_bundle
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from entrypoint.engines.recognition import LINKED
 from entrypoint.machine.bundle import MARKER
 from entrypoint.machine.programs import find_engine

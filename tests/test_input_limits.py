@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 import yaml
 
-from entrypoint.core.plan import Refusal
+from entrypoint.core.finding import Refusal
 from entrypoint.model.files import Folder
 from entrypoint.model.gguf import header as gguf_header
 from entrypoint.model.hf.json_files import read_json

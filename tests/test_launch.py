@@ -9,8 +9,9 @@ import subprocess
 import pytest
 
 from entrypoint import __version__
+from entrypoint.core import codes
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.plan import change
+from entrypoint.core.finding import change
 from entrypoint.engines.llama.arguments.grammar import begin
 from entrypoint.engines.recognition import read_invocation
 from entrypoint.machine.facts import Machine
@@ -167,12 +168,17 @@ def test_an_engine_whose_probe_fails_still_starts(args, env, tmp_path):
 
 def test_a_rule_that_raises_costs_one_warning_and_none_of_its_changes():
     def broken(draft):
-        yield change("a", "half done", SetFlag("--port", 1))
+        yield change(codes.KSERVE_PORT, "half done", SetFlag("--port", 1))
         raise ZeroDivisionError
 
     draft = begin(read_request(read_invocation([]), {}), Machine(), ("llama-server",))
-    draft, findings = run_steps(draft, [broken, lambda _: [change("b", "", SetFlag("--jinja"))]])
-    assert (draft.args.words, [f.code for f in findings]) == (("--jinja",), ["rule.failed", "b"])
+    draft, findings = run_steps(
+        draft, [broken, lambda _: [change(codes.CONFIG_APPLIED, "", SetFlag("--jinja"))]]
+    )
+    assert (draft.args.words, [f.code for f in findings]) == (
+        ("--jinja",),
+        ["rule.failed", "config.applied"],
+    )
 
 
 def test_a_modelcar_is_waited_for(env, tmp_path):

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from entrypoint.core.plan import ProgramError, UsageError
+from entrypoint.core.errors import ProgramError, UsageError
 from entrypoint.core.report import CANNOT_WRITE, show
 from entrypoint.machine import bundle
 from entrypoint.machine.programs import script_head

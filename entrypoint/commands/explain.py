@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Collection, Mapping
 from itertools import groupby
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from entrypoint.core.registry import CodeEntry, registry
 from entrypoint.util.words import suggestion
 

@@ -7,7 +7,7 @@ import ssl
 
 import psutil
 
-from entrypoint.core.plan import ProgramError
+from entrypoint.core.errors import ProgramError
 from entrypoint.engines.engine import Address
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.engines.running import running_engines

@@ -1,6 +1,5 @@
-"""The registry: each finding's code, declared once. Only `explain` and PREFLIGHT_SKIP read it."""
+"""The registry holds the manual's text for each code. A start never reads it."""
 
-import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,10 +27,3 @@ def registry() -> dict[str, CodeEntry]:
         for topic, entries in topics.items()
         for code, fields in entries.items()
     }
-
-
-def codes_named(word: str) -> list[str]:
-    """Those that begin with these whole words; where there is none, with these letters."""
-    whole_words = re.compile(rf"{re.escape(word)}($|[.-])")
-    whole = [code for code in registry() if whole_words.match(code)]
-    return whole or [code for code in registry() if code.startswith(word.rstrip("*"))]

@@ -17,7 +17,9 @@ from entrypoint.core.edits import (
     SetFlag,
     UnsetEnv,
 )
-from entrypoint.core.plan import Finding, MemoryUse, Plan, ProgramError
+from entrypoint.core.errors import ProgramError
+from entrypoint.core.finding import Finding
+from entrypoint.core.plan import MemoryUse, Plan
 from entrypoint.util.masking import Secret, mask, mask_argv, mask_env, printable
 from entrypoint.util.units import counted, human
 

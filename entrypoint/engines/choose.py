@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from itertools import pairwise
 
-from entrypoint.core.plan import Refusal
+from entrypoint.core.finding import Refusal
 from entrypoint.engines.engine import Engine
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.model.facts import Unsized

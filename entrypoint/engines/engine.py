@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known
-from entrypoint.core.plan import Finding, MemoryUse, info
+from entrypoint.core.finding import Finding, info
+from entrypoint.core.plan import MemoryUse
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.probes import Probes
@@ -102,7 +104,9 @@ class Engine(ABC):
 
     def prepare(self, program: str, env: Mapping[str, str]) -> Iterator[Finding]:
         """Do once what each start would repeat, and say what was done."""
-        yield info("prepare", f"{self.name} answers for itself at each start; nothing to prepare")
+        yield info(
+            codes.PREPARE, f"{self.name} answers for itself at each start; nothing to prepare"
+        )
 
     @abstractmethod
     def read_settings(self, section: "Section") -> EngineSettings:

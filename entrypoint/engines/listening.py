@@ -4,8 +4,9 @@ import _socket  # `socket` would add a twentieth to a plan's time
 import errno
 from collections.abc import Callable, Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, warning
+from entrypoint.core.finding import Finding, warning
 from entrypoint.engines.engine import Address
 from entrypoint.engines.running import engines_of_our_cgroup
 from entrypoint.planning.draft import AnyDraft
@@ -34,15 +35,15 @@ def check_address(address_of: Callable[[Arguments], Address | None]) -> Step:
 def explain(failure: int, host: str, port: int) -> Iterator[Finding]:
     if failure == errno.EADDRINUSE:
         message = f"another process already listens on port {port}"
-        yield warning("listen.unavailable", message, "stop it, or pass another `--port`")
+        yield warning(codes.LISTEN_UNAVAILABLE, message, "stop it, or pass another `--port`")
     elif failure == errno.EADDRNOTAVAIL:
         message = f"--host {host} is not an address of this container's"
         fix = Fix("pass ", SetFlag("--host", "0.0.0.0"), ", and publish it there")
-        yield warning("listen.unavailable", message, fix)
+        yield warning(codes.LISTEN_UNAVAILABLE, message, fix)
     elif failure == errno.EACCES:
         message = f"this user may not listen on port {port}"
         fix = Fix("pass ", SetFlag("--port", UNPRIVILEGED_PORT), f", and publish that as {port}")
-        yield warning("listen.unavailable", message, fix)
+        yield warning(codes.LISTEN_UNAVAILABLE, message, fix)
 
 
 def _bind(host: str, port: int) -> int | None:

@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol
 
-from entrypoint.core.plan import Finding, ProgramError, UsageError
+from entrypoint.core.errors import ProgramError, UsageError
+from entrypoint.core.finding import Finding
 from entrypoint.engines.engine import Words
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.engines.running import engines_of_our_cgroup

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import psutil
 
-from entrypoint.core.plan import Finding, info
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, info
 from entrypoint.machine.facts import Gpu, Install, Machine, Memory
 from entrypoint.machine.kernel_files import sizes_of
 from entrypoint.machine.probes import NVML_SECONDS
@@ -40,7 +41,7 @@ def vacate(machine: Machine, engine: psutil.Process) -> tuple[Machine, Finding]:
             message += f", nor its {human(sum(held.values()))} of GPU memory"
         else:
             message += "; NVML does not show its GPU memory, so the free amount is unknown"
-    return machine, info("machine", message)
+    return machine, info(codes.MACHINE, message)
 
 
 def _host_use(pid: int) -> tuple[int, int]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from entrypoint.core.plan import Finding, warning
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, warning
 from entrypoint.machine import cgroups, mounts, programs
 from entrypoint.machine.facts import KUBERNETES, Cpu, Identity, Machine, Memory
 from entrypoint.machine.kernel_files import text_of
@@ -38,7 +39,7 @@ class Probes:
         except Exception as failure:  # our own failure never stops a service
             message = f"could not read {what}: {failure}; checks that need it are skipped"
             fix = "if the start fails, report it with the output of `llm-entrypoint snapshot`"
-            self.findings.append(warning("probe.failed", message, fix))
+            self.findings.append(warning(codes.PROBE_FAILED, message, fix))
             return unknown
 
     def read_host(self) -> None:
@@ -97,7 +98,7 @@ class Probes:
         else:
             message = "this is a ROCm build, and the container has no AMD GPU"
             fix = "run it with `--device /dev/kfd --device /dev/dri`, or request `amd.com/gpu`"
-        self.findings.append(warning("gpu.none", message, fix))
+        self.findings.append(warning(codes.GPU_NONE, message, fix))
 
 
 def read_platform(env: Mapping[str, str], root: Path = Path("/")) -> str:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from entrypoint.core.plan import ProgramError
+from entrypoint.core.errors import ProgramError
 from entrypoint.machine import bundle
 from entrypoint.machine.facts import Compilers, CudaLibraries
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from entrypoint.core.plan import Refusal
+from entrypoint.core.finding import Refusal
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files
 from entrypoint.model.hub import Hub, RemoteFiles, cached_files, denied, token_of

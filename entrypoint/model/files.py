@@ -5,16 +5,18 @@ import stat
 from dataclasses import dataclass
 from typing import BinaryIO, Protocol
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact, unknown
+from entrypoint.core.code_traits import Code
 from entrypoint.core.edits import Fix, SetEnv
-from entrypoint.core.plan import Refusal, error
+from entrypoint.core.finding import Refusal, error
 
 MAX_FOLDER_ENTRIES = 100_000
 READ = fact("a file that this start reads")
 DOWNLOAD_AGAIN = "download the file again"
 
 
-def fault(code: str, message: str, fix: str | Fix) -> Refusal:
+def fault(code: Code, message: str, fix: str | Fix) -> Refusal:
     """What is wrong with a file that this start reads."""
     return Refusal(error(code, message, fix, rests_on=READ))
 
@@ -55,7 +57,9 @@ class Folder:
         if found is None:
             raise missing(path)
         if not stat.S_ISREG(found.st_mode):  # opening a pipe would hang
-            raise fault("model.corrupt", f"{path} is not a regular file", "name the model's file")
+            raise fault(
+                codes.MODEL_CORRUPT, f"{path} is not a regular file", "name the model's file"
+            )
         try:
             return open(path, "rb")
         except PermissionError:
@@ -94,9 +98,9 @@ def missing(path: str) -> Refusal:
     if os.path.islink(path):
         message = f"{path} is a link to {os.readlink(path)}, which does not exist here"
         fix = "mount the link's target too; of a hub cache, mount the folder that holds `blobs`"
-        return fault("model.missing", message, fix)
+        return fault(codes.MODEL_MISSING, message, fix)
     fix = "mount the model, and give its path inside the container rather than on the host"
-    return fault("model.missing", f"{path} does not exist", fix)
+    return fault(codes.MODEL_MISSING, f"{path} does not exist", fix)
 
 
 def unreadable(path: str) -> Refusal:
@@ -104,7 +108,7 @@ def unreadable(path: str) -> Refusal:
     fix = "run `chmod -R a+rX` on the model, or run as its owner"
     if any(link.startswith("/proc/") for link in _links_above(path)):
         fix = "it links into the modelcar's process: give both containers the same `runAsUser`"
-    return fault("model.unreadable", f"{path} cannot be read by UID {uid}", fix)
+    return fault(codes.MODEL_UNREADABLE, f"{path} cannot be read by UID {uid}", fix)
 
 
 def _links_above(path: str) -> list[str]:
@@ -116,35 +120,43 @@ def _links_above(path: str) -> list[str]:
 def past_limit(path: str, what: str, *, impossible: bool = False) -> Refusal:
     """`impossible` where the format or the file's size rules it out; else the limit is ours."""
     message = f"{path} has {what}, which no real model has"
-    fix = Fix(f"{DOWNLOAD_AGAIN}; if it is sound, set ", SetEnv("PREFLIGHT_SKIP", "model.limit"))
+    fix = Fix(
+        f"{DOWNLOAD_AGAIN}; if it is sound, set ", SetEnv("PREFLIGHT_SKIP", codes.MODEL_LIMIT)
+    )
     if impossible:
-        return fault("model.limit", message, fix)
+        return fault(codes.MODEL_LIMIT, message, fix)
     ours = unknown("the limit is the launcher's and not the engine's")
-    return Refusal(error("model.limit", message, fix, rests_on=ours))
+    return Refusal(error(codes.MODEL_LIMIT, message, fix, rests_on=ours))
 
 
 def truncated(path: str, size: int, needed: int | None = None) -> Refusal:
     short = "ends inside its header" if needed is None else f"its header describes {needed:,}"
     message = f"{path} is truncated: it has {size:,} bytes, and {short}"
-    return fault("model.truncated", message, f"{DOWNLOAD_AGAIN}, and check that the disk has room")
+    return fault(
+        codes.MODEL_TRUNCATED, message, f"{DOWNLOAD_AGAIN}, and check that the disk has room"
+    )
 
 
 def corrupt(path: str, cause: str) -> Refusal:
-    return fault("model.corrupt", f"{path} {cause}", DOWNLOAD_AGAIN)
+    return fault(codes.MODEL_CORRUPT, f"{path} {cause}", DOWNLOAD_AGAIN)
 
 
 def reject_impostor(path: str, head: bytes) -> None:
     """Refuse what a failed download leaves in place of a file."""
     text = head.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
     if not head:
-        raise fault("model.empty", f"{path} is empty", DOWNLOAD_AGAIN)
+        raise fault(codes.MODEL_EMPTY, f"{path} is empty", DOWNLOAD_AGAIN)
     if text.startswith(b"version https://git-lfs"):
         fix = "run `git lfs pull` in its repository, or download it with `hf download`"
-        raise fault("model.lfs-pointer", f"{path} is a Git LFS pointer, not the file itself", fix)
+        raise fault(
+            codes.MODEL_LFS_POINTER, f"{path} is a Git LFS pointer, not the file itself", fix
+        )
     pages = (b"<!doctype", b"<html", b"<?xml", b"<head", b'{"error"', b"entry not found")
     if text.startswith((*pages, b"access to model", b"invalid username", b"repository not found")):
         fix = f"{DOWNLOAD_AGAIN} from its /resolve/ URL, with a token if the model is gated"
-        raise fault("model.error-page", f"{path} is a saved web or error page, not a model", fix)
+        raise fault(
+            codes.MODEL_ERROR_PAGE, f"{path} is a saved web or error page, not a model", fix
+        )
 
 
 def listed(names: list[str], most: int = 5) -> str:

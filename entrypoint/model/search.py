@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Refusal
+from entrypoint.core.finding import Refusal
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import entries, fault, listed, missing, status
 from entrypoint.model.splits import first_split
@@ -106,13 +107,13 @@ def _one_in(folder: str, wanted: Format | None, selector: str | None) -> Local:
     if found:
         message = f"{folder} holds {len(found)} models: {listed([m.path for m in found], 10)}"
         one = SetFlag("--model", found[0].path)
-        raise fault("model.ambiguous", message, Fix("name one, as in ", one))
+        raise fault(codes.MODEL_AMBIGUOUS, message, Fix("name one, as in ", one))
     names = [entry.name for entry in entries(folder)]
     if any(name.endswith(WEIGHT_SUFFIXES) or name in CONFIGS for name in names) and not selector:
         return Local(folder, "checkpoint")  # its reader says what is lacking
     holds = f"holds no {selector or 'model'}, only {listed(names)}" if names else "is empty"
     fix = "check the mount, and that the download finished before this container started"
-    raise fault("model.missing", f"{folder} {holds}", fix)
+    raise fault(codes.MODEL_MISSING, f"{folder} {holds}", fix)
 
 
 def models_in(folder: str, wanted: Format | None) -> Iterator[Local]:

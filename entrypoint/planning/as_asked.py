@@ -1,71 +1,31 @@
 """What would become of the start if the launcher changed nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from entrypoint.core import codes
+from entrypoint.core.code_traits import Effect, Input, Role
 from entrypoint.core.edits import Reword
-from entrypoint.core.plan import Finding, Forecast
-from entrypoint.engines.engine import Planner
+from entrypoint.core.finding import Finding
+from entrypoint.core.plan import Forecast, MemoryUse
 from entrypoint.planning.draft import Draft
-from entrypoint.planning.runner import run_steps
-
-# These changes only put the request into words that the engine reads.
-READINGS = ("args.", "config.", "model.found", "env.number")
-# Without one of these changes, the engine stops or serves no model.
-VITAL = (
-    "args.joined",
-    "args.equals",
-    "args.switch",
-    "args.spelling",
-    "args.variable",
-    "args.translated",
-    "args.removed",
-    "args.conflict",
-    "env.service-link",
-    "model.found",
-    "gpu.uuid",
-)
-# These additions avert a failure that only some versions and models have.
-PRECAUTIONS = (
-    "identity.user",
-    "dtype.gpu",
-    "flashinfer.no-jit",
-    "compile.no-compiler",
-    "lora.rank",
-)
-# These cost speed or a feature, and never the start.
-HARMLESS = (
-    "threads.too-",
-    "threads.grammar-pool",
-    "listen.host",
-    "listen.loopback",
-    "config.",
-    "skip.",
-    "mode.",
-    "tcmalloc",
-    "cache.",
-    "start.",
-    "env.unknown",
-    "env.debugging",
-    "env.removed",
-    "gpu.unused",
-    "gpu.allotted",
-    "model.no-chat-template",
-    "flashinfer.no-cache",
-)
-# What the plan says of these holds for the plan's sizes; the bare start is judged afresh.
-SIZED = ("memory.", "shm.", "context.minimum")
+from entrypoint.planning.runner import Step, run_steps
 
 
 def forecast(
-    planner: Planner, begun: Draft[Any], planned: Draft[Any], findings: Sequence[Finding]
+    begun: Draft[Any],
+    planned: Draft[Any],
+    findings: Sequence[Finding],
+    checks_of: Callable[[Draft[Any]], Sequence[Step]],
+    memory_of: Callable[[Draft[Any]], MemoryUse | None],
 ) -> Forecast:
     bare = _bare(begun, planned, findings)
-    _, judged = run_steps(bare, planner.bare_checks(bare))
-    memory = planner.budget(bare)
-    lines = tuple(finding for finding in judged if finding.code == "memory")
-    evidence = [*(finding for finding in findings if not finding.code.startswith(SIZED)), *judged]
+    _, judged = run_steps(bare, checks_of(bare))
+    memory = memory_of(bare)
+    lines = tuple(finding for finding in judged if finding.code == codes.MEMORY)
+    # What the plan says of sizes holds only for our sizes, so the bare start is judged afresh.
+    evidence = [*(each for each in findings if Input.OUR_SIZES not in each.code.needs), *judged]
     for finding in evidence:
         if _stops(finding, begun):
             return Forecast("fails", finding, memory, lines)
@@ -80,22 +40,23 @@ def _bare(begun: Draft[Any], planned: Draft[Any], findings: Sequence[Finding]) -
     """The request, with what was read in files since. PREFLIGHT_SKIP cannot help it to fit."""
     request = replace(begun.request, settings=replace(begun.request.settings, skip=()))
     args = replace(begun.args, background=planned.args.background)
-    readings = (finding for finding in findings if finding.code.startswith(READINGS))
+    readings = (finding for finding in findings if Role.REWORDS in finding.code.role)
     unchanged = replace(planned, request=request, args=args, env=begun.env)
     return unchanged.changed(*(change for finding in readings for change in finding.changes))
 
 
 def _stops(finding: Finding, begun: Draft[Any]) -> bool:
-    if finding.code == "args.number" and finding.changes:
+    if finding.code == codes.ARGS_NUMBER and finding.changes:
         respelt = [change.old for change in finding.changes if isinstance(change, Reword)]
         options = (option for option in begun.args.typed if option.words in respelt)
         return any(begun.args.grammar.rejects_number(option).yes for option in options)
-    return finding.level == "error" or (finding.level == "change" and finding.code in VITAL)
+    is_vital = finding.level == "change" and finding.code.if_ignored is Effect.FAILS
+    return finding.level == "error" or is_vital
 
 
 def _may_stop(finding: Finding) -> bool:
-    if finding.code.startswith(HARMLESS):
+    if finding.code.if_ignored is Effect.HARMLESS:
         return False
     # An earned refusal or repair that was skipped, or one that was not earned, has a basis too.
     is_serious = finding.level == "warning" or finding.rests_on is not None
-    return is_serious or finding.code in PRECAUTIONS
+    return is_serious or finding.code.if_ignored is Effect.MAY_FAIL

@@ -7,19 +7,11 @@ When a plan has faults, the rules run again without the changes that the start c
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from entrypoint.core.plan import Finding, warning
+from entrypoint.core import codes
+from entrypoint.core.code_traits import Role
+from entrypoint.core.finding import Finding, warning
 from entrypoint.planning.draft import Draft
 from entrypoint.planning.runner import Step, run_steps
-
-# These additions carry out what the user asked for, so they are part of the start as asked.
-REQUESTED = (
-    "config.applied",
-    "model.found",
-    "memory.share",
-    "offload.steered",
-    "lora.rank",
-    "args.conflict",
-)
 
 
 class Attempt(NamedTuple):
@@ -43,12 +35,13 @@ class Attempt(NamedTuple):
 def _is_fault(finding: Finding) -> bool:
     """A fault is a refusal, or a warning of something that stops the engine if we are right."""
     is_doubted = finding.rests_on is not None and not (finding.changes or finding.withheld)
-    may_stop = is_doubted or finding.code == "args.unknown"
+    may_stop = is_doubted or finding.code == codes.ARGS_UNKNOWN
     return finding.level == "error" or (finding.level == "warning" and may_stop)
 
 
 def is_optional(finding: Finding) -> bool:
-    return bool(finding.changes) and not finding.is_needed and finding.code not in REQUESTED
+    is_requested = Role.REQUESTED in finding.code.role
+    return bool(finding.changes) and not finding.is_needed and not is_requested
 
 
 def run_without_harm(begun: Draft[Any], steps: Sequence[Step]) -> Attempt:
@@ -76,9 +69,9 @@ def _without_culprits(
     return best, left_out
 
 
-def _without(begun: Draft[Any], steps: Sequence[Step], codes: Collection[str]) -> Attempt:
+def _without(begun: Draft[Any], steps: Sequence[Step], left_out: Collection[str]) -> Attempt:
     def leave_out(finding: Finding) -> bool:
-        return is_optional(finding) and finding.code in codes
+        return is_optional(finding) and finding.code in left_out
 
     return Attempt(*run_steps(begun, steps, leave_out))
 
@@ -91,4 +84,4 @@ def _explain(whole: Attempt, best: Attempt, left_out: Collection[str]) -> Iterat
     fault = next(finding for code, finding in whole.faults.items() if code in averted)
     causes = "; ".join(change.cause or change.message for change in changes)
     message = f"{causes}. That is left as it is, because after the change {fault.message}"
-    yield warning("change.withheld", message, fault.fix or "make the change yourself")
+    yield warning(codes.CHANGE_WITHHELD, message, fault.fix or "make the change yourself")

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from entrypoint.core.plan import Finding, Refusal, info, warning
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, Refusal, info, warning
 from entrypoint.model.facts import Unsized
 from entrypoint.planning.draft import Draft, ReadResult
 from entrypoint.planning.weighing import weigh
@@ -28,7 +29,7 @@ def run_steps(
                 findings.append(finding)
             elif finding.level != "info":
                 message = f"{finding.code} is left alone, as PREFLIGHT_SKIP asks"
-                findings.append(replace(info("skipped", message), rests_on=finding.rests_on))
+                findings.append(replace(info(codes.SKIPPED, message), rests_on=finding.rests_on))
     return draft, findings
 
 
@@ -41,7 +42,7 @@ def _outcomes(step: Step, draft: Draft[Any]) -> list[Finding | ReadResult[Any]]:
     except Unsized as cause:
         fix = "set the context and the cache size yourself, or give a local copy of the model"
         outcomes.append(
-            warning("model.unsized", f"the model is not sized: {cause}", cause.fix or fix)
+            warning(codes.MODEL_UNSIZED, f"the model is not sized: {cause}", cause.fix or fix)
         )
     except Exception as failure:  # our own failure never stops a service
         return [failed(step.__name__, failure)]
@@ -50,4 +51,4 @@ def _outcomes(step: Step, draft: Draft[Any]) -> list[Finding | ReadResult[Any]]:
 
 def failed(what: str, failure: Exception) -> Finding:
     message = f"{what} failed and was passed over: {type(failure).__name__}: {failure}"
-    return warning("rule.failed", message, "please report it, with `llm-entrypoint snapshot`")
+    return warning(codes.RULE_FAILED, message, "please report it, with `llm-entrypoint snapshot`")

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from entrypoint import __version__
+from entrypoint.core import codes
 from entrypoint.core.edits import Change, LaunchTask, MakeFolder, Reword
-from entrypoint.core.plan import Finding, Plan, info
+from entrypoint.core.finding import Finding, info
+from entrypoint.core.plan import Plan
 from entrypoint.request.settings import Settings
 from entrypoint.util.units import human
 
@@ -33,7 +35,7 @@ def summarise(plan: Plan, settings: Settings) -> Finding:
         f"{plan.engine} {plan.engine_version or 'of unknown version'}",
         f"llm-entrypoint {__version__}",
     ]
-    fields = {
+    fields: dict[str, str | list[str] | None] = {
         "verdict": verdict,
         "mode": settings.mode,
         "as_asked": forecast.outcome,
@@ -44,7 +46,7 @@ def summarise(plan: Plan, settings: Settings) -> Finding:
         "engine_version": plan.engine_version,
         "launcher_version": __version__,
     }
-    return replace(info("summary", "; ".join(parts)), numbers=numbers, fields=fields)
+    return replace(info(codes.SUMMARY, "; ".join(parts)), numbers=numbers, fields=fields)
 
 
 def _memory(planned: int | None, as_asked: int | None, limit: int | None) -> str:

@@ -1,8 +1,11 @@
 """The one place where a refusal or an overwrite that is not earned becomes a warning."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from entrypoint.core.certainty import unknown
+from entrypoint.core.code_traits import Code, Input
 from entrypoint.core.edits import (
     Change,
     DropFlag,
@@ -13,10 +16,29 @@ from entrypoint.core.edits import (
     StartEdit,
     UnsetEnv,
 )
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.planning.draft import AnyDraft
 
 NO_BASIS = unknown("the rule states no basis")
+
+
+class Doubt(NamedTuple):
+    """A doubt says that an input is unknown, so that no refusal may rest on that input."""
+
+    reason: str
+    inputs: Input | None = None  # None puts every refusal in doubt.
+    spares: frozenset[Code] = frozenset()  # Refusals with these codes hold in spite of the doubt.
+
+    def touches(self, code: Code) -> bool:
+        return code not in self.spares and (self.inputs is None or bool(self.inputs & code.needs))
+
+
+def doubted(finding: Finding, doubts: Sequence[Doubt], draft: AnyDraft) -> Finding:
+    """Turn a refusal into a warning if it depends on an input that is in doubt."""
+    for doubt in doubts if finding.level == "error" else ():
+        if doubt.touches(finding.code):
+            return weigh(replace(finding, rests_on=unknown(doubt.reason)), draft) or finding
+    return finding
 
 
 def weigh(finding: Finding, draft: AnyDraft) -> Finding | None:

@@ -6,7 +6,8 @@ It is one entry of the models.yaml of modelship, a project that serves models on
 from collections.abc import Collection, Iterator
 from typing import Any, Protocol
 
-from entrypoint.core.plan import Finding, error, info, warning
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, error, info, warning
 from entrypoint.request.request import OWN_FORMAT, EngineSettings, ModelFile
 from entrypoint.util.config_table import Section, as_text, read_document
 from entrypoint.util.documents import DocumentError, LinedMapping
@@ -45,7 +46,7 @@ def read_model_file(path: str, engines: Collection[Loader]) -> ModelFile:
 def invalid_model_file(path: str, problem: DocumentError) -> ModelFile:
     fix = "correct the model file, or point `PREFLIGHT_CONFIG` at another"
     return ModelFile(
-        path, findings=(error("config.invalid", str(problem), fix, rests_on=OWN_FORMAT),)
+        path, findings=(error(codes.CONFIG_INVALID, str(problem), fix, rests_on=OWN_FORMAT),)
     )
 
 
@@ -91,10 +92,12 @@ def _only_entry(document: Any, path: str) -> Section:
 
 def _ignored(entry: Section) -> Iterator[Finding]:
     if keys := [key for key in CLUSTER_KEYS if entry.raw(key) is not None]:
-        yield info("config.ignored", f"ignoring {', '.join(keys)}: not settings of one container")
+        yield info(
+            codes.CONFIG_IGNORED, f"ignoring {', '.join(keys)}: not settings of one container"
+        )
 
 
 def unknown_keys(section: Section, known: tuple[str, ...]) -> Iterator[Finding]:
     for key in section.unknown(known):
         message = f"{section.where(key)}: unknown key `{key}` is ignored"
-        yield warning("config.unknown-key", message, suggestion(key, known))
+        yield warning(codes.CONFIG_UNKNOWN_KEY, message, suggestion(key, known))

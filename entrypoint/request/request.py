@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from entrypoint.core.certainty import fact
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.request.settings import Settings
 
 OWN_FORMAT = fact("the model file is the launcher's own format")

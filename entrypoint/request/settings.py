@@ -5,7 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.code_traits import Code, Role
+from entrypoint.core.codes import codes_named
+from entrypoint.core.errors import UsageError
 from entrypoint.util.units import MIB, parse_boolean, parse_cpus, parse_size, parse_whole
 
 T = TypeVar("T")
@@ -49,9 +51,9 @@ class Settings:
     def skips_all(self) -> bool:
         return "all" in self.skip
 
-    def skips(self, code: str) -> bool:
+    def skips(self, code: Code) -> bool:
         if self.skips_all:
-            return not code.startswith("config.")  # the model file is part of what was asked
+            return Role.MODEL_FILE not in code.role
         return code in self.skip
 
 
@@ -98,11 +100,9 @@ def _skipped(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return ("all",), ()
     if not words:
         return (), ()
-    from entrypoint.core.registry import codes_named
-
     named = {word: codes_named(word) for word in words}
-    codes = tuple(code for found in named.values() for code in found)
-    return codes, tuple(word for word in named if not named[word])
+    skipped = tuple(code for found in named.values() for code in found)
+    return skipped, tuple(word for word in named if not named[word])
 
 
 def _count(text: str) -> int | None:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import Fix, SetFlag, UnsetEnv
-from entrypoint.core.plan import Finding, change, info, repair, warning
+from entrypoint.core.finding import Finding, change, info, repair, warning
 from entrypoint.machine.facts import KUBERNETES
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.request.settings import NAMES
@@ -36,7 +37,7 @@ def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
         parts.append(f"/dev/shm {human(machine.memory.shm)}")
     platform = f"{machine.platform}: " if machine.in_container else ""
     yield info(
-        "machine",
+        codes.MACHINE,
         platform + "; ".join(parts),
         cpus=machine.cpu.visible,
         quota=quota,
@@ -59,7 +60,7 @@ def check_memory_limit(draft: AnyDraft) -> Iterator[Finding]:
                 "set limits.memory, or set PREFLIGHT_MEMORY to the pod's request with"
                 " `valueFrom: {resourceFieldRef: {resource: requests.memory}}`"
             )
-        yield info("memory.no-limit", message, fix, budget=room.budget)
+        yield info(codes.MEMORY_NO_LIMIT, message, fix, budget=room.budget)
 
 
 def check_leftovers(draft: AnyDraft) -> Iterator[Finding]:
@@ -72,23 +73,21 @@ def check_leftovers(draft: AnyDraft) -> Iterator[Finding]:
     )
     may_be_model = draft.model is not None and leftover >= draft.model.weights
     if may_be_model or leftover < NOTABLE_LEFTOVER:
-        yield info("memory.leftover", message, leftover=leftover)
+        yield info(codes.MEMORY_LEFTOVER, message, leftover=leftover)
     else:
         fix = "delete those files before each start, or delete the pod, which empties its volumes"
-        yield warning("memory.leftover", message, fix, leftover=leftover)
+        yield warning(codes.MEMORY_LEFTOVER, message, fix, leftover=leftover)
 
 
 def check_own_variables(draft: AnyDraft) -> Iterator[Finding]:
     for name, value in draft.env.items():
         is_link = _LINK_NAME.fullmatch(name) or _LINK_VALUE.fullmatch(value)
         if name.startswith("PREFLIGHT_") and name not in NAMES and not is_link:
-            yield warning("env.unknown", f"{name} is not a setting", suggestion(name, NAMES))
+            yield warning(codes.ENV_UNKNOWN, f"{name} is not a setting", suggestion(name, NAMES))
     for word in draft.request.settings.unknown_skips:
-        from entrypoint.core.registry import registry
-
-        fix = suggestion(word, registry(), "remove it; `llm-entrypoint explain CODE` tries a code")
+        fix = suggestion(word, codes.ALL, "remove it; `llm-entrypoint explain CODE` tries a code")
         yield warning(
-            "skip.unknown", f"PREFLIGHT_SKIP names {word}, which is no finding's code", fix
+            codes.SKIP_UNKNOWN, f"PREFLIGHT_SKIP names {word}, which is no finding's code", fix
         )
 
 
@@ -107,7 +106,7 @@ def drop_service_links(names: list[str]) -> Iterator[Finding]:
     """Only for those that the engine reads: a sidecar or a plugin may use the others."""
     if names:
         yield repair(
-            "env.service-link",
+            codes.ENV_SERVICE_LINK,
             f"Kubernetes set {', '.join(names)} for a Service, and the engine would crash on that",
             "it is unset",
             *map(UnsetEnv, names),
@@ -126,7 +125,7 @@ def follow_kserve(
     if not draft.args.has(name_flag):
         names = (name, also_known_as) if also_known_as else (name,)
         message = f"{name_flag} {name}: the InferenceService's name"
-        yield change("kserve.name", message, SetFlag(name_flag, names))
+        yield change(codes.KSERVE_NAME, message, SetFlag(name_flag, names))
     if not draft.args.has("--port", "--uds"):
         yield _follow_knative(draft)
 
@@ -136,12 +135,12 @@ def _follow_knative(draft: AnyDraft) -> Finding:
     port = draft.env.get("PORT", "")
     if "K_SERVICE" in draft.env and port.isdecimal():
         message = f"--port {port}: Knative sends requests there"
-        return change("kserve.port", message, SetFlag("--port", port))
+        return change(codes.KSERVE_PORT, message, SetFlag("--port", port))
     message = (
         "the engine keeps its default port, and KServe sends requests to the one that the"
         " container declares"
     )
-    return info("kserve.port", message, f"if it declares none, pass `--port {KSERVE_PORT}`")
+    return info(codes.KSERVE_PORT, message, f"if it declares none, pass `--port {KSERVE_PORT}`")
 
 
 def advice_to_listen_widely(draft: AnyDraft) -> Fix:
@@ -155,4 +154,4 @@ def check_listen_address(draft: AnyDraft) -> Iterator[Finding]:
     host = draft.args.text("--host")
     if draft.machine.in_container and host in LOOPBACK:
         message = f"listening on {host}, which a published port or a probe cannot reach"
-        yield warning("listen.loopback", message, advice_to_listen_widely(draft))
+        yield warning(codes.LISTEN_LOOPBACK, message, advice_to_listen_widely(draft))

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, fact
 from entrypoint.core.edits import Fix, SetEnv
-from entrypoint.core.plan import Finding, error, warning
+from entrypoint.core.finding import Finding, error, warning
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.util.units import counted
 
@@ -28,7 +29,7 @@ def check_minimum(
     message = f"{cause}, and PREFLIGHT_MIN_CONTEXT is {minimum:,}"
     asked = fact("the user's own setting")
     yield error(
-        "context.minimum", message, fix, rests_on=asked & sized, context=chosen, minimum=minimum
+        codes.CONTEXT_MINIMUM, message, fix, rests_on=asked & sized, context=chosen, minimum=minimum
     )
 
 
@@ -42,4 +43,4 @@ def check_chat_template(draft: AnyDraft, *flags: str) -> Iterator[Finding]:
     if not draft.args.has(*flags):
         message = "the model has no chat template, so chat requests will fail or be misformatted"
         fix = f"pass `{flags[0]} FILE`, or use only /v1/completions"
-        yield warning("model.no-chat-template", message, fix)
+        yield warning(codes.MODEL_NO_CHAT_TEMPLATE, message, fix)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known
 from entrypoint.core.edits import Reword
-from entrypoint.core.plan import Finding, repair
+from entrypoint.core.finding import Finding, repair
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.request.arguments import POSITIONAL
 
@@ -22,4 +23,4 @@ def translate_foreign_flags(
         translated = Reword(option.words, words[1:] if is_given else (name, *words))
         outcome = f"it is dropped for the {name} beside it" if is_given else f"it is now {name}"
         cause = f"{option.name} is another server's flag"
-        yield repair("args.translated", cause, outcome, translated, rests_on=lacks(option.name))
+        yield repair(codes.ARGS_TRANSLATED, cause, outcome, translated, rests_on=lacks(option.name))

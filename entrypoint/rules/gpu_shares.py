@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetEnv
-from entrypoint.core.plan import Finding, warning
+from entrypoint.core.finding import Finding, warning
 from entrypoint.machine.facts import KUBERNETES, Gpu
 from entrypoint.machine.gpu.memory_caps import MPS_LIMIT, mps_limit
 from entrypoint.machine.gpu.visibility import (
@@ -43,7 +44,7 @@ def check_share(share: Share, needed: int, fix: Fix) -> Iterator[Finding]:
             f"this start would take {human(needed)} of a GPU, and {share.origin} gives it"
             f" {human(share.size)}"
         )
-        yield warning("memory.share", message, fix, needed=needed, share=share.size)
+        yield warning(codes.MEMORY_SHARE, message, fix, needed=needed, share=share.size)
 
 
 class Allotment(NamedTuple):

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import Change, LaunchTask, MakeFolder, SetEnv
-from entrypoint.core.plan import Finding, change, info, repair, warning
+from entrypoint.core.finding import Finding, change, info, repair, warning
 from entrypoint.machine import folders
 from entrypoint.machine.moved_folders import link_contents
 from entrypoint.planning.draft import AnyDraft
@@ -52,11 +53,11 @@ def provide_tmpdir(draft: AnyDraft) -> Iterator[Finding]:
         changes = (SetEnv("TMPDIR", scratch), MakeFolder(scratch))
         cause = "no temporary folder is writable"
         yield repair(
-            "identity.tmpdir", cause, f"TMPDIR={scratch}", *changes, rests_on=TRIED, fix=fix
+            codes.IDENTITY_TMPDIR, cause, f"TMPDIR={scratch}", *changes, rests_on=TRIED, fix=fix
         )
     else:
         # Python also tries the working directory, and TEMP and TMP.
-        yield warning("identity.tmpdir", "no folder is writable, and the engine needs one", fix)
+        yield warning(codes.IDENTITY_TMPDIR, "no folder is writable, and the engine needs one", fix)
 
 
 def provide_user(draft: AnyDraft) -> Iterator[Finding]:
@@ -65,7 +66,7 @@ def provide_user(draft: AnyDraft) -> Iterator[Finding]:
         message = (
             f"USER={STAND_IN_USER}: UID {identity.uid} has no passwd entry, and torch looks one up"
         )
-        yield change("identity.user", message, SetEnv("USER", STAND_IN_USER))
+        yield change(codes.IDENTITY_USER, message, SetEnv("USER", STAND_IN_USER))
 
 
 def provide_home(draft: AnyDraft) -> Iterator[Finding]:
@@ -88,7 +89,7 @@ def provide_home(draft: AnyDraft) -> Iterator[Finding]:
     keeping = "".join(f"; {name}={path} stays in use" for name, path in kept.items())
     cause = "HOME is unset" if homeless else f"{home} is not writable"
     tried = TRIED.unless(not homeless and _can_write(draft, home) is None, f"{home} was not tried")
-    yield repair("identity.home", cause, f"HOME={new_home}{keeping}", *changes, rests_on=tried)
+    yield repair(codes.IDENTITY_HOME, cause, f"HOME={new_home}{keeping}", *changes, rests_on=tried)
 
 
 def _caches_to_keep(draft: AnyDraft, home: str, new_home: str) -> Iterator[tuple[str, str]]:
@@ -142,7 +143,7 @@ def redirect_caches(draft: AnyDraft) -> Iterator[Finding]:
             " restarts"
         )
         yield replace(
-            warning("identity.cache", message, fix), changes=tuple(changes), rests_on=TRIED
+            warning(codes.IDENTITY_CACHE, message, fix), changes=tuple(changes), rests_on=TRIED
         )
 
 
@@ -158,7 +159,7 @@ def describe_identity(draft: AnyDraft) -> Iterator[Finding]:
         message = (
             f"UID {identity.uid} has no name and /etc/passwd is {passwd[identity.passwd_writable]}"
         )
-        yield info("identity", f"{message}; HOME={home_folder(draft)} USER={user}")
+        yield info(codes.IDENTITY, f"{message}; HOME={home_folder(draft)} USER={user}")
 
 
 IDENTITY_RULES = (provide_tmpdir, provide_user, provide_home, redirect_caches, describe_identity)

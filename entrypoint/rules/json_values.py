@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known
-from entrypoint.core.plan import Finding, error, repair
+from entrypoint.core.finding import Finding, error, repair
 from entrypoint.request.arguments import Option
 
 PAIRS = re.compile(r"\w+=\d{1,9}(, ?\w+=\d{1,9})*", re.A)
@@ -27,7 +28,7 @@ def mend_json(option: Option, flaw: str, mends: Known, rejected: Known) -> Itera
     if meant and not option.in_file:
         cause = f"the value of {name} is written as {'pairs' if PAIRS.match(value) else 'Python'}"
         yield repair(
-            "args.spelling", cause, "it is now JSON", option.with_value(meant), rests_on=mends
+            codes.ARGS_SPELLING, cause, "it is now JSON", option.with_value(meant), rests_on=mends
         )
         return
     if meant:
@@ -36,7 +37,9 @@ def mend_json(option: Option, flaw: str, mends: Known, rejected: Known) -> Itera
         fix = KEEP_QUOTES
     else:
         fix = """write it as JSON, such as '{"image": 1}' or '["word"]'"""
-    yield error("args.invalid", f"the value of {name} is not JSON: {flaw}", fix, rests_on=rejected)
+    yield error(
+        codes.ARGS_INVALID, f"the value of {name} is not JSON: {flaw}", fix, rests_on=rejected
+    )
 
 
 def _meant(value: str) -> str | None:

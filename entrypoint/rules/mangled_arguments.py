@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Reword
-from entrypoint.core.plan import Finding, error, info, repair
+from entrypoint.core.finding import Finding, error, info, repair
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.request.arguments import AS_TYPED, POSITIONAL, Grammar, Option, json_or_text
 from entrypoint.util.masking import find_secrets
@@ -18,7 +19,7 @@ def report_repeated_command(draft: AnyDraft) -> Iterator[Finding]:
     if draft.request.invocation.mended:
         command = " ".join(draft.program)
         yield info(
-            "args.command",
+            codes.ARGS_COMMAND,
             f"`{command}` was repeated or joined to its arguments; read as one start",
         )
 
@@ -39,7 +40,7 @@ def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
             cause = f"nothing had expanded {uses[0][0]}"
             expanded = Reword(option.words, words)
             outcome = "it is taken from the environment"
-            yield repair("args.variable", cause, outcome, expanded, rests_on=AS_TYPED)
+            yield repair(codes.ARGS_VARIABLE, cause, outcome, expanded, rests_on=AS_TYPED)
             continue
         use, variable = uses[0][0], name(uses[0])
         if any(use in secret for secret in find_secrets(option.words, {})):  # it may be the key
@@ -49,7 +50,7 @@ def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
         fix += " write the value"
         literal = AS_TYPED.unless(not vital, "the engine may want it so")
         literal = literal.unless(draft.request.mount, "a Secret or a ConfigMap may define it")
-        yield error("args.variable", message, fix, rests_on=literal)
+        yield error(codes.ARGS_VARIABLE, message, fix, rests_on=literal)
 
 
 def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
@@ -60,12 +61,16 @@ def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
         tidied = Reword(option.words, words)
         if not words:
             yield repair(
-                "args.joined", "an argument is empty", "it is dropped", tidied, rests_on=AS_TYPED
+                codes.ARGS_JOINED,
+                "an argument is empty",
+                "it is dropped",
+                tidied,
+                rests_on=AS_TYPED,
             )
             continue
         shown = next((word for word in words if word.startswith("-")), words[0]).partition("=")[0]
         cause = f"the list item with {shown} is not one bare word"
-        yield repair("args.joined", cause, "it is split or tidied", tidied, rests_on=AS_TYPED)
+        yield repair(codes.ARGS_JOINED, cause, "it is split or tidied", tidied, rests_on=AS_TYPED)
 
 
 def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
@@ -117,7 +122,11 @@ def drop_switch_values(draft: AnyDraft) -> Iterator[Finding]:
         outcome = f"{value} is now `{words[0]}`" if words else f"for {value} it is left out"
         changes = (Reword(option.words, words), *stray)
         yield repair(
-            "args.switch", f"{spelling} takes no value", outcome, *changes, rests_on=option.basis
+            codes.ARGS_SWITCH,
+            f"{spelling} takes no value",
+            outcome,
+            *changes,
+            rests_on=option.basis,
         )
 
 
@@ -131,7 +140,7 @@ def strip_quotes(draft: AnyDraft) -> Iterator[Finding]:
             cause = f"the value of {option.variable or option.name} has quotes or spaces around it"
             stripped = option.with_value(bare)
             yield repair(
-                "args.quotes",
+                codes.ARGS_QUOTES,
                 cause,
                 "they are removed",
                 stripped,

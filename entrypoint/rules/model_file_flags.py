@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.plan import Finding, change, info
+from entrypoint.core.finding import Finding, change, info
 from entrypoint.planning.draft import AnyDraft
 
 
@@ -13,6 +14,6 @@ def apply_flags(draft: AnyDraft, flags: Iterable[tuple[SetFlag, str]]) -> Iterat
         known = draft.args.grammar.flag(flag.name)
         given = draft.args.find(known.name if known else flag.name)
         if given is None:
-            yield change("config.applied", f"{flag} from {where}", flag)
+            yield change(codes.CONFIG_APPLIED, f"{flag} from {where}", flag)
         elif given.values != flag.words[1:]:
-            yield info("config.overridden", f"{given} wins over {flag} from {where}")
+            yield info(codes.CONFIG_OVERRIDDEN, f"{given} wins over {flag} from {where}")

@@ -6,9 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known
 from entrypoint.core.edits import Fix, SetEnv
-from entrypoint.core.plan import Finding, Refusal, error, info, warning
+from entrypoint.core.finding import Finding, Refusal, error, info, warning
 from entrypoint.machine import folders
 from entrypoint.model import search
 from entrypoint.model.access import Stalled, read_local
@@ -65,7 +66,7 @@ def locate(
 
 def _depends_on_format(answer: object, wanted: Format | None) -> bool:
     if isinstance(answer, Refusal):
-        return answer.finding.code == "model.ambiguous"
+        return answer.finding.code == codes.MODEL_AMBIGUOUS
     return isinstance(answer, Local) and answer.format != wanted
 
 
@@ -103,7 +104,7 @@ def _is_filled(folder: str) -> bool | None:
 def no_model(flag: str, understood: Known) -> Refusal:
     message = f"no model was given, and neither {' nor '.join(DEFAULT_MODEL_FOLDERS)} exists"
     fix = f"pass `{flag} PATH`, or mount the model at /models"
-    return Refusal(error("model.missing", message, fix, rests_on=understood))
+    return Refusal(error(codes.MODEL_MISSING, message, fix, rests_on=understood))
 
 
 def is_modelcar(request: Request) -> bool:
@@ -128,15 +129,15 @@ def unavailable(request: Request, reference: str) -> Iterator[Finding]:
                 f"{reference} is not here, so its files and the memory it needs are not checked"
             )
             advice = "give `check` a local copy with --model PATH, or for a hub id pass --hub"
-            yield info("model.not-checked", message, advice)
+            yield info(codes.MODEL_NOT_CHECKED, message, advice)
     elif is_pending(request, reference):
         if request.waited:
             message = f"{reference} did not appear in {request.settings.wait} s"
             longer = SetEnv("PREFLIGHT_WAIT", str(max(1800, 2 * request.settings.wait)))
             fix = Fix("read the modelcar container's log, or set ", longer)
-            raise fault("model.missing", message, fix)
+            raise fault(codes.MODEL_MISSING, message, fix)
         message = f"{reference} is not linked yet; a launch would wait for it"
-        yield warning("model.pending", message, "plan again once the modelcar is running")
+        yield warning(codes.MODEL_PENDING, message, "plan again once the modelcar is running")
 
 
 def hub_of(draft: AnyDraft, cache: str | None, token: str | None) -> Hub:

@@ -5,9 +5,10 @@ import stat
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known
 from entrypoint.core.edits import Fix, Reword, StartEdit
-from entrypoint.core.plan import Finding, error, info
+from entrypoint.core.finding import Finding, error, info
 from entrypoint.machine.facts import KUBERNETES
 from entrypoint.model.facts import Unsized
 from entrypoint.planning.draft import AnyDraft
@@ -42,7 +43,9 @@ def check_named(draft: AnyDraft, files: Sequence[Named]) -> Iterator[Finding]:
         return
     if not draft.is_here:
         names = ", ".join(dict.fromkeys(_spelling(file.option) for file in files))
-        yield info("model.not-checked", f"the files of {names} are not here, so are not checked")
+        yield info(
+            codes.MODEL_NOT_CHECKED, f"the files of {names} are not here, so are not checked"
+        )
         return
     try:
         flaws = model_location.ask_storage(draft.request, lambda: [_flaw(file) for file in files])
@@ -58,7 +61,7 @@ def check_named(draft: AnyDraft, files: Sequence[Named]) -> Iterator[Finding]:
                 _may_yet_appear(draft, file, flaw),
                 f"the engine reads it only {file.read}, and a sidecar may write it by then",
             )
-            yield error("args.path", message, _fix(file, flaw), rests_on=fails)
+            yield error(codes.ARGS_PATH, message, _fix(file, flaw), rests_on=fails)
 
 
 def _may_yet_appear(draft: AnyDraft, file: Named, flaw: Flaw) -> bool:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import SetEnv, UnsetEnv
-from entrypoint.core.plan import Finding, error, repair
+from entrypoint.core.finding import Finding, error, repair
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.request.arguments import Grammar, Option, Unit
 from entrypoint.util.units import GIB, MIB, parse_cpus, parse_size, parse_whole, split_quantity
@@ -43,11 +44,11 @@ def spell_numbers(draft: AnyDraft) -> Iterator[Finding]:
         number, rejected = respell(option.value, unit), draft.args.grammar.rejects_number(option)
         cause = f"{option} is not a number as the engine reads one"
         if number is not None and option.in_file:
-            yield error("args.invalid", cause, f"write {number} there", rests_on=rejected)
+            yield error(codes.ARGS_INVALID, cause, f"write {number} there", rests_on=rejected)
         elif number is not None:
             respelt = option.with_value(number)
             yield repair(
-                "args.number",
+                codes.ARGS_NUMBER,
                 cause,
                 f"it is now {number}",
                 respelt,
@@ -57,7 +58,7 @@ def spell_numbers(draft: AnyDraft) -> Iterator[Finding]:
         elif "$" not in option.value:  # args.variable has said it
             example = f"{option.variable}=" if option.variable else f"{option.name} "
             fix = f"give a plain number, as in `{example}{EXAMPLES.get(unit, '4')}`"
-            yield error("args.invalid", f"{option} is not a number", fix, rests_on=rejected)
+            yield error(codes.ARGS_INVALID, f"{option} is not a number", fix, rests_on=rejected)
 
 
 def _is_read_whole(option: Option, grammar: Grammar) -> bool:
@@ -84,6 +85,6 @@ def spell_thread_counts(draft: AnyDraft) -> Iterator[Finding]:
         specified = fact("OpenMP's specification")
         if count := respell(unquote(value), "cpus"):
             respelt = SetEnv(name, count)
-            yield repair("env.number", cause, f"it is now {count}", respelt, rests_on=specified)
+            yield repair(codes.ENV_NUMBER, cause, f"it is now {count}", respelt, rests_on=specified)
         else:
-            yield repair("env.number", cause, "it is unset", UnsetEnv(name), rests_on=specified)
+            yield repair(codes.ENV_NUMBER, cause, "it is unset", UnsetEnv(name), rests_on=specified)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import SetEnv
-from entrypoint.core.plan import Finding, change, info
+from entrypoint.core.finding import Finding, change, info
 from entrypoint.planning.draft import AnyDraft
 
 _ALLOCATOR = re.compile(r"tcmalloc|jemalloc|mimalloc|libasan")
@@ -20,10 +21,10 @@ def preloaded_allocator(draft: AnyDraft) -> str | None:
 def preload_tcmalloc(draft: AnyDraft) -> Iterator[Finding]:
     path = draft.machine.tcmalloc
     if allocator := preloaded_allocator(draft):
-        yield info("tcmalloc", f"{allocator} is already preloaded")
+        yield info(codes.TCMALLOC, f"{allocator} is already preloaded")
     elif path:
         preload = ":".join(filter(None, (path, draft.env.get("LD_PRELOAD"))))
         added = change(
-            "tcmalloc", f"{path} is preloaded, as vLLM advises", SetEnv("LD_PRELOAD", preload)
+            codes.TCMALLOC, f"{path} is preloaded, as vLLM advises", SetEnv("LD_PRELOAD", preload)
         )
         yield replace(added, rests_on=fact("the library is there, and the user's own stay listed"))

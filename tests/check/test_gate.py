@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 import yaml
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from lab.manifest_tools import sarif_schema
 from support.checking import as_text, check, check_files, check_one, pod
 from support.models import model

@@ -2,7 +2,7 @@
 
 import pytest
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from support.cases import CASES
 from support.checking import LLAMA, VLLM, as_text, check, check_files, check_one, pod, stack
 from support.models import model

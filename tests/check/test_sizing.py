@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from entrypoint.util.units import GIB
 from lab.models import sparse_gguf
 from support.checking import LLAMA, check_one, pod, stack

@@ -10,7 +10,7 @@ import pytest
 
 from entrypoint.commands.diagnose import diagnose
 from entrypoint.commands.diagnose.log_blocks import BLOCK, read_blocks
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from entrypoint.util.units import MIB
 from support.diagnosing import LOGS, cause_of, findings_of, log_of
 from support.planning import run

@@ -2,7 +2,7 @@
 
 import pytest
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from entrypoint.machine.gpu.catalogue import cards_named, catalogue, parse_gpu
 from entrypoint.util.units import GIB
 from lab.gpu_logs import json_lines

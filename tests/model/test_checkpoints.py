@@ -6,7 +6,7 @@ import struct
 import pytest
 import safetensors
 
-from entrypoint.core.plan import Refusal
+from entrypoint.core.finding import Refusal
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
 from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.model.files import Folder

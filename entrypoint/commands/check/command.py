@@ -14,8 +14,8 @@ from entrypoint.commands.check.output import FORMATS
 from entrypoint.commands.check.output.remarks import safe
 from entrypoint.commands.check.planning import Context
 from entrypoint.commands.check.stand_ins import StandIns
-from entrypoint.core.plan import UsageError
-from entrypoint.core.registry import codes_named, registry
+from entrypoint.core import codes
+from entrypoint.core.errors import UsageError
 from entrypoint.core.report import show
 from entrypoint.engines.machine_source import read_machine_file
 from entrypoint.machine.facts import Machine
@@ -71,13 +71,13 @@ def _hardware(machine_file: str | None, gpu: str | None) -> Hardware:
 
 
 def _codes(given: Sequence[str]) -> tuple[str, ...]:
-    codes = []
+    skipped: list[str] = []
     for word in " ".join(given).lower().replace(",", " ").split():
-        if not (named := codes_named(word)):
-            hint = suggestion(word, registry(), "`llm-entrypoint explain CODE` tries a code")
+        if not (named := codes.codes_named(word)):
+            hint = suggestion(word, codes.ALL, "`llm-entrypoint explain CODE` tries a code")
             raise UsageError(f"--skip names {word}, which is no finding's code; {hint}")
-        codes += named
-    return tuple(codes)
+        skipped += named
+    return tuple(skipped)
 
 
 def _status(outcome: CheckRun, fail_on: str) -> int:

@@ -7,13 +7,14 @@ from functools import cache
 
 from entrypoint.commands.check.manifests.container import MOST_GPUS, Container
 from entrypoint.commands.check.start import Start
-from entrypoint.commands.check.unknowns import Doubt
-from entrypoint.core.plan import Finding
+from entrypoint.core.code_traits import Input
+from entrypoint.core.finding import Finding
 from entrypoint.engines.machine_source import Described
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Gpu, Install, Machine
 from entrypoint.machine.gpu.catalogue import Card, cards_named, with_gpus
 from entrypoint.machine.gpu.visibility import CUDA_VISIBLE
+from entrypoint.planning.weighing import Doubt
 
 # A folder of the registry may name a maker, as in rocm/vllm; one named cpu or cuda is a team's.
 # A team's own vllm-openai may be a CPU build.
@@ -28,9 +29,11 @@ DEVICE_NAMES = {
     "cuda": r"(cuda|cu1\d\d)(?!.*/)|(^|/)(vllm|lmcache)/vllm-openai(:|@|$)",
 }
 SIZED_DEVICES = ("cpu", "cuda", "rocm")
-ON_THE_CARD = r"(memory|context|gpu\.(?!none|too-few)|dtype|quant|attention|kv|flashinfer).*"
+
 # Where NVIDIA's runtime is the node's default, the image's own NVIDIA_VISIBLE_DEVICES=all is met.
-SHOWN_TO_ALL = Doubt("its node has GPUs, and may show them to a pod that asks for none", "gpu.*")
+SHOWN_TO_ALL = Doubt(
+    "its node has GPUs, and may show them to a pod that asks for none", Input.VISIBLE_GPUS
+)
 
 
 @dataclass(frozen=True)
@@ -104,10 +107,10 @@ def _with_cards(
     doubts = []
     if len({(card.gpu.total, card.gpu.capability) for card in cards}) > 1:
         names = " or ".join(card.name for card in cards)
-        doubts.append(Doubt(f"the card may be {names}, and we take the first", ON_THE_CARD))
+        doubts.append(Doubt(f"the card may be {names}, and we take the first", Input.CARD))
     stated = devices.count or hardware.count
     if stated is None:
-        doubts.append(Doubt("nothing says how many GPUs it gets", "gpu.too-few"))
+        doubts.append(Doubt("nothing says how many GPUs it gets", Input.GPU_COUNT))
     return with_gpus(machine, [cards[0].gpu] * (stated or _fewest(start, workers))), doubts
 
 

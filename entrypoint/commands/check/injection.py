@@ -9,8 +9,9 @@ from entrypoint.commands.check.manifests.container import Container
 from entrypoint.commands.check.manifests.kubernetes.pods import mounts_of
 from entrypoint.commands.check.manifests.node import Node
 from entrypoint.commands.check.start import Start, start_of
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
-from entrypoint.core.plan import Finding, error, warning
+from entrypoint.core.finding import Finding, error, warning
 from entrypoint.engines.recognition import read_invocation
 
 LABEL, FOLDER = "llm-entrypoint/inject", "/llm-entrypoint"  # as in deploy/inject
@@ -116,7 +117,7 @@ def of_injection(start: Start) -> Iterator[Finding]:
         yield _misplaced(start.launcher_went_to)
     elif _is_labelled(container):
         yield warning(
-            "manifest.inject",
+            codes.MANIFEST_INJECT,
             f"it is labelled {LABEL}, and the launcher has not been put in this container",
             "render it with the component deploy/inject, which reads the label of a Deployment,"
             " StatefulSet, DaemonSet, Job or Pod itself; add the launcher to other kinds by hand",
@@ -132,10 +133,10 @@ def _of_copy(container: Container) -> Iterator[Finding]:
     )
     if volume is None:
         message = f"no volume is mounted for {program}, so the image itself must hold it"
-        yield warning("manifest.inject", message, fix)
+        yield warning(codes.MANIFEST_INJECT, message, fix)
     elif _stays_empty(volume, container):
         message = f"{program} lies on an emptyDir that no init container fills"
-        yield error("manifest.inject", message, fix, rests_on=fact("the pod's volumes"))
+        yield error(codes.MANIFEST_INJECT, message, fix, rests_on=fact("the pod's volumes"))
 
 
 def _stays_empty(volume: Node, container: Container) -> bool:
@@ -150,6 +151,6 @@ def _misplaced(other: Container) -> Finding:
     message = f"the launcher was put in the container {other.names[0]}, and not in this one"
     fix = "list the engine's container first in the pod, and render it again"
     if _as_it_was(other).command:
-        return warning("manifest.inject", message, fix)
+        return warning(codes.MANIFEST_INJECT, message, fix)
     message += "; that container has lost its image's entrypoint"
-    return error("manifest.inject", message, fix, rests_on=fact("the pod's commands"))
+    return error(codes.MANIFEST_INJECT, message, fix, rests_on=fact("the pod's commands"))

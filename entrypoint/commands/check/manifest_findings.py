@@ -9,8 +9,10 @@ from entrypoint.commands.check.injection import of_injection, offer
 from entrypoint.commands.check.manifests.container import Container, Probe
 from entrypoint.commands.check.start import Start
 from entrypoint.commands.check.unknowns import ANY_ARGUMENT
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, Reword, SetField, SetFlag
-from entrypoint.core.plan import Finding, Plan, info, warning
+from entrypoint.core.finding import Finding, info, warning
+from entrypoint.core.plan import Plan
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
 from entrypoint.util.units import MIB
@@ -23,20 +25,22 @@ def of_command(start: Start, hidden: Sequence[str] = ()) -> Iterator[Finding]:
     container = start.container
     yield from of_injection(start)
     if start.invocation is None:
-        yield info("manifest.not-checked", f"no start of {start.engine} is in a form that we read")
+        yield info(
+            codes.MANIFEST_NOT_CHECKED, f"no start of {start.engine} is in a form that we read"
+        )
         return
     if start.bypasses:
         program = start.invocation.program
         message = f"`{' '.join(program)}` bypasses the launcher, so no preflight would run"
         prefixed = Reword(program, (LAUNCHER, *program))
         fix = Fix("start it as ", prefixed, ", with the same arguments", offer(container))
-        yield warning("manifest.bypass", message, fix)
+        yield warning(codes.MANIFEST_BYPASS, message, fix)
     unseen = [*hidden, *start.hidden_settings, *container.unseen_env, *container.unseen_fields]
     unseen += [container.lacks] if container.lacks else []
     notes = [f"not in the input, and so not checked: {', '.join(unseen)}"] if unseen else []
     notes += filter(None, (start.guess, start.variant))
     if notes:
-        yield info("manifest.not-checked", "; ".join(notes))
+        yield info(codes.MANIFEST_NOT_CHECKED, "; ".join(notes))
 
 
 def of_default_host(start: Start, hidden: Sequence[str], found: Finding) -> Finding | None:
@@ -66,7 +70,7 @@ def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:
             )
             fix = Fix("set ", _patient(probe, plan, max(STARTUP_SECONDS, 2 * needed)))
             yield warning(
-                "manifest.liveness", message, fix, seconds=probe.patience, needed_seconds=needed
+                codes.MANIFEST_LIVENESS, message, fix, seconds=probe.patience, needed_seconds=needed
             )
 
 
@@ -95,7 +99,9 @@ def of_ports(container: Container, plan: Plan) -> Iterator[Finding]:
     is_declared = plan.port in container.ports
     if container.ports and not is_declared:
         message = f"the container declares port {container.ports[0]}, {listens}"
-        yield warning("manifest.port", message, _agreeing(container, asked, plan), port=plan.port)
+        yield warning(
+            codes.MANIFEST_PORT, message, _agreeing(container, asked, plan), port=plan.port
+        )
     for probe in (probe for probe in probes if probe.port != plan.port):
         handler = "tcpSocket" if probe.connects_only else "httpGet"
         if isinstance(probe.port, int) and len(asked) == 1 and not is_declared:
@@ -105,7 +111,7 @@ def of_ports(container: Container, plan: Plan) -> Iterator[Finding]:
         else:
             fix = Fix("set ", SetField(f"{probe.node.key}.{handler}.port", str(plan.port)))
         message = f"the {probe.node.key} asks port {probe.port}, {listens}"
-        yield warning("manifest.port", message, fix, port=plan.port)
+        yield warning(codes.MANIFEST_PORT, message, fix, port=plan.port)
 
 
 def _agreeing(container: Container, asked: Set[int | str | None], plan: Plan) -> Fix:

@@ -5,14 +5,17 @@ from dataclasses import replace
 
 from entrypoint.commands.check.manifests.container import Container
 from entrypoint.commands.check.manifests.kubernetes.pods import memory_limit, sidecars_of
+from entrypoint.core import codes
+from entrypoint.core.code_traits import Role
 from entrypoint.core.edits import Action, Fix, SetField
-from entrypoint.core.plan import Finding, MemoryUse, Plan, info, warning
+from entrypoint.core.finding import Finding, info, warning
+from entrypoint.core.plan import MemoryUse, Plan
 from entrypoint.machine.facts import Machine
 from entrypoint.rules import platform_fixes
 from entrypoint.util.units import MIB, human
 
 HEADROOM_SHARE = 16  # more than either engine's sizing keeps back
-SAYS_TOO_LITTLE = ("memory.host", "memory.weights", "memory.kv-cache", "memory.tight")
+
 # Where a service has the section, Compose rejects a value that is not also stated there.
 SECTIONS = {
     "mem_limit": "deploy.resources.limits",
@@ -44,7 +47,9 @@ def _with_headroom(need: int) -> int:
 def of_limit(container: Container, machine: Machine, plan: Plan, need: int) -> Iterator[Finding]:
     problems = (finding for finding in plan.findings if finding.level in ("warning", "error"))
     on_host = plan.memory is not None and plan.memory.host is None
-    if any(f.code == "memory.host" or (on_host and f.code in SAYS_TOO_LITTLE) for f in problems):
+    if any(
+        f.code == codes.MEMORY_HOST or (on_host and Role.SHORTAGE in f.code.role) for f in problems
+    ):
         return
     if container.memory and container.memory < need:
         message = (
@@ -52,7 +57,9 @@ def of_limit(container: Container, machine: Machine, plan: Plan, need: int) -> I
             f" {human(need)}"
         )
         fix = platform_fixes.more_memory(machine, _with_headroom(need))
-        yield warning("manifest.memory-limit", message, fix, limit=container.memory, needed=need)
+        yield warning(
+            codes.MANIFEST_MEMORY_LIMIT, message, fix, limit=container.memory, needed=need
+        )
 
 
 def of_request(container: Container, budget: MemoryUse) -> Iterator[Finding]:
@@ -66,7 +73,7 @@ def of_request(container: Container, budget: MemoryUse) -> Iterator[Finding]:
         f"with {budget.context:,} tokens a request, this start needs {human(need)}"
     )
     fix = platform_fixes.reserve_memory(container.platform, size)
-    yield info("manifest.memory", message, fix, needed=need, request=size)
+    yield info(codes.MANIFEST_MEMORY, message, fix, needed=need, request=size)
 
 
 def of_pod_limit(container: Container) -> Iterator[Finding]:
@@ -84,6 +91,6 @@ def of_pod_limit(container: Container) -> Iterator[Finding]:
             fix, ", as in ", SetField("resources", f"{{limits: {{memory: {left // MIB}Mi}}}}")
         )
     if others:
-        yield warning("manifest.pod-limit", message, fix, limit=container.memory)
+        yield warning(codes.MANIFEST_POD_LIMIT, message, fix, limit=container.memory)
     else:
-        yield info("manifest.pod-limit", message, fix, limit=container.memory)
+        yield info(codes.MANIFEST_POD_LIMIT, message, fix, limit=container.memory)

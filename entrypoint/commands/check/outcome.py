@@ -11,7 +11,9 @@ from entrypoint.commands.check.manifests.kubernetes import workloads
 from entrypoint.commands.check.planning import Checked, Context, plan_container, secrets_of
 from entrypoint.commands.check.shared_gpus import shared_gpus
 from entrypoint.commands.check.start import Start
-from entrypoint.core.plan import Finding, UsageError, info, warning
+from entrypoint.core import codes
+from entrypoint.core.errors import UsageError
+from entrypoint.core.finding import Finding, info, warning
 from entrypoint.util.documents import DocumentError
 from entrypoint.util.masking import mask
 
@@ -40,8 +42,8 @@ class CheckRun:
 
 def finding_of(unread: Unread) -> Finding:
     if unread.is_broken:
-        return warning("manifest.unreadable", unread.reason, "correct it, and check again")
-    return info("manifest.not-checked", unread.reason)
+        return warning(codes.MANIFEST_UNREADABLE, unread.reason, "correct it, and check again")
+    return info(codes.MANIFEST_NOT_CHECKED, unread.reason)
 
 
 def check_paths(paths: Sequence[str], context: Context) -> CheckRun:

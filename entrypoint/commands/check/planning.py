@@ -1,6 +1,5 @@
 """Plan one container, by the rules of a real start."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,14 +10,16 @@ from entrypoint.commands.check.images import is_pinned
 from entrypoint.commands.check.manifests.container import HIDDEN, Container
 from entrypoint.commands.check.stand_ins import StandIns
 from entrypoint.commands.check.start import Start
-from entrypoint.commands.check.unknowns import Doubt
-from entrypoint.core.plan import Finding, Forecast, MemoryUse, Plan, info
+from entrypoint.core import codes
+from entrypoint.core.code_traits import Code, Role
+from entrypoint.core.finding import Finding, info
+from entrypoint.core.plan import Forecast, MemoryUse, Plan
 from entrypoint.engines.engine import Reservation
 from entrypoint.engines.machine_source import Described
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
 from entrypoint.planning.draft import AnyDraft
-from entrypoint.planning.weighing import weigh
+from entrypoint.planning.weighing import Doubt, doubted, weigh
 from entrypoint.preflight import make_plan
 from entrypoint.request.request import Invocation, Mount, Request
 from entrypoint.request.settings import read_settings
@@ -26,7 +27,6 @@ from entrypoint.util.masking import Secrets, find_secrets
 from entrypoint.util.units import GIB
 
 AMPLE_MEMORY = 4096 * GIB  # to learn what a container with no limit would take
-NOT_CHECKED = ("manifest.not-checked", "model.not-checked", "model.unsized", "model.remote")
 
 
 @dataclass(frozen=True)
@@ -66,16 +66,14 @@ class Checked:
     @property
     def is_unchecked(self) -> bool:
         skips_all = self.draft is not None and self.draft.request.settings.skips_all
-        return skips_all or any(finding.code in NOT_CHECKED for finding in self.plan.findings)
+        return skips_all or any(Role.NOT_CHECKED in each.code.role for each in self.plan.findings)
 
     def with_findings(self, more: Iterable[Finding]) -> "Checked":
         assert self.draft is not None
         weighed = filter(None, (weigh(finding, self.draft) for finding in more))
         kept = [each for each in weighed if not self.draft.request.settings.skips(each.code)]
         every = tuple(
-            memory_limits.in_own_terms(
-                unknowns.doubted(finding, self.doubts, self.draft), self.container
-            )
+            memory_limits.in_own_terms(doubted(finding, self.doubts, self.draft), self.container)
             for finding in (*self.plan.findings, *kept)
         )
         is_observed = self.draft.request.settings.mode == "observe"
@@ -100,9 +98,9 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
     plan, budget = _plan(request, machine)
     doubts += _doubts_of_plan(plan, request, machine)
     is_assumed = plan.as_asked.outcome == "fails" and not plan.refused and not _is_dated(machine)
-    needless = {"skipped"} if context.skip else set()
+    needless = {codes.SKIPPED} if context.skip else set()
     if unsized and model:
-        needless.add("model.not-checked")  # manifest.not-checked names what is missing
+        needless.add(codes.MODEL_NOT_CHECKED)  # manifest.not-checked names what is missing
     has_port = not {"--port", unknowns.ANY_ARGUMENT} & set(hidden) or draft.args.has("--port")
     plan = replace(
         plan,
@@ -112,7 +110,7 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
         as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
         engine_version=plan.engine_version if _is_dated(machine) else None,
     )
-    if not request.settings.skips(unknown_flags.CODE):
+    if not request.settings.skips(codes.ARGS_UNKNOWN):
         plan = unknown_flags.with_unknown_flags(start, draft.args, plan)
     result = Checked(start, plan, draft, claim, doubts, is_sized=budget is not None)
     return result.with_findings(_own_findings(result, draft, hidden, budget))
@@ -136,11 +134,11 @@ def secrets_of(start: Start, context: Context) -> Secrets:
 
 
 def _worth_saying(
-    plan: Plan, start: Start, hidden: Sequence[str], machine: Machine, needless: set[str]
+    plan: Plan, start: Start, hidden: Sequence[str], machine: Machine, needless: set[Code]
 ) -> tuple[Finding, ...]:
     judged = (
         manifest_findings.of_default_host(start, hidden, each)
-        if each.code == "listen.host"
+        if each.code == codes.LISTEN_HOST
         else each
         for each in plan.findings
     )
@@ -185,12 +183,12 @@ def _is_dated(machine: Machine) -> bool:
 
 def _doubts_of_plan(plan: Plan, request: Request, machine: Machine) -> Iterator[Doubt]:
     """An image with no version is planned as the newest release, which grounds no refusal."""
-    if any(each.code == "args.variable" and each.level == "warning" for each in plan.findings):
+    if any(each.code == codes.ARGS_VARIABLE and each.level == "warning" for each in plan.findings):
         yield Doubt("a later step may fill in a variable")
     if not _is_dated(machine) and any(each.level == "error" for each in plan.findings):
         undated = make_plan(request, Undated(machine)).findings
-        sure = "|".join(re.escape(each.code) for each in undated if each.level == "error")
-        yield Doubt("the tag shows no version that is surely the engine's", f"(?!({sure})$).*")
+        sure = frozenset(each.code for each in undated if each.level == "error")
+        yield Doubt("the tag shows no version that is surely the engine's", spares=sure)
 
 
 def _own_findings(
@@ -207,7 +205,7 @@ def _own_findings(
     elif result.claim and (container.platform != "kserve" or container.devices.count):
         # A runtime's limit is only a default, which the service with the GPUs replaces.
         yield from memory_limits.of_limit(container, machine, plan, result.claim.host)
-    is_waived = draft.request.settings.skips("model.not-checked")
+    is_waived = draft.request.settings.skips(codes.MODEL_NOT_CHECKED)
     if budget is None and not (result.is_unchecked or plan.refused or is_waived):
         yield _not_sized(machine)
 
@@ -215,8 +213,8 @@ def _own_findings(
 def _not_sized(machine: Machine) -> Finding:
     message = "the memory that it needs is not sized"
     if any(gpu.total for gpu in machine.gpus or ()):
-        return info("manifest.not-checked", message)
+        return info(codes.MANIFEST_NOT_CHECKED, message)
     if any(install.device not in SIZED_DEVICES for install in machine.installs.values()):
-        return info("manifest.not-checked", f"{message}: we know only NVIDIA's and AMD's cards")
+        return info(codes.MANIFEST_NOT_CHECKED, f"{message}: we know only NVIDIA's and AMD's cards")
     fix = "name the card with a node selector, or pass --gpu NAME"
-    return info("manifest.not-checked", message, fix)
+    return info(codes.MANIFEST_NOT_CHECKED, message, fix)

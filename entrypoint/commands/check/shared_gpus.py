@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 from entrypoint.commands.check.manifests.container import Container
 from entrypoint.commands.check.planning import Checked
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, unknown
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, error
+from entrypoint.core.finding import Finding, error
 from entrypoint.machine.gpu.visibility import CUDA_VISIBLE
 from entrypoint.util.units import counted
 
@@ -102,4 +103,4 @@ def _too_much(gpu: str, share: GpuUser, together: Sequence[GpuUser]) -> Finding 
     fails = share.insists.unless(len(unseen) > 1, "a file that is not here may set each one's GPU")
     for other in together:
         fails &= other.insists
-    return error("manifest.gpu-shared", message, fix, rests_on=fails, total=total)
+    return error(codes.MANIFEST_GPU_SHARED, message, fix, rests_on=fails, total=total)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from entrypoint.commands.check.start import Start
 from entrypoint.commands.check.unknowns import UNKNOWN_MODEL
-from entrypoint.core.plan import Refusal, UsageError
+from entrypoint.core.errors import UsageError
+from entrypoint.core.finding import Refusal
 from entrypoint.engines.choose import loose_model
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.model import search

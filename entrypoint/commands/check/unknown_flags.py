@@ -6,13 +6,15 @@ from dataclasses import replace
 from functools import cache
 
 from entrypoint.commands.check.start import Start
+from entrypoint.core import codes
+from entrypoint.core.code_traits import Input
 from entrypoint.core.edits import Fix, Reword
-from entrypoint.core.plan import Finding, Plan, warning
+from entrypoint.core.finding import Finding, warning
+from entrypoint.core.plan import Plan
 from entrypoint.request.arguments import Arguments, Option
 from entrypoint.util.masking import find_secrets
 from entrypoint.util.words import closest
 
-CODE = "args.unknown"
 LIKENESS = 0.8  # of a misspelt flag to the right one; unrelated flags share `--` and a word
 # From here on it is a slip of the hand, as --max-model-length is, and not another flag.
 SLIP_LIKENESS = 0.9
@@ -27,9 +29,15 @@ class _Respell(Reword):
 
 def with_unknown_flags(start: Start, args: Arguments, plan: Plan) -> Plan:
     """A start flags these only where it has the engine's own list, and offers no edit."""
-    others = [each for each in plan.findings if each.code.startswith("args.") and each.code != CODE]
+    others = [
+        each
+        for each in plan.findings
+        if Input.PARSER in each.code.needs and each.code != codes.ARGS_UNKNOWN
+    ]
     own = {
-        option.name: warning(CODE, f"this build of {plan.engine} does not list {option.name}", fix)
+        option.name: warning(
+            codes.ARGS_UNKNOWN, f"this build of {plan.engine} does not list {option.name}", fix
+        )
         for option in _unlisted(args, plan)
         if not any(_mentions(each, option.name) for each in others)
         and (fix := _fix(option, start, args, plan))
@@ -37,7 +45,8 @@ def with_unknown_flags(start: Start, args: Arguments, plan: Plan) -> Plan:
     kept = (
         each
         for each in plan.findings
-        if each.code != CODE or not (start.variant or any(_mentions(each, name) for name in own))
+        if each.code != codes.ARGS_UNKNOWN
+        or not (start.variant or any(_mentions(each, name) for name in own))
     )
     return replace(plan, findings=(*kept, *own.values()))
 

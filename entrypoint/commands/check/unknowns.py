@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import takewhile
 
 from entrypoint.commands.check.manifests.container import HIDDEN
 from entrypoint.commands.check.start import Start
-from entrypoint.core.certainty import unknown
-from entrypoint.core.plan import Finding, info
-from entrypoint.planning.draft import AnyDraft
-from entrypoint.planning.weighing import weigh
+from entrypoint.core import codes
+from entrypoint.core.code_traits import Input
+from entrypoint.core.finding import Finding, info
+from entrypoint.planning.weighing import Doubt
 from entrypoint.request.arguments import POSITIONAL, Arguments, Option
 
 UNKNOWN_MODEL = "<unknown>"
@@ -25,12 +25,6 @@ _INDIFFERENT = re.compile(
 _FAR_REACHING = re.compile(
     rf"parallel-|node|backend|device|--config|gpu-layers|model file|{ANY_ARGUMENT}|^[A-Z_]+$"
 )
-
-
-@dataclass(frozen=True)
-class Doubt:
-    reason: str
-    codes: str = ".*"  # a pattern of the refusals that it touches
 
 
 def seen_words(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
@@ -84,34 +78,27 @@ def doubts_of(start: Start, hidden: Sequence[str], args: Arguments) -> Iterator[
     if start.guess:
         yield Doubt(start.guess)
     if start.variant:
-        yield Doubt(start.variant, r"(args|env|model|mode)\..*")
+        yield Doubt(start.variant, Input.PARSER | Input.ENGINE_CODE)
     if start.starts_ray:  # the rules for GPUs know which releases look for it
         yield Doubt(
-            "the script starts Ray, which may place the workers elsewhere", "shm.*|memory.*"
+            "the script starts Ray, which may place the workers elsewhere", Input.LOCAL_WORKERS
         )
     if start.container.lacks:
         yield Doubt(f"{start.container.lacks} is not in the input")
     for name in (name for name in hidden if name.endswith(("-parser", "-parser-plugin"))):
-        yield Doubt(f"the value of {name} is not in the input", "args.conflict|args.no-such-name")
+        yield Doubt(f"the value of {name} is not in the input", Input.PARSER_FLAGS)
     unseen = [*bearing_on_size(start, hidden), *(["--config"] if args.has("--config") else [])]
     for name in filter(_FAR_REACHING.search, unseen):
         # No argument gives vLLM a GPU, and one can keep llama-server off it.
-        spared = "(?!gpu.none)" if start.engine == "vllm" else ""
-        yield Doubt(f"what {name} sets is not in the input", f"{spared}.*")
+        spared = frozenset([codes.GPU_NONE] if start.engine == "vllm" else [])
+        yield Doubt(f"what {name} sets is not in the input", spares=spared)
 
 
 def of_unnamed_release(finding: Finding) -> Finding:
     """What the newest release has lost, a pinned image may still need."""
-    if finding.code not in ("args.removed", "env.removed"):
+    if Input.RELEASE not in finding.code.needs:
         return finding
     message = f"{finding.message}. The image may be older: its tag is not known to name a release"
     if finding.level == "warning":
-        return info("manifest.not-checked", message)
+        return info(codes.MANIFEST_NOT_CHECKED, message)
     return replace(finding, message=message, changes=())
-
-
-def doubted(finding: Finding, doubts: Sequence[Doubt], draft: AnyDraft) -> Finding:
-    for doubt in doubts if finding.level == "error" else ():
-        if re.fullmatch(doubt.codes, finding.code):
-            return weigh(replace(finding, rests_on=unknown(doubt.reason)), draft) or finding
-    return finding

@@ -12,7 +12,7 @@ from entrypoint.commands.diagnose.clues import Clue, clue_of
 from entrypoint.commands.diagnose.log_blocks import whole_lines
 from entrypoint.commands.diagnose.starts import Evidence, Starts
 from entrypoint.commands.diagnose.wording import finding_of
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.util.masking import Secret, Secrets, find_secrets
 
 # Lines that differ only in these (times, counts, ids) mean the same, so each is judged once.

@@ -8,6 +8,7 @@ from functools import lru_cache
 from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.lines import Line
 from entrypoint.commands.diagnose.signatures import Signature, landmarks, signatures
+from entrypoint.core import codes
 from entrypoint.util.masking import declares_secret
 
 OUR_ERROR = re.compile(r"\[preflight\] ERROR (?P<code>[\w.-]+): (?P<text>.*)")
@@ -75,7 +76,7 @@ def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
         return None, ()
     if ours := OUR_ERROR.match(text):
         # Of a crash that it read from these same lines, we may know more by now.
-        is_news = not ours["code"].startswith("crash.") or ours["code"] == "crash.out-of-memory"
+        is_news = not ours["code"].startswith("crash.") or ours["code"] == codes.CRASH_OUT_OF_MEMORY
         return (Rank.OURS if is_news else Rank.PASSED), ()
     is_troubled = line.is_error or any(map(text.lower().__contains__, known.trouble))
     if not is_troubled or known.harmless.search(text):

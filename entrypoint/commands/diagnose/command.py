@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from entrypoint.commands.diagnose import Diagnosis, diagnose
 from entrypoint.commands.diagnose.log_blocks import read_blocks
 from entrypoint.core import report
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from entrypoint.core.report import show
 from entrypoint.util.masking import find_secrets, mask, printable
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 
 BLOCK = 1 << 18
 LINE_END = 1 << 14  # what is kept of each end of a line that is longer than a block

@@ -8,9 +8,11 @@ from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.clues import EXCEPTION, OUR_ERROR, Rank
 from entrypoint.commands.diagnose.signatures import landmarks
 from entrypoint.commands.diagnose.starts import Evidence, Failure
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
+from entrypoint.core.code_traits import Code, Effect, Input
 from entrypoint.core.edits import Fix
-from entrypoint.core.plan import Finding, Number, error
+from entrypoint.core.finding import Finding, Number, error
 from entrypoint.util.masking import Secret, find_secrets, mask
 from entrypoint.util.units import parse_size
 
@@ -34,7 +36,7 @@ def finding_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> Find
     )
     if ours := OUR_ERROR.match(text):
         message, _, fix = mask(ours["text"], hidden).partition(". Fix: ")
-        finding = Finding(ours["code"], "error", message, Fix(fix) if fix else None)
+        finding = Finding(_failure_code(ours["code"]), "error", message, Fix(fix) if fix else None)
     elif signature:
         fields |= _groups(signature.match.search(masked) or signature.match.search(text))
         fields = {name: _cut(mask(value, hidden), LONGEST_FIELD) for name, value in fields.items()}
@@ -42,13 +44,18 @@ def finding_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> Find
         used = _FIELD.findall(signature.cause + signature.fix)
         numbers = {name: _number(fields.get(name, "")) for name in used}
         known = {name: number for name, number in numbers.items() if number is not None}
-        finding = Finding(signature.code, "error", cause, Fix(fix), (), known, basis)
+        finding = Finding(_failure_code(signature.code), "error", cause, Fix(fix), (), known, basis)
     else:
-        finding = error("crash.unknown", *_unknown(evidence, quote), rests_on=basis)
+        finding = error(codes.CRASH_UNKNOWN, *_unknown(evidence, quote), rests_on=basis)
     message = f"{source}: {finding.message}" if source else finding.message
     if failure.is_over:
         message = f"{message}. A later start in this log serves"
     return replace(finding, message=message, level="warning" if failure.is_over else "error")
+
+
+def _failure_code(name: str) -> Code:
+    """A signature or a logged refusal names its own code, which stands for a start that failed."""
+    return Code(name, Input.NONE, Effect.FAILS)
 
 
 def _unknown(evidence: Evidence, quote: str) -> tuple[str, str]:

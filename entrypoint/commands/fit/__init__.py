@@ -8,9 +8,11 @@ from entrypoint.commands.fit import output
 from entrypoint.commands.fit.options import Asked, read_arguments
 from entrypoint.commands.fit.search import Candidate, CardSearch
 from entrypoint.commands.fit.trial import Trials
-from entrypoint.core import report
+from entrypoint.core import codes, report
+from entrypoint.core.code_traits import Role
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.plan import Finding, UsageError, warning
+from entrypoint.core.errors import UsageError
+from entrypoint.core.finding import Finding, warning
 from entrypoint.core.report import show
 from entrypoint.engines.fit_types import Demand, Given
 from entrypoint.engines.recognition import read_invocation
@@ -22,8 +24,6 @@ from entrypoint.request.request import Invocation
 from entrypoint.rules.context import USEFUL_CONTEXT
 from entrypoint.util.masking import find_secrets
 from entrypoint.util.units import counted
-
-SHOWN = ("model", "model.estimated", "model.remote")
 
 
 def fit(args: Sequence[str], env: Mapping[str, str]) -> bool:
@@ -56,19 +56,26 @@ def _invocation(asked: Asked) -> Invocation:
 
 def _answer(trials: Trials, asked: Asked) -> tuple[output.Answer, list[Finding]]:
     read, nothing = trials.read, output.Answer(trials.engine.name, trials.fitter.small_cache)
-    findings = [f for f in read.findings if f.level in ("warning", "error") or f.code in SHOWN]
+    findings = [
+        finding
+        for finding in read.findings
+        if finding.level in ("warning", "error") or Role.DESCRIBES_MODEL in finding.code.role
+    ]
     if any(finding.level == "error" for finding in findings):
         return nothing, findings
     if read.draft.model is None:
         fix = "give a local folder, a GGUF file, or a hub id that you may read"
-        return nothing, [*findings, warning("model.unsized", "fit needs the model's headers", fix)]
+        return nothing, [
+            *findings,
+            warning(codes.MODEL_UNSIZED, "fit needs the model's headers", fix),
+        ]
     given = trials.fitter.given(read.draft)
     if asked.context and asked.context > max(given.full_context, given.context or 0):
         message = (
             f"--context {asked.context} is more than the model's {given.full_context:,} tokens"
         )
         fix = f"pass `--context {given.full_context}` or less"
-        return nothing, [*findings, warning("context.beyond-model", message, fix)]
+        return nothing, [*findings, warning(codes.CONTEXT_BEYOND_MODEL, message, fix)]
     search = CardSearch(trials, _demand(trials, asked, given))
     candidates = _candidates(asked, given, trials.fitter.counts)
     options, halved = search.options(candidates)

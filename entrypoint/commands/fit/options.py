@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from entrypoint.engines.machine_source import machine_named
 from entrypoint.machine.facts import Machine
 from entrypoint.machine.gpu.catalogue import Card, parse_cards

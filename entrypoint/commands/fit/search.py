@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from entrypoint.commands.fit.trial import Trial, Trials
-from entrypoint.core.plan import Finding
+from entrypoint.core.code_traits import Role
+from entrypoint.core.finding import Finding
 from entrypoint.engines.fit_types import Capacity, Demand
 from entrypoint.machine.facts import Memory
 from entrypoint.machine.gpu.catalogue import Card, with_gpus
@@ -13,7 +14,7 @@ from entrypoint.planning.draft import Draft
 from entrypoint.util.units import GIB, MIB, largest
 
 # A start that gets one of these warnings launches, but is no advice to rent by.
-RULING_OUT = ("memory.", "gpu.kernels", "gpu.quantization", "gpu.kv-dtype", "parallel.invalid")
+
 # Round Kubernetes quantities, as fixes write them.
 POD_SIZES = (*range(256 * MIB, 4 * GIB, 256 * MIB), *range(4 * GIB, 4097 * GIB, GIB))
 
@@ -98,7 +99,7 @@ class CardSearch:
             return None
         outcome = self.trials.run(draft)
         warnings = self.faults(outcome)
-        if any(f.level == "error" or f.code.startswith(RULING_OUT) for f in warnings):
+        if any(f.level == "error" or Role.RULES_OUT_CARD in f.code.role for f in warnings):
             return None
         planned, asked = outcome.draft, self.demand
         capacity = self.trials.fitter.capacity(planned, asked.requests)

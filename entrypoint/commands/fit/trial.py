@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any
 
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.engines.machine_source import Described, with_device
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine

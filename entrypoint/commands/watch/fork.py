@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from entrypoint.commands.watch import Handover, parent
-from entrypoint.core import report
-from entrypoint.core.plan import Plan, info
+from entrypoint.core import codes, report
+from entrypoint.core.finding import info
+from entrypoint.core.plan import Plan
 from entrypoint.machine.cgroups import memory_folder, read_limits
 from entrypoint.request.settings import Settings
 
@@ -30,7 +31,7 @@ def leave_a_watcher(plan: Plan, settings: Settings) -> None:
     """Returns only in the child. After an exception, this process is still alone and whole."""
     folder = memory_folder()
     note = info(
-        "watch.memory",
+        codes.WATCH_MEMORY,
         "the container's last known memory: {}",
         "if the reason is OOMKilled, raise the memory limit, or lower the context and the caches",
     )

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose import diagnose
 from entrypoint.commands.watch import Handover
-from entrypoint.core import report
+from entrypoint.core import codes, report
 from entrypoint.core.certainty import fact
-from entrypoint.core.plan import Finding, error, warning
+from entrypoint.core.finding import Finding, error, warning
 from entrypoint.util.masking import Secrets
 from entrypoint.util.units import human
 
 READER_SECONDS = 1  # a stalled reader must not hold up the restart
 # What the log says when the kernel has taken one of the engine's processes.
-ECHOES_OF_A_KILL = ("crash.worker-killed", "crash.killed", "crash.unknown")
+ECHOES_OF_A_KILL = ("crash.worker-killed", "crash.killed", codes.CRASH_UNKNOWN)
 # As a shell would have printed them, for which there are signatures.
 SHELL_WORDS = {
     signal.SIGKILL: "Killed",
@@ -51,7 +51,10 @@ def announce(ending: Ending, handover: Handover) -> None:
         report.write_termination_log([finding], secrets)
     except Exception as failure:  # an empty termination log lets the kubelet show the log's end
         message = f"{ending}, and the diagnosis failed ({type(failure).__name__})"
-        finding, secrets = warning("watch.failed", message, "read the log above"), handover.secrets
+        finding, secrets = (
+            warning(codes.WATCH_FAILED, message, "read the log above"),
+            handover.secrets,
+        )
     if sys.stderr is None or not select.select([], [2], [], READER_SECONDS)[1]:
         return
     if ending.is_mid_line:
@@ -73,7 +76,7 @@ def judge(ending: Ending, handover: Handover) -> tuple[Finding, Secrets]:
         finding = replace(diagnose([said]).findings[0], rests_on=fact("the signal"))
     if finding is None:
         finding = error(
-            "crash.unknown",
+            codes.CRASH_UNKNOWN,
             "the cause is not known, as it logged no error",
             "read the last lines of the log",
             rests_on=fact("the exit status"),
@@ -89,9 +92,10 @@ def _out_of_memory(ending: Ending, handover: Handover) -> Finding:
     known = ", ".join(f"{name} {human(size)}" for name, size in figures.items() if size)
     whose = "container" if handover.limit else "host"
     return error(
-        "crash.out-of-memory",
+        codes.CRASH_OUT_OF_MEMORY,
         f"{ending}: the {whose} ran out of memory, and the kernel killed a process ({known})",
         "raise the memory limit, or lower the context, the caches and the requests served at once",
         rests_on=fact("the cgroup's count of OOM kills"),
+        about=None,
         **figures,
     )

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from entrypoint.core.plan import Finding, error
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, error
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.certainty import is_laid_out, unsized_by
 from entrypoint.engines.llama.memory import checks
@@ -26,4 +27,4 @@ def _check_load(draft: LlamaDraft) -> Iterator[Finding]:
     if memory_budget(draft).overflows(needed):
         message = f"loading keeps {human(needed)} resident"
         known = is_laid_out(draft, draft.model)
-        yield error("memory.too-small", message, "let the launcher size it", rests_on=known)
+        yield error(codes.MEMORY_TOO_SMALL, message, "let the launcher size it", rests_on=known)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.engines.engine import Describer, Engine, Planner, Words
 from entrypoint.machine.facts import Install
 from entrypoint.machine.probes import Probes

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from entrypoint.core import codes
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.plan import Finding, error, warning
+from entrypoint.core.finding import Finding, error, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import FRACTION, VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import cache_is_known
@@ -44,7 +45,7 @@ def _check_host_estimate(draft: VllmDraft) -> Iterator[Finding]:
     if memory_budget(draft).overflows(needed - needed // HOST_ERROR_SHARE):
         message = f"vLLM needs about {human(needed)}"
         known = cache_is_known(draft, draft.model)
-        yield error("memory.too-small", message, SIZE_IT, rests_on=known)
+        yield error(codes.MEMORY_TOO_SMALL, message, SIZE_IT, rests_on=known)
 
 
 def _check_gpu_estimate(draft: VllmDraft) -> Iterator[Finding]:
@@ -57,12 +58,12 @@ def _check_gpu_estimate(draft: VllmDraft) -> Iterator[Finding]:
         message = f"the KV cache cannot hold {counted(length, 'token')}"
         has_windows = any(layer.window for layer in model.distinct_layers)
         known = size_is_known(draft, model).unless(has_windows, "what a window keeps varies")
-        yield error("memory.kv-cache", message, SIZE_IT, rests_on=known)
+        yield error(codes.MEMORY_KV_CACHE, message, SIZE_IT, rests_on=known)
 
 
 def _check_sequences(draft: VllmDraft) -> Iterator[Finding]:
     for finding in gpu_sizing.choose_sequences(draft):
-        yield warning("sequences.sized", finding.message, SIZE_IT)
+        yield warning(codes.SEQUENCES_SIZED, finding.message, SIZE_IT)
 
 
 ON_GPU = (

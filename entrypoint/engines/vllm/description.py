@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from entrypoint.core.plan import Finding, info
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, info
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.util.units import counted, human
@@ -27,12 +28,12 @@ def describe_engine(draft: VllmDraft) -> Iterator[Finding]:
         )
     elif install.device not in ("cpu", "cuda"):
         parts.append("such builds are not sized, so only the general rules apply")
-    yield info("engine", "; ".join(parts))
+    yield info(codes.ENGINE, "; ".join(parts))
 
 
 def describe_delegation(draft: VllmDraft) -> Iterator[Finding]:
     message = "--omni hands the start to vllm-omni, so its arguments and its model are not judged"
-    yield info("engine", f"{release_of(draft)}: {message}")
+    yield info(codes.ENGINE, f"{release_of(draft)}: {message}")
 
 
 def describe_model(draft: VllmDraft) -> Iterator[Finding]:
@@ -41,11 +42,11 @@ def describe_model(draft: VllmDraft) -> Iterator[Finding]:
         shape = f"{counted(len(model.layers), 'layer')}, {counted(length, 'token')}"
         message = f"{model.name}: {model.architecture}, {shape}, {human(model.weights)} of {stored}"
         yield info(
-            "model", message, layers=len(model.layers), context=length, weights=model.weights
+            codes.MODEL, message, layers=len(model.layers), context=length, weights=model.weights
         )
         if model.doubt:
             message = (
                 f"{model.doubt}, so its sizes are estimated, and it is neither refused nor spread"
                 " over GPUs for size"
             )
-            yield info("model.estimated", message)
+            yield info(codes.MODEL_ESTIMATED, message)

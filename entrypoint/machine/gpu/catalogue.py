@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from entrypoint.core.plan import UsageError
+from entrypoint.core.errors import UsageError
 from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.util.units import GIB, MIB
 from entrypoint.util.words import LIKENESS

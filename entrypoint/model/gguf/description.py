@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from entrypoint.core import codes
 from entrypoint.model.facts import Gguf, Layer, Task, Unsized
 from entrypoint.model.files import fault, past_limit
 from entrypoint.model.gguf.file_set import matrix_bytes, weight_bytes
@@ -140,10 +141,12 @@ def _reject_companion(keys: _Keys, header: Header) -> None:
     flag = {"adapter": "--lora", "mmproj": "--mmproj"}.get(str(keys.keys.get("general.type")))
     if flag := flag or ("--mmproj" if keys.architecture == "clip" else None):
         message = f"{keys.path} goes beside a model, and is not one itself"
-        raise fault("model.format", message, f"pass it as `{flag}`, and the model as `--model`")
+        raise fault(codes.MODEL_FORMAT, message, f"pass it as `{flag}`, and the model as `--model`")
     if not header.tensors:
         message = f"{keys.path} holds no tensors"
-        raise fault("model.corrupt", message, "name the model's weights, or download them again")
+        raise fault(
+            codes.MODEL_CORRUPT, message, "name the model's weights, or download them again"
+        )
 
 
 def _task(keys: _Keys, tensors: Mapping[str, int], pooling: str | None, causal: bool) -> Task:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from entrypoint.core import codes
 from entrypoint.model.facts import Encoder
 from entrypoint.model.files import Files, fault, listed, missing
 from entrypoint.model.gguf.header import Header, read_header
@@ -24,10 +25,10 @@ def read_splits(files: Files, name: str) -> Header:
     if len(names) != count or name != names[0]:
         message = f"{files.path(name)} is one of {count} splits, but is not named as the first"
         fix = f"name the splits NAME-00001-of-{count:05}.gguf and onwards, and pass the first"
-        raise fault("model.shard-missing", message, fix)
+        raise fault(codes.MODEL_SHARD_MISSING, message, fix)
     if absent := [split for split in names if files.size(split) is None]:
         message = f"{files.path(name)} lacks {len(absent)} of its {count} splits: {listed(absent)}"
-        raise fault("model.shard-missing", message, "download them into the same folder")
+        raise fault(codes.MODEL_SHARD_MISSING, message, "download them into the same folder")
     tensors, types = dict(first.tensors), dict(first.types)
     for split in names[1:]:
         header = _read_one(files, split)

@@ -7,7 +7,8 @@ import struct
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
-from entrypoint.core.plan import Refusal
+from entrypoint.core import codes
+from entrypoint.core.finding import Refusal
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import corrupt, fault, past_limit, reject_impostor, truncated
 from entrypoint.model.gguf.tensor_types import block_of
@@ -62,7 +63,7 @@ def read_header(file: BinaryIO, size: int, path: str) -> Header:
     version = walk.unpack("4xI")[0]
     if version < 2 or version & 0xFFFF == 0:
         fix = "convert the model again with a current llama.cpp"
-        raise fault("model.format", f"{path} is GGUF v1 or of the other byte order", fix)
+        raise fault(codes.MODEL_FORMAT, f"{path} is GGUF v1 or of the other byte order", fix)
     if version > 3:
         raise Unsized(f"{path} is GGUF v{version}, which is newer than we read")
     tensor_count, key_count = walk.unpack("QQ")
@@ -81,9 +82,9 @@ def read_header(file: BinaryIO, size: int, path: str) -> Header:
 def _not_gguf(path: str, head: bytes) -> Refusal:
     if head[8:9] == b"{" or head.startswith(b"PK"):
         fix = "serve its folder with vLLM, or convert it with llama.cpp's convert_hf_to_gguf.py"
-        return fault("model.format", f"{path} is a safetensors or PyTorch file, not GGUF", fix)
+        return fault(codes.MODEL_FORMAT, f"{path} is a safetensors or PyTorch file, not GGUF", fix)
     fix = "name a .gguf file; if this should be one, download it again"
-    return fault("model.format", f"{path} is not a GGUF file: it starts with {head[:4]!r}", fix)
+    return fault(codes.MODEL_FORMAT, f"{path} is not a GGUF file: it starts with {head[:4]!r}", fix)
 
 
 def _sized(

@@ -4,6 +4,7 @@ import codecs
 import json
 from typing import Any
 
+from entrypoint.core import codes
 from entrypoint.model.files import Files, fault, past_limit, reject_impostor
 from entrypoint.util.units import MIB
 
@@ -42,7 +43,7 @@ def read_json(files: Files, name: str) -> dict[str, Any] | None:
     reject_impostor(path, raw[:64])
     if raw.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         message = f"{path}:1 starts with a byte order mark, which vLLM rejects"
-        raise fault("model.config-invalid", message, "save it as UTF-8 without a BOM")
+        raise fault(codes.MODEL_CONFIG_INVALID, message, "save it as UTF-8 without a BOM")
     try:
         text = decode_within_limit(raw, path)
         del raw
@@ -57,4 +58,4 @@ def read_json(files: Files, name: str) -> dict[str, Any] | None:
         if isinstance(document, dict):
             return document
         cause = f"{path} does not hold a JSON object"
-    raise fault("model.config-invalid", cause, "correct the file, or download it again")
+    raise fault(codes.MODEL_CONFIG_INVALID, cause, "correct the file, or download it again")

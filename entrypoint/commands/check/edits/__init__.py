@@ -11,6 +11,8 @@ from entrypoint.commands.check.edits.arguments import ArgumentEditor, difference
 from entrypoint.commands.check.edits.patch import Edit, NotEditable
 from entrypoint.commands.check.manifests.node import Node
 from entrypoint.commands.check.planning import Checked
+from entrypoint.core import codes
+from entrypoint.core.code_traits import Input, Role
 from entrypoint.core.edits import (
     Action,
     Change,
@@ -22,11 +24,10 @@ from entrypoint.core.edits import (
     SetFlag,
     UnsetEnv,
 )
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.request.arguments import Arguments
 from entrypoint.util.masking import Secrets, mask
 
-ADVISING_NOTES = ("manifest.memory", "manifest.pod-limit")
 _FLAG_OR_VARIABLE = re.compile(r"(?<![\w-])--?[a-z][\w-]+|\b[A-Z]+(?:_[A-Z0-9]+)+\b")
 
 
@@ -53,7 +54,7 @@ def _holds_secret(text: str, secrets: Secrets) -> bool:
 
 
 def _wanted_edits(finding: Finding, result: Checked) -> list[Edit]:
-    if result.draft is None or (finding.level == "info" and finding.code not in ADVISING_NOTES):
+    if result.draft is None or (finding.level == "info" and Role.ADVICE not in finding.code.role):
         return []
     if (result.container.reserved or 0) >= (finding.numbers.get("request") or math.inf):
         return []
@@ -63,7 +64,7 @@ def _wanted_edits(finding: Finding, result: Checked) -> list[Edit]:
             # A variant may need what its engine's release has lost.
             is_repair = not result.start.variant and _overwrites(finding.changes, result, args)
             return _edits(finding.changes, result, args) if is_repair else []
-        if finding.code == "manifest.bypass" and finding.fix:
+        if finding.code == codes.MANIFEST_BYPASS and finding.fix:
             (reword,) = finding.fix.actions
             assert isinstance(reword, Reword)
             return ArgumentEditor(result.start, args).prefix(reword.old, reword.new[0])
@@ -104,6 +105,6 @@ def place_of(finding: Finding, result: Checked, edits: Sequence[Edit]) -> Node:
             node = editor.find(name) if name[0] == "-" else result.container.variables.get(name)
             if node is not None:
                 return node
-        if finding.code.startswith("args.") and not edits and (words := editor.holder):
+        if Input.PARSER in finding.code.needs and not edits and (words := editor.holder):
             return words
     return edits[0].node if edits else result.container.node

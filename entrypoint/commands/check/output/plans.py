@@ -11,7 +11,7 @@ from entrypoint.commands.check.outcome import CheckRun, finding_of
 from entrypoint.commands.check.output.remarks import safe
 from entrypoint.commands.check.planning import Checked
 from entrypoint.core import report
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.util.masking import Secrets, printable
 
 

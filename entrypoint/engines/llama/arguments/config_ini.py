@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from entrypoint.core.plan import Finding, info, warning
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, info, warning
 from entrypoint.engines.llama.arguments.grammar import (
     ON_WORDS,
     LlamaDraft,
@@ -36,12 +37,12 @@ def read_config(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
             found = list(_options(grammar_of(draft), _text(path), path))
         except (OSError, ValueError, pipes.NotAFile) as problem:
             message = f"llama-server reads {path}, and may not start with it: {problem}"
-            yield warning("args.config-file", message, "correct the file, or remove it")
+            yield warning(codes.ARGS_CONFIG_FILE, message, "correct the file, or remove it")
             continue
         options += found
         if found:
             names = ", ".join(dict.fromkeys(option.name for option in found))
-            yield info("config.engine", f"llama-server takes {names} from {path}")
+            yield info(codes.CONFIG_ENGINE, f"llama-server takes {names} from {path}")
     in_variables = {option.name for option in draft.args.background}
     yield ReadResult(options=tuple(option for option in options if option.name not in in_variables))
 

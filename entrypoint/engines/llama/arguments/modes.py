@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, change, warning
+from entrypoint.core.finding import Finding, change, warning
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 
 LONGEST_WHOLE_INPUT = 8192  # the attention mask grows with its square
@@ -16,7 +17,7 @@ def choose_mode(draft: LlamaDraft) -> Iterator[Finding]:
     if args.switch("--reranking") and model.task != "rerank":
         message = "--reranking on a model with no ranking head fails to start, or scores at random"
         yield warning(
-            "mode.not-a-reranker",
+            codes.MODE_NOT_A_RERANKER,
             message,
             Fix("serve a reranker, or pass ", SetFlag("--embeddings")),
         )
@@ -24,11 +25,11 @@ def choose_mode(draft: LlamaDraft) -> Iterator[Finding]:
         return
     if model.task == "rerank" and args.text("--pooling") in (None, "rank"):
         yield change(
-            "mode.rerank", "--reranking: the model has a ranking head", SetFlag("--reranking")
+            codes.MODE_RERANK, "--reranking: the model has a ranking head", SetFlag("--reranking")
         )
     elif model.task != "generate":
         message = "--embeddings: this is an embedding model, and would answer 501 without"
-        yield change("mode.embed", message, SetFlag("--embeddings"))
+        yield change(codes.MODE_EMBED, message, SetFlag("--embeddings"))
 
 
 def check_pooling(draft: LlamaDraft) -> Iterator[Finding]:
@@ -46,7 +47,7 @@ def check_pooling(draft: LlamaDraft) -> Iterator[Finding]:
             f"pass the `--pooling` that the model's card names, which is often {usual} for such a"
             " model; `--pooling none` keeps one vector a token"
         )
-        yield warning("mode.pooling", message, fix)
+        yield warning(codes.MODE_POOLING, message, fix)
 
 
 def needs_whole_input(draft: LlamaDraft) -> bool:

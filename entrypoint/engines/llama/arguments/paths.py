@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known
-from entrypoint.core.plan import Finding, warning
+from entrypoint.core.finding import Finding, warning
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft, grammar_of
 from entrypoint.engines.llama.install.facts import install_on
 from entrypoint.engines.llama.install.features import is_router
@@ -88,4 +89,4 @@ def check_tls(draft: LlamaDraft) -> Iterator[Finding]:
     if len(given) == 1:
         (lacking,) = set(TLS) - set(given)
         message = f"{given[0]} needs {lacking}; without it, llama-server serves plain HTTP"
-        yield warning("args.conflict", message, f"pass `{lacking} FILE`")
+        yield warning(codes.ARGS_CONFLICT, message, f"pass `{lacking} FILE`")

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Change, Fix, Reword, SetFlag, UnsetEnv
-from entrypoint.core.plan import Finding, change, error, repair
+from entrypoint.core.finding import Finding, change, error, repair
 from entrypoint.engines.llama.arguments.grammar import (
     DOWNLOADS,
     LAYER_WORDS,
@@ -45,7 +46,9 @@ def drop_empty_variables(draft: LlamaDraft) -> Iterator[Finding]:
             not takes_text or stands_in_for_model or "type" in option.name
         ):
             cause = f"{option.variable} is empty, which stops llama-server or means nothing"
-            yield repair("env.empty", cause, "it is unset", option.dropped(), rests_on=option.basis)
+            yield repair(
+                codes.ENV_EMPTY, cause, "it is unset", option.dropped(), rests_on=option.basis
+            )
 
 
 def split_inline_values(draft: LlamaDraft) -> Iterator[Finding]:
@@ -55,7 +58,7 @@ def split_inline_values(draft: LlamaDraft) -> Iterator[Finding]:
             cause = f"llama-server does not take `=` after {spelling}"
             split = Reword(option.words, (spelling, value))
             yield repair(
-                "args.equals", cause, "the value is split off", split, rests_on=option.basis
+                codes.ARGS_EQUALS, cause, "the value is split off", split, rests_on=option.basis
             )
 
 
@@ -75,7 +78,9 @@ def follow_flag_changes(draft: LlamaDraft) -> Iterator[Finding]:
                 changes.append(SetFlag(replacement[0], replacement[1:]))
         outcome = f"it is now `{' '.join(replacement)}`" if replacement else "it is dropped"
         cause = not_taken(option)
-        yield repair("args.removed", cause, outcome, *changes, rests_on=grammar_of(draft).listed)
+        yield repair(
+            codes.ARGS_REMOVED, cause, outcome, *changes, rests_on=grammar_of(draft).listed
+        )
 
 
 def _replacement(draft: LlamaDraft, option: Option) -> tuple[str, ...] | None:
@@ -111,6 +116,8 @@ def check_cache_types(draft: LlamaDraft) -> Iterator[Finding]:
     if draft.args.has("--flash-attn"):
         message = f"{values} needs flash attention, which is turned off"
         fix = Fix("pass ", SetFlag("--flash-attn", "on"), ", or ", SetFlag("--cache-type-v", "f16"))
-        yield error("args.conflict", message, fix, rests_on=values.basis)
+        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=values.basis)
     else:
-        yield change("args.conflict", f"--flash-attn: {values} needs it", SetFlag("--flash-attn"))
+        yield change(
+            codes.ARGS_CONFLICT, f"--flash-attn: {values} needs it", SetFlag("--flash-attn")
+        )

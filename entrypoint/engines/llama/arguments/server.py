@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, change, warning
+from entrypoint.core.finding import Finding, change, warning
 from entrypoint.engines.engine import Address
 from entrypoint.engines.llama.arguments.grammar import (
     ROUTER_FLAGS,
@@ -32,10 +33,10 @@ def check_threads(draft: LlamaDraft) -> Iterator[Finding]:
     option, fix = args.find("--threads"), Fix("pass ", SetFlag("--threads", usable))
     if given > usable + 1:
         message = f"{option} on {counted(usable, 'usable CPU')} makes every token wait"
-        yield warning("threads.too-many", message, fix, threads=given, cpus=usable)
+        yield warning(codes.THREADS_TOO_MANY, message, fix, threads=given, cpus=usable)
     elif 0 < given < min(slots, usable):
         message = f"{option} serves {slots} slots, though {usable} CPUs are usable"
-        yield warning("threads.too-few", message, fix, threads=given, cpus=usable)
+        yield warning(codes.THREADS_TOO_FEW, message, fix, threads=given, cpus=usable)
 
 
 def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
@@ -53,10 +54,10 @@ def choose_threads(draft: LlamaDraft) -> Iterator[Finding]:
         if prompts > decoding and not args.has("--threads-batch"):
             flags.append(SetFlag("--threads-batch", prompts))
         message = f"{' '.join(map(str, flags))}: {cause}"
-        yield change("threads.sized", message, *flags, threads=decoding)
+        yield change(codes.THREADS_SIZED, message, *flags, threads=decoding)
     elif args.has(*ROUTER_FLAGS) and threads < (draft.machine.cpu.host or 0):
         yield warning(
-            "threads.too-many",
+            codes.THREADS_TOO_MANY,
             cause,
             Fix("pass ", SetFlag("--threads", threads), ", or set it in each preset"),
         )
@@ -73,7 +74,7 @@ def _with_fraction(draft: LlamaDraft, threads: int, worth: float) -> int:
 
 def follow_kserve(draft: LlamaDraft) -> Iterator[Finding]:
     findings = container.follow_kserve(draft, "--alias")
-    return (f for f in findings if f.code != "kserve.name" or not is_router(draft))
+    return (f for f in findings if f.code != codes.KSERVE_NAME or not is_router(draft))
 
 
 def check_default_host(draft: LlamaDraft) -> Iterator[Finding]:
@@ -84,7 +85,7 @@ def check_default_host(draft: LlamaDraft) -> Iterator[Finding]:
             "llama-server listens on 127.0.0.1 by default, which a published port or a probe"
             " cannot reach"
         )
-        yield warning("listen.host", message, container.advice_to_listen_widely(draft))
+        yield warning(codes.LISTEN_HOST, message, container.advice_to_listen_widely(draft))
 
 
 def address(args: Arguments) -> Address:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Reword, SetFlag
-from entrypoint.core.plan import Finding, change
+from entrypoint.core.finding import Finding, change
 from entrypoint.engines.llama import ENGINE
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.memory.placement import ALL_LAYERS
@@ -81,7 +82,7 @@ def add_extra_args(draft: LlamaDraft) -> Iterator[Finding]:
     if unset:
         message = f"{', '.join(option.name for option in unset)} from {entry.where}"
         words = tuple(word for option in unset for word in option.words)
-        yield change("config.applied", message, Reword((), words))
+        yield change(codes.CONFIG_APPLIED, message, Reword((), words))
 
 
 def apply_model_file(draft: LlamaDraft) -> Iterator[Finding]:

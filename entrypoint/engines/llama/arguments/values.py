@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, unknown
 from entrypoint.core.edits import DropFlag, Fix, Reword
-from entrypoint.core.plan import Finding, error, repair, warning
+from entrypoint.core.finding import Finding, error, repair, warning
 from entrypoint.engines.llama.arguments.grammar import (
     DOWNLOADS,
     FLASH_WORDS,
@@ -70,7 +71,7 @@ def check_words(draft: LlamaDraft) -> Iterator[Finding]:
         message = f"`{stray}` belongs to no flag"
         is_new = any(map(is_new_to_us, args.typed))
         stops = args.understood.unless(is_new, "a flag that is new to us may take it")
-        yield error("args.stray", message, fix, rests_on=stops)
+        yield error(codes.ARGS_STRAY, message, fix, rests_on=stops)
 
 
 def _lacks_value(draft: LlamaDraft, option: Option) -> bool:
@@ -94,7 +95,7 @@ def _no_value(draft: LlamaDraft, option: Option, is_followed: bool) -> Finding:
         rest = option.words[1:] if _holds_flag(draft, option) else ()
         fix = Fix(fix, f". Or remove {option.name}" + (", leaving " if rest else ": "))
         fix = Fix(fix, Reword(option.words, rest))
-    return error("args.invalid", message, fix, rests_on=fails)
+    return error(codes.ARGS_INVALID, message, fix, rests_on=fails)
 
 
 def check_values(draft: LlamaDraft) -> Iterator[Finding]:
@@ -105,7 +106,7 @@ def check_values(draft: LlamaDraft) -> Iterator[Finding]:
         if grammar.default(option.name) == "removed":
             message = f"this build no longer takes {option.name}"
             fix = "remove it; `llama-server --help` names what took its place"
-            yield error("args.removed", message, fix, rests_on=option.basis)
+            yield error(codes.ARGS_REMOVED, message, fix, rests_on=option.basis)
         elif option.flag.arity and option.value is not None and not _holds_flag(draft, option):
             yield from _check_value(draft, option, option.value)
 
@@ -127,10 +128,10 @@ def _check_value(draft: LlamaDraft, option: Option, value: str) -> Iterator[Find
         yield from _check_devices(draft, option, value)
     elif name in FORMS and not re.fullmatch(FORMS[name][0], value, re.S):
         fix = f"write it as in `{name} {FORMS[name][1]}`"
-        yield error("args.invalid", not_taken(option), fix, rests_on=_rejects(draft, option))
+        yield error(codes.ARGS_INVALID, not_taken(option), fix, rests_on=_rejects(draft, option))
     elif described == "N" and option.flag and not option.flag.unit and not _NUMBER.match(value):
         fix = "give it a number, or remove it"
-        yield error("args.invalid", not_taken(option), fix, rests_on=_rejects(draft, option))
+        yield error(codes.ARGS_INVALID, not_taken(option), fix, rests_on=_rejects(draft, option))
 
 
 def _listed_choices(described: str) -> tuple[str, ...]:
@@ -143,12 +144,12 @@ def _check_choice(draft: LlamaDraft, option: Option, choices: tuple[str, ...]) -
     same = SYNONYMS.get(plain, plain)
     if same in choices and not option.in_file:
         respelt, outcome = option.with_value(same), f"it is spelt {same}"
-        yield repair("args.spelling", not_taken(option), outcome, respelt, rests_on=rejected)
+        yield repair(codes.ARGS_SPELLING, not_taken(option), outcome, respelt, rests_on=rejected)
         return
     fix = Fix(f"use one of {', '.join(choices)}")
     if (meant := closest(plain, choices)) and not option.in_file:
         fix = Fix("did you mean ", option.with_value(meant), "? If not, ", fix)
-    yield error("args.invalid", not_taken(option), fix, rests_on=rejected)
+    yield error(codes.ARGS_INVALID, not_taken(option), fix, rests_on=rejected)
 
 
 def _check_devices(draft: LlamaDraft, option: Option, value: str) -> Iterator[Finding]:
@@ -162,7 +163,7 @@ def _check_devices(draft: LlamaDraft, option: Option, value: str) -> Iterator[Fi
     if not option.in_file:
         fix = Fix(fix, ", or leave out ", option.dropped())
     message = f"{option} names a device that llama-server does not have"
-    yield error("args.no-such-name", message, fix, rests_on=_rejects(draft, option))
+    yield error(codes.ARGS_NO_SUCH_NAME, message, fix, rests_on=_rejects(draft, option))
 
 
 def _rejects(draft: LlamaDraft, option: Option) -> Known:
@@ -181,7 +182,9 @@ def check_least_sizes(draft: LlamaDraft) -> Iterator[Finding]:
         if draft.args.integer(name) == size:
             message = f"{draft.args.find(name)} leaves no room for llama-server's first batch"
             fix = Fix("leave out ", DropFlag(name), ", or raise it")
-            yield error("args.invalid", message, fix, rests_on=unknown("some builds round it up"))
+            yield error(
+                codes.ARGS_INVALID, message, fix, rests_on=unknown("some builds round it up")
+            )
 
 
 def check_tools(draft: LlamaDraft) -> Iterator[Finding]:
@@ -194,7 +197,7 @@ def check_tools(draft: LlamaDraft) -> Iterator[Finding]:
         message = f"this build lists no tool named {' or '.join(lacking)}"
         fix = f"give --tools only names among {', '.join(listed)}"
         fails = unknown("its --help may not list every tool")
-        yield error("args.no-such-name", message, fix, rests_on=fails)
+        yield error(codes.ARGS_NO_SUCH_NAME, message, fix, rests_on=fails)
 
 
 def check_unknown_flags(draft: LlamaDraft) -> Iterator[Finding]:
@@ -205,4 +208,4 @@ def check_unknown_flags(draft: LlamaDraft) -> Iterator[Finding]:
             fix = Fix("remove it, or use a build that has it")
             if meant := closest(option.name, grammar.spellings):
                 fix = Fix(f"did you mean `{meant}`? If not, ", fix)
-            yield warning("args.unknown", f"this build does not list {option.name}", fix)
+            yield warning(codes.ARGS_UNKNOWN, f"this build does not list {option.name}", fix)

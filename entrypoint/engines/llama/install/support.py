@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import Fix
-from entrypoint.core.plan import Finding, error
+from entrypoint.core.finding import Finding, error
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.install.facts import install_on
 from entrypoint.engines.llama.model.served_models import local_architecture
@@ -38,7 +39,7 @@ def check_libraries(draft: LlamaDraft) -> Iterator[Finding]:
         cause = "a library is not the version that it was built against"
         fix = Fix("use the base image that it was built on, and check LD_LIBRARY_PATH")
     message = f"llama-server cannot be loaded, as {cause}: {said}"
-    yield error("engine.library", message, fix, rests_on=fact("the loader's own answer"))
+    yield error(codes.ENGINE_LIBRARY, message, fix, rests_on=fact("the loader's own answer"))
 
 
 def check_architecture(draft: LlamaDraft) -> Iterator[Finding]:
@@ -69,4 +70,4 @@ def _check(draft: LlamaDraft, kind: str, name: str | None) -> Iterator[Finding]:
         lacks = fact(f"the names in {library}").unless(
             kind == "pre-tokenizer", "a compiler may fold such a name into the code"
         )
-        yield error("model.too-new", message, NEWER_BUILD, rests_on=lacks)
+        yield error(codes.MODEL_TOO_NEW, message, NEWER_BUILD, rests_on=lacks)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from entrypoint.core import codes
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.plan import Finding, change
+from entrypoint.core.finding import Finding, change
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft, sets_context
 from entrypoint.engines.llama.install.features import fit_is_on, is_router, lists
 from entrypoint.engines.llama.memory.footprint import GPU_MARGIN, footprint
@@ -34,14 +35,14 @@ def steer_fit(draft: LlamaDraft) -> Iterator[Finding]:
     if minimum > FIT_CONTEXT and not sets_context(draft) and not args.has("--fit-ctx"):
         flag = SetFlag("--fit-ctx", minimum)
         message = f"{flag}: llama-server fits the model to the GPU, and keeps PREFLIGHT_MIN_CONTEXT"
-        yield change("offload.steered", message, flag, minimum=minimum)
+        yield change(codes.OFFLOAD_STEERED, message, flag, minimum=minimum)
     shares = [share_on(draft, gpu) for gpu in devices]
     left = [_beyond_share(gpu, share) for gpu, share in zip(devices, shares, strict=True)]
     if max(left) > GPU_MARGIN and not args.has("--fit-target"):
         share = min(filter(None, shares))
         flag = SetFlag("--fit-target", ",".join(str(size // MIB) for size in left))
         message = f"{flag}: {share.origin} gives this start {human(share.size)} of each GPU"
-        yield change("offload.steered", message, flag, share=share.size)
+        yield change(codes.OFFLOAD_STEERED, message, flag, share=share.size)
 
 
 def _beyond_share(gpu: Gpu, share: Share | None) -> int:

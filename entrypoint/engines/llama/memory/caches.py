@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, change
+from entrypoint.core.finding import Finding, change
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.install.features import build_of, is_router, lists
 from entrypoint.engines.llama.memory.auto_fit import predicted
@@ -48,7 +49,7 @@ def limit_checkpoints(draft: LlamaDraft) -> Iterator[Finding]:
         each = f"each takes {human(default.checkpoint_bytes)} in every slot"
         message = f"{flag} {count}: {each}, and the default {default.checkpoints} would not fit"
         yield change(
-            "cache.checkpoints",
+            codes.CACHE_CHECKPOINTS,
             message,
             SetFlag(flag, count),
             checkpoints=count,
@@ -84,7 +85,7 @@ def limit_prompt_cache(draft: LlamaDraft) -> Iterator[Finding]:
         flags.append(SetFlag("--no-cache-idle-slots"))
         reason += ", and idle slots can hold conversations too"
     message = f"{' '.join(map(str, flags))}: {reason}"
-    yield change("cache.prompt", message, *flags, fix=fix, cache=size * MIB)
+    yield change(codes.CACHE_PROMPT, message, *flags, fix=fix, cache=size * MIB)
 
 
 def _largest_cache(draft: LlamaDraft, layout: Layout) -> int:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from entrypoint.core import codes
 from entrypoint.core.edits import DropFlag, Fix, SetFlag
-from entrypoint.core.plan import Finding, MemoryUse, error, info, warning
+from entrypoint.core.finding import Finding, error, info, warning
+from entrypoint.core.plan import MemoryUse
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.arguments.modes import needs_whole_input
 from entrypoint.engines.llama.certainty import is_laid_out, unsized_by
@@ -42,7 +44,7 @@ def describe_model(draft: LlamaDraft) -> Iterator[Finding]:
     if model := draft.model:
         shape = f"{model.architecture}, {len(model.layers)} layers, {model.context:,} tokens"
         yield info(
-            "model",
+            codes.MODEL,
             f"{model.name}: {shape}, {human(model.weights)}",
             layers=len(model.layers),
             context=model.context,
@@ -67,7 +69,7 @@ def check_context(draft: LlamaDraft) -> Iterator[Finding]:
         )
         message += f": the model was trained on {model.context:,} tokens"
         yield warning(
-            "context.beyond-model",
+            codes.CONTEXT_BEYOND_MODEL,
             message,
             Fix("pass ", SetFlag("--ctx-size", useful)),
             asked=layout.pool,
@@ -120,7 +122,7 @@ def _check_gpu(draft: LlamaDraft, layout: Layout, gpu: MemoryUse) -> Iterator[Fi
     if count := _cards_needed(layout, card):
         fix = Fix(fix, f", or use {count} such GPUs")
     numbers = {"needed": gpu.total, "free": gpu.limit, "gpus_needed": count}
-    yield error("memory.gpu", message, fix, rests_on=fails, **numbers)
+    yield error(codes.MEMORY_GPU, message, fix, rests_on=fails, about="--ctx-size", **numbers)
 
 
 def _cards_needed(layout: Layout, card: Gpu) -> int | None:
@@ -157,7 +159,7 @@ def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[
             f" {human(room.ceiling or 0)}"
         )
         yield error(
-            "memory.kv-cache",
+            codes.MEMORY_KV_CACHE,
             message,
             fix,
             rests_on=is_laid_out(draft, layout.model),
@@ -170,11 +172,11 @@ def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[
             f"loading keeps {human(held.at_load)} resident, with the weights that are repacked or"
             f" locked, and may be killed in {human(host.limit)}"
         )
-        yield warning("memory.tight", message, fix, needed=held.at_load, budget=host.limit)
+        yield warning(codes.MEMORY_TIGHT, message, fix, needed=held.at_load, budget=host.limit)
     elif host.weights > host.limit:
         message = f"{human(host.weights)} of weights exceed {human(host.limit)} of memory"
         yield warning(
-            "memory.weights",
+            codes.MEMORY_WEIGHTS,
             f"{message}: it will run, but reread them from disk",
             more,
             weights=host.weights,
@@ -183,7 +185,7 @@ def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[
     elif layout.cache_bytes is None and room.limited:
         message = "--cache-ram -1 lets the prompt cache grow until the container is killed"
         yield warning(
-            "memory.tight",
+            codes.MEMORY_TIGHT,
             message,
             Fix("leave out ", DropFlag("--cache-ram"), ", so that it is sized"),
         )
@@ -195,7 +197,7 @@ def _check_host(draft: LlamaDraft, layout: Layout, held: Footprint) -> Iterator[
             )
         message = f"under load this may need {human(host.total)} of {human(host.limit)}"
         yield warning(
-            "memory.tight",
+            codes.MEMORY_TIGHT,
             f"{message}, and then crawl or be killed",
             fix,
             needed=host.total,
@@ -219,4 +221,4 @@ def check_router(draft: LlamaDraft) -> Iterator[Finding]:
         fix = Fix(
             "pass ", SetFlag("--models-max", 1), ", and set ctx-size and cache-ram in each preset"
         )
-        yield warning("memory.router", message, fix, needed=sum(needs), budget=room)
+        yield warning(codes.MEMORY_ROUTER, message, fix, needed=sum(needs), budget=room)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, change
+from entrypoint.core.finding import Finding, change
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft, sets_context
 from entrypoint.engines.llama.arguments.modes import LONGEST_WHOLE_INPUT, needs_whole_input
 from entrypoint.engines.llama.certainty import unsized_by
@@ -38,7 +39,7 @@ def stop_repacking(draft: LlamaDraft) -> Iterator[Finding]:
         )
         more = platform_fixes.more_memory(draft.machine, with_margin(held.host.total))
         fix = Fix("for faster prompts, ", more)
-        yield change("weights.repack", message, SetFlag("--no-repack"), fix=fix, size=size)
+        yield change(codes.WEIGHTS_REPACK, message, SetFlag("--no-repack"), fix=fix, size=size)
 
 
 def choose_context(draft: LlamaDraft) -> Iterator[Finding]:
@@ -70,7 +71,7 @@ def choose_context(draft: LlamaDraft) -> Iterator[Finding]:
         shape = f"{slots} of {chosen.context:,} tokens"
     if (chosen.pool, len(flags)) != (default.pool, 1):
         yield change(
-            "context.sized",
+            codes.CONTEXT_SIZED,
             f"{' '.join(map(str, flags))}: {shape}; {reason}",
             *flags,
             fix=fix,
@@ -139,4 +140,4 @@ def widen_batch(draft: LlamaDraft) -> Iterator[Finding]:
         flags = [SetFlag("--ubatch-size", tokens)]
         flags += [] if draft.args.has("--batch-size") else [SetFlag("--batch-size", tokens)]
         message = f"{' '.join(map(str, flags))}: each input must fit one micro-batch"
-        yield change("batch.sized", message, *flags, tokens=tokens)
+        yield change(codes.BATCH_SIZED, message, *flags, tokens=tokens)

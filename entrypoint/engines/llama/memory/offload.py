@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import DropFlag, Fix, SetFlag
-from entrypoint.core.plan import Finding, change, error, info, warning
+from entrypoint.core.finding import Finding, change, error, info, warning
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft, sets_context
 from entrypoint.engines.llama.certainty import unsized_by
 from entrypoint.engines.llama.install.facts import install_on
@@ -41,7 +42,7 @@ def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
         request = str(asked)
     if install.device in (None, "cpu"):
         if request:
-            yield info("gpu.none", f"{request} has no effect: this build has only the CPU")
+            yield info(codes.GPU_NONE, f"{request} has no effect: this build has only the CPU")
         return
     given = bool(draft.machine.gpus) and CUDA_VISIBLE not in draft.env
     fix = platform_fixes.give_gpus(draft.machine)
@@ -54,7 +55,7 @@ def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
     wanted = fact("the devices that can be seen").unless(
         not request and not given, "no GPU was asked for"
     )
-    yield error("gpu.none", message, fix, rests_on=wanted)
+    yield error(codes.GPU_NONE, message, fix, rests_on=wanted)
 
 
 def check_allotted_gpus(draft: LlamaDraft) -> Iterator[Finding]:
@@ -62,7 +63,9 @@ def check_allotted_gpus(draft: LlamaDraft) -> Iterator[Finding]:
     allotted = gpus_allotted(draft)
     if allotted and len(devices_in_use(draft)) > allotted.gpus:
         message = f"{allotted.reason}; llama-server will use the others too"
-        yield warning("gpu.allotted", message, Fix("set ", allotted.setting), gpus=allotted.gpus)
+        yield warning(
+            codes.GPU_ALLOTTED, message, Fix("set ", allotted.setting), gpus=allotted.gpus
+        )
 
 
 def _own(draft: LlamaDraft, devices: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
@@ -78,7 +81,7 @@ def limit_devices(draft: LlamaDraft) -> Iterator[Finding]:
     if 0 < count < len(devices) and not draft.args.has(*CHOOSES_DEVICES):
         flag = SetFlag("--device", _names(_roomiest(_own(draft, devices), count), ","))
         yield change(
-            "config.applied", f"{flag}: num_gpus is {file.num_gpus:g} in {file.path}", flag
+            codes.CONFIG_APPLIED, f"{flag}: num_gpus is {file.num_gpus:g} in {file.path}", flag
         )
 
 
@@ -88,13 +91,13 @@ def describe_placement(draft: LlamaDraft) -> Iterator[Finding]:
         return
     if reason := unsized_by(draft):
         message = f"with {reason}, the size is unknown, so placement and context stay as they are"
-        yield info("offload.unmodelled", message)
+        yield info(codes.OFFLOAD_UNMODELLED, message)
     elif devices_in_use(draft) and fit_is_on(draft):
         layout = predicted(draft, model)
         outcome = f"{_described(layout.placement)}, and {layout.context:,} tokens"
         message = f"llama-server fits the model to the GPU itself; we expect {outcome}"
         layers = min(layout.placement.offloaded, len(model.layers) + 1)
-        yield info("offload.fit", message, layers=layers, context=layout.context)
+        yield info(codes.OFFLOAD_FIT, message, layers=layers, context=layout.context)
 
 
 def place_layers(draft: LlamaDraft) -> Iterator[Finding]:
@@ -106,12 +109,12 @@ def place_layers(draft: LlamaDraft) -> Iterator[Finding]:
         chosen = _first_that_fits(draft, default)
         flags = list(_flags(default.placement, chosen))
         message = f"{' '.join(map(str, flags))}: {_described(chosen)}"
-        yield change("offload.sized", message, *flags)
+        yield change(codes.OFFLOAD_SIZED, message, *flags)
         cards = _own(draft, distinct_cards(default.placement.devices))
         if idle := len(cards) - len(chosen.devices):
             message = f"this start leaves {idle} of {len(cards)} GPUs idle"
             fix = Fix("to use them, pass ", (SetFlag("--device", _names(cards, ",")), flags[0]))
-            yield info("parallel.idle", message, fix, used=len(chosen.devices), gpus=len(cards))
+            yield info(codes.PARALLEL_IDLE, message, fix, used=len(chosen.devices), gpus=len(cards))
 
 
 def _as_typed(draft: LlamaDraft) -> LlamaDraft:

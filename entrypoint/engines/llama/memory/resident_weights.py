@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Reword, SetFlag
-from entrypoint.core.plan import Finding, repair
+from entrypoint.core.finding import Finding, repair
 from entrypoint.engines.llama.arguments.grammar import (
     LOAD_SWITCHES,
     LlamaDraft,
@@ -66,12 +67,12 @@ def follow_load_mode(draft: LlamaDraft) -> Iterator[Finding]:
             if (words := AS_SWITCHES.get(option.value or "")) is not None:
                 outcome = f"it is now `{' '.join(words)}`" if words else "it is dropped"
                 cause, edit = not_taken(option), Reword(option.words, words)
-                yield repair("args.removed", cause, outcome, edit, rests_on=grammar.listed)
+                yield repair(codes.ARGS_REMOVED, cause, outcome, edit, rests_on=grammar.listed)
     elif old := [option for option in lacked if option.name.replace("_", "-") in LOAD_SWITCHES]:
         switches = dict(LOAD_SWITCHES[option.name.replace("_", "-")] for option in old)
         mode = [] if args.has("--load-mode") else [SetFlag("--load-mode", _mode_of({**switches}))]
         yield repair(
-            "args.removed",
+            codes.ARGS_REMOVED,
             f"this build does not take {' or '.join(option.name for option in old)}",
             f"the start has `{mode[0]}`" if mode else "--load-mode stands alone",
             *(option.dropped() for option in old),

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import unknown
 from entrypoint.core.edits import DropFlag, Fix, SetFlag
-from entrypoint.core.plan import Finding, error
+from entrypoint.core.finding import Finding, error
 from entrypoint.engines.llama.arguments.grammar import DOWNLOADS, LlamaDraft
 from entrypoint.engines.llama.install.facts import install_on
 
@@ -21,7 +22,7 @@ def check_projector(draft: LlamaDraft) -> Iterator[Finding]:
     )
     fix = "pass the --mmproj that was published with this very model and size"
     fails = unknown("llama-server takes the width from tensors that differ by projector")
-    yield error("args.conflict", message, fix, rests_on=fails)
+    yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails)
 
 
 def check_mtp(draft: LlamaDraft) -> Iterator[Finding]:
@@ -46,7 +47,7 @@ def check_mtp(draft: LlamaDraft) -> Iterator[Finding]:
     fails = unknown("builds differ in where they look for them")
     message = f"--spec-type {MTP} needs MTP layers, and {drafter.name} has none"
     fix = Fix(without, ", or use a GGUF that was converted with them")
-    yield error("args.conflict", message, fix, rests_on=fails)
+    yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails)
 
 
 def check_mtp_mode(draft: LlamaDraft) -> Iterator[Finding]:
@@ -57,4 +58,4 @@ def check_mtp_mode(draft: LlamaDraft) -> Iterator[Finding]:
     if drafts and mode and build and build <= MTP_EMBEDS_UNTIL:
         message = f"build {build} aborts on --spec-type {MTP} beside {args.find(mode)}"
         fix = "remove one of the two, or use a newer build"
-        yield error("args.conflict", message, fix, rests_on=unknown("only reports show it"))
+        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=unknown("only reports show it"))

@@ -6,7 +6,8 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from entrypoint.core.plan import Refusal
+from entrypoint.core import codes
+from entrypoint.core.finding import Refusal
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import fault
@@ -24,7 +25,7 @@ def _preset_text(path: str) -> str:
         if pipes.is_inherited(path):
             raise Unsized(f"{problem}, so it is left for llama-server to read") from None
         fix = "name a regular file after --models-preset"
-        raise fault("args.config-file", str(problem), fix) from None
+        raise fault(codes.ARGS_CONFIG_FILE, str(problem), fix) from None
     with open(path) as file:
         return file.read()
 

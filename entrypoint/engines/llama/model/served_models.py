@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import DropFlag, SetFlag
-from entrypoint.core.plan import Finding, Refusal, change, info, repair
+from entrypoint.core.finding import Finding, Refusal, change, info, repair
 from entrypoint.engines.llama.arguments.grammar import DOWNLOADS, LISTED, ROUTER_FLAGS, LlamaDraft
 from entrypoint.engines.llama.install.features import build_of, has_preset_model, is_router
 from entrypoint.machine import folders
@@ -55,7 +56,7 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         return
     reference = option.value if option else model_location.default_model(request)
     if (option is None or not reference) and _is_left_to_route(draft, reference):
-        yield info("router", "no model was given, so llama-server routes among its cached ones")
+        yield info(codes.ROUTER, "no model was given, so llama-server routes among its cached ones")
         return
     if not reference:
         routes = LISTED.unless(
@@ -64,7 +65,11 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         )
         raise model_location.no_model("--model", args.understood & routes)
     if option is None or option.name == POSITIONAL:
-        code = "config.applied" if option is None and request.model_file.model else "model.found"
+        code = (
+            codes.CONFIG_APPLIED
+            if option is None and request.model_file.model
+            else codes.MODEL_FOUND
+        )
         cleanup = [option.dropped()] if option else []
         named = change(code, f"--model {reference}", *cleanup, SetFlag("--model", reference))
         yield replace(
@@ -80,7 +85,7 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         outcome = f"it is now {' '.join(map(str, flags))}"
         changes = (DropFlag("--model"), *variable, *flags)
         yield repair(
-            "model.found", cause, outcome, *changes, rests_on=fact("the files at that path")
+            codes.MODEL_FOUND, cause, outcome, *changes, rests_on=fact("the files at that path")
         )
 
 
@@ -88,7 +93,7 @@ def _flags_for(draft: LlamaDraft, found: Local | HubId | Elsewhere) -> list[SetF
     if isinstance(found, Elsewhere):
         if not found.url.startswith("http"):
             message = f"llama-server cannot read {found.url}"
-            raise fault("model.format", message, "download it first, and pass `--model PATH`")
+            raise fault(codes.MODEL_FORMAT, message, "download it first, and pass `--model PATH`")
         return [SetFlag("--model-url", found.url)]
     if isinstance(found, Local):
         _require_gguf(found)
@@ -96,7 +101,7 @@ def _flags_for(draft: LlamaDraft, found: Local | HubId | Elsewhere) -> list[SetF
     if found.revision:
         return [_at_revision(draft, found)]
     if "/" not in found.repo:
-        raise fault("model.missing", f"{found.repo} does not exist", "pass `--model PATH`")
+        raise fault(codes.MODEL_MISSING, f"{found.repo} does not exist", "pass `--model PATH`")
     if found.selector and found.selector.endswith(".gguf") and "*" not in found.selector:
         return [SetFlag("--hf-repo", found.repo), SetFlag("--hf-file", found.selector)]
     quant = (found.selector or "").removesuffix(".gguf").strip("*.-")
@@ -121,7 +126,7 @@ def _require_gguf(found: Local) -> None:
     if found.format != "gguf":
         message = f"{found.path} is a Hugging Face checkpoint, and llama-server reads only GGUF"
         fix = "serve it with the vLLM image, or convert it with llama.cpp's convert_hf_to_gguf.py"
-        raise fault("model.format", message, fix)
+        raise fault(codes.MODEL_FORMAT, message, fix)
 
 
 def _hub(draft: LlamaDraft) -> Hub:
@@ -182,7 +187,9 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
         model = _read_once(draft, hub_id, partial(_read_hub_model, draft, hub_id))
         yield ReadResult(read_local(lambda: _with_companions(draft, model)))
     elif args.has(*DOWNLOADS) or has_preset_model(draft):
-        yield info("model.remote", f"llama-server fetches {reference} itself, so it is not sized")
+        yield info(
+            codes.MODEL_REMOTE, f"llama-server fetches {reference} itself, so it is not sized"
+        )
     elif model_location.is_file(request, reference):  # else find_model has spoken
         read = partial(read_local, lambda: _with_companions(draft, _read(draft, reference)))
         yield ReadResult(_read_once(draft, reference, read))

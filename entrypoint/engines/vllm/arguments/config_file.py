@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, unknown
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.plan import Finding, Refusal, change, error, info, repair
+from entrypoint.core.finding import Finding, Refusal, change, error, info, repair
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.install import traits
 from entrypoint.model.facts import Checkpoint
@@ -24,7 +25,7 @@ def respell_config(draft: VllmDraft) -> Iterator[Finding]:
     if loaded != [given[-1]]:
         cause = f"vLLM only loads {path} when it is named once, as --config and then the path"
         yield repair(
-            "args.config-file",
+            codes.ARGS_CONFIG_FILE,
             cause,
             "it is respelt",
             *(option.dropped() for option in given),
@@ -44,7 +45,7 @@ def read_config(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
         return
     checked = release_of(draft).checked
     if draft.request.mount:
-        yield info("model.not-checked", f"{path} is not here, so its settings are not checked")
+        yield info(codes.MODEL_NOT_CHECKED, f"{path} is not here, so its settings are not checked")
         return
     options: list[Option] = []
     for key, value, where in _entries(path, checked):
@@ -55,7 +56,7 @@ def read_config(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
                 rejected = (
                     checked & flag.basis if flag else unknown(f"{key} is not a flag that we know")
                 )
-                yield error("args.config-file", message, "remove that line", rests_on=rejected)
+                yield error(codes.ARGS_CONFIG_FILE, message, "remove that line", rests_on=rejected)
         elif value is False:
             yield from _turn_off(draft, key, where)
         elif value != []:
@@ -64,7 +65,7 @@ def read_config(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
             if any(option.name == POSITIONAL for option in found) and flag:
                 wanted = "true or false, without quotes" if flag.arity == 0 else "one value"
                 message = f"{where}: vLLM rejects this value of {key}"
-                yield error("args.config-file", message, f"write {wanted}", rests_on=flag.basis)
+                yield error(codes.ARGS_CONFIG_FILE, message, f"write {wanted}", rests_on=flag.basis)
     yield ReadResult(options=tuple(options))
 
 
@@ -80,7 +81,7 @@ def _turn_off(draft: VllmDraft, key: str, where: str) -> Iterator[Finding | Read
         return
     if release_of(draft).has(traits.CONFIG_FALSE).no:
         flag = SetFlag(f"--no-{twin.name[2:]}")
-        yield change("args.config-file", f"{flag}: vLLM ignores the `false` at {where}", flag)
+        yield change(codes.ARGS_CONFIG_FILE, f"{flag}: vLLM ignores the `false` at {where}", flag)
     else:
         yield ReadResult(options=(Option(twin.name, flag=twin, origin=where),))
 
@@ -99,7 +100,7 @@ def _entries(path: str, checked: Known) -> list[tuple[str, Any, str]]:
     from entrypoint.util import documents
 
     def rejected(message: str, fix: str) -> Refusal:
-        return Refusal(error("args.config-file", message, fix, rests_on=checked))
+        return Refusal(error(codes.ARGS_CONFIG_FILE, message, fix, rests_on=checked))
 
     if not path.endswith((".yaml", ".yml")):
         raise rejected(f"vLLM rejects the name of {path}", "give it the extension .yaml")

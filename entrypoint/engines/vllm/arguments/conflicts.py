@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import unknown
 from entrypoint.core.edits import DropFlag, Fix, SetEnv, SetFlag, UnsetEnv
-from entrypoint.core.plan import Finding, error, warning
+from entrypoint.core.finding import Finding, error, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read, serves_http
@@ -63,11 +64,11 @@ def check_pairs(draft: VllmDraft) -> Iterator[Finding]:
         if need.value:
             fix = Fix(f"pass `{need.needs}` with {need.value}, or leave out ", DropFlag(need.flag))
         message = f"{need.flag} needs {need.needs}"
-        yield error("args.conflict", message, fix, rests_on=release.has(need.trait) & as_read)
+        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=release.has(need.trait) & as_read)
     if args.switch("--enable-per-request-metrics") and args.switch("--disable-log-stats"):
         message = "--enable-per-request-metrics needs the statistics that --disable-log-stats stops"
         fix = Fix("leave out ", DropFlag("--disable-log-stats"))
-        yield error("args.conflict", message, fix, rests_on=release.checked & as_read)
+        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=release.checked & as_read)
 
 
 def check_forced_v1(draft: VllmDraft) -> Iterator[Finding]:
@@ -89,7 +90,7 @@ def check_forced_v1(draft: VllmDraft) -> Iterator[Finding]:
         fix = Fix(fix, " and ", UnsetEnv("VLLM_ATTENTION_BACKEND"))
     message = f"VLLM_USE_V1=1 asks for an engine that {release} does not run {where}"
     fix = Fix(fix, ", or use a newer vLLM")
-    yield error("args.conflict", message, fix, rests_on=fails & runs_as_read(draft))
+    yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails & runs_as_read(draft))
 
 
 def check_connector(draft: VllmDraft) -> Iterator[Finding]:
@@ -105,7 +106,7 @@ def check_connector(draft: VllmDraft) -> Iterator[Finding]:
         fails = release_of(draft).has(traits.HYBRIDS_NEED_MANAGER) & runs_as_read(draft)
         fails = fails.unless(not model.verified, "the model's layout is not verified")
         fix = Fix("leave out ", DropFlag("--kv-transfer-config"), ", or use another connector")
-        yield error("args.conflict", message, fix, rests_on=fails)
+        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails)
 
 
 def check_allocator(draft: VllmDraft) -> Iterator[Finding]:
@@ -121,14 +122,14 @@ def check_allocator(draft: VllmDraft) -> Iterator[Finding]:
     has_own_pool = args.in_use("--enable-sleep-mode", "--enable-cumem-allocator")
     if connector and not has_own_pool and not rejects.is_ruled_out:
         message = f"vLLM rejects {connector} beside {EXPANDABLE}, which moves the KV cache's pages"
-        yield error("args.conflict", message, without, rests_on=rejects & runs_as_read(draft))
+        yield error(codes.ARGS_CONFLICT, message, without, rests_on=rejects & runs_as_read(draft))
     elif _shares_graph_buffers(draft):
         message = (
             f"with {EXPANDABLE}, the custom all-reduce that vLLM uses between linked GPUs may fail"
             " with `invalid argument` while it captures CUDA graphs"
         )
         fix = Fix(without, ", or pass ", SetFlag("--disable-custom-all-reduce"))
-        yield warning("args.conflict", message, fix)
+        yield warning(codes.ARGS_CONFLICT, message, fix)
 
 
 def _shares_graph_buffers(draft: VllmDraft) -> bool:
@@ -143,7 +144,9 @@ def check_dense(draft: VllmDraft) -> Iterator[Finding]:
     if model and model.verified and not model.moe and draft.args.switch(EXPERT_PARALLEL):
         message = f"{EXPERT_PARALLEL} needs experts, and {model.architecture} has none"
         fix = Fix("leave out ", DropFlag(EXPERT_PARALLEL))
-        yield error("args.conflict", message, fix, rests_on=unknown("only 0.32 was seen to stop"))
+        yield error(
+            codes.ARGS_CONFLICT, message, fix, rests_on=unknown("only 0.32 was seen to stop")
+        )
 
 
 def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
@@ -169,7 +172,7 @@ def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
         .unless(not draft.is_here and args.has("--config"), "--config may name a backend")
         .unless(release.install.general_plugins, "a plugin may bring a backend")
     )
-    yield error("args.conflict", message, fix, rests_on=fails)
+    yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails)
 
 
 def check_even_shares(draft: VllmDraft) -> Iterator[Finding]:
@@ -193,4 +196,4 @@ def check_even_shares(draft: VllmDraft) -> Iterator[Finding]:
             f"set num_redundant_experts to {spare + -(experts + spare) % ranks} in --eplb-config"
         )
     fails = unknown("models differ in which experts they count")
-    yield error("parallel.invalid", message, fix, rests_on=fails)
+    yield error(codes.PARALLEL_INVALID, message, fix, rests_on=fails)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
+from entrypoint.core import codes
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.plan import Finding, error, warning
+from entrypoint.core.finding import Finding, error, warning
 from entrypoint.engines.vllm import ENGINE
 from entrypoint.engines.vllm.arguments.grammar import FRACTION, SIZES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.install.flags import ever_known
@@ -53,7 +54,7 @@ def apply_model_file(draft: VllmDraft) -> Iterator[Finding]:
             keys = [flag[2:].replace("-", "_") for flag in names.values()]
             fix = suggestion(key, keys, otherwise="remove it")
             yield warning(
-                "config.unknown-key", f"{entry.where}: unknown key `{key}` is ignored", fix
+                codes.CONFIG_UNKNOWN_KEY, f"{entry.where}: unknown key `{key}` is ignored", fix
             )
         elif isinstance(outcome := _flag(draft, name, entry), Finding):
             yield outcome
@@ -84,7 +85,7 @@ def _flag(draft: VllmDraft, name: str, entry: EngineSetting) -> SetFlag | Findin
         return SetFlag(name, entry.value if isinstance(entry.value, tuple) else str(entry.value))
     if on is None:
         message = f"{entry.where}: {name[2:]} is {entry.value!r}"
-        return error("config.invalid", message, "write true or false", rests_on=known.basis)
+        return error(codes.CONFIG_INVALID, message, "write true or false", rests_on=known.basis)
     twin = f"--no-{name[2:]}"
     if on:
         return SetFlag(name) if name in release_of(draft).spellings else None
@@ -119,7 +120,7 @@ def check_num_gpus(draft: VllmDraft) -> Iterator[Finding]:
             f"{file.path}: num_gpus is {file.num_gpus:g}, but its parallel sizes need {needed}"
         )
         yield error(
-            "config.conflict",
+            codes.CONFIG_CONFLICT,
             message,
             f"in the model file, set `num_gpus: {needed}`",
             rests_on=OWN_FORMAT,

@@ -3,8 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Change, DropFlag, Reword
-from entrypoint.core.plan import Finding, Refusal, change, error, repair
+from entrypoint.core.finding import Finding, Refusal, change, error, repair
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, model_option, release_of
 from entrypoint.engines.vllm.install import traits
 from entrypoint.model.facts import Checkpoint
@@ -25,7 +26,7 @@ def settle_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
     if has_stray and len({option.value for option in named}) > 1:
         message = f"`{positionals[-1]}` belongs to no flag"
         fix = "remove it, or put it after the flag that it belongs to"
-        yield error("args.stray", message, fix, rests_on=understood)
+        yield error(codes.ARGS_STRAY, message, fix, rests_on=understood)
     elif len(named) > 1:
         last_wins = release_of(draft).has(traits.LAST_MODEL_WINS).likely
         winner = (named if last_wins else positionals or named)[-1].value or ""
@@ -33,7 +34,7 @@ def settle_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
         others = " or ".join(sorted({option.value or "" for option in named} - {winner}))
         fix = f"if {others} is the model, name only that. An alias goes in --served-model-name"
         yield repair(
-            "args.model",
+            codes.ARGS_MODEL,
             cause,
             f"{winner} is used",
             *name_model(winner),
@@ -63,10 +64,10 @@ def _default_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint
         )
     if draft.request.model_file.model:
         message = f"model {reference} from {draft.request.model_file.path}"
-        yield change("config.applied", message, *name_model(reference))
+        yield change(codes.CONFIG_APPLIED, message, *name_model(reference))
     else:
         message = f"no model was given, so it is {reference}"
-        yield change("model.found", message, *name_model(reference))
+        yield change(codes.MODEL_FOUND, message, *name_model(reference))
 
 
 def _behind_a_switch(draft: VllmDraft) -> str | None:

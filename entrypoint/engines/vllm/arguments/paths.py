@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.core.certainty import Known, unknown
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.engines.vllm.arguments import registered_names
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import PLUGIN_FLAGS, serves_http

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known
 from entrypoint.core.edits import Fix
-from entrypoint.core.plan import Finding, error
+from entrypoint.core.finding import Finding, error
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import PLUGIN_FLAGS, lists_are_whole, serves_http
 from entrypoint.request.arguments import Option
@@ -44,7 +45,7 @@ def _check(
     if option is None or not names or value in names or value.lower() in NO_NAME or "$" in value:
         return
     message = f"{flag} {value} names no {kind} that {release_of(draft)} has"
-    yield error("args.no-such-name", message, _fix(option, value, names), rests_on=fails)
+    yield error(codes.ARGS_NO_SUCH_NAME, message, _fix(option, value, names), rests_on=fails)
 
 
 def _fix(option: Option, value: str, names: tuple[str, ...]) -> Fix:

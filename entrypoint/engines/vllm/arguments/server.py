@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from entrypoint.core.plan import Finding
+from entrypoint.core.finding import Finding
 from entrypoint.engines.engine import Address
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, model_option
 from entrypoint.request.arguments import Arguments

@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Change, DropFlag, Fix, SetEnv, SetFlag
-from entrypoint.core.plan import Finding, error, repair, warning
+from entrypoint.core.finding import Finding, error, repair, warning
 from entrypoint.engines.vllm.arguments.grammar import AUTO, VllmDraft, release_of
 from entrypoint.engines.vllm.install import traits
 from entrypoint.request.arguments import Option, json_or_text
@@ -89,11 +90,11 @@ def translate_removed_flags(draft: VllmDraft) -> Iterator[Finding]:
         if option.in_file:
             fix = Fix(f"remove it from {option.origin}")
             fix = Fix(fix, ", and use ", tuple(successors)) if successors else fix
-            yield error("args.removed", cause, fix, rests_on=lacks)
+            yield error(codes.ARGS_REMOVED, cause, fix, rests_on=lacks)
             continue
         now = f"is now {' '.join(map(str, successors))}" if successors else "is dropped"
         changes: list[Change] = [option.dropped(), *successors]
-        yield repair("args.removed", cause, f"{option} {now}", *changes, rests_on=lacks)
+        yield repair(codes.ARGS_REMOVED, cause, f"{option} {now}", *changes, rests_on=lacks)
         if lacks.yes:
             draft = draft.changed(*changes)  # the next may fold into the same JSON flag
 
@@ -170,7 +171,7 @@ def translate_newer_values(draft: VllmDraft) -> Iterator[Finding]:
     has_auto = release.flag_takes("--max-model-len", "auto")
     if draft.args.integer("--max-model-len") == AUTO and not has_auto.likely:
         cause, dropped = f"{release} has no automatic --max-model-len", DropFlag("--max-model-len")
-        yield repair("args.removed", cause, "one is computed", dropped, rests_on=~has_auto)
+        yield repair(codes.ARGS_REMOVED, cause, "one is computed", dropped, rests_on=~has_auto)
 
 
 def _may_be_negation(draft: VllmDraft, option: Option) -> bool:
@@ -197,7 +198,7 @@ def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
             fix = suggestion(
                 name, release.spellings, otherwise="remove it, unless a plugin adds it"
             )
-            yield warning("args.unknown", f"{release} does not list {option.name}", fix)
+            yield warning(codes.ARGS_UNKNOWN, f"{release} does not list {option.name}", fix)
 
 
 def overrides_of(draft: VllmDraft) -> dict[str, object]:
@@ -220,9 +221,9 @@ def translate_rope(draft: VllmDraft) -> Iterator[Finding]:
         stuck = lacks.unless(
             draft.request.mount, "a real start can read the model, and translate it"
         )
-        yield error("args.removed", cause, fix, rests_on=stuck)
+        yield error(codes.ARGS_REMOVED, cause, fix, rests_on=stuck)
         return
     overrides = overrides_of(draft) | {"rope_scaling": rope} | draft.args.mapping(OVERRIDES)
     flag = SetFlag(OVERRIDES, json.dumps(overrides))
     changes: list[Change] = [*map(DropFlag, FLAGS), flag]
-    yield repair("args.removed", cause, f"{given} is now {flag}", *changes, rests_on=lacks)
+    yield repair(codes.ARGS_REMOVED, cause, f"{given} is now {flag}", *changes, rests_on=lacks)

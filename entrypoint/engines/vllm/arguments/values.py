@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import DropFlag, Fix, SetFlag
-from entrypoint.core.plan import Finding, error, repair
+from entrypoint.core.finding import Finding, error, repair
 from entrypoint.engines.vllm.arguments.grammar import AUTO, FRACTION, VllmDraft, release_of
 from entrypoint.engines.vllm.arguments.server import DEFAULT_PORT
 from entrypoint.engines.vllm.install import traits
@@ -42,7 +43,7 @@ def check_values(draft: VllmDraft) -> Iterator[Finding]:
         if option.value is None:
             if option.flag.arity in (1, "+"):
                 message, fix = f"{option.name} has no value", "give it one, or remove it"
-                yield error("args.invalid", message, fix, rests_on=option.basis)
+                yield error(codes.ARGS_INVALID, message, fix, rests_on=option.basis)
         elif synopsis.choices and synopsis.takes == ("text",):  # a converter could change the word
             yield from _check_choice(draft, option, option.value, synopsis.choices)
         elif "json" in synopsis.takes and option.flag.unit is None:
@@ -63,12 +64,14 @@ def _check_choice(
     rejected = option.basis.unless(plugins, "a platform plugin may add choices")
     cause = f"{release_of(draft)} does not take {option}"
     if meant is None:
-        yield error("args.invalid", cause, f"use one of {', '.join(choices)}", rests_on=rejected)
+        yield error(
+            codes.ARGS_INVALID, cause, f"use one of {', '.join(choices)}", rests_on=rejected
+        )
     elif option.in_file:
-        yield error("args.invalid", cause, f"write {meant} there", rests_on=rejected)
+        yield error(codes.ARGS_INVALID, cause, f"write {meant} there", rests_on=rejected)
     else:
         respelt = option.with_value(meant)
-        yield repair("args.spelling", cause, f"it is spelt {meant}", respelt, rests_on=rejected)
+        yield repair(codes.ARGS_SPELLING, cause, f"it is spelt {meant}", respelt, rests_on=rejected)
 
 
 def _check_json(
@@ -90,7 +93,7 @@ def _check_number(option: Option, value: str, kind: str) -> Iterator[Finding]:
     except ValueError:
         wanted = "a whole number" if kind == "int" else "a number"
         message = f"the value of {option.name} is not {wanted}: `{value}`"
-        yield error("args.invalid", message, "give it one, or remove it", rests_on=option.basis)
+        yield error(codes.ARGS_INVALID, message, "give it one, or remove it", rests_on=option.basis)
 
 
 def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
@@ -100,7 +103,7 @@ def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
         if value is not None and value < 1 and (name, value) != ("--max-model-len", AUTO):
             message = f"{args.find(name)} must be at least 1"
             fix = Fix("leave out ", DropFlag(name))
-            yield error("args.invalid", message, fix, rests_on=checked)
+            yield error(codes.ARGS_INVALID, message, fix, rests_on=checked)
     fraction = args.number(FRACTION)
     if fraction is not None and not 0 < fraction <= 1:
         meant = fraction / 100 if 1 < fraction <= 100 else 0.9
@@ -108,15 +111,15 @@ def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
         fix = Fix("pass ", SetFlag(FRACTION, f"{meant:g}"))
         may_pass = fraction <= 0 and not release_of(draft).has(traits.NEEDS_A_FRACTION).yes
         fails = checked.unless(may_pass, "this vLLM takes it where it does not use it, as on CPU")
-        yield error("args.invalid", message, fix, rests_on=fails)
+        yield error(codes.ARGS_INVALID, message, fix, rests_on=fails)
     if not 0 <= (args.integer("--port") or 0) <= HIGHEST_PORT:
         message = f"{args.find('--port')} is not a port"
         fix = Fix("pass ", SetFlag("--port", DEFAULT_PORT))
-        yield error("args.invalid", message, fix, rests_on=fact("TCP's range of ports"))
+        yield error(codes.ARGS_INVALID, message, fix, rests_on=fact("TCP's range of ports"))
     tokens, sequences = args.integer("--max-num-batched-tokens"), args.integer("--max-num-seqs")
     if tokens and sequences and 0 < tokens < sequences:
         message = f"--max-num-batched-tokens {tokens} is less than --max-num-seqs {sequences}"
         fix = Fix("pass ", SetFlag("--max-num-seqs", tokens))
         yield error(
-            "args.conflict", message, fix, rests_on=checked, batch=tokens, sequences=sequences
+            codes.ARGS_CONFLICT, message, fix, rests_on=checked, batch=tokens, sequences=sequences
         )

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetEnv, SetFlag, UnsetEnv
-from entrypoint.core.plan import Finding, error, repair, warning
+from entrypoint.core.finding import Finding, error, repair, warning
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.install import traits
 from entrypoint.rules import container
@@ -47,7 +48,11 @@ def drop_dead_variables(draft: VllmDraft) -> Iterator[Finding]:
         if name in draft.env and not release.has(trait).likely:
             cause = f"{release} has no setting {name}={draft.env[name]}"
             yield repair(
-                "env.removed", cause, "it is unset", UnsetEnv(name), rests_on=~release.has(trait)
+                codes.ENV_REMOVED,
+                cause,
+                "it is unset",
+                UnsetEnv(name),
+                rests_on=~release.has(trait),
             )
 
 
@@ -60,17 +65,17 @@ def spell_integers(draft: VllmDraft) -> Iterator[Finding]:
         cause, switch = f"{name}={given} is not a whole number", parse_boolean(value)
         number = respell(value, "count") if switch is None else str(int(switch))
         if not value or (name == "VLLM_PORT" and not value.isdecimal()):
-            yield repair("env.number", cause, "it is unset", UnsetEnv(name), rests_on=checked)
+            yield repair(codes.ENV_NUMBER, cause, "it is unset", UnsetEnv(name), rests_on=checked)
         elif name == KV_SPACE:
             yield _kv_space(draft, value)
         elif number:
             respelt = SetEnv(name, number)
-            yield repair("env.number", cause, f"it is now {number}", respelt, rests_on=checked)
+            yield repair(codes.ENV_NUMBER, cause, f"it is now {number}", respelt, rests_on=checked)
         else:
             fix = Fix("set ", SetEnv(name, "1"), ", or unset it")
             read = release_of(draft).install.variables
             fails = checked.unless(read and name not in read, f"this vLLM may not read {name}")
-            yield error("env.number", cause, fix, rests_on=fails)
+            yield error(codes.ENV_NUMBER, cause, fix, rests_on=fails)
 
 
 def _kv_space(draft: VllmDraft, value: str) -> Finding:
@@ -80,20 +85,20 @@ def _kv_space(draft: VllmDraft, value: str) -> Finding:
     cause = f"{KV_SPACE}={value} must be whole GiB"
     if gib and gib.isdecimal():
         whole = SetEnv(KV_SPACE, gib)
-        return repair("env.number", cause, f"it is now {gib}", whole, rests_on=release.checked)
+        return repair(codes.ENV_NUMBER, cause, f"it is now {gib}", whole, rests_on=release.checked)
     # On another device, vLLM may never read the variable, and would obey the flag.
     is_read = release.checked.unless(release.install.device != "cpu", "this is no CPU build")
     takes_bytes = release.has(traits.CPU_KV_FLAGS).likely
     if gib and takes_bytes and not draft.args.has("--kv-cache-memory-bytes"):
         flag = SetFlag("--kv-cache-memory-bytes", int(Decimal(gib) * GIB))
         changes = (UnsetEnv(KV_SPACE), flag)
-        return repair("env.number", cause, f"it is now {flag}", *changes, rests_on=is_read)
+        return repair(codes.ENV_NUMBER, cause, f"it is now {flag}", *changes, rests_on=is_read)
     fix = Fix("set ", SetEnv(KV_SPACE, "1"), ", or unset it so that the cache is sized")
-    return error("env.number", cause, fix, rests_on=is_read)
+    return error(codes.ENV_NUMBER, cause, fix, rests_on=is_read)
 
 
 def check_debugging(draft: VllmDraft) -> Iterator[Finding]:
     for name in DEBUGGING:
         if parse_boolean(draft.env.get(name, "")):
             message = f"{name} is for debugging, and can slow the start past any probe's patience"
-            yield warning("env.debugging", message, Fix("set ", SetEnv(name, "0")))
+            yield warning(codes.ENV_DEBUGGING, message, Fix("set ", SetEnv(name, "0")))

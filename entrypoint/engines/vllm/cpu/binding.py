@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetEnv
-from entrypoint.core.plan import Finding, change, repair
+from entrypoint.core.finding import Finding, change, repair
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.parallel.processes import (
@@ -41,11 +42,11 @@ def choose_binding(draft: VllmDraft) -> Iterator[Finding]:
         return
     cause, unbound = _against_binding(draft, given), SetEnv(BIND, word)
     if cause and given is None:
-        yield change("threads.binding", f"{unbound}: {cause}", unbound)
+        yield change(codes.THREADS_BINDING, f"{unbound}: {cause}", unbound)
     elif cause:
         more_shm = Fix(platform_fixes.more_shm(draft.machine, GIB), " to keep a binding")
         yield repair(
-            "threads.binding",
+            codes.THREADS_BINDING,
             f"{BIND}={given} cannot stand: {cause}",
             f"it is now {word}",
             unbound,
@@ -103,7 +104,7 @@ def choose_processes(draft: VllmDraft) -> Iterator[Finding]:
     lacks_ipex = plugins is not None and not any(name.startswith("intel") for name in plugins)
     if release.has(traits.CPU_V1_NEEDS_IPEX).yes and lacks_ipex and "VLLM_USE_V1" not in draft.env:
         message = f"VLLM_USE_V1=0: without IPEX, {release}'s V1 engine fails every request"
-        yield change("process.layout", message, SetEnv("VLLM_USE_V1", "0"))
+        yield change(codes.PROCESS_LAYOUT, message, SetEnv("VLLM_USE_V1", "0"))
     is_chosen = MULTIPROCESSING in draft.env or draft.args.has("--distributed-executor-backend")
     if (
         has_worker_processes(draft)
@@ -112,7 +113,7 @@ def choose_processes(draft: VllmDraft) -> Iterator[Finding]:
         and not is_chosen
     ):
         message = f"{MULTIPROCESSING}=0: one process fewer saves 400 MiB, and needs no /dev/shm"
-        yield change("process.layout", message, SetEnv(MULTIPROCESSING, "0"))
+        yield change(codes.PROCESS_LAYOUT, message, SetEnv(MULTIPROCESSING, "0"))
 
 
 def choose_threads(draft: VllmDraft) -> Iterator[Finding]:

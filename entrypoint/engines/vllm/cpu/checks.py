@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import DropFlag, Fix, SetFlag
-from entrypoint.core.plan import Finding, error, warning
+from entrypoint.core.finding import Finding, error, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import FRACTION, VllmDraft, release_of
 from entrypoint.engines.vllm.arguments.variables import KV_SPACE
@@ -42,7 +43,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
         )
         known = runs_as_read(draft).unless(not model.verified, "the model's layout is not verified")
         yield error(
-            "memory.too-small",
+            codes.MEMORY_TOO_SMALL,
             message,
             Fix(smaller, more),
             rests_on=known,
@@ -52,7 +53,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
     elif room.budget is not None and held.total > room.budget:
         message = f"this may need {human(held.total)} of {human(room.budget)}, and then be killed"
         yield warning(
-            "memory.tight", message, Fix(smaller, more), needed=held.total, budget=room.budget
+            codes.MEMORY_TIGHT, message, Fix(smaller, more), needed=held.total, budget=room.budget
         )
     elif room.budget is not None and (stated := memory.stated_kv(draft)):
         # By the time of its check, vLLM has not yet computed anything.
@@ -66,7 +67,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
                 " KV cache"
             )
             yield warning(
-                "memory.page-cache",
+                codes.MEMORY_PAGE_CACHE,
                 message,
                 f"leave out {KV_SPACE} and --kv-cache-memory-bytes",
                 kv_cache=stated,
@@ -100,7 +101,7 @@ def check_kv_holds_context(draft: VllmDraft) -> Iterator[Finding]:
         )
         fix = f"give it {human(need)}, or pass a smaller --max-model-len, or leave both unset"
         yield error(
-            "memory.kv-cache",
+            codes.MEMORY_KV_CACHE,
             message,
             fix,
             rests_on=fails,
@@ -126,7 +127,9 @@ def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
         may_pass = (1 - fraction) * total >= memory.LEAST_IN_OLD_VERSIONS * 2
         fails = runs_as_read(draft).unless(may_pass, "what they hold by then is estimated")
         fix = Fix("leave out ", DropFlag(FRACTION), ", so that the KV cache is sized")
-        yield error("memory.fraction", message, fix, rests_on=fails, fraction=fraction, limit=total)
+        yield error(
+            codes.MEMORY_FRACTION, message, fix, rests_on=fails, fraction=fraction, limit=total
+        )
 
 
 def check_numa(draft: VllmDraft) -> Iterator[Finding]:
@@ -144,7 +147,7 @@ def check_numa(draft: VllmDraft) -> Iterator[Finding]:
             f" {human(share)}"
         )
         yield warning(
-            "memory.numa",
+            codes.MEMORY_NUMA,
             message,
             Fix("pass ", SetFlag("--tensor-parallel-size", nodes), ", or a smaller KV cache"),
             needed=share,
@@ -169,4 +172,4 @@ def check_instructions(draft: VllmDraft) -> Iterator[Finding]:
             "in a VM, set the hypervisor's CPU model to host; else use a newer image or another"
             " node"
         )
-        yield warning("cpu.instructions", message, fix)
+        yield warning(codes.CPU_INSTRUCTIONS, message, fix)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import DropFlag, Fix, SetEnv, SetFlag
-from entrypoint.core.plan import Finding, change, warning
+from entrypoint.core.finding import Finding, change, warning
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.cpu.binding import is_small
 from entrypoint.engines.vllm.install import traits
@@ -25,19 +26,19 @@ def choose_compilation(draft: VllmDraft) -> Iterator[Finding]:
     may_die = not release_of(draft).has(traits.CPU_EAGER_PIPELINE_DIES).is_ruled_out
     if topology.pp > 1 and draft.args.switch(EAGER.name) and may_die:
         message = "with --enforce-eager, pipeline stages on CPU die on their first request"
-        yield warning("compile.pipeline", message, Fix("leave out ", DropFlag(EAGER.name)))
+        yield warning(codes.COMPILE_PIPELINE, message, Fix("leave out ", DropFlag(EAGER.name)))
     if is_eager(draft) or draft.args.has(*COMPILATION):
         return
     if topology.pp > 1 or topology.several_nodes:
         if no_compiler:
             message = "vLLM will compile the model, and there is no g++"
-            yield warning("compile.no-compiler", message, "install g++ in the image")
+            yield warning(codes.COMPILE_NO_COMPILER, message, "install g++ in the image")
     elif no_compiler:
-        yield change("compile.eager", f"{EAGER}: there is no C++ compiler", EAGER)
+        yield change(codes.COMPILE_EAGER, f"{EAGER}: there is no C++ compiler", EAGER)
     elif is_small(draft):
         message = f"{EAGER}: in a pod this small, compiling takes minutes for a sixth more speed"
         fix = Fix("pass ", SetFlag("--no-enforce-eager"), " to compile anyway")
-        yield change("compile.eager", message, EAGER, fix=fix)
+        yield change(codes.COMPILE_EAGER, message, EAGER, fix=fix)
 
 
 def may_skip_helpers(draft: VllmDraft) -> bool:
@@ -50,4 +51,4 @@ def may_skip_helpers(draft: VllmDraft) -> bool:
 def skip_compiled_helpers(draft: VllmDraft) -> Iterator[Finding]:
     if draft.machine.compilers.cxx is False and may_skip_helpers(draft):
         message = f"{NO_COMPILING}: with no C++ compiler, a request for logprobs would stop vLLM"
-        yield change("compile.eager", message, NO_COMPILING)
+        yield change(codes.COMPILE_EAGER, message, NO_COMPILING)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, info, repair, warning
+from entrypoint.core.finding import Finding, info, repair, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
@@ -44,7 +45,7 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
                 SetFlag("--dtype", "bfloat16"),
                 ", or float32 on CPUs without avx512_bf16, the same on every pod",
             )
-            yield warning("dtype.cpu-float16", message, fix)
+            yield warning(codes.DTYPE_CPU_FLOAT16, message, fix)
         return
     has_bfloat16 = bool(NATIVE["bfloat16"] & set(flags))
     short = None if has_bfloat16 else _float32_shortfall(draft)
@@ -55,12 +56,22 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     if dtype == "float16":
         cause = "this CPU lacks float16, on which vLLM crawls or stalls"
         yield repair(
-            "dtype.cpu-float16", cause, f"it runs with {flag}", flag, rests_on=slow, is_needed=False
+            codes.DTYPE_CPU_FLOAT16,
+            cause,
+            f"it runs with {flag}",
+            flag,
+            rests_on=slow,
+            is_needed=False,
         )
     elif flag.value == "float32":
         cause = "without native bfloat16, float32 reads prompts five times faster, and here it fits"
         yield repair(
-            "dtype.cpu-float32", cause, f"it runs with {flag}", flag, rests_on=slow, is_needed=False
+            codes.DTYPE_CPU_FLOAT32,
+            cause,
+            f"it runs with {flag}",
+            flag,
+            rests_on=slow,
+            is_needed=False,
         )
     elif short:
         budget = memory_budget(draft).budget or 0
@@ -71,7 +82,7 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
         more = platform_fixes.more_memory(
             draft.machine, budget + short * 5 // 4
         )  # margins grow with it
-        yield info("dtype.cpu-float32", message, more, needed=budget + short)
+        yield info(codes.DTYPE_CPU_FLOAT32, message, more, needed=budget + short)
 
 
 def _float32_shortfall(draft: VllmDraft) -> int | None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix
-from entrypoint.core.plan import Finding, change, info
+from entrypoint.core.finding import Finding, change, info
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.cpu import logprobs, media, memory, priorities, sizing
 from entrypoint.engines.vllm.cpu.compilation import NO_COMPILING
@@ -34,7 +35,7 @@ def choose_batch(draft: VllmDraft) -> Iterator[Finding]:
     )
     if NO_COMPILING in settings:
         message += "; without the variable, the first request for logprobs runs g++"
-    yield change("batch.sized", message, *settings, needed=after)
+    yield change(codes.BATCH_SIZED, message, *settings, needed=after)
 
 
 def _least_saving(draft: VllmDraft, model: Checkpoint, length: int) -> logprobs.Savings:
@@ -71,7 +72,7 @@ def choose_media_cache(draft: VllmDraft) -> Iterator[Finding]:
             f"{flag}: by default vLLM keeps up to {human(default)} of processed pictures and sound,"
             " which does not fit"
         )
-        yield change("media.cache", message, flag, default=default)
+        yield change(codes.MEDIA_CACHE, message, flag, default=default)
 
 
 def check_logprobs(draft: VllmDraft) -> Iterator[Finding]:
@@ -86,4 +87,4 @@ def check_logprobs(draft: VllmDraft) -> Iterator[Finding]:
         )
         more = platform_fixes.more_memory(draft.machine, held.limit + (needed - kept) * 11 // 10)
         fix = Fix("if clients ask for those, pass a smaller --max-model-len, or ", more)
-        yield info("memory.logprobs", message, fix, needed=needed, kept=kept)
+        yield info(codes.MEMORY_LOGPROBS, message, fix, needed=needed, kept=kept)

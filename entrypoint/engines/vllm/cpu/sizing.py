@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetEnv, SetFlag
-from entrypoint.core.plan import Finding, change, warning
+from entrypoint.core.finding import Finding, change, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.defaults import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.arguments.grammar import FRACTION, VllmDraft, release_of
@@ -76,16 +77,28 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
     numbers = {"context": length, "model_context": full, "needed": whole}
     if topology_of(draft).must_agree:
         everywhere = Fix("pass ", flag, " on every pod")
-        yield warning("context.sized", f"{reason}, which does not fit", everywhere, **numbers)
+        yield warning(
+            codes.CONTEXT_SIZED,
+            f"{reason}, which does not fit",
+            everywhere,
+            about="--max-model-len",
+            **numbers,
+        )
         return
     if not _is_exact(draft, model) and can_fit_itself(draft, model):
         flag = AUTO_LENGTH
     elif not is_modelled(draft, model).yes:
         message = f"by our estimate {reason}, which does not fit"
-        yield warning("context.sized", message, Fix("pass ", flag, ", or ", fix), **numbers)
+        yield warning(
+            codes.CONTEXT_SIZED,
+            message,
+            Fix("pass ", flag, ", or ", fix),
+            about="--max-model-len",
+            **numbers,
+        )
         return
     message = f"{flag}: {counted(length, 'token')} fit; {reason}"
-    yield change("context.sized", message, flag, fix=fix, **numbers)
+    yield change(codes.CONTEXT_SIZED, message, flag, fix=fix, about="--max-model-len", **numbers)
 
 
 def _is_exact(draft: VllmDraft, model: Checkpoint) -> bool:
@@ -130,7 +143,7 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
             min(sequences, draft.args.integer("--max-num-batched-tokens") or sequences),
         )
         message = f"{flag}: what this memory and these CPUs serve at once; more requests queue"
-        yield change("sequences.sized", message, flag, sequences=sequences)
+        yield change(codes.SEQUENCES_SIZED, message, flag, sequences=sequences)
 
 
 def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
@@ -157,7 +170,7 @@ def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
     cause = "vLLM's default takes no account of what else is in memory"
     if len(settings) > 1 and isinstance(settings[0], SetFlag):
         cause += "; the blocks set the size, and the 0 skips a check that counts page cache as used"
-    yield change("kv.sized", f"{spelt}: {holds}; {cause}", *settings, kv_cache=size)
+    yield change(codes.KV_SIZED, f"{spelt}: {holds}; {cause}", *settings, kv_cache=size)
 
 
 def _settings(

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import SetEnv, SetFlag
-from entrypoint.core.plan import Finding, change
+from entrypoint.core.finding import Finding, change
 from entrypoint.engines.vllm.arguments.grammar import FRACTION, VllmDraft, release_of
 from entrypoint.engines.vllm.arguments.variables import KV_SPACE
 from entrypoint.engines.vllm.cpu import memory
@@ -40,7 +41,7 @@ def _leave_to_vllm(draft: VllmDraft, budget: int, total: int) -> Iterator[Findin
             f"{flag}: the model is not sized, so vLLM gives its KV cache what the weights leave;"
             f" {human(others)} is kept for its other processes and its libraries"
         )
-        yield change("kv.sized", message, flag, fraction=fraction)
+        yield change(codes.KV_SIZED, message, flag, fraction=fraction)
 
 
 def _cap_default(draft: VllmDraft, budget: int) -> Iterator[Finding]:
@@ -54,4 +55,4 @@ def _cap_default(draft: VllmDraft, budget: int) -> Iterator[Finding]:
         f"{KV_SPACE}={gib}: the model is not sized, and vLLM's default of {human(default)} would"
         " not fit"
     )
-    yield change("kv.sized", message, SetEnv(KV_SPACE, str(gib)), kv_cache=gib * GIB)
+    yield change(codes.KV_SIZED, message, SetEnv(KV_SPACE, str(gib)), kv_cache=gib * GIB)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import Fix, SetEnv, SetFlag, UnsetEnv
-from entrypoint.core.plan import Finding, change, error, info, warning
+from entrypoint.core.finding import Finding, change, error, info, warning
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.gpu.devices import least_sm
@@ -47,7 +48,7 @@ def check_backend_variable(draft: VllmDraft) -> Iterator[Finding]:
         return
     message = f"{release} ignores {BACKEND}={given}"
     if chosen_backend(draft) or release.install.device == "cpu":
-        yield info("env.removed", message)
+        yield info(codes.ENV_REMOVED, message)
     else:
         flag = SetFlag("--attention-backend", given.upper().removesuffix("_VLLM_V1"))
         fix = Fix(
@@ -57,7 +58,7 @@ def check_backend_variable(draft: VllmDraft) -> Iterator[Finding]:
             flag,
             ", if it suits this model and GPU",
         )
-        yield warning("env.removed", f"{message}, and chooses a backend itself", fix)
+        yield warning(codes.ENV_REMOVED, f"{message}, and chooses a backend itself", fix)
 
 
 def samples_with_flashinfer(draft: VllmDraft) -> bool:
@@ -119,11 +120,11 @@ def check_flashinfer(draft: VllmDraft) -> Iterator[Finding]:
         " start: a minute or two of silence"
     )
     yield warning(
-        "flashinfer.no-cache", message, Fix(f"{install}, or avoid FlashInfer with ", avoiding)
+        codes.FLASHINFER_NO_CACHE, message, Fix(f"{install}, or avoid FlashInfer with ", avoiding)
     )
     if flashinfer.toolchain:
         yield info(
-            "flashinfer.toolchain", "JIT fallback: the toolchain (nvcc, ninja, c++) is present"
+            codes.FLASHINFER_TOOLCHAIN, "JIT fallback: the toolchain (nvcc, ninja, c++) is present"
         )
 
 
@@ -131,24 +132,26 @@ def _steer_round(draft: VllmDraft, samples: bool, attends: bool, install: str) -
     cause = "FlashInfer has neither flashinfer-jit-cache nor a toolchain to compile with"
     if samples and SAMPLER in draft.env:
         yield warning(
-            "flashinfer.no-jit",
+            codes.FLASHINFER_NO_JIT,
             f"{SAMPLER} is on, but {cause}",
             Fix(f"{install}, or set ", SetEnv(SAMPLER, "0")),
         )
     elif samples:
         yield change(
-            "flashinfer.no-jit", f"{SAMPLER}=0: {cause}", SetEnv(SAMPLER, "0"), fix=install
+            codes.FLASHINFER_NO_JIT, f"{SAMPLER}=0: {cause}", SetEnv(SAMPLER, "0"), fix=install
         )
     if not attends:
         return
     is_free = not draft.args.has("--attention-backend") and not chosen_backend(draft)
     is_free = is_free and not topology_of(draft).must_agree and runs_as_read(draft).yes
     if is_free and _triton_works(draft):
-        yield change("flashinfer.no-jit", f"{_triton(draft)}: {cause}", _triton(draft), fix=install)
+        yield change(
+            codes.FLASHINFER_NO_JIT, f"{_triton(draft)}: {cause}", _triton(draft), fix=install
+        )
     else:
         other = _triton(draft) if _triton_works(draft) else SetFlag("--kv-cache-dtype", "auto")
         message = f"attention will use FlashInfer, but {cause}"
-        yield warning("flashinfer.no-jit", message, Fix(f"{install}, or use ", other))
+        yield warning(codes.FLASHINFER_NO_JIT, message, Fix(f"{install}, or use ", other))
 
 
 def check_fp8_cache(draft: VllmDraft) -> Iterator[Finding]:
@@ -160,7 +163,7 @@ def check_fp8_cache(draft: VllmDraft) -> Iterator[Finding]:
     if is_other or (sm < AMPERE and not attends_with_flashinfer(draft)):
         message = f"an fp8 KV cache on compute capability {sm / 10} needs FlashInfer's attention"
         fix = Fix("if the start fails, pass ", SetFlag("--kv-cache-dtype", "auto"))
-        yield warning("gpu.kv-dtype", message, fix)
+        yield warning(codes.GPU_KV_DTYPE, message, fix)
 
 
 def _check_packages(draft: VllmDraft, flashinfer: FlashInfer) -> Iterator[Finding]:
@@ -186,14 +189,14 @@ def _check_packages(draft: VllmDraft, flashinfer: FlashInfer) -> Iterator[Findin
                 not (raises and is_chosen), "vLLM may do without it"
             )
             fix = Fix(f"install {name}=={version}, or set ", SetEnv(NO_VERSION_CHECK, "1"))
-            yield error("flashinfer.versions", message, fix, rests_on=fails)
+            yield error(codes.FLASHINFER_VERSIONS, message, fix, rests_on=fails)
     model = draft.model
     if flashinfer.cubin_writable is False and model and model.moe and model.quantization:
         message = (
             "FlashInfer writes into flashinfer_cubin for quantised MoE models, and this UID may not"
         )
         yield warning(
-            "flashinfer.read-only",
+            codes.FLASHINFER_READ_ONLY,
             message,
             "make that package's folder group-writable in the image",
         )
@@ -218,7 +221,7 @@ def check_other_kernels(draft: VllmDraft) -> Iterator[Finding]:
             " nor a toolchain"
         )
         fix = Fix("install flashinfer-jit-cache, or pass ", tuple(uses.values()))
-        yield warning("flashinfer.no-jit", message, fix)
+        yield warning(codes.FLASHINFER_NO_JIT, message, fix)
 
 
 def _has_flashinfer_experts(draft: VllmDraft, sm: int) -> bool:

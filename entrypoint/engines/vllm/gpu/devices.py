@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, fact, unknown
 from entrypoint.core.edits import Fix, SetEnv, SetFlag, UnsetEnv
-from entrypoint.core.plan import Finding, change, error, info, repair, warning
+from entrypoint.core.finding import Finding, change, error, info, repair, warning
 from entrypoint.engines.vllm.arguments.defaults import on_rocm
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import may_turn_to_ray, runs_as_read
@@ -103,7 +104,7 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
             "VLLM_TARGET_DEVICE=cpu forces the CPU platform, for which this build has no kernels"
         )
         yield warning(
-            "gpu.unused",
+            codes.GPU_UNUSED,
             message,
             Fix("unset ", UnsetEnv("VLLM_TARGET_DEVICE"), f", or use {CPU_IMAGE}"),
         )
@@ -112,7 +113,7 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
     elif topology.shards > 1 and sum(gpu.mig for gpu in used_gpus(draft)) > 1:
         message = "this start spreads the model over MIG slices, which NCCL cannot join"
         fails = unknown("a newer NCCL may join them")
-        yield error("gpu.too-few", message, WHOLE_GPUS, rests_on=fails)
+        yield error(codes.GPU_TOO_FEW, message, WHOLE_GPUS, rests_on=fails)
 
 
 def keep_to_allotted_gpus(draft: VllmDraft) -> Iterator[Finding]:
@@ -122,7 +123,7 @@ def keep_to_allotted_gpus(draft: VllmDraft) -> Iterator[Finding]:
         return
     if max(topology.workers, draft.request.model_file.num_gpus or 0) <= allotted.gpus:
         message = f"{allotted.setting}: {allotted.reason}"
-        yield change("gpu.allotted", message, allotted.setting, gpus=allotted.gpus)
+        yield change(codes.GPU_ALLOTTED, message, allotted.setting, gpus=allotted.gpus)
 
 
 def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
@@ -131,7 +132,7 @@ def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
         message = (
             f"there is no NVIDIA GPU, so the platform plugin {', '.join(plugins)} has the start"
         )
-        return info("gpu.none", message)
+        return info(codes.GPU_NONE, message)
     fails = fact("NVML's answer, and the build").unless(forces_cpu, "VLLM_TARGET_DEVICE=cpu is set")
     if any(gpu.gfx for gpu in machine.gpus or ()):
         message = "this is a CUDA build of vLLM, and the GPUs are AMD's"
@@ -146,7 +147,7 @@ def _no_gpu(draft: VllmDraft, forces_cpu: bool) -> Finding:
         fix = Fix(
             platform_fixes.give_gpus(machine), f"; to serve on CPU, use the CPU image, {CPU_IMAGE}"
         )
-    return error("gpu.none", message, fix, rests_on=fails)
+    return error(codes.GPU_NONE, message, fix, rests_on=fails)
 
 
 def _too_few(draft: VllmDraft, count: int) -> Finding:
@@ -170,7 +171,9 @@ def _too_few(draft: VllmDraft, count: int) -> Finding:
             SetFlag("--distributed-executor-backend", "ray"),
             nodes,
         )
-    return error("gpu.too-few", message, fix, rests_on=fails, needed=topology.workers, gpus=count)
+    return error(
+        codes.GPU_TOO_FEW, message, fix, rests_on=fails, needed=topology.workers, gpus=count
+    )
 
 
 def translate_uuids(draft: VllmDraft) -> Iterator[Finding]:
@@ -182,7 +185,7 @@ def translate_uuids(draft: VllmDraft) -> Iterator[Finding]:
     if any(gpu.mig for gpu in gpus) and len(gpus) > 1:
         message = f"{cause}, and among MIG slices only a UUID names a device"
         yield error(
-            "gpu.uuid",
+            codes.GPU_UUID,
             message,
             "give the container only that device, or upgrade vLLM",
             rests_on=fails,
@@ -192,7 +195,7 @@ def translate_uuids(draft: VllmDraft) -> Iterator[Finding]:
     changes = [SetEnv(CUDA_VISIBLE, value)]
     if len(gpus) > 1:
         changes.append(IN_BUS_ORDER)
-    yield repair("gpu.uuid", cause, f"it is now {value}", *changes, rests_on=fails)
+    yield repair(codes.GPU_UUID, cause, f"it is now {value}", *changes, rests_on=fails)
 
 
 def choose_threads(draft: VllmDraft) -> Iterator[Finding]:
@@ -200,7 +203,7 @@ def choose_threads(draft: VllmDraft) -> Iterator[Finding]:
     if release_of(draft).has(traits.OWN_THREAD_COUNT).likely:
         note = f"; OMP_NUM_THREADS={given} overrides that" if given not in (None, "1") else ""
         yield info(
-            "threads.sized",
+            codes.THREADS_SIZED,
             f"OMP_NUM_THREADS is left to {release_of(draft)}, which follows the quota itself{note}",
         )
     elif cpus is not None and cpus_are_capped(draft) and not topology_of(draft).ray:
@@ -215,20 +218,20 @@ def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
         yield _describe(indices, min(alike, key=lambda gpu: gpu.free or 0))
     if has_unknown_order(draft.machine, draft.env):
         message = "CUDA may number MIG slices and whole GPUs in any order, so no size is chosen"
-        yield info("gpu.mixed", message, f"to have it sized, name the UUID in {CUDA_VISIBLE}")
+        yield info(codes.GPU_MIXED, message, f"to have it sized, name the UUID in {CUDA_VISIBLE}")
     elif _may_be_renumbered(draft) and not on_rocm(draft):
         message = (
             "the GPUs differ, and CUDA may number them otherwise than vLLM and we do; the smallest"
             " in use sets the budget"
         )
-        yield warning("gpu.mixed", message, Fix("set ", IN_BUS_ORDER))
+        yield warning(codes.GPU_MIXED, message, Fix("set ", IN_BUS_ORDER))
     if any(gpu.mig for gpu in gpus) and not draft.args.has("--max-num-batched-tokens"):
         message = (
             "on a MIG slice vLLM may fail to read its memory, and then takes its smallest batch"
             " sizes"
         )
         yield warning(
-            "gpu.mig",
+            codes.GPU_MIG,
             message,
             Fix("on a large slice, pass ", SetFlag("--max-num-batched-tokens", 8192)),
         )
@@ -238,9 +241,9 @@ def describe_gpus(draft: VllmDraft) -> Iterator[Finding]:
         if release_of(draft).has(traits.UNIFIED_MEMORY).no:
             message += f", and {release_of(draft)} counts page cache as taken"
             fix = "keep --gpu-memory-utilization low, and drop caches before a restart"
-            yield warning("gpu.unified", message, fix, budget=budget)
+            yield warning(codes.GPU_UNIFIED, message, fix, budget=budget)
         else:
-            yield info("gpu.unified", message, budget=budget)
+            yield info(codes.GPU_UNIFIED, message, budget=budget)
 
 
 def _may_be_renumbered(draft: VllmDraft) -> bool:
@@ -262,7 +265,11 @@ def _describe(indices: Sequence[int], gpu: Gpu) -> Finding:
     target = gpu.gfx or f"compute capability {gpu.capability or 'unknown'}"
     kind = f"{gpu.name or 'unnamed'}, {target}"
     return info(
-        "gpu", f"{which}: {kind}, {size}{free}", gpus=len(indices), total=gpu.total, free=gpu.free
+        codes.GPU,
+        f"{which}: {kind}, {size}{free}",
+        gpus=len(indices),
+        total=gpu.total,
+        free=gpu.free,
     )
 
 

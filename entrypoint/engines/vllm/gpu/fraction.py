@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, change
+from entrypoint.core.finding import Finding, change
 from entrypoint.engines.vllm.arguments.grammar import FRACTION, STATES_KV, VllmDraft
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.devices import numbered_gpus, used_gpus
@@ -57,7 +58,7 @@ def follow_share(draft: VllmDraft) -> Iterator[Finding]:
             f"{flag}: {share.origin} gives this start {human(share.size)} of each GPU's"
             f" {human(gpu.total or 0)}"
         )
-        yield change("memory.share", message, flag, fraction=fraction, share=share.size)
+        yield change(codes.MEMORY_SHARE, message, flag, fraction=fraction, share=share.size)
 
 
 def choose_fraction(draft: VllmDraft) -> Iterator[Finding]:
@@ -74,7 +75,9 @@ def choose_fraction(draft: VllmDraft) -> Iterator[Finding]:
     if needs_cap and 0 < fraction < default:  # with nothing free, the check speaks
         message = f"{FRACTION} {fraction}: only {human(free)} of {human(total)} is free"
         flag = SetFlag(FRACTION, fraction)
-        yield change("memory.fraction", message, flag, fraction=fraction, free=free, total=total)
+        yield change(
+            codes.MEMORY_FRACTION, message, flag, fraction=fraction, free=free, total=total
+        )
 
 
 def _free_share(gpu: Gpu) -> float:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix
-from entrypoint.core.plan import Finding, error
+from entrypoint.core.finding import Finding, error
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import may_turn_to_ray, runs_as_read
 from entrypoint.engines.vllm.install import traits
@@ -72,4 +73,4 @@ def check_host_memory(draft: VllmDraft) -> Iterator[Finding]:
         .unless(topology.several_nodes or may_turn_to_ray(draft), "other nodes may hold a share")
     )
     fix = Fix("offload less, or ", platform_fixes.more_memory(draft.machine, need))
-    yield error("memory.host", message, fix, rests_on=fails, needed=need, budget=room.budget)
+    yield error(codes.MEMORY_HOST, message, fix, rests_on=fails, needed=need, budget=room.budget)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import Fix, SetEnv
-from entrypoint.core.plan import Finding, error, info, repair, warning
+from entrypoint.core.finding import Finding, error, info, repair, warning
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.gpu.devices import least_sm, on_these_gpus, used_gpus
 from entrypoint.engines.vllm.gpu.precision import TURING
@@ -72,7 +73,7 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
         if kind == NONE:
             message = f"kernel coverage: nothing runs on sm_{sm}; {has}"
             yield error(
-                "gpu.kernels",
+                codes.GPU_KERNELS,
                 message,
                 fix,
                 rests_on=on_these_gpus(draft).unless(
@@ -84,14 +85,14 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
                 f"kernel coverage: sm_{sm} has only PTX ({target}), which the driver compiles"
                 f" slowly, or not at all; {has}"
             )
-            yield warning("gpu.kernels", message, fix)
+            yield warning(codes.GPU_KERNELS, message, fix)
         else:
             how = (
                 "its own cubin"
                 if kind == OWN
                 else f"a cubin of its family ({target}) rather than its own"
             )
-            yield info("gpu.kernels", f"kernel coverage: sm_{sm} is covered, by {how}")
+            yield info(codes.GPU_KERNELS, f"kernel coverage: sm_{sm} is covered, by {how}")
 
 
 def _runtime(draft: VllmDraft) -> tuple[int, ...]:
@@ -105,7 +106,7 @@ def _check_without_kernels(draft: VllmDraft) -> Iterator[Finding]:
     sm = least_sm(draft)
     if sm is not None and sm < (TURING if _runtime(draft) >= (13, 0) else VOLTA):
         message = f"official builds of {release_of(draft)} have no kernels for sm_{sm}"
-        yield warning("gpu.kernels", message, f"use an image built for sm_{sm}, or another GPU")
+        yield warning(codes.GPU_KERNELS, message, f"use an image built for sm_{sm}, or another GPU")
 
 
 def check_driver(draft: VllmDraft) -> Iterator[Finding]:
@@ -133,7 +134,7 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
     needed = FIRST_DRIVERS.get((runtime[0], 0 if supported[0] < runtime[0] else runtime[1]))
     newer = f" to {needed} or later" if needed else ""
     if not is_consumer and (compat is not None or parse_boolean(draft.env.get(COMPATIBILITY, ""))):
-        yield info("gpu.driver", f"{message}; forward compatibility is on")
+        yield info(codes.GPU_DRIVER, f"{message}; forward compatibility is on")
     elif supported[0] < runtime[0]:
         fix = Fix(f"update the driver{newer}, or use an image built for CUDA {supported[0]}")
         if not is_consumer:
@@ -141,11 +142,11 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
         built_for = fact("the build's CUDA runtime") if release.install.cuda else release.checked
         is_beyond_table = not machine.cuda.driver_cuda and branch > max(FIRST_DRIVERS.values())
         fails = built_for.unless(is_beyond_table, "the driver is newer than any that we know")
-        yield error("gpu.driver", message, fix, rests_on=fails, driver=branch, needed=needed)
+        yield error(codes.GPU_DRIVER, message, fix, rests_on=fails, driver=branch, needed=needed)
     else:
         message += "; CUDA's minor versions are compatible, except for kernels that ship as PTX"
         advice = f"if a kernel fails with a PTX error, update the driver{newer}"
-        yield info("gpu.driver", message, advice, driver=branch, needed=needed)
+        yield info(codes.GPU_DRIVER, message, advice, driver=branch, needed=needed)
 
 
 def _drop_compat(draft: VllmDraft) -> Iterator[Finding]:
@@ -153,7 +154,7 @@ def _drop_compat(draft: VllmDraft) -> Iterator[Finding]:
     if cuda.compat_folder in given:
         kept = ":".join(folder for folder in given if folder != cuda.compat_folder)
         yield repair(
-            "gpu.compat-library",
+            codes.GPU_COMPAT_LIBRARY,
             f"libcuda {cuda.compat} would hide driver {draft.machine.driver}'s, and fail with"
             " error 803 or 804",
             f"{cuda.compat_folder} is dropped from LD_LIBRARY_PATH",
@@ -169,10 +170,10 @@ def check_toolchain(draft: VllmDraft) -> Iterator[Finding]:
             " fail"
         )
         yield warning(
-            "gpu.toolchain",
+            codes.GPU_TOOLCHAIN,
             message,
             Fix("set ", SetEnv("CUDA_HOME", "/usr/local/cuda"), ", or unset it"),
         )
     if draft.machine.compilers.c is False and used_gpus(draft):
         message = "there is no C compiler, which Triton needs to launch its kernels"
-        yield warning("gpu.toolchain", message, "install gcc in the image, or point CC at one")
+        yield warning(codes.GPU_TOOLCHAIN, message, "install gcc in the image, or point CC at one")

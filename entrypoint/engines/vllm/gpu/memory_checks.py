@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, error, info
+from entrypoint.core.finding import Finding, error, info
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.defaults import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.arguments.grammar import FRACTION, STATES_KV, VllmDraft, release_of
@@ -44,7 +45,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
         message = (
             f"{feature} is not sized, so the margin is {human(found.margin)} and no size is refused"
         )
-        yield info("memory.unsized", message, margin=found.margin)
+        yield info(codes.MEMORY_UNSIZED, message, margin=found.margin)
     least = weights.least_on_one_worker(draft, model)
     is_stated = draft.args.has(*STATES_KV)
     if found.weights > (found.total if is_stated else found.allowed):
@@ -59,7 +60,7 @@ def check_memory(draft: VllmDraft) -> Iterator[Finding]:
             least + found.kv <= found.total, IN_THE_ESTIMATE
         )
         yield error(
-            "memory.kv-cache",
+            codes.MEMORY_KV_CACHE,
             message,
             "leave the KV cache's size unset",
             rests_on=fails,
@@ -89,7 +90,7 @@ def _weights_overflow(draft: VllmDraft, found: memory.Estimate, known: Known) ->
     if found.weights + GIB < found.total:
         fix = Fix(_larger_part(draft), fix)
     return error(
-        "memory.weights",
+        codes.MEMORY_WEIGHTS,
         message,
         fix,
         rests_on=_on_own_memory(draft, known),
@@ -124,14 +125,28 @@ def _check_context(
     is_hopeless = thriftiest.blocks_for(tokens) * thriftiest.block_bytes > most_kv
     if more is None:
         close = f"{message}; the room to spare is within our error of {human(found.margin)}"
-        yield info("memory.kv-cache", close, Fix("if vLLM finds too little, ", fix), **numbers)
+        yield info(
+            codes.MEMORY_KV_CACHE,
+            close,
+            Fix("if vLLM finds too little, ", fix),
+            about="--max-model-len",
+            **numbers,
+        )
         return
     fails = (
         _on_own_memory(draft, size_is_known(draft, model))
         .unless(not is_hopeless, IN_THE_ESTIMATE)
         .unless(model.recurrent, "the size of recurrent state varies")
     )
-    yield error("memory.kv-cache", message, fix, rests_on=fails, gpus_needed=more.needed, **numbers)
+    yield error(
+        codes.MEMORY_KV_CACHE,
+        message,
+        fix,
+        rests_on=fails,
+        gpus_needed=more.needed,
+        about="--max-model-len",
+        **numbers,
+    )
 
 
 def _arithmetic(
@@ -156,7 +171,7 @@ def _arithmetic(
         )
     kv = max(0, found.kv) if model.has_cache else 0
     return info(
-        "memory",
+        codes.MEMORY,
         line,
         weights=found.weights,
         kv_cache=kv,
@@ -182,7 +197,7 @@ def check_fraction(draft: VllmDraft) -> Iterator[Finding]:
     is_risky = given is not None and given >= RISKY_FRACTION
     if is_risky and not counts_graphs and not draft.args.switch("--enforce-eager"):
         message = f"CUDA graphs take about 1 GiB beyond {FRACTION} {given:g}"
-        yield info("memory.fraction", message, "if warm-up runs out of memory, lower it")
+        yield info(codes.MEMORY_FRACTION, message, "if warm-up runs out of memory, lower it")
 
 
 def _not_free(draft: VllmDraft, gpu: Gpu, asked: int) -> Finding:
@@ -199,7 +214,7 @@ def _not_free(draft: VllmDraft, gpu: Gpu, asked: int) -> Finding:
     if lower := working_fraction(draft, memory.fraction_of(draft)):
         fix = Fix("pass ", SetFlag(FRACTION, lower), ", or ", fix)
     message += held_by_others(gpu)
-    return error("memory.fraction", message, fix, rests_on=fails, asked=asked, free=gpu.free)
+    return error(codes.MEMORY_FRACTION, message, fix, rests_on=fails, asked=asked, free=gpu.free)
 
 
 def _larger_part(draft: VllmDraft) -> Fix:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, unknown
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, error, repair, warning
+from entrypoint.core.finding import Finding, error, repair, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.gpu.devices import least_sm, on_these_gpus
@@ -37,10 +38,10 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     else:
         return
     if topology_of(draft).must_agree and not fails.is_ruled_out:
-        yield warning("dtype.gpu", cause, Fix("pass ", flag, ", the same on every pod"))
+        yield warning(codes.DTYPE_GPU, cause, Fix("pass ", flag, ", the same on every pod"))
     else:
         fails &= on_these_gpus(draft)
-        yield repair("dtype.gpu", cause, f"it runs with {flag}", flag, rests_on=fails)
+        yield repair(codes.DTYPE_GPU, cause, f"it runs with {flag}", flag, rests_on=fails)
 
 
 def _least_capability(method: str, weight_only: bool, release: Release) -> tuple[int, Known]:
@@ -72,11 +73,16 @@ def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
         )
         fails = refuses & on_these_gpus(draft)
         yield error(
-            "gpu.quantization", message, fix, rests_on=fails, needed=least / 10, capability=sm / 10
+            codes.GPU_QUANTIZATION,
+            message,
+            fix,
+            rests_on=fails,
+            needed=least / 10,
+            capability=sm / 10,
         )
     elif method not in ("", "none") and sm < TURING:
         message = f"this build may lack {method} kernels for compute capability {sm / 10}"
-        yield warning("gpu.quantization", message, fix, capability=sm / 10)
+        yield warning(codes.GPU_QUANTIZATION, message, fix, capability=sm / 10)
 
 
 def has_fp8_cache(draft: VllmDraft) -> bool:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, UnsetEnv
-from entrypoint.core.plan import Finding, warning
+from entrypoint.core.finding import Finding, warning
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.gpu.devices import visible_gpus
 from entrypoint.engines.vllm.parallel.topology import topology_of
@@ -19,18 +20,18 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
     if count == 0:
         given = " and ".join(f"{name}={draft.env[name]}" for name in names)
         fix = Fix("unset ", tuple(map(UnsetEnv, names)), "; a container numbers its GPUs from 0")
-        yield warning("gpu.none", f"every GPU of this container is hidden by {given}", fix)
+        yield warning(codes.GPU_NONE, f"every GPU of this container is hidden by {given}", fix)
     elif not topology.is_front_end:
         message = f"{topology.workers} workers need a GPU each, and this container has {count}"
         fix = Fix(
             platform_fixes.give_amd_gpus(draft.machine, topology.workers),
             ", or lower the parallel sizes",
         )
-        yield warning("gpu.too-few", message, fix, needed=topology.workers, gpus=count)
+        yield warning(codes.GPU_TOO_FEW, message, fix, needed=topology.workers, gpus=count)
 
 
 def check_visibility(draft: VllmDraft) -> Iterator[Finding]:
     hip, cuda = draft.env.get(HIP_VISIBLE), draft.env.get(CUDA_VISIBLE)
     if hip and cuda and hip != cuda:
         message = f"{HIP_VISIBLE}={hip} and {CUDA_VISIBLE}={cuda} differ, which vLLM rejects"
-        yield warning("gpu.visibility", message, Fix("unset ", UnsetEnv(CUDA_VISIBLE)))
+        yield warning(codes.GPU_VISIBILITY, message, Fix("unset ", UnsetEnv(CUDA_VISIBLE)))

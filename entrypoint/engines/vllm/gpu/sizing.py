@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, change, warning
+from entrypoint.core.finding import Finding, change, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.defaults import AUTO_LENGTH, can_fit_itself
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
@@ -61,11 +62,11 @@ def choose_sequences(draft: VllmDraft) -> Iterator[Finding]:
     is_harmless = not may_start_as_it_is or blocks.running <= blocks.safe
     if is_free and is_harmless and size_is_known(draft, model).yes:
         yield change(
-            "sequences.sized", f"{flag}: {cause}", flag, blocks=expected, sequences=sequences
+            codes.SEQUENCES_SIZED, f"{flag}: {cause}", flag, blocks=expected, sequences=sequences
         )
     else:
         yield warning(
-            "sequences.sized", cause, Fix("pass ", flag), blocks=expected, sequences=sequences
+            codes.SEQUENCES_SIZED, cause, Fix("pass ", flag), blocks=expected, sequences=sequences
         )
 
 
@@ -113,11 +114,18 @@ def choose_context(draft: VllmDraft) -> Iterator[Finding]:
                 "--max-model-len", memory.longest_context(draft, model, full, safely=True)
             )
             fix = Fix("pass ", safe, " on every pod") if safe.value else MORE_ROOM
-            yield warning("context.sized", reason, fix, **numbers)
+            yield warning(codes.CONTEXT_SIZED, reason, fix, about="--max-model-len", **numbers)
         return
     flag, outcome = SetFlag("--max-model-len", length), f"{counted(length, 'token')} fit"
     if has_auto:
         flag, outcome = AUTO_LENGTH, "vLLM will measure what fits"
         outcome += f", about {length:,} tokens" if length else ""
     more = MORE_ROOM if length < full else None
-    yield change("context.sized", f"{flag}: {outcome}; {reason}", flag, fix=more, **numbers)
+    yield change(
+        codes.CONTEXT_SIZED,
+        f"{flag}: {outcome}; {reason}",
+        flag,
+        fix=more,
+        about="--max-model-len",
+        **numbers,
+    )

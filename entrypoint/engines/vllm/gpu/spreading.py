@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from entrypoint.core import codes
 from entrypoint.core.edits import DropFlag, Fix, SetFlag, UnsetEnv
-from entrypoint.core.plan import Finding, change, info
+from entrypoint.core.finding import Finding, change, info
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.gpu import fraction, memory
@@ -51,7 +52,7 @@ def choose_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     if asked > 1:
         flags = split_flags(model, asked)
         message = f"{' '.join(map(str, flags))} for num_gpus in {file.path}"
-        yield change("config.applied", message, *flags)
+        yield change(codes.CONFIG_APPLIED, message, *flags)
     is_free = not file.num_gpus and len(visible_gpus(draft)) > 1 and not topology.must_agree
     is_free = is_free and _may_take_all(draft)
     if model and is_free and weights_are_known(draft, model).yes:
@@ -104,7 +105,7 @@ def _spread(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
     if gpus > fewest:
         message += f"; {fewest} would, and the others that this container has add to the KV cache"
     yield change(
-        "parallel.sized", message, *flags, gpus=gpus, weights=model.weights, context=length
+        codes.PARALLEL_SIZED, message, *flags, gpus=gpus, weights=model.weights, context=length
     )
 
 
@@ -148,7 +149,7 @@ def note_idle_gpus(draft: VllmDraft) -> Iterator[Finding]:
         ways.append(Fix(SetFlag(SPREADS[2], count // topology.shards), " for replicas"))
     if ways:
         fix = Fix("to use them, pass ", ways[0], *(Fix(", or ", way) for way in ways[1:]))
-        yield info("parallel.idle", message, fix, used=topology.workers, gpus=count)
+        yield info(codes.PARALLEL_IDLE, message, fix, used=topology.workers, gpus=count)
 
 
 def more_gpus(draft: VllmDraft) -> MoreGpus:

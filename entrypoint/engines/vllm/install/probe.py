@@ -8,7 +8,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from entrypoint.core.plan import Finding, info
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, info
 from entrypoint.engines.vllm.install import scan
 from entrypoint.engines.vllm.install.bytecode import has_bytecode
 from entrypoint.engines.vllm.install.facts import FlashInfer, Vllm
@@ -49,7 +50,10 @@ def read_vllm(site: Site, env: Mapping[str, str]) -> tuple[Vllm, list[Finding]]:
         answers = read_record(folder, site, env)
     except StaleRecord as cause:
         message = f"the record of this vLLM is not used, as {cause}"
-        answers, findings = None, [info("engine.record", message, "run `llm-entrypoint prepare`")]
+        answers, findings = (
+            None,
+            [info(codes.ENGINE_RECORD, message, "run `llm-entrypoint prepare`")],
+        )
     install = Vllm(
         version=version,
         device=device,

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from entrypoint.core.plan import Finding, Refusal, info
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, Refusal, info
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.memory import lora
 from entrypoint.engines.vllm.model.lora_ranks import Adapter, check_ranks
@@ -37,7 +38,7 @@ def read_adapters(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]
             read = partial(_read, draft, path)
             adapters.append(model_location.read_once(draft.request, ("adapter", path), read))
         except (Refusal, Unsized, OSError) as cause:
-            yield info("lora.unread", f"the rank of the adapter {path} is not checked: {cause}")
+            yield info(codes.LORA_UNREAD, f"the rank of the adapter {path} is not checked: {cause}")
     if adapters:
         yield from check_ranks(draft, adapters)
     sizes = tuple(adapter.size for adapter in adapters)

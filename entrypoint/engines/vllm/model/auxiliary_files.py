@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, fact, unknown
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, Refusal, error
+from entrypoint.core.finding import Finding, Refusal, error
 from entrypoint.engines.vllm.model import families
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import Files, fault, listed, reject_impostor
@@ -70,13 +71,13 @@ def _check_config(config: Config, loading: Loading) -> Iterator[Finding]:
     ):
         message = f"{config.path} has no model_type, so transformers may not recognise it"
         fails = unknown("vLLM may tell the type from other keys")
-        yield error("model.config-invalid", message, "download it again", rests_on=fails)
+        yield error(codes.MODEL_CONFIG_INVALID, message, "download it again", rests_on=fails)
     for key in (SPELLINGS[name][0] for name in ("hidden", "layers", "heads")):
         if isinstance(config.text.get(key), str):
             message = f"{config.path}: {key} is text, and vLLM needs a number"
             fails = _is_ordinary(config, loading)
             yield error(
-                "model.config-invalid",
+                codes.MODEL_CONFIG_INVALID,
                 message,
                 "remove the quotes around its value",
                 rests_on=fails,
@@ -113,10 +114,10 @@ def check_type(config: Config, loading: Loading) -> Iterator[Finding]:
         fix = "use an image with a newer vLLM; the model's card names the version that it needs"
         if config.architecture in (loading.builtin or ()):
             fix = f"upgrade transformers in the image, as vLLM itself has {config.architecture}"
-        yield error("model.too-new", message, fix, rests_on=fails)
+        yield error(codes.MODEL_TOO_NEW, message, fix, rests_on=fails)
     elif not loading.remote_code:
         message = f"{config.path} needs its own code, as this vLLM does not know the type {kind}"
-        yield error("model.remote-code", message, TRUST_IT, rests_on=fails)
+        yield error(codes.MODEL_REMOTE_CODE, message, TRUST_IT, rests_on=fails)
 
 
 def _is_ordinary(config: Config, loading: Loading) -> Known:
@@ -147,7 +148,7 @@ def _check_tokenizer(files: Files, config: Config, loading: Loading) -> Iterator
     )
     message = f"{files.path('')} has no tokenizer files, such as tokenizer.json"
     fix = "download them into that folder, or pass `--tokenizer PATH`"
-    yield error("model.no-tokenizer", message, fix, rests_on=lacking)
+    yield error(codes.MODEL_NO_TOKENIZER, message, fix, rests_on=lacking)
 
 
 def _check_ends(files: Files, name: str) -> None:
@@ -156,7 +157,9 @@ def _check_ends(files: Files, name: str) -> None:
         reject_impostor(files.path(name), file.read(64))
         file.seek(max(0, (files.size(name) or 0) - 256))
         if (tail := file.read().rstrip()) and not tail.endswith(b"}"):
-            raise fault("model.truncated", f"{files.path(name)} is truncated", "download it again")
+            raise fault(
+                codes.MODEL_TRUNCATED, f"{files.path(name)} is truncated", "download it again"
+            )
 
 
 def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
@@ -168,7 +171,7 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
         if builtin is False and not _lacks_type(config, loading):
             message = f"{config.path} needs its own code, and vLLM has no {config.architecture}"
             fails = unknown("vLLM may fall back on transformers")
-            yield error("model.remote-code", message, TRUST_IT, rests_on=fails)
+            yield error(codes.MODEL_REMOTE_CODE, message, TRUST_IT, rests_on=fails)
         return
     if builtin is False and _lacks_type(config, loading):
         yield from _check_backend(files, config, classes)
@@ -184,7 +187,7 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
                 not is_config, "vLLM may bring this model's code"
             )
             fix = "download the model's .py files too"
-            yield error("model.remote-code", message, fix, rests_on=is_loaded)
+            yield error(codes.MODEL_REMOTE_CODE, message, fix, rests_on=is_loaded)
 
 
 def _check_backend(files: Files, config: Config, classes: Mapping[str, Any]) -> Iterator[Finding]:
@@ -200,7 +203,7 @@ def _check_backend(files: Files, config: Config, classes: Mapping[str, Any]) -> 
     message = f"vLLM has no {config.architecture}, and the model's own code is not written for it"
     fix = "use a newer vLLM, or the image or the plugin that the model's card names"
     fails = unknown("that code may inherit what vLLM needs")
-    yield error("model.too-new", message, fix, rests_on=fails)
+    yield error(codes.MODEL_TOO_NEW, message, fix, rests_on=fails)
 
 
 def _loads_own_config(config: Config, loading: Loading) -> Known:

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from entrypoint.core.plan import Finding
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding
 from entrypoint.engines.vllm.model import families, weight_files
 from entrypoint.engines.vllm.model.auxiliary_files import Loading, check_files
 from entrypoint.engines.vllm.model.config_files import (
@@ -45,7 +46,7 @@ def read_checkpoint(
     tally = Tally(config, _layer_count(config))
     if loading.loads_weights and loading.load_format in weight_files.PATTERNS:
         findings += weight_files.read_weights(files, loading, tally)
-        lacks_shards = any(finding.code == "model.shard-missing" for finding in findings)
+        lacks_shards = any(finding.code == codes.MODEL_SHARD_MISSING for finding in findings)
         if lacks_shards or not tally.file_bytes:
             return None, findings
     try:

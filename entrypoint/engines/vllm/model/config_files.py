@@ -4,8 +4,9 @@ import fnmatch
 from collections.abc import Mapping
 from typing import Any
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, fact
-from entrypoint.core.plan import Refusal
+from entrypoint.core.finding import Refusal
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
 from entrypoint.engines.vllm.model.weight_files import CONSOLIDATED
 from entrypoint.model.facts import Unsized
@@ -40,7 +41,7 @@ def read_config(files: Files, loading: Loading) -> Config:
         if files.size(PIPELINE) is not None:
             raise pipeline(files.path(""))
         fix = f"download {name} beside the weights"
-        raise fault("model.no-config", f"{files.path('')} has no {name}", fix)
+        raise fault(codes.MODEL_NO_CONFIG, f"{files.path('')} has no {name}", fix)
     if name == PARAMS:
         top = mistral_params.as_config(top, Config(lenient_json(files, HF)))
     return Config(_merged(top, loading.overrides), files.path(name))

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from entrypoint.core.plan import Finding, Refusal, info
+from entrypoint.core import codes
+from entrypoint.core.finding import Finding, Refusal, info
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.memory.speculation import speculation_of
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
@@ -30,12 +31,12 @@ def read_drafter(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
             draft.request, ("draft", asked.drafter, asked.revision), read
         )
     except (Refusal, Unsized, OSError) as cause:
-        yield info("model.drafter", f"the draft model {asked.drafter} is not sized: {cause}")
+        yield info(codes.MODEL_DRAFTER, f"the draft model {asked.drafter} is not sized: {cause}")
         yield ReadResult()  # so that `fit` does not try again for each card
         return
     layers = counted(len(drafter.layers), "layer")
     message = f"{asked.drafter} drafts, with {layers} and {human(drafter.weights)} of weights"
-    yield info("model.drafter", message, weights=drafter.weights)
+    yield info(codes.MODEL_DRAFTER, message, weights=drafter.weights)
     yield ReadResult(replace(draft.model, drafter=drafter))
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, change, error, warning
+from entrypoint.core.finding import Finding, change, error, warning
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.install import traits
@@ -46,7 +47,7 @@ def check_cap(draft: VllmDraft) -> Iterator[Finding]:
     if given not in (caps := _caps(draft)):
         message = f"{lora.MAX_RANK} takes only {', '.join(map(str, caps))}, and not {given}"
         fix = Fix("pass ", _cap_for(draft, given) or SetFlag(lora.MAX_RANK, caps[-1]))
-        yield error("lora.rank", message, fix, rests_on=runs_as_read(draft), cap=given)
+        yield error(codes.LORA_RANK, message, fix, rests_on=runs_as_read(draft), cap=given)
 
 
 def check_ranks(draft: VllmDraft, adapters: list[Adapter]) -> Iterator[Finding]:
@@ -60,10 +61,10 @@ def check_ranks(draft: VllmDraft, adapters: list[Adapter]) -> Iterator[Finding]:
     if flag and not draft.args.has(lora.MAX_RANK):
         if topology_of(draft).must_agree:
             everywhere = Fix("pass ", flag, " on every pod")
-            yield warning("lora.rank", cause, everywhere, rank=rank, cap=cap)
+            yield warning(codes.LORA_RANK, cause, everywhere, rank=rank, cap=cap)
         else:
             message = f"{flag}: the adapter {widest.path} has rank {rank}, and the default is {cap}"
-            yield change("lora.rank", message, flag, rank=rank, cap=cap)
+            yield change(codes.LORA_RANK, message, flag, rank=rank, cap=cap)
         return
     is_checked = release.has(traits.CHECKS_RANK_PATTERN).yes or any(
         adapter.rank > cap for adapter in adapters
@@ -78,4 +79,4 @@ def check_ranks(draft: VllmDraft, adapters: list[Adapter]) -> Iterator[Finding]:
     )
     merge = f"merge it into the model, as {release} takes no rank above {_caps(draft)[-1]}"
     fix = Fix("pass ", flag) if flag else Fix(merge)
-    yield error("lora.rank", cause, fix, rests_on=fails, rank=rank, cap=cap)
+    yield error(codes.LORA_RANK, cause, fix, rests_on=fails, rank=rank, cap=cap)

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import fact
+from entrypoint.core.code_traits import Input
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.plan import Finding, Refusal, error, info, repair
+from entrypoint.core.finding import Finding, Refusal, error, info, repair
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, model_option, release_of
 from entrypoint.engines.vllm.arguments.model_name import UNSURE_ORIGIN, name_model
 from entrypoint.engines.vllm.install import traits
@@ -29,14 +31,6 @@ from entrypoint.util.units import MIB
 REDIRECTS = "VLLM_MODEL_REDIRECT_PATH"
 HEAD_BYTES = 64  # This is more than any opening that `reject_impostor` looks for.
 MAX_REDIRECT_BYTES = 16 * MIB  # as for any file that users write
-# These say that a folder lacks what today's vLLM looks for. A later one may look elsewhere.
-LAYOUT_CODES = (
-    "model.no-config",
-    "model.no-weights",
-    "model.no-tokenizer",
-    "model.remote-code",
-    "model.config-invalid",
-)
 
 
 def read_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
@@ -56,7 +50,7 @@ def _doubted(draft: VllmDraft, option: Option, finding: Finding) -> Finding:
     basis = finding.rests_on.unless(
         option.origin == UNSURE_ORIGIN, f"{option.value} may not be the model"
     )
-    if finding.code in LAYOUT_CODES:
+    if Input.FOLDER_LAYOUT in finding.code.needs:
         basis &= release_of(draft).checked & draft.args.understood
     return replace(finding, rests_on=basis)
 
@@ -69,13 +63,13 @@ def _read(
         yield from reasons
         return
     if draft.args.has("--hf-config-path"):
-        yield info("model.remote", f"vLLM assembles {reference} itself, so it is not sized")
+        yield info(codes.MODEL_REMOTE, f"vLLM assembles {reference} itself, so it is not sized")
         return
     redirected = None if request.mount else _redirected(draft, reference)
     sought = request.mount.model if request.mount else redirected or reference
     found = model_location.locate(request, sought or "", "checkpoint")
     if isinstance(found, Elsewhere) or (isinstance(found, HubId) and uses_modelscope(draft)):
-        yield info("model.remote", f"vLLM fetches {reference} itself, so it is not sized")
+        yield info(codes.MODEL_REMOTE, f"vLLM fetches {reference} itself, so it is not sized")
         return
     if not (request.mount or redirected or option.origin == UNSURE_ORIGIN):
         yield from _respell(draft, reference, found)
@@ -145,7 +139,7 @@ def _respell(draft: VllmDraft, reference: str, found: Local | HubId) -> Iterator
         cause = f"vLLM would not find the model as {reference}"
         changes = (*name_model(meant), *extra)
         yield repair(
-            "model.found",
+            codes.MODEL_FOUND,
             cause,
             f"it is now {meant}",
             *changes,
@@ -168,7 +162,7 @@ def _gguf(draft: VllmDraft, reference: str) -> Finding:
         or "gguf" in (release.install.quantizations or ())
         or any("gguf" in name for name in plugins)
     ):
-        return info("model.remote", f"{reference} is GGUF, which is not sized for vLLM")
+        return info(codes.MODEL_REMOTE, f"{reference} is GGUF, which is not sized for vLLM")
     fix = "serve it with the llama-server image, or install vllm-gguf-plugin"
     message = f"{reference} is GGUF, which {release} does not read"
-    return error("model.format", message, fix, rests_on=~reads)
+    return error(codes.MODEL_FORMAT, message, fix, rests_on=~reads)

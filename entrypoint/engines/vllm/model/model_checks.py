@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetEnv, SetFlag
-from entrypoint.core.plan import Finding, error, warning
+from entrypoint.core.finding import Finding, error, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
@@ -21,7 +22,7 @@ def check_model(draft: VllmDraft) -> Iterator[Finding]:
         return
     if model.bare_tensor_names and model.causal and release.has(traits.BARE_TENSOR_NAMES).no:
         message = f"the tensor names lack the `model.` prefix, and {release} may fail to load them"
-        yield warning("model.tensor-names", message, "upgrade to vLLM 0.6.5 or later")
+        yield warning(codes.MODEL_TENSOR_NAMES, message, "upgrade to vLLM 0.6.5 or later")
     if not defaults.is_pooling(draft, model) and model.verified:
         yield from check_chat_template(
             draft, "--chat-template", "--skip-tokenizer-init", "--tokenizer", "--headless"
@@ -63,7 +64,9 @@ def _check_against_model(draft: VllmDraft, model: Checkpoint) -> Iterator[Findin
         ", or risk nonsense with ",
         SetEnv(ALLOW_LONG, "1"),
     )
-    yield error("context.beyond-model", message, fix, rests_on=fails, asked=given, allowed=allowed)
+    yield error(
+        codes.CONTEXT_BEYOND_MODEL, message, fix, rests_on=fails, asked=given, allowed=allowed
+    )
 
 
 def _check_against_batch(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
@@ -90,4 +93,4 @@ def _check_against_batch(draft: VllmDraft, model: Checkpoint) -> Iterator[Findin
         ", or ",
         SetFlag("--max-model-len", tokens),
     )
-    yield error("args.conflict", message, fix, rests_on=fails, batch=tokens, context=length)
+    yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails, batch=tokens, context=length)

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import unknown
 from entrypoint.core.edits import DropFlag, Fix
-from entrypoint.core.plan import Finding, error
+from entrypoint.core.finding import Finding, error
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.install import traits
@@ -27,7 +28,9 @@ def check_method(draft: VllmDraft) -> Iterator[Finding]:
     if stored is None and family in GROUPED:
         message = f"{FLAG} {asked} needs weights that were saved so, and these are {model.dtype}"
         fails = unknown("vLLM may find its settings in another file")
-        yield error("args.conflict", message, Fix(fix, ", or serve such a copy"), rests_on=fails)
+        yield error(
+            codes.ARGS_CONFLICT, message, Fix(fix, ", or serve such a copy"), rests_on=fails
+        )
     elif stored in DISTINCT and stored != family:
         install = release_of(draft).install
         fails = (
@@ -36,7 +39,9 @@ def check_method(draft: VllmDraft) -> Iterator[Finding]:
             .unless(install.general_plugins, "a plugin may replace both")
         )
         message = f"{FLAG} {asked} is not the checkpoint's own method, {stored}"
-        yield error("args.conflict", message, Fix(fix, ", so that vLLM reads it"), rests_on=fails)
+        yield error(
+            codes.ARGS_CONFLICT, message, Fix(fix, ", so that vLLM reads it"), rests_on=fails
+        )
 
 
 def check_groups(draft: VllmDraft) -> Iterator[Finding]:
@@ -53,7 +58,7 @@ def check_groups(draft: VllmDraft) -> Iterator[Finding]:
     )
     fix = use_split(tp, 1 if model.lacks_stages else topology.shards // tp)
     fails = unknown("some kernels pad a group")
-    yield error("parallel.invalid", message, fix, rests_on=fails)
+    yield error(codes.PARALLEL_INVALID, message, fix, rests_on=fails)
 
 
 def check_unsplit(draft: VllmDraft) -> Iterator[Finding]:
@@ -69,4 +74,4 @@ def check_unsplit(draft: VllmDraft) -> Iterator[Finding]:
     message = (
         f"--tensor-parallel-size {topology.tp} cannot split weights that {UNSPLIT_METHOD} saved"
     )
-    yield error("parallel.invalid", message, use_valid_split(model, topology), rests_on=fails)
+    yield error(codes.PARALLEL_INVALID, message, use_valid_split(model, topology), rests_on=fails)

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from entrypoint.core import codes
 from entrypoint.core.certainty import Known, fact, unknown
-from entrypoint.core.plan import Finding, Refusal, error, info, warning
+from entrypoint.core.finding import Finding, Refusal, error, info, warning
 from entrypoint.engines.vllm.model import families
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
 from entrypoint.engines.vllm.model.tensors import ALWAYS_LOADED, Tally
@@ -108,7 +109,7 @@ def _no_weights(files: Files, load_format: str, tally: Tally) -> Finding:
     if subfolder := _subfolder_with_weights(files):
         lacking = unknown(f"vLLM may find those in {subfolder}")
     return error(
-        "model.no-weights", message, "download the weights into that folder", rests_on=lacking
+        codes.MODEL_NO_WEIGHTS, message, "download the weights into that folder", rests_on=lacking
     )
 
 
@@ -130,8 +131,10 @@ def _duplicates(files: Files, load_format: str) -> Finding:
     message = f"{files.path('')} holds the weights twice, consolidated and as Hugging Face shards"
     has_index = files.size("model.safetensors.index.json") is not None
     if load_format == STREAMER or not (has_index or load_format == "mistral"):
-        return warning("model.duplicate-weights", f"{message}; both are loaded", "delete one set")
-    return info("model.duplicate-weights", f"{message}; one set is counted")
+        return warning(
+            codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; both are loaded", "delete one set"
+        )
+    return info(codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; one set is counted")
 
 
 def _indexed(files: Files, index: str) -> dict[str, str]:
@@ -162,7 +165,7 @@ def _absent_from_index(
         fails &= _loads_as_usual(tally)
     message = f"{files.path(index)} names {len(absent)} absent file(s): {listed(absent)}"
     fix = "download them; if the index is left over from other weights, delete it"
-    return error("model.shard-missing", message, fix, rests_on=fails)
+    return error(codes.MODEL_SHARD_MISSING, message, fix, rests_on=fails)
 
 
 def _check_numbering(files: Files, names: list[str], tally: Tally) -> Iterator[Finding]:
@@ -178,7 +181,7 @@ def _check_numbering(files: Files, names: list[str], tally: Tally) -> Iterator[F
             )
             message = f"{files.path('')} lacks {len(absent)} shard(s): {listed(absent)}"
             fix = "download them into the same folder"
-            yield error("model.shard-missing", message, fix, rests_on=is_needed)
+            yield error(codes.MODEL_SHARD_MISSING, message, fix, rests_on=is_needed)
             return
 
 

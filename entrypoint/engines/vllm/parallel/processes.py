@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetEnv
-from entrypoint.core.plan import Finding, change, error, info, warning
+from entrypoint.core.finding import Finding, change, error, info, warning
 from entrypoint.engines.vllm.arguments.defaults import on_cpu
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import may_turn_to_ray, runs_as_read
@@ -27,7 +28,7 @@ def share_threads(draft: VllmDraft, cpus: int, reserved: int) -> Iterator[Findin
         f" dp={topology.dp})"
     )
     yield info(
-        "threads.inputs",
+        codes.THREADS_INPUTS,
         f"cpu_limit={cpus} {world} api_servers={topology.api_servers} reserved={reserved}",
         cpus=cpus,
         workers=topology.workers,
@@ -40,14 +41,16 @@ def share_threads(draft: VllmDraft, cpus: int, reserved: int) -> Iterator[Findin
             f"OMP_NUM_THREADS={each} for each worker, {each * topology.workers} in total:"
             f" this container has {counted(cpus, 'CPU')}{kept}"
         )
-        yield change("threads.sized", message, SetEnv("OMP_NUM_THREADS", str(each)), threads=each)
+        yield change(
+            codes.THREADS_SIZED, message, SetEnv("OMP_NUM_THREADS", str(each)), threads=each
+        )
     elif given.isdecimal() and int(given[:9]) * topology.workers > max(cpus + 1, topology.workers):
         workers = counted(topology.workers, "worker")
         message = f"OMP_NUM_THREADS={given} for {workers} oversubscribes {counted(cpus, 'CPU')}"
         fix = Fix("set ", SetEnv("OMP_NUM_THREADS", str(each)))
-        yield warning("threads.too-many", message, fix, threads=int(given[:9]), cpus=cpus)
+        yield warning(codes.THREADS_TOO_MANY, message, fix, threads=int(given[:9]), cpus=cpus)
     else:
-        yield info("threads.sized", f"OMP_NUM_THREADS={given} is kept")
+        yield info(codes.THREADS_SIZED, f"OMP_NUM_THREADS={given} is kept")
 
 
 def has_worker_processes(draft: VllmDraft) -> bool:
@@ -83,7 +86,7 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
         f" {counted(topology.workers, 'worker process')} needs {human(RING_BYTES)} or more"
     )
     fix = platform_fixes.more_shm(draft.machine, COMFORTABLE_SHM)
-    yield error("shm.small", message, fix, rests_on=fails, free=shm, needed=RING_BYTES)
+    yield error(codes.SHM_SMALL, message, fix, rests_on=fails, free=shm, needed=RING_BYTES)
 
 
 def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
@@ -99,7 +102,7 @@ def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
             "raise the limit (--pids-limit, the kubelet's podPidsLimit, ulimit -u) to"
             f" {2 * expected}"
         )
-        yield warning("threads.capped", message, fix, limit=cpu.max_threads, needed=expected)
+        yield warning(codes.THREADS_CAPPED, message, fix, limit=cpu.max_threads, needed=expected)
     is_narrow = cpu_quota(draft) and usable and cpu.visible > 4 * usable
     if is_narrow and draft.args.has(*STRUCTURED_OUTPUT) and "PYTHON_CPU_COUNT" not in draft.env:
         message = (
@@ -107,7 +110,7 @@ def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
             " decoding"
         )
         yield warning(
-            "threads.grammar-pool",
+            codes.THREADS_GRAMMAR_POOL,
             message,
             Fix("on Python 3.13 or later, set ", SetEnv("PYTHON_CPU_COUNT", str(usable))),
         )

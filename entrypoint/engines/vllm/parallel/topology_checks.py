@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.plan import Finding, error, info, warning
+from entrypoint.core.finding import Finding, error, info, warning
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.parallel.topology import (
@@ -23,19 +24,19 @@ def describe_cluster(draft: VllmDraft) -> Iterator[Finding]:
     topology, env = topology_of(draft), draft.env
     if topology.ray:
         message = "Ray places the workers, so nothing is sized from this pod's facts"
-        yield info("parallel.nodes", message)
+        yield info(codes.PARALLEL_NODES, message)
         joins_cluster = topology.shards > 1 and draft.machine.in_container and "RAY_ADDRESS" in env
         if joins_cluster and "VLLM_HOST_IP" not in env:
             message = "vLLM waits for ever if Ray knows this pod by another address than it does"
             fix = "set VLLM_HOST_IP to the pod's status.podIP"
-            yield warning("parallel.ray-address", message, fix)
+            yield warning(codes.PARALLEL_RAY_ADDRESS, message, fix)
     elif topology.must_agree:
         world = topology.shards * topology.dp
         message = (
             f"this pod runs {topology.workers} of {counted(world, 'worker')}; dtype, backend and"
             " context must agree with other pods, so none is chosen here"
         )
-        yield info("parallel.nodes", message, workers=topology.workers, world=world)
+        yield info(codes.PARALLEL_NODES, message, workers=topology.workers, world=world)
 
 
 def use_split(tp: int, pp: int) -> Fix:
@@ -55,7 +56,7 @@ def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
     message = f"--tensor-parallel-size {topology.tp} does not divide the model's {heads}"
     fails = runs_as_read(draft).unless(not model.verified, "the model's layout is not verified")
     yield error(
-        "parallel.invalid",
+        codes.PARALLEL_INVALID,
         message,
         use_valid_split(model, topology),
         rests_on=fails,
@@ -71,7 +72,7 @@ def check_other_counts(draft: VllmDraft) -> Iterator[Finding]:
         return
     if _is_vllms_own(draft) and (count := undivided(model, topology.tp)):
         message = f"--tensor-parallel-size {topology.tp} does not divide the model's {count}"
-        yield warning("parallel.invalid", message, use_valid_split(model, topology))
+        yield warning(codes.PARALLEL_INVALID, message, use_valid_split(model, topology))
 
 
 def _is_vllms_own(draft: VllmDraft) -> bool:
@@ -83,4 +84,4 @@ def check_stages(draft: VllmDraft) -> Iterator[Finding]:
     model, topology = draft.model, topology_of(draft)
     if model and model.lacks_stages and topology.pp > 1 and _is_vllms_own(draft):
         message = f"{model.architecture} takes no pipeline stages in the vLLM that we checked"
-        yield warning("parallel.invalid", message, use_valid_split(model, topology))
+        yield warning(codes.PARALLEL_INVALID, message, use_valid_split(model, topology))

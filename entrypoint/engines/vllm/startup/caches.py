@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, LaunchTask, SetEnv
-from entrypoint.core.plan import Finding, change, info, warning
+from entrypoint.core.finding import Finding, change, info, warning
 from entrypoint.engines.vllm.arguments.defaults import on_cpu
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.cpu.compilation import is_eager
@@ -88,10 +89,10 @@ def keep_compiled_code(draft: VllmDraft) -> Iterator[Finding]:
     if obstacle := _obstacle(draft, volume):
         message = f"PREFLIGHT_CACHE={volume} {obstacle}, so this start does without it"
         fix = "mount it from a disk, writable for this UID (in a pod, with fsGroup) and with room"
-        yield warning("cache.unusable", message, fix)
+        yield warning(codes.CACHE_UNUSABLE, message, fix)
         return
     if device is None:
-        yield info("cache.kept", "the kind of GPU is unknown, so its compiled code is not kept")
+        yield info(codes.CACHE_KEPT, "the kind of GPU is unknown, so its compiled code is not kept")
         return
     folder = folders.kept_folder(volume, _build_name(draft), device)
     staying = [name for name in KEPT if draft.env.get(name) or _would_hide_kernels(draft, name)]
@@ -105,7 +106,9 @@ def keep_compiled_code(draft: VllmDraft) -> Iterator[Finding]:
         cache_folders.tidy_compiled_code, tuple(moved.values()), moved.get("VLLM_CACHE_ROOT")
     )
     settings = [SetEnv(name, path) for name, path in moved.items()]
-    yield change("cache.kept", message, *settings, LaunchTask(f"use {folder}", tidy, tuple(moved)))
+    yield change(
+        codes.CACHE_KEPT, message, *settings, LaunchTask(f"use {folder}", tidy, tuple(moved))
+    )
 
 
 def _would_hide_kernels(draft: VllmDraft, variable: str) -> bool:
@@ -123,7 +126,7 @@ def check_executable(draft: VllmDraft) -> Iterator[Finding]:
     if blocked and _loads_compiled_code(draft):
         message = f"{blocked} is on a noexec mount, so vLLM cannot load what it compiles there"
         fix = Fix("mount it with the option `exec`, as in `--tmpfs /tmp:exec`, or ", KEEP)
-        yield warning("identity.noexec", message, fix)
+        yield warning(codes.IDENTITY_NOEXEC, message, fix)
 
 
 def provide_bytecode(draft: VllmDraft) -> Iterator[Finding]:
@@ -139,10 +142,12 @@ def provide_bytecode(draft: VllmDraft) -> Iterator[Finding]:
         tidy = LaunchTask(
             f"use {folder}", partial(cache_folders.tidy_bytecode, folder), (BYTECODE,)
         )
-        yield change("cache.bytecode", f"{setting}: {cause} unless they are kept", setting, tidy)
+        yield change(
+            codes.CACHE_BYTECODE, f"{setting}: {cause} unless they are kept", setting, tidy
+        )
     elif not install.writable:
         fix = Fix("run `llm-entrypoint prepare` as the image is built, or ", KEEP)
-        yield info("cache.bytecode", cause, fix)
+        yield info(codes.CACHE_BYTECODE, cause, fix)
 
 
 def provide_model_infos(draft: VllmDraft) -> Iterator[Finding]:
@@ -153,7 +158,7 @@ def provide_model_infos(draft: VllmDraft) -> Iterator[Finding]:
         copy = partial(cache_folders.copy_model_infos, prepared, architectures, root)
         message = f"what `prepare` learned of this model's class goes to {root}, to save a process"
         yield replace(
-            info("cache.model-infos", message), changes=(LaunchTask(f"fill {root}", copy),)
+            info(codes.CACHE_MODEL_INFOS, message), changes=(LaunchTask(f"fill {root}", copy),)
         )
 
 
@@ -165,6 +170,6 @@ def describe_cold_compilation(draft: VllmDraft) -> Iterator[Finding]:
         return
     message = f"this start compiles the model from nothing, which can take minutes; {root} keeps"
     if (volume := _volume(draft)) and root.startswith(volume):
-        yield info("cache.cold", f"{message} the result for the next")
+        yield info(codes.CACHE_COLD, f"{message} the result for the next")
     else:
-        yield info("cache.cold", f"{message} the result only if it is on a volume", KEEP)
+        yield info(codes.CACHE_COLD, f"{message} the result only if it is on a volume", KEEP)

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from entrypoint.core.plan import Finding, PrepareError, info, warning
+from entrypoint.core import codes
+from entrypoint.core.errors import PrepareError
+from entrypoint.core.finding import Finding, info, warning
 from entrypoint.engines.vllm.install.packages import Site, interpreter_of, site_of
 from entrypoint.engines.vllm.install.record import (
     FORMAT,
@@ -46,19 +48,19 @@ def prepare(program: str, env: Mapping[str, str]) -> Iterator[Finding]:
     package = site.package("vllm")
     if python is None or package is None:
         message = f"{program} is not a script of a Python that has vLLM"
-        yield warning("prepare.failed", message, "put the engine's own script first on PATH")
+        yield warning(codes.PREPARE_FAILED, message, "put the engine's own script first on PATH")
         return
     vllm = Installed(python, package, site, env)
     try:
-        yield info("prepare", write_record(vllm))
+        yield info(codes.PREPARE, write_record(vllm))
     except PrepareError as problem:
-        yield warning("prepare.failed", str(problem), f"{AGAIN} starts rely on a scan of vLLM")
+        yield warning(codes.PREPARE_FAILED, str(problem), f"{AGAIN} starts rely on a scan of vLLM")
     # Bytecode comes last: what the imports before it left shows what a start needs.
     for step in (write_model_infos, compile_bytecode):
         try:
-            yield info("prepare", step(vllm))
+            yield info(codes.PREPARE, step(vllm))
         except PrepareError as problem:
-            yield warning("prepare.partial", str(problem), f"{AGAIN} starts are slower")
+            yield warning(codes.PREPARE_PARTIAL, str(problem), f"{AGAIN} starts are slower")
 
 
 def _stamp(path: str) -> tuple[int, int, int]:

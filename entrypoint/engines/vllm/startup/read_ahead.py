@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from entrypoint.core import codes
 from entrypoint.core.edits import Fix, LaunchTask, SetEnv
-from entrypoint.core.plan import Finding, info
+from entrypoint.core.finding import Finding, info
 from entrypoint.engines.vllm.arguments.defaults import on_cpu
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.cpu.memory import stated_kv
@@ -28,14 +29,14 @@ def read_files_ahead(draft: VllmDraft) -> Iterator[Finding]:
     if identity.pid_one and not (settings.init or settings.watch):
         message = "no file is read ahead: as PID 1, vLLM would never reap the reader"
         fix = Fix("for a faster cold start, set ", SetEnv("PREFLIGHT_WATCH", "1"))
-        yield info("start.read-ahead", message, fix)
+        yield info(codes.START_READ_AHEAD, message, fix)
         return
     parts = {"vLLM's modules": imports, f"{human(size)} of the weights": weights}
     message = (
         f"{' and '.join(name for name in parts if parts[name])} are read as vLLM imports itself"
     )
     task = LaunchTask("read files ahead", partial(page_cache_reader.begin, imports, weights, size))
-    yield replace(info("start.read-ahead", message, weights=size), changes=(task,))
+    yield replace(info(codes.START_READ_AHEAD, message, weights=size), changes=(task,))
 
 
 def _weights_to_read(draft: VllmDraft) -> tuple[tuple[str, ...], int]:

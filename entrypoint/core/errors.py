@@ -1,0 +1,17 @@
+"""These errors end one of the launcher's commands with a message and an exit status."""
+
+
+class UsageError(Exception):
+    """The launcher itself was called wrongly."""
+
+
+class PrepareError(Exception):
+    """The engine could not be asked, or its answers could not be kept."""
+
+
+class ProgramError(Exception):
+    """The program to exec is absent (127) or not executable (126)."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
