@@ -108,7 +108,8 @@ def _start(args: Sequence[str], env: Mapping[str, str]) -> int:
         linked = with_links(env, bundle.folder())
         is_engine = os.path.basename(command[0]) in LINKED
         launch.become(programs.executable(command[0], linked, is_engine=is_engine), command, linked)
-    request = launch.wait_for_model(read_request(read_invocation(args), env))
+    request = read_request(read_invocation(args), env)
+    launch.wait_for_model(request, source.files)
     plan = plan_or_fall_back(request, source)
     report.log(plan.findings, request.settings.log_format, plan.secrets)
     if not plan.refused:

@@ -7,7 +7,6 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NoReturn
 
 from entrypoint.core import codes, report
@@ -16,6 +15,7 @@ from entrypoint.core.finding import Finding, Refusal, info, warning
 from entrypoint.core.plan import Plan
 from entrypoint.engines.choose import loose_model
 from entrypoint.machine import programs
+from entrypoint.planning.files import Files
 from entrypoint.request.request import Request
 from entrypoint.rules.model_location import is_modelcar, is_pending
 
@@ -34,15 +34,17 @@ def original_environment() -> dict[str, str]:
     return env
 
 
-def wait_for_model(request: Request) -> Request:
+def wait_for_model(request: Request, files: Files) -> None:
     """Give a modelcar time to link the model in."""
     waits = is_modelcar(request) and request.settings.mode != "observe"
     reference = (
-        loose_model(request) if waits and not request.settings.skips(codes.MODEL_PENDING) else None
+        loose_model(request, files)
+        if waits and not request.settings.skips(codes.MODEL_PENDING)
+        else None
     )
     started, next_line = time.monotonic(), 0
     with contextlib.suppress(Refusal, OSError):  # the plan will say why the path is denied
-        while reference and is_pending(request, reference):
+        while reference and is_pending(request, files, reference):
             waited = time.monotonic() - started
             if waited >= request.settings.wait:
                 break
@@ -54,7 +56,7 @@ def wait_for_model(request: Request) -> Request:
                 report.log([info(codes.MODEL_PENDING, message)], request.settings.log_format)
                 next_line += PROGRESS_SECONDS
             time.sleep(POLL_SECONDS)
-    return replace(request, waited=True)
+    files.has_waited = True
 
 
 def launch(plan: Plan, request: Request) -> NoReturn:

@@ -36,7 +36,9 @@ def name_engine(request: Request, source: MachineSource) -> tuple[str, tuple[str
     """The engine, and the command that starts it."""
     invocation = request.invocation
     name = (
-        invocation.engine or request.model_file.engine or choose_engine(request, source.installed())
+        invocation.engine
+        or request.model_file.engine
+        or choose_engine(request, source.files, source.installed())
     )
     return name, invocation.program or source.command(name)
 
@@ -114,7 +116,7 @@ def _planned(request: Request, source: MachineSource) -> Plan:
         program = source.command(name)
     machine, probe_findings = source.machine({name: program[0]})
     engine = ENGINES[name].planner()
-    begun = replace(engine.begin(request, machine, program), is_here=source.is_here)
+    begun = replace(engine.begin(request, machine, program), files=source.files)
 
     def report_reading(_: Draft[Any]) -> list[Finding]:
         return [*request.model_file.findings, *probe_findings]

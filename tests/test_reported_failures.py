@@ -3,7 +3,6 @@
 import errno
 import http.server
 import socket
-from dataclasses import replace
 
 import pytest
 
@@ -16,7 +15,7 @@ from support.files import serving_http
 from support.models import model, write
 from support.planning import (
     SERIOUS,
-    DescribedHere,
+    described_here,
     followed,
     gpu,
     gpu_node,
@@ -125,8 +124,8 @@ def test_a_port_that_is_taken_warns_until_it_is_free():
 
     def codes(port):
         words = [str(model()), "--host", "127.0.0.1", "--port", str(port)]
-        request = replace(read_request(read_invocation(words), {}), waited=True)
-        planned = make_plan(request, DescribedHere(machine_of(PAIR)))
+        request = read_request(read_invocation(words), {})
+        planned = make_plan(request, described_here(machine_of(PAIR)))
         return [finding.code for finding in planned.findings]
 
     with socket.create_server(("127.0.0.1", 0)) as holder:
@@ -198,5 +197,5 @@ def test_a_tool_that_the_build_does_not_list_warns(tools, warns, tmp_path):
     program.write_text(f'#!/bin/sh\n[ "$*" = --help ] && echo "{usage}"')
     program.chmod(0o755)
     words = (program, "-m", sparse_gguf("qwen3-0.6b"), "--tools", tools)
-    planned = plan(llama_pod("32Gi"), *words, source=DescribedHere, PATH=tmp_path)
+    planned = plan(llama_pod("32Gi"), *words, source=described_here, PATH=tmp_path)
     assert planned.codes(*SERIOUS) == ["args.no-such-name"] * warns

@@ -9,8 +9,9 @@ from entrypoint.engines.engine import Engine
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.model.facts import Unsized
 from entrypoint.model.search import Elsewhere, Format
+from entrypoint.planning.files import Files, ManifestFiles
 from entrypoint.request.request import Request
-from entrypoint.rules.model_location import default_model, locate
+from entrypoint.rules.model_location import default_model
 from entrypoint.util.words import split_words, unquote
 
 MODEL_FLAGS = ("-m", "--model", "--model-dir")
@@ -28,7 +29,7 @@ def _loose_words(request: Request) -> list[str]:
     return words
 
 
-def loose_model(request: Request) -> str | None:
+def loose_model(request: Request, files: Files) -> str | None:
     words = _loose_words(request)
     named = [value for flag, value in pairwise(words) if flag in MODEL_FLAGS]
     if named:
@@ -41,7 +42,7 @@ def loose_model(request: Request) -> str | None:
         if in_variable := request.env.get(engine.model_variable or ""):
             return in_variable
     with contextlib.suppress(Refusal, OSError):
-        return default_model(request)
+        return default_model(request, files)
     return None
 
 
@@ -50,23 +51,23 @@ def _names_source(engine: Engine, request: Request, words: Sequence[str]) -> boo
     return in_env or any(word in engine.source_flags for word in words)
 
 
-def choose_engine(request: Request, installed: Sequence[str]) -> str:
+def choose_engine(request: Request, files: Files, installed: Sequence[str]) -> str:
     words = _loose_words(request)
     spoken = [name for name, engine in ENGINES.items() if set(words) & set(engine.own_flags)]
     if len(installed) == 1 and spoken in ([], list(installed)):
         return installed[0]
-    wanted = _format(request)
+    wanted = _format(request, files)
     by_format = [name for name, engine in ENGINES.items() if engine.format == wanted]
     by_source = [name for name, engine in ENGINES.items() if _names_source(engine, request, words)]
     return [*by_format, *spoken, *by_source, *ENGINES][0]
 
 
-def _format(request: Request) -> Format | None:
-    reference = request.mount.model if request.mount else loose_model(request)
+def _format(request: Request, files: Files) -> Format | None:
+    reference = files.stand_in if isinstance(files, ManifestFiles) else loose_model(request, files)
     if reference is None:
         return None
     try:
-        found = locate(request, reference)
+        found = files.locate(reference)
     except (Refusal, Unsized, OSError) as problem:  # the engine's reader will report it
         return "gguf" if ".gguf" in f"{reference} {problem}".lower() else None
     if isinstance(found, Elsewhere):

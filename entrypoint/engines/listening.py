@@ -8,7 +8,6 @@ from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
 from entrypoint.core.finding import Finding, warning
 from entrypoint.engines.engine import Address
-from entrypoint.engines.running import engines_of_our_cgroup
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.planning.runner import Step
 from entrypoint.request.arguments import Arguments
@@ -20,13 +19,14 @@ def check_address(address_of: Callable[[Arguments], Address | None]) -> Step:
     """It only warns: the holder may leave, or share the port, before the engine asks for it."""
 
     def check_address(draft: AnyDraft) -> Iterator[Finding]:
-        address = address_of(draft.args) if draft.is_here else None
+        draft.files.require_container()
+        address = address_of(draft.args)
         if address is None or not address.port or draft.args.switch("--reuse-port"):
             return
         host = address.host or "0.0.0.0"
         failure = _bind(host, address.port)
-        is_own = failure == errno.EADDRINUSE and not draft.request.waited
-        if failure and not (is_own and engines_of_our_cgroup()):  # a dry run beside the engine
+        is_held_by_engine = failure == errno.EADDRINUSE and draft.files.is_beside_engine
+        if failure and not is_held_by_engine:
             yield from explain(failure, host, address.port)
 
     return check_address

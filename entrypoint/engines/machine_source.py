@@ -1,8 +1,8 @@
 """Where a plan gets its Machine: from probes, or from a description."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 from entrypoint.core.errors import ProgramError, UsageError
 from entrypoint.core.finding import Finding
@@ -12,10 +12,13 @@ from entrypoint.engines.running import engines_of_our_cgroup
 from entrypoint.machine import programs
 from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.probes import Probes
+from entrypoint.planning.files import ContainerFiles, Files
 
 
 class MachineSource(Protocol):
-    is_here: ClassVar[bool]
+    @property
+    def files(self) -> Files:
+        """Return what can be read of the start's files."""
 
     def installed(self) -> list[str]: ...
 
@@ -71,8 +74,8 @@ def with_cards(node: Machine, cards: str) -> Machine:
 
 @dataclass(frozen=True)
 class Described:
-    is_here: ClassVar[bool] = False
     described: Machine
+    files: Files = field(default_factory=Files)
 
     def installed(self) -> list[str]:
         return [name for name in ENGINES if ENGINES[name].section in self.described.installs]
@@ -93,8 +96,8 @@ class Described:
 
 @dataclass(frozen=True)
 class Probed:
-    is_here: ClassVar[bool] = True
     env: Mapping[str, str]
+    files: Files = field(default_factory=ContainerFiles)
 
     def installed(self) -> list[str]:
         on_path = [name for name, engine in ENGINES.items() if engine.find(self.env)]
@@ -134,8 +137,9 @@ class BesideRunningEngine(Probed):
         machine, findings = super().machine(programs_by_engine)
         # On a bare host, another server is a neighbour.
         is_confined = machine.in_container or machine.memory.limit is not None
-        pids = engines_of_our_cgroup() if is_confined else []
-        if not pids:
+        pids = engines_of_our_cgroup()
+        self.files.is_beside_engine = bool(pids)
+        if not (pids and is_confined):
             return machine, findings
         from entrypoint.machine.engine_memory import without_engine
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from entrypoint.core.finding import Refusal
 from entrypoint.model.facts import Unsized
-from entrypoint.model.files import Files
+from entrypoint.model.files import ModelFiles
 from entrypoint.model.hub import Hub, RemoteFiles, cached_files, denied, token_of
 from entrypoint.model.search import HubId
 from entrypoint.util.deadline import within
@@ -36,7 +36,7 @@ def read_local(read: Callable[[], T]) -> T:
         return read()
 
 
-def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[Files], T]) -> T:
+def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[ModelFiles], T]) -> T:
     """Never refuses: the engine downloads what the cache lacks, and may get further than we do."""
 
     def cache_then_hub() -> T:

@@ -21,7 +21,7 @@ def fault(code: Code, message: str, fix: str | Fix) -> Refusal:
     return Refusal(error(code, message, fix, rests_on=READ))
 
 
-class Files(Protocol):
+class ModelFiles(Protocol):
     @property
     def remote(self) -> bool: ...
 

@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from entrypoint.machine import bundle
 from entrypoint.model.facts import Unsized
-from entrypoint.model.files import Files, Folder, listed
+from entrypoint.model.files import Folder, ModelFiles, listed
 from entrypoint.model.search import HubId, cached_snapshot, main_ggufs, selects
 from entrypoint.util.units import parse_boolean
 
@@ -48,7 +48,7 @@ def cached_files(hub_id: HubId, hub: Hub) -> Folder | None:
     return Folder(snapshot) if snapshot else None
 
 
-def gguf_names(files: Files) -> list[str]:
+def gguf_names(files: ModelFiles) -> list[str]:
     if not isinstance(files, Folder):
         return files.names()
     return glob.glob("**/*.gguf", root_dir=files.folder, recursive=True)

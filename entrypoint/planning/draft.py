@@ -1,13 +1,14 @@
 """The start as it stands, which each rule sees as the earlier ones left it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import Any, Generic, TypeVar, cast
 
 from entrypoint.core.edits import Change, LaunchTask, MakeFolder, SetEnv, UnsetEnv
 from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Model
+from entrypoint.planning.files import Files
 from entrypoint.request.arguments import Arguments, Option
 from entrypoint.request.request import Request
 
@@ -35,7 +36,7 @@ class Draft(Generic[M]):
     routed: tuple[M, ...] = ()
     folders: tuple[str, ...] = ()
     tasks: tuple[LaunchTask, ...] = ()
-    is_here: bool = False  # the machine is this one, so its files and its engine can be asked
+    files: Files = field(default_factory=Files, compare=False)
 
     def changed(self, *changes: Change) -> "Draft[M]":
         args, env, folders, tasks = self.args, dict(self.env), self.folders, self.tasks

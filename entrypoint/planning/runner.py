@@ -8,6 +8,7 @@ from entrypoint.core import codes
 from entrypoint.core.finding import Finding, Refusal, info, warning
 from entrypoint.model.facts import Unsized
 from entrypoint.planning.draft import Draft, ReadResult
+from entrypoint.planning.files import NotHere
 from entrypoint.planning.weighing import weigh
 
 # A rule yields findings. A reader, which may touch files, also yields what it learned.
@@ -39,6 +40,9 @@ def _outcomes(step: Step, draft: Draft[Any]) -> list[Finding | ReadResult[Any]]:
         outcomes.extend(step(draft))
     except Refusal as refusal:
         outcomes.append(refusal.finding)
+    except NotHere as absent:
+        if absent.message:
+            outcomes.append(info(codes.MODEL_NOT_CHECKED, absent.message, absent.fix))
     except Unsized as cause:
         fix = "set the context and the cache size yourself, or give a local copy of the model"
         outcomes.append(

@@ -53,22 +53,8 @@ class ModelFile:
 
 
 @dataclass(frozen=True)
-class Mount:
-    """For `check`: the container's files are not here, and another model may stand in."""
-
-    model: str | None  # a local path, or a hub id
-    # The hub is reached with `check`'s own variables: a manifest must not choose where tokens go.
-    env: Mapping[str, str] = field(default_factory=dict)
-    kept: str | None = None  # a folder for the hub's answers
-
-
-@dataclass(frozen=True)
 class Request:
     invocation: Invocation
     env: Mapping[str, str]
     settings: Settings
     model_file: ModelFile = field(default_factory=ModelFile)
-    mount: Mount | None = None
-    waited: bool = False  # a launch has already given a modelcar its time
-    # What storage has answered so far, so that a plan asks each question once.
-    looked_up: dict[object, object] = field(default_factory=dict, compare=False, repr=False)

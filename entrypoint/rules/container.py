@@ -49,7 +49,7 @@ def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
 
 def check_memory_limit(draft: AnyDraft) -> Iterator[Finding]:
     machine, room = draft.machine, memory_budget(draft)
-    if machine.in_container and not room.limited and room.budget and not draft.request.mount:
+    if machine.in_container and not room.limited and room.budget and draft.files.can_read:
         message = (
             f"this container has no memory limit, so it is sized for the {human(room.budget)} that"
             " the host has free, which others may take"

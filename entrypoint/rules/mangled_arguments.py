@@ -49,7 +49,7 @@ def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
         fix = f"define {variable} in the container's own env and write $({variable}), or"
         fix += " write the value"
         literal = AS_TYPED.unless(not vital, "the engine may want it so")
-        literal = literal.unless(draft.request.mount, "a Secret or a ConfigMap may define it")
+        literal = literal.unless(not draft.files.can_read, "a Secret or a ConfigMap may define it")
         yield error(codes.ARGS_VARIABLE, message, fix, rests_on=literal)
 
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from entrypoint.core import codes
 from entrypoint.core.certainty import Known
 from entrypoint.core.edits import Fix, Reword, StartEdit
-from entrypoint.core.finding import Finding, error, info
+from entrypoint.core.finding import Finding, error
 from entrypoint.machine.facts import KUBERNETES
 from entrypoint.model.facts import Unsized
 from entrypoint.planning.draft import AnyDraft
@@ -41,14 +41,10 @@ class Flaw(NamedTuple):
 def check_named(draft: AnyDraft, files: Sequence[Named]) -> Iterator[Finding]:
     if not files:
         return
-    if not draft.is_here:
-        names = ", ".join(dict.fromkeys(_spelling(file.option) for file in files))
-        yield info(
-            codes.MODEL_NOT_CHECKED, f"the files of {names} are not here, so are not checked"
-        )
-        return
+    names = ", ".join(dict.fromkeys(_spelling(file.option) for file in files))
+    draft.files.require_container(f"the files of {names} are not here, so they are not checked")
     try:
-        flaws = model_location.ask_storage(draft.request, lambda: [_flaw(file) for file in files])
+        flaws = draft.files.ask_storage(lambda: [_flaw(file) for file in files])
     except Unsized:  # storage that is slow may yet answer the engine
         return
     is_awaited = model_location.is_modelcar(draft.request) and draft.model is None

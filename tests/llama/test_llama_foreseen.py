@@ -4,7 +4,7 @@ import pytest
 
 from lab.models import sparse_gguf
 from support.llama import FILE_FAULTS, VALUE_FAULTS, named_files
-from support.planning import SERIOUS, DescribedHere, followed, gpu, llama_pod, plan, plan_json
+from support.planning import SERIOUS, described_here, followed, gpu, llama_pod, plan, plan_json
 
 POD = llama_pod("32Gi", llama_server={"device": "cpu", "version": 11669, "devices": []})
 
@@ -24,13 +24,13 @@ def test_a_bad_path_is_refused_only_on_this_machine(faulty, near_miss, tmp_path)
     faulty, near_miss = (
         flags.replace("DIR", named_files(tmp_path)) for flags in (faulty, near_miss)
     )
-    assert planned(faulty, source=DescribedHere).refusal("args.path")
-    assert not planned(near_miss, source=DescribedHere).refused
+    assert planned(faulty, source=described_here).refusal("args.path")
+    assert not planned(near_miss, source=described_here).refused
     assert planned(faulty).codes(*SERIOUS) == []
 
 
 def test_a_variable_that_names_no_file_is_named():
-    refused = planned("", source=DescribedHere, LLAMA_ARG_CHAT_TEMPLATE_FILE="/absent")
+    refused = planned("", source=described_here, LLAMA_ARG_CHAT_TEMPLATE_FILE="/absent")
     assert "LLAMA_ARG_CHAT_TEMPLATE_FILE names /absent" in refused.refusal("args.path")
 
 
@@ -113,7 +113,7 @@ def test_the_loaders_refusal_is_ours(said, advice, tmp_path):
 
 @pytest.mark.parametrize("flags", ["--lora /absent.gguf", "--lora-scaled /absent.gguf:0.5"])
 def test_an_adapter_that_may_arrive_during_the_load_only_warns(flags):
-    started = planned(flags, source=DescribedHere)
+    started = planned(flags, source=described_here)
     assert (started.refused, started.codes("warning")) == (False, ["args.path"])
 
 

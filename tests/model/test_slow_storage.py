@@ -10,7 +10,7 @@ from entrypoint.passthrough import untouched
 from entrypoint.rules import model_location
 from lab.models import sparse_gguf
 from support.models import write
-from support.planning import DescribedHere, gpu, gpu_node, machine_of, plan
+from support.planning import described_here, gpu, gpu_node, machine_of, plan
 from support.trees import tree
 
 BOTH = gpu_node(gpu()) | {"llama_server": {"device": "cpu"}}
@@ -86,7 +86,7 @@ def test_only_a_mount_that_a_server_answers_for_costs_a_child():
 def test_a_model_that_cannot_be_sized_is_not_taken_for_stalled_storage(tmp_path):
     folder = tree(tmp_path, {"model_index.json": "{}"})
     planned = plan(
-        BOTH, "vllm", "serve", folder, "--chat-template", "/absent", source=DescribedHere
+        BOTH, "vllm", "serve", folder, "--chat-template", "/absent", source=described_here
     )
     assert "diffusers" in planned.said("model.unsized")
     assert planned.refusal("args.path")

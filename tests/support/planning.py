@@ -10,6 +10,7 @@ from entrypoint.core.registry import registry
 from entrypoint.engines.machine_source import Described, machine_from
 from entrypoint.engines.recognition import ENGINES, read_invocation
 from entrypoint.machine.facts import Machine
+from entrypoint.planning.files import ContainerFiles
 from entrypoint.planning.weighing import NO_BASIS
 from entrypoint.preflight import make_plan, read_request
 from entrypoint.util.documents import parse
@@ -53,10 +54,9 @@ def machine_of(description):
     return machine_from(parse(text, "machine")[0], "machine")
 
 
-class DescribedHere(Described):
-    """A described machine on which the files that flags name are this one's."""
-
-    is_here = True
+def described_here(machine):
+    """Describe a machine on which the files that flags name are this one's."""
+    return Described(machine, ContainerFiles())
 
 
 def image_variables(machine):

@@ -7,7 +7,7 @@ import pytest
 from entrypoint.engines.vllm.install import scan
 from entrypoint.engines.vllm.install.packages import Site
 from support.models import model, write
-from support.planning import SERIOUS, DescribedHere, followed, gpu, gpu_node, plan, run
+from support.planning import SERIOUS, described_here, followed, gpu, gpu_node, plan, run
 
 LISTS = {
     "model_types": ["llama", "qwen3_5"],
@@ -37,7 +37,7 @@ def files(tmp_path_factory):
 
 def here(flags, files, machine=NODE, **env):
     words = flags.replace("DIR", str(files)).split()
-    return plan(machine, model(), *words, source=DescribedHere, **env)
+    return plan(machine, model(), *words, source=described_here, **env)
 
 
 FAULTS = [

@@ -19,9 +19,10 @@ from entrypoint.engines.machine_source import Described
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
 from entrypoint.planning.draft import AnyDraft
+from entrypoint.planning.files import Answers, ManifestFiles
 from entrypoint.planning.weighing import Doubt, doubted, weigh
 from entrypoint.preflight import make_plan
-from entrypoint.request.request import Invocation, Mount, Request
+from entrypoint.request.request import Invocation, Request
 from entrypoint.request.settings import read_settings
 from entrypoint.util.masking import Secrets, find_secrets
 from entrypoint.util.units import GIB
@@ -38,7 +39,10 @@ class Context:
     skip: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)  # `check`'s own
     kept: str | None = None  # a folder for the hub's answers
-    looked_up: dict[object, object] = field(default_factory=dict)
+    answers: Answers = field(default_factory=Answers)
+
+    def files(self, stand_in: str | None) -> ManifestFiles:
+        return ManifestFiles(stand_in, self.env, self.kept, self.answers)
 
     @cached_property
     def secrets(self) -> frozenset[str]:
@@ -93,10 +97,9 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
         draft = replace(draft, machine=machine)
     doubts += unknowns.doubts_of(start, hidden, draft.args)
     model = context.stand_ins.model_for(start, draft, is_alone)
-    mount = Mount(None if unsized else model, context.env, context.kept)
-    request = replace(draft.request, mount=mount)
-    plan, budget = _plan(request, machine)
-    doubts += _doubts_of_plan(plan, request, machine)
+    request, files = draft.request, context.files(None if unsized else model)
+    plan, budget = _plan(request, machine, files)
+    doubts += _doubts_of_plan(plan, request, machine, files)
     is_assumed = plan.as_asked.outcome == "fails" and not plan.refused and not _is_dated(machine)
     needless = {codes.SKIPPED} if context.skip else set()
     if unsized and model:
@@ -154,13 +157,12 @@ def _draft(
     """With the flags whose values are unknown, which it leaves out."""
     engine, settings = ENGINES[start.engine], read_settings(start.env)
     settings = replace(settings, skip=(*settings.skip, *context.skip))
-    request = Request(
-        invocation, start.env, settings, start.model_file, Mount(None), looked_up=context.looked_up
-    )
+    request = Request(invocation, start.env, settings, start.model_file)
     draft = engine.planner().begin(request, machine, invocation.program or engine.usual_command)
     words, hidden = unknowns.seen_words(draft.args)
     request = replace(request, invocation=replace(invocation, words=words))
-    return replace(draft, request=request, args=replace(draft.args, words=words)), hidden
+    args = replace(draft.args, words=words)
+    return replace(draft, request=request, args=args, files=context.files(None)), hidden
 
 
 def _claim(start: Start, draft: AnyDraft) -> Reservation | None:
@@ -168,25 +170,29 @@ def _claim(start: Start, draft: AnyDraft) -> Reservation | None:
     return claim_of(draft) if claim_of else None
 
 
-def _plan(request: Request, machine: Machine) -> tuple[Plan, MemoryUse | None]:
+def _plan(
+    request: Request, machine: Machine, files: ManifestFiles
+) -> tuple[Plan, MemoryUse | None]:
     """With what it would take, where there is no limit to size it by."""
-    plan = make_plan(request, Described(machine))
-    if plan.memory or machine.memory.limit or not (request.mount and request.mount.model):
+    plan = make_plan(request, Described(machine, files))
+    if plan.memory or machine.memory.limit or files.stand_in is None:
         return plan, plan.memory
     ample = replace(machine, memory=replace(machine.memory, limit=AMPLE_MEMORY))
-    return plan, make_plan(request, Described(ample)).memory
+    return plan, make_plan(request, Described(ample, files)).memory
 
 
 def _is_dated(machine: Machine) -> bool:
     return all(install.version for install in machine.installs.values())
 
 
-def _doubts_of_plan(plan: Plan, request: Request, machine: Machine) -> Iterator[Doubt]:
+def _doubts_of_plan(
+    plan: Plan, request: Request, machine: Machine, files: ManifestFiles
+) -> Iterator[Doubt]:
     """An image with no version is planned as the newest release, which grounds no refusal."""
     if any(each.code == codes.ARGS_VARIABLE and each.level == "warning" for each in plan.findings):
         yield Doubt("a later step may fill in a variable")
     if not _is_dated(machine) and any(each.level == "error" for each in plan.findings):
-        undated = make_plan(request, Undated(machine)).findings
+        undated = make_plan(request, Undated(machine, files)).findings
         sure = frozenset(each.code for each in undated if each.level == "error")
         yield Doubt("the tag shows no version that is surely the engine's", spares=sure)
 

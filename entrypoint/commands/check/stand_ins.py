@@ -77,7 +77,7 @@ def _format(path: str) -> str | None:
 
 def _typed(draft: AnyDraft) -> str:
     named = draft.args.text("--hf-repo", "--model", "--model_id", "--model-id", POSITIONAL)
-    return named or loose_model(draft.request) or KSERVE_MOUNT
+    return named or loose_model(draft.request, draft.files) or KSERVE_MOUNT
 
 
 def _reference(start: Start, draft: AnyDraft) -> str:

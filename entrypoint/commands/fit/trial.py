@@ -11,6 +11,7 @@ from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
 from entrypoint.model.facts import Unsized
 from entrypoint.planning.draft import Draft, ReadResult
+from entrypoint.planning.files import Files
 from entrypoint.planning.runner import Step, run_steps
 from entrypoint.preflight import name_engine
 from entrypoint.request.request import Request
@@ -26,7 +27,8 @@ class Trials:
     def __init__(self, request: Request, node: Machine) -> None:
         # With GPUs that cannot be seen, the rules repair the start and read it, and size nothing.
         unseen = replace(with_device(node, "cuda"), gpus=None)
-        name, program = name_engine(request, Described(unseen))
+        self._files = Files()
+        name, program = name_engine(request, Described(unseen, self._files))
         self.engine = ENGINES[name]
         self.planner, self.fitter = self.engine.planner(), self.engine.fitter()
         self._readers: set[Step] = set()
@@ -38,7 +40,9 @@ class Trials:
 
     def _begun(self, machine: Machine) -> Draft[Any]:
         completed, _ = Described(machine).machine({self.engine.name: self._program[0]})
-        return self.planner.begin(self._request, completed, self._program)
+        return replace(
+            self.planner.begin(self._request, completed, self._program), files=self._files
+        )
 
     def _noting_readers(self, step: Step) -> Step:
         @wraps(step)

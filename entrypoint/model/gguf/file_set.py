@@ -4,7 +4,7 @@ from collections import Counter
 
 from entrypoint.core import codes
 from entrypoint.model.facts import Encoder
-from entrypoint.model.files import Files, fault, listed, missing
+from entrypoint.model.files import ModelFiles, fault, listed, missing
 from entrypoint.model.gguf.header import Header, read_header
 from entrypoint.model.gguf.tensor_types import TYPES
 from entrypoint.model.splits import sibling_splits
@@ -15,7 +15,7 @@ LARGEST_IMAGE_TOKENS, USUAL_MERGE = 4096, 2
 OLDEST_PROJECTORS = {"mlp", "ldp", "ldpv2", "resampler", "adapter"}
 
 
-def read_splits(files: Files, name: str) -> Header:
+def read_splits(files: ModelFiles, name: str) -> Header:
     """The first split's keys, with the tensors of all of them."""
     first = _read_one(files, name)
     count = first.keys.get("split.count", 1)
@@ -37,7 +37,7 @@ def read_splits(files: Files, name: str) -> Header:
     return Header(first.keys, tensors, types)
 
 
-def _read_one(files: Files, name: str) -> Header:
+def _read_one(files: ModelFiles, name: str) -> Header:
     size = files.size(name)
     if size is None:
         raise missing(files.path(name))

@@ -5,7 +5,7 @@ import json
 from typing import Any
 
 from entrypoint.core import codes
-from entrypoint.model.files import Files, fault, past_limit, reject_impostor
+from entrypoint.model.files import ModelFiles, fault, past_limit, reject_impostor
 from entrypoint.util.units import MIB
 
 MAX_BYTES = 128 * MIB  # the index of 150,000 tensors takes 15 MiB
@@ -32,7 +32,7 @@ def _character_width(raw: bytes) -> int:
     return WIDEST_CHARACTER if any(start in raw for start in past_16_bits) else 2
 
 
-def read_json(files: Files, name: str) -> dict[str, Any] | None:
+def read_json(files: ModelFiles, name: str) -> dict[str, Any] | None:
     size, path = files.size(name), files.path(name)
     if size is None:
         return None

@@ -29,7 +29,8 @@ _SETTING = re.compile(r"([a-zA-Z_][\w.-]*)[ \t]*=(.*)", re.A | re.S)
 
 
 def read_config(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
-    if not build_of(draft).reads_config or draft.request.mount:
+    draft.files.require_readable()
+    if not build_of(draft).reads_config:
         return
     options: list[Option] = []
     for path in filter(os.path.exists, _paths(draft.env)):

@@ -167,7 +167,7 @@ def _check_devices(draft: LlamaDraft, option: Option, value: str) -> Iterator[Fi
 
 
 def _rejects(draft: LlamaDraft, option: Option) -> Known:
-    if draft.is_here:
+    if draft.files.is_in_container:
         from entrypoint.engines.llama.install.questions import parser_rejects
 
         if (answer := parser_rejects(draft, option)).answer is not None:
@@ -189,8 +189,9 @@ def check_least_sizes(draft: LlamaDraft) -> Iterator[Finding]:
 
 def check_tools(draft: LlamaDraft) -> Iterator[Finding]:
     suspects = set(re.findall(r"\w+", draft.args.text("--tools") or "")) - USUAL_TOOLS
-    if not suspects or not draft.is_here:
+    if not suspects:
         return
+    draft.files.require_container()
     from entrypoint.engines.llama.install.questions import listed_tools
 
     if (listed := listed_tools(draft)) and (lacking := sorted(suspects - set(listed))):

@@ -43,8 +43,7 @@ def check_libraries(draft: LlamaDraft) -> Iterator[Finding]:
 
 
 def check_architecture(draft: LlamaDraft) -> Iterator[Finding]:
-    if not draft.is_here:
-        return
+    draft.files.require_container()
     model = draft.model
     if model is None:
         yield from _check(draft, "architecture", local_architecture(draft))

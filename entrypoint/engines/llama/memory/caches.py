@@ -65,7 +65,7 @@ def limit_prompt_cache(draft: LlamaDraft) -> Iterator[Finding]:
         return
     fix, keeps_idle_slots = None, False
     if draft.model is None:
-        has_room = not room.limited or draft.request.mount is not None
+        has_room = not room.limited or not draft.files.can_read
         size = default if has_room else room.budget // SMALL_CACHE_SHARE // MIB
     else:
         layout = predicted(draft, draft.model)

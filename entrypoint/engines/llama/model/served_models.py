@@ -19,7 +19,7 @@ from entrypoint.machine import folders
 from entrypoint.machine.mounts import is_on_tmpfs
 from entrypoint.model.access import Unreachable, read_from_hub, read_local
 from entrypoint.model.facts import Gguf, Unsized
-from entrypoint.model.files import Files, Folder, fault
+from entrypoint.model.files import Folder, ModelFiles, fault
 from entrypoint.model.gguf import description, file_set
 from entrypoint.model.hub import DEFAULT_QUANTS, Hub, choose_gguf, gguf_names, has_quant
 from entrypoint.model.search import Elsewhere, HubId, Local, parse_hub_id
@@ -54,7 +54,7 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         or (option is None and args.has(*ROUTER_FLAGS))
     ):
         return
-    reference = option.value if option else model_location.default_model(request)
+    reference = option.value if option else model_location.default_model(request, draft.files)
     if (option is None or not reference) and _is_left_to_route(draft, reference):
         yield info(codes.ROUTER, "no model was given, so llama-server routes among its cached ones")
         return
@@ -75,9 +75,10 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         yield replace(
             named, rests_on=fact("llama-server takes no bare argument") if option else None
         )
-    if request.mount or model_location.is_pending(request, reference):
+    draft.files.require_readable()
+    if model_location.is_pending(request, draft.files, reference):
         return
-    found = model_location.locate(request, reference, "gguf")
+    found = draft.files.locate(reference, "gguf")
     if found != Local(reference, "gguf"):
         flags = _flags_for(draft, found)
         variable = [option.dropped() for option in args.background if option.name == "--model"]
@@ -112,7 +113,7 @@ def _at_revision(draft: LlamaDraft, hub_id: HubId) -> SetFlag:
     """--hf-repo takes no revision, so name the file itself."""
     hub = _hub(draft)
 
-    def flag(files: Files) -> SetFlag:
+    def flag(files: ModelFiles) -> SetFlag:
         name = choose_gguf(hub_id, gguf_names(files))
         if not files.remote:
             return SetFlag("--model", files.path(name))
@@ -132,7 +133,7 @@ def _require_gguf(found: Local) -> None:
 def _hub(draft: LlamaDraft) -> Hub:
     """Return the hub as llama-server reaches it. It shares only some of the library's variables."""
     args, env = draft.args, draft.env
-    if draft.request.mount:
+    if not draft.files.can_read:
         return model_location.hub_of(draft, None, None)
     home = folders.home_of(env, draft.machine.identity.home or os.path.expanduser("~"))
     caches = (os.path.join(env[name], *below) for name, *below in CACHES if env.get(name))
@@ -149,10 +150,10 @@ def _is_left_to_route(draft: LlamaDraft, default: str | None) -> bool:
     request = draft.request
     if not default:
         return _has_cached_models(draft)
-    if request.model_file.model or request.mount or model_location.is_modelcar(request):
+    if request.model_file.model or not draft.files.can_read or model_location.is_modelcar(request):
         return False
     try:
-        model_location.locate(request, default, "gguf")
+        draft.files.locate(default, "gguf")
     except Refusal:
         is_cache = f"{_hub(draft).cache}/".startswith(f"{default}/")
         return _has_cached_models(draft) or (is_cache and build_of(draft).downloads_on_request)
@@ -169,19 +170,20 @@ def _has_cached_models(draft: LlamaDraft) -> bool:
 
 
 def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
-    args, request = draft.args, draft.request
+    args = draft.args
     if is_router(draft):
-        if not request.mount and args.has(*ROUTER_FLAGS):
+        draft.files.require_readable()
+        if args.has(*ROUTER_FLAGS):
             from entrypoint.engines.llama.model.router import routed_models
 
             routed = routed_models(draft, lambda path: _read(draft, path))
             yield ReadResult(routed=read_local(lambda: tuple(routed)))
         return
     reference = args.text(*DOWNLOADS, "--model") or "the preset's model"
-    if reasons := list(model_location.unavailable(request, reference)):
+    if reasons := list(model_location.explain_pending(draft, reference)):
         yield from reasons
-    elif request.mount:
-        yield ReadResult(_stand_in(draft, request.mount.model or ""))
+    elif not draft.files.can_read:
+        yield ReadResult(_stand_in(draft, draft.files.model_to_read(reference)))
     elif args.has("--hf-repo") and (hub_id := parse_hub_id(reference)):
         hub_id = replace(hub_id, selector=args.text("--hf-file") or hub_id.selector)
         model = _read_once(draft, hub_id, partial(_read_hub_model, draft, hub_id))
@@ -190,20 +192,20 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
         yield info(
             codes.MODEL_REMOTE, f"llama-server fetches {reference} itself, so it is not sized"
         )
-    elif model_location.is_file(request, reference):  # else find_model has spoken
+    elif draft.files.is_file(reference):  # else find_model has spoken
         read = partial(read_local, lambda: _with_companions(draft, _read(draft, reference)))
         yield ReadResult(_read_once(draft, reference, read))
 
 
 def _read_once(draft: LlamaDraft, model: object, read: Callable[[], Gguf]) -> Gguf:
     options = [str(option) for option in draft.args.options if option.name in READING_FLAGS]
-    return model_location.read_once(draft.request, (model, *options), read)
+    return draft.files.read_once((model, *options), read)
 
 
 def local_architecture(draft: LlamaDraft) -> str | None:
     """Of a model that could not be sized."""
     path = draft.args.text("--model")
-    if not path or draft.args.has(*DOWNLOADS) or not model_location.is_file(draft.request, path):
+    if not path or draft.args.has(*DOWNLOADS) or not draft.files.is_file(path):
         return None
 
     def read() -> str:
@@ -211,13 +213,13 @@ def local_architecture(draft: LlamaDraft) -> str | None:
         return str(header.keys.get("general.architecture", ""))
 
     try:
-        return model_location.ask_storage(draft.request, read)
+        return draft.files.ask_storage(read)
     except (Refusal, Unsized):  # read_model has said it
         return None
 
 
 def _stand_in(draft: LlamaDraft, reference: str) -> Gguf:
-    found = model_location.locate(draft.request, reference, "gguf")
+    found = draft.files.locate(reference, "gguf")
     if isinstance(found, Elsewhere):
         raise Unsized(f"{reference} is not a local path")
     if isinstance(found, Local):
@@ -237,7 +239,7 @@ def _read(draft: LlamaDraft, path: str) -> Gguf:
     return replace(_describe(draft, *_folder_and_name(path)), in_memory=is_on_tmpfs(path))
 
 
-def _describe(draft: LlamaDraft, files: Files, name: str) -> Gguf:
+def _describe(draft: LlamaDraft, files: ModelFiles, name: str) -> Gguf:
     overrides: dict[str, Any] = {}
     for option in draft.args.options:
         if option.name == "--override-kv":
@@ -259,7 +261,7 @@ def _read_hub_model(draft: LlamaDraft, hub_id: HubId) -> Gguf:
         raise failure from None
 
 
-def _first_choice(read: Callable[[Files], Gguf], files: Files) -> Gguf:
+def _first_choice(read: Callable[[ModelFiles], Gguf], files: ModelFiles) -> Gguf:
     """A cache settles the choice only where it holds the file that llama-server prefers to all."""
     is_preferred = any(has_quant(name, DEFAULT_QUANTS[0]) for name in gguf_names(files))
     if not files.remote and not is_preferred:
@@ -267,7 +269,7 @@ def _first_choice(read: Callable[[Files], Gguf], files: Files) -> Gguf:
     return read(files)
 
 
-def _from_hub(draft: LlamaDraft, hub_id: HubId, files: Files) -> Gguf:
+def _from_hub(draft: LlamaDraft, hub_id: HubId, files: ModelFiles) -> Gguf:
     names = gguf_names(files)
     model = _describe(draft, files, choose_gguf(hub_id, names))
     declined = draft.args.switch("--mmproj-auto") is False or draft.args.has("--mmproj")
@@ -280,7 +282,7 @@ def _from_hub(draft: LlamaDraft, hub_id: HubId, files: Files) -> Gguf:
     return replace(model, projector_weights=files.size(name) or 0)
 
 
-def _with_projector(draft: LlamaDraft, model: Gguf, files: Files, name: str) -> Gguf:
+def _with_projector(draft: LlamaDraft, model: Gguf, files: ModelFiles, name: str) -> Gguf:
     header = file_set.read_splits(files, name)
     tokens = draft.args.text("--image-max-tokens") or ""
     return replace(

@@ -8,7 +8,7 @@ from typing import Any
 from entrypoint.core import codes
 from entrypoint.core.certainty import Known, unknown
 from entrypoint.core.edits import SetFlag
-from entrypoint.core.finding import Finding, Refusal, change, error, info, repair
+from entrypoint.core.finding import Finding, Refusal, change, error, repair
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.install import traits
 from entrypoint.model.facts import Checkpoint
@@ -44,9 +44,7 @@ def read_config(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
     if not loaded or (path := loaded[-1].value) is None:
         return
     checked = release_of(draft).checked
-    if draft.request.mount:
-        yield info(codes.MODEL_NOT_CHECKED, f"{path} is not here, so its settings are not checked")
-        return
+    draft.files.require_readable(f"{path} is not here, so its settings are not checked")
     options: list[Option] = []
     for key, value, where in _entries(path, checked):
         flag = draft.args.grammar.flag(f"--{key}")

@@ -53,7 +53,9 @@ def check_pairs(draft: VllmDraft) -> Iterator[Finding]:
     args, release = draft.args, release_of(draft)
     # A flag that we cannot read may be another spelling of the one that is needed.
     as_read = args.understood & serves_http(draft)
-    as_read = as_read.unless(not draft.is_here and args.has("--config"), "--config may set it")
+    as_read = as_read.unless(
+        not draft.files.is_in_container and args.has("--config"), "--config may set it"
+    )
     for need in NEEDS:
         is_met = args.in_use(need.needs) is not None
         if need.needs == "--enable-log-requests":
@@ -169,7 +171,9 @@ def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
     fix = Fix("leave out ", DropFlag("--enable-dbo"), ", or install DeepEP and ", choose)
     fails = (
         (release.has(traits.OVERLAP_NEEDS_ALL2ALL) & runs_as_read(draft))
-        .unless(not draft.is_here and args.has("--config"), "--config may name a backend")
+        .unless(
+            not draft.files.is_in_container and args.has("--config"), "--config may name a backend"
+        )
         .unless(release.install.general_plugins, "a plugin may bring a backend")
     )
     yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails)

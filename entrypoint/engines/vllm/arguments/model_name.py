@@ -50,12 +50,12 @@ def name_model(reference: str) -> list[Change]:
 
 
 def _default_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
-    if draft.request.mount and draft.args.has("--config"):
-        return
+    if draft.args.has("--config"):  # The file may name the model.
+        draft.files.require_readable()
     if hidden := _behind_a_switch(draft):
         yield ReadResult(options=(Option("--model", (hidden,), origin=UNSURE_ORIGIN),))
         return
-    reference = model_location.default_model(draft.request)
+    reference = model_location.default_model(draft.request, draft.files)
     if reference is None:
         has_values = any(not option.basis.yes and option.values for option in draft.args.typed)
         raise model_location.no_model(
@@ -74,10 +74,10 @@ def _behind_a_switch(draft: VllmDraft) -> str | None:
     """A flag that we do not know may be a switch, and what looks like its value the model."""
     unsure = [o for o in draft.args.typed if o.flag is None or o.flag.arity == "*"]
     for word in (option.words[-1] for option in unsure if len(option.words) > 1):
-        if draft.request.mount:
+        if not draft.files.can_read:
             return word if "/" in word else None
         with contextlib.suppress(Refusal):
-            found = model_location.locate(draft.request, word, "checkpoint")
+            found = draft.files.locate(word, "checkpoint")
             is_checkpoint = (
                 isinstance(found, Local) and found.format == "checkpoint" and found.path == word
             )

@@ -219,7 +219,7 @@ def translate_rope(draft: VllmDraft) -> Iterator[Finding]:
         example = '{"rope_parameters": {"rope_type": ..., "factor": ..., "rope_theta": ...}}'
         fix = f"pass {OVERRIDES} {example} instead, with the rope_theta of config.json"
         stuck = lacks.unless(
-            draft.request.mount, "a real start can read the model, and translate it"
+            not draft.files.can_read, "a real start can read the model, and translate it"
         )
         yield error(codes.ARGS_REMOVED, cause, fix, rests_on=stuck)
         return

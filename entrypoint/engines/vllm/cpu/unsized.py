@@ -18,8 +18,9 @@ OLD_SHARE = 4  # of the budget, where vLLM cannot measure: an 8B and 32k tokens 
 
 
 def choose_kv(draft: VllmDraft) -> Iterator[Finding]:
+    draft.files.require_readable()
     room, topology, release = memory_budget(draft), topology_of(draft), release_of(draft)
-    if draft.model or draft.request.mount or memory.kv_is_given(draft) or topology.ray:
+    if draft.model or memory.kv_is_given(draft) or topology.ray:
         return
     if room.budget is None or not room.limited:
         return

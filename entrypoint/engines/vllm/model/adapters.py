@@ -14,7 +14,7 @@ from entrypoint.engines.vllm.model.lora_ranks import Adapter, check_ranks
 from entrypoint.engines.vllm.model.tensors import FLOAT_BYTES
 from entrypoint.model.access import HUB_SECONDS, read_from_hub, read_local
 from entrypoint.model.facts import Checkpoint, Size, Unsized
-from entrypoint.model.files import Files, Folder
+from entrypoint.model.files import Folder, ModelFiles
 from entrypoint.model.hf.config import Config
 from entrypoint.model.hf.json_files import read_json
 from entrypoint.model.hf.safetensors_header import read_tensors
@@ -27,8 +27,8 @@ WEIGHTS, PICKLED = "adapter_model.safetensors", "adapter_model.bin"
 
 
 def read_adapters(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
-    # A manifest's paths are not this machine's.
-    if not draft.args.switch(lora.ENABLE) or draft.request.mount:
+    draft.files.require_readable()
+    if not draft.args.switch(lora.ENABLE):
         return
     adapters, give_up = [], time.monotonic() + HUB_SECONDS
     for path in _paths(draft):
@@ -36,7 +36,7 @@ def read_adapters(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]
             if time.monotonic() > give_up:
                 raise Unsized("the others took too long to read")
             read = partial(_read, draft, path)
-            adapters.append(model_location.read_once(draft.request, ("adapter", path), read))
+            adapters.append(draft.files.read_once(("adapter", path), read))
         except (Refusal, Unsized, OSError) as cause:
             yield info(codes.LORA_UNREAD, f"the rank of the adapter {path} is not checked: {cause}")
     if adapters:
@@ -66,7 +66,7 @@ def _read(draft: VllmDraft, path: str) -> Adapter:
     return read_from_hub(HubId(path), hub, partial(_describe, path))
 
 
-def _describe(path: str, files: Files) -> Adapter:
+def _describe(path: str, files: ModelFiles) -> Adapter:
     settings = read_json(files, CONFIG)
     if settings is None:
         raise Unsized(f"it has no {CONFIG}")
@@ -77,7 +77,7 @@ def _describe(path: str, files: Files) -> Adapter:
     return Adapter(path, rank, max([rank, *map(pattern.number, pattern.text)]), _size(files))
 
 
-def _size(files: Files) -> Size:
+def _size(files: ModelFiles) -> Size:
     size = files.size(WEIGHTS)
     if size is None or files.remote:  # as if in 16 bits, which errs high
         return Size(floats=(size or files.size(PICKLED) or 0) // 2)

@@ -11,7 +11,7 @@ from entrypoint.core.edits import Fix, SetFlag
 from entrypoint.core.finding import Finding, Refusal, error
 from entrypoint.engines.vllm.model import families
 from entrypoint.model.facts import Unsized
-from entrypoint.model.files import Files, fault, listed, reject_impostor
+from entrypoint.model.files import ModelFiles, fault, listed, reject_impostor
 from entrypoint.model.hf.config import SPELLINGS, Config
 from entrypoint.model.hf.json_files import read_json
 
@@ -55,7 +55,7 @@ class Loading:
     processor_overrides: Mapping[str, Any] = field(default_factory=dict)
 
 
-def check_files(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
+def check_files(files: ModelFiles, config: Config, loading: Loading) -> Iterator[Finding]:
     yield from _check_config(config, loading)
     yield from check_type(config, loading)
     yield from _check_code(files, config, loading)
@@ -85,7 +85,7 @@ def _check_config(config: Config, loading: Loading) -> Iterator[Finding]:
             return
 
 
-def _check_processor(files: Files) -> Iterator[Finding]:
+def _check_processor(files: ModelFiles) -> Iterator[Finding]:
     """vLLM parses it for any model, and its error names no file."""
     try:
         read_json(files, "preprocessor_config.json")
@@ -128,7 +128,7 @@ def _is_ordinary(config: Config, loading: Loading) -> Known:
     return fact(f"{config.architecture} is read by transformers")
 
 
-def _check_tokenizer(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
+def _check_tokenizer(files: ModelFiles, config: Config, loading: Loading) -> Iterator[Finding]:
     names = files.names()
     found = [name for name in names if TOKENIZER_FILES.fullmatch(name)]
     is_mistrals = any(map(MISTRAL_TOKENIZER.fullmatch, found)) and loading.tokenizer_mode != "hf"
@@ -151,7 +151,7 @@ def _check_tokenizer(files: Files, config: Config, loading: Loading) -> Iterator
     yield error(codes.MODEL_NO_TOKENIZER, message, fix, rests_on=lacking)
 
 
-def _check_ends(files: Files, name: str) -> None:
+def _check_ends(files: ModelFiles, name: str) -> None:
     """Parsing a tokenizer takes too long; a failed download shows at either end."""
     with files.open(name) as file:
         reject_impostor(files.path(name), file.read(64))
@@ -162,7 +162,7 @@ def _check_ends(files: Files, name: str) -> None:
             )
 
 
-def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Finding]:
+def _check_code(files: ModelFiles, config: Config, loading: Loading) -> Iterator[Finding]:
     classes = config.top.get("auto_map")
     if not isinstance(classes, dict):
         return
@@ -190,7 +190,9 @@ def _check_code(files: Files, config: Config, loading: Loading) -> Iterator[Find
             yield error(codes.MODEL_REMOTE_CODE, message, fix, rests_on=is_loaded)
 
 
-def _check_backend(files: Files, config: Config, classes: Mapping[str, Any]) -> Iterator[Finding]:
+def _check_backend(
+    files: ModelFiles, config: Config, classes: Mapping[str, Any]
+) -> Iterator[Finding]:
     """vLLM runs a model's own code only where that calls transformers' attention interface."""
     targets = [str(target) for role, target in classes.items() if role.startswith("AutoModel")]
     modules = {f"{target.partition('.')[0]}.py" for target in targets}

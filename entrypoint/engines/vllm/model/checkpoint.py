@@ -19,7 +19,7 @@ from entrypoint.engines.vllm.model.config_files import (
 from entrypoint.engines.vllm.model.tensor_parallel import must_divide
 from entrypoint.engines.vllm.model.tensors import Tally, weights_of
 from entrypoint.model.facts import Checkpoint, Layer, Lengths, Part, Size, Task, Unsized
-from entrypoint.model.files import Files
+from entrypoint.model.files import ModelFiles
 from entrypoint.model.hf import layer_kinds
 from entrypoint.model.hf.config import Config
 from entrypoint.model.hf.encoders import towers_of
@@ -37,7 +37,7 @@ TOWER_KEYS = ("vision_config", "audio_config", "thinker_config")
 
 
 def read_checkpoint(
-    files: Files, loading: Loading, config: Config | None = None
+    files: ModelFiles, loading: Loading, config: Config | None = None
 ) -> tuple[Checkpoint | None, list[Finding]]:
     config = config or read_config(files, loading)
     if loading.drafts and isinstance(layer := config.top.get("transformer_layer_config"), dict):
@@ -69,7 +69,7 @@ def cached_layers(config: Config, layers: tuple[Layer, ...]) -> tuple[Layer, ...
     return layers if _is_causal(config) else (Layer(),) * len(layers)
 
 
-def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> Checkpoint:
+def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally) -> Checkpoint:
     built, causal, pooling = layers_of(config), _is_causal(config), _sentence_pooling(files)
     layers = cached_layers(config, built)
     stored = weights_of(config, built, tally if tally.file_bytes else None)
@@ -121,7 +121,7 @@ def _describe(files: Files, config: Config, loading: Loading, tally: Tally) -> C
     )
 
 
-def _image_processor(files: Files, config: Config, loading: Loading) -> dict[str, Any]:
+def _image_processor(files: ModelFiles, config: Config, loading: Loading) -> dict[str, Any]:
     if not any(key in config.top for key in ("vision_config", "thinker_config")):
         return {}
     settings = lenient_json(files, "preprocessor_config.json")
@@ -138,7 +138,7 @@ def _is_causal(config: Config) -> bool:
     return not is_encoder and (not is_bidirectional or config.outer_type == "paligemma")
 
 
-def _quantization(files: Files, config: Config) -> tuple[str | None, str]:
+def _quantization(files: ModelFiles, config: Config) -> tuple[str | None, str]:
     """The method, and all its settings as JSON."""
     if settings := config.quantization:
         return str(settings.get("quant_method") or "unknown").lower(), json.dumps(settings)
@@ -168,7 +168,7 @@ def _task(architecture: str, pooling: str | None, causal: bool) -> Task:
     return "embed" if pooling or pools or not causal else "generate"
 
 
-def _sentence_pooling(files: Files) -> str | None:
+def _sentence_pooling(files: ModelFiles) -> str | None:
     if files.size("modules.json") is None:
         return None
     modes = lenient_json(files, "1_Pooling/config.json")
@@ -178,7 +178,7 @@ def _sentence_pooling(files: Files) -> str | None:
 
 
 def _lengths(
-    files: Files, config: Config, loading: Loading, tokenizer: Mapping[str, Any]
+    files: ModelFiles, config: Config, loading: Loading, tokenizer: Mapping[str, Any]
 ) -> Lengths:
     lengths = lengths_of(config)
     sentence = Config(lenient_json(files, "sentence_bert_config.json"))

@@ -10,7 +10,7 @@ from entrypoint.core.finding import Refusal
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
 from entrypoint.engines.vllm.model.weight_files import CONSOLIDATED
 from entrypoint.model.facts import Unsized
-from entrypoint.model.files import Files, fault, missing
+from entrypoint.model.files import ModelFiles, fault, missing
 from entrypoint.model.hf import mistral_params
 from entrypoint.model.hf.config import Config
 from entrypoint.model.hf.json_files import read_json
@@ -20,7 +20,7 @@ HF, PARAMS = "config.json", "params.json"
 PIPELINE = "model_index.json"  # a diffusers folder, which vLLM-Omni serves
 
 
-def reads_params(files: Files, loading: Loading) -> Known:
+def reads_params(files: ModelFiles, loading: Loading) -> Known:
     if loading.config_format != "auto":
         return fact("--config-format says so", loading.config_format == "mistral")
     if files.size(PARAMS) is None or files.size(HF) is None:
@@ -30,7 +30,7 @@ def reads_params(files: Files, loading: Loading) -> Known:
     return fact("there are no consolidated weights", False)
 
 
-def read_config(files: Files, loading: Loading) -> Config:
+def read_config(files: ModelFiles, loading: Loading) -> Config:
     if loading.config_format not in ("auto", "hf", "mistral"):
         raise Unsized(f"a plugin reads its config, as {loading.config_format}")
     name = PARAMS if reads_params(files, loading).likely else HF
@@ -47,7 +47,7 @@ def read_config(files: Files, loading: Loading) -> Config:
     return Config(_merged(top, loading.overrides), files.path(name))
 
 
-def lenient_json(files: Files, name: str) -> dict[str, Any]:
+def lenient_json(files: ModelFiles, name: str) -> dict[str, Any]:
     try:
         return read_json(files, name) or {}
     except Refusal:  # this start may never read it

@@ -13,23 +13,21 @@ from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.model.load_options import hub_for_models, uses_modelscope
 from entrypoint.model.access import read_from_hub, read_local
 from entrypoint.model.facts import Checkpoint, Unsized
-from entrypoint.model.files import Files, Folder
+from entrypoint.model.files import Folder, ModelFiles
 from entrypoint.model.search import HubId, Local
 from entrypoint.planning.draft import ReadResult
-from entrypoint.rules import model_location
 from entrypoint.util.units import counted, human
 
 
 def read_drafter(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
     """Never refuses: drafters come in many formats, each with a loader of its own."""
+    draft.files.require_readable()
     asked = speculation_of(draft)
-    if not (asked and asked.drafter and draft.model) or draft.request.mount:
+    if not (asked and asked.drafter and draft.model):
         return
     try:
         read = partial(_read, draft, asked.drafter, asked.revision)
-        drafter = model_location.read_once(
-            draft.request, ("draft", asked.drafter, asked.revision), read
-        )
+        drafter = draft.files.read_once(("draft", asked.drafter, asked.revision), read)
     except (Refusal, Unsized, OSError) as cause:
         yield info(codes.MODEL_DRAFTER, f"the draft model {asked.drafter} is not sized: {cause}")
         yield ReadResult()  # so that `fit` does not try again for each card
@@ -41,7 +39,7 @@ def read_drafter(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
 
 
 def _read(draft: VllmDraft, reference: str, revision: str | None) -> Checkpoint:
-    found = model_location.locate(draft.request, reference, "checkpoint")
+    found = draft.files.locate(reference, "checkpoint")
     if isinstance(found, Local) and found.format == "checkpoint":
         return read_local(lambda: _described(Folder(found.path)))
     if isinstance(found, HubId) and not uses_modelscope(draft):
@@ -50,7 +48,7 @@ def _read(draft: VllmDraft, reference: str, revision: str | None) -> Checkpoint:
     raise Unsized("it is neither a Hugging Face folder nor a hub id")
 
 
-def _described(files: Files) -> Checkpoint:
+def _described(files: ModelFiles) -> Checkpoint:
     drafter, findings = read_checkpoint(files, Loading(drafts=True, own_tokenizer=False))
     if drafter is None:
         raise Unsized(findings[0].message if findings else "it has no weights that we read")

@@ -20,7 +20,7 @@ from entrypoint.engines.vllm.model.config_files import read_config
 from entrypoint.engines.vllm.model.load_options import hub_for_models, loading_of, uses_modelscope
 from entrypoint.model.access import read_from_hub, read_local
 from entrypoint.model.facts import Checkpoint, Unsized
-from entrypoint.model.files import Files, Folder, reject_impostor
+from entrypoint.model.files import Folder, ModelFiles, reject_impostor
 from entrypoint.model.hub import Hub
 from entrypoint.model.search import Elsewhere, HubId, Local
 from entrypoint.planning.draft import ReadResult
@@ -58,20 +58,19 @@ def _doubted(draft: VllmDraft, option: Option, finding: Finding) -> Finding:
 def _read(
     draft: VllmDraft, option: Option, reference: str
 ) -> Iterator[Finding | ReadResult[Checkpoint]]:
-    request = draft.request
-    if reasons := list(model_location.unavailable(request, reference)):
+    sought = draft.files.model_to_read(reference)
+    if reasons := list(model_location.explain_pending(draft, reference)):
         yield from reasons
         return
     if draft.args.has("--hf-config-path"):
         yield info(codes.MODEL_REMOTE, f"vLLM assembles {reference} itself, so it is not sized")
         return
-    redirected = None if request.mount else _redirected(draft, reference)
-    sought = request.mount.model if request.mount else redirected or reference
-    found = model_location.locate(request, sought or "", "checkpoint")
+    redirected = _redirected(draft, reference) if draft.files.can_read else None
+    found = draft.files.locate(redirected or sought, "checkpoint")
     if isinstance(found, Elsewhere) or (isinstance(found, HubId) and uses_modelscope(draft)):
         yield info(codes.MODEL_REMOTE, f"vLLM fetches {reference} itself, so it is not sized")
         return
-    if not (request.mount or redirected or option.origin == UNSURE_ORIGIN):
+    if draft.files.can_read and not (redirected or option.origin == UNSURE_ORIGIN):
         yield from _respell(draft, reference, found)
     if found.format == "gguf" and (isinstance(found, Local) or found.selector):
         if isinstance(found, Local):
@@ -85,7 +84,7 @@ def _read(
         found = HubId(found.repo, draft.args.text("--revision") or found.revision)
         hub = hub_for_models(draft)
         read = partial(read_from_hub, found, hub, lambda files: _on_hub(files, loading, hub))
-    model, findings = model_location.read_once(request, (found, repr(loading)), read)
+    model, findings = draft.files.read_once((found, repr(loading)), read)
     yield from findings
     yield ReadResult(model)
 
@@ -101,7 +100,7 @@ def _redirected(draft: VllmDraft, reference: str) -> str | None:
             return file.read(MAX_REDIRECT_BYTES)
 
     try:
-        text = read_local(read) if model_location.is_file(draft.request, path) else ""
+        text = read_local(read) if draft.files.is_file(path) else ""
     except OSError:
         raise Unsized(f"{path} may redirect it, and cannot be read") from None
     try:
@@ -111,7 +110,9 @@ def _redirected(draft: VllmDraft, reference: str) -> str | None:
     return str(targets[reference]) if targets.get(reference) else None
 
 
-def _on_hub(files: Files, loading: Loading, hub: Hub) -> tuple[Checkpoint | None, list[Finding]]:
+def _on_hub(
+    files: ModelFiles, loading: Loading, hub: Hub
+) -> tuple[Checkpoint | None, list[Finding]]:
     """A download can mend a file, but not what the engine lacks."""
     config = read_config(files, loading)
     if lacks := list(check_type(config, loading)):

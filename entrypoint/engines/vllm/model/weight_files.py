@@ -12,8 +12,8 @@ from entrypoint.engines.vllm.model import families
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
 from entrypoint.engines.vllm.model.tensors import ALWAYS_LOADED, Tally
 from entrypoint.model.files import (
-    Files,
     Folder,
+    ModelFiles,
     corrupt,
     entries,
     listed,
@@ -49,7 +49,7 @@ MAX_SUBFOLDERS = 64
 ZIP_END, ZIP_END_SEARCH = b"PK\x05\x06", 66_000  # the record, and the longest comment after it
 
 
-def read_weights(files: Files, loading: Loading, tally: Tally) -> Iterator[Finding]:
+def read_weights(files: ModelFiles, loading: Loading, tally: Tally) -> Iterator[Finding]:
     """Add what this start's files hold to the tally."""
     present = _present(files, loading)
     consolidated = fnmatch.filter(present, CONSOLIDATED)
@@ -79,7 +79,7 @@ def read_weights(files: Files, loading: Loading, tally: Tally) -> Iterator[Findi
             yield from _check_numbering(files, names, tally)
 
 
-def _present(files: Files, loading: Loading) -> list[str]:
+def _present(files: ModelFiles, loading: Loading) -> list[str]:
     ignored = loading.ignored if files.remote else ()  # they only apply to downloads
     names = (name for name in files.names() if not name.startswith(".") and "/" not in name)
     return [name for name in names if not any(fnmatch.fnmatch(name, skip) for skip in ignored)]
@@ -100,7 +100,7 @@ def _loads_as_usual(tally: Tally) -> Known:
     return unknown(f"{tally.config.architecture} may find its weights elsewhere")
 
 
-def _no_weights(files: Files, load_format: str, tally: Tally) -> Finding:
+def _no_weights(files: ModelFiles, load_format: str, tally: Tally) -> Finding:
     unfinished = [n for n in files.names() if n.endswith((".incomplete", ".part", ".aria2"))]
     message = f"{files.path('')} has no weights ({' or '.join(PATTERNS[load_format])})"
     message += f", only the unfinished {listed(unfinished)}" if unfinished else ""
@@ -113,7 +113,7 @@ def _no_weights(files: Files, load_format: str, tally: Tally) -> Finding:
     )
 
 
-def _subfolder_with_weights(files: Files) -> str | None:
+def _subfolder_with_weights(files: ModelFiles) -> str | None:
     if not isinstance(files, Folder):
         return None
     subfolders = [entry for entry in entries(files.folder or ".") if entry.is_dir()]
@@ -127,7 +127,7 @@ def _subfolder_with_weights(files: Files) -> str | None:
     return None
 
 
-def _duplicates(files: Files, load_format: str) -> Finding:
+def _duplicates(files: ModelFiles, load_format: str) -> Finding:
     message = f"{files.path('')} holds the weights twice, consolidated and as Hugging Face shards"
     has_index = files.size("model.safetensors.index.json") is not None
     if load_format == STREAMER or not (has_index or load_format == "mistral"):
@@ -137,7 +137,7 @@ def _duplicates(files: Files, load_format: str) -> Finding:
     return info(codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; one set is counted")
 
 
-def _indexed(files: Files, index: str) -> dict[str, str]:
+def _indexed(files: ModelFiles, index: str) -> dict[str, str]:
     """The file of each tensor."""
     listing = read_json(files, index)
     if listing is None:
@@ -149,7 +149,7 @@ def _indexed(files: Files, index: str) -> dict[str, str]:
 
 
 def _absent_from_index(
-    files: Files,
+    files: ModelFiles,
     index: str,
     owners: dict[str, str],
     absent: list[str],
@@ -168,7 +168,7 @@ def _absent_from_index(
     return error(codes.MODEL_SHARD_MISSING, message, fix, rests_on=fails)
 
 
-def _check_numbering(files: Files, names: list[str], tally: Tally) -> Iterator[Finding]:
+def _check_numbering(files: ModelFiles, names: list[str], tally: Tally) -> Iterator[Finding]:
     """With no index, the numbering shows what is absent. vLLM may serve nonsense without it."""
     if re.search(r"[-_]0+-of-", names[0]):  # it counts from zero
         return
@@ -185,7 +185,7 @@ def _check_numbering(files: Files, names: list[str], tally: Tally) -> Iterator[F
             return
 
 
-def _measure(files: Files, names: list[str], tally: Tally) -> Iterator[Finding]:
+def _measure(files: ModelFiles, names: list[str], tally: Tally) -> Iterator[Finding]:
     count = 0
     for name in names:
         try:
@@ -199,7 +199,7 @@ def _measure(files: Files, names: list[str], tally: Tally) -> Iterator[Finding]:
             raise past_limit(files.path(""), f"more than {MAX_TENSORS:,} tensors")
 
 
-def _read(files: Files, name: str, tally: Tally, header: bool) -> int:
+def _read(files: ModelFiles, name: str, tally: Tally, header: bool) -> int:
     """Returns the number of tensors seen."""
     size = files.size(name)
     if size is None:
@@ -220,7 +220,7 @@ def _read(files: Files, name: str, tally: Tally, header: bool) -> int:
     return len(tensors)
 
 
-def _check_pickle(files: Files, name: str, size: int) -> None:
+def _check_pickle(files: ModelFiles, name: str, size: int) -> None:
     with files.open(name) as file:
         head = file.read(64)
         reject_impostor(files.path(name), head)
