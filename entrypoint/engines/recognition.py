@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from entrypoint.engines import llama, vllm
 from entrypoint.engines.engine import Engine, Words
+from entrypoint.engines.llama import definition as llama
+from entrypoint.engines.vllm import definition as vllm
 from entrypoint.request.request import Invocation
 from entrypoint.util.words import split_words
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from entrypoint.engines.vllm import ENGINE
+from entrypoint.engines.vllm.definition import ENGINE
 from entrypoint.engines.vllm.install.flags import table
 from entrypoint.util.units import GIB
 from support.models import model, write

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from entrypoint.commands.check.injection import starts_among
 from entrypoint.commands.check.manifests import discovery
 from entrypoint.commands.check.manifests.container import Unread
-from entrypoint.commands.check.manifests.inputs import Input, Workload, read_input
+from entrypoint.commands.check.manifests.inputs import Manifests, Workload, read_input
 from entrypoint.commands.check.manifests.kubernetes import workloads
 from entrypoint.commands.check.planning import Checked, Context, plan_container, secrets_of
 from entrypoint.commands.check.shared_gpus import shared_gpus
@@ -85,7 +85,7 @@ def _unread_model(workload: Workload) -> Iterator[Unread]:
         yield Unread(node.file, max(1, node.line), reason)
 
 
-def _why_nothing(found: Input) -> str:
+def _why_nothing(found: Manifests) -> str:
     name = discovery.name_of(found.paths[0])
     if found.unread:
         return found.unread[0][1].reason

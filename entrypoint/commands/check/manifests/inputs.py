@@ -25,7 +25,7 @@ class Workload:
 
 
 @dataclass
-class Input:
+class Manifests:
     paths: list[str]
     workloads: list[Workload] = field(default_factory=list)
     unread: list[tuple[str, Unread]] = field(default_factory=list)  # with the path of each
@@ -53,9 +53,9 @@ def _is_template(container: Container) -> bool:
     return container.node["image"].is_table or "{{" in (container.image or "")
 
 
-def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Input:
+def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Manifests:
     """`env` is what Compose would interpolate from."""
-    found = Input(discovery.manifest_files(paths))
+    found = Manifests(discovery.manifest_files(paths))
     objects: list[tuple[str, Node]] = []
     stacks: dict[str, list[Node]] = {}
     for path in found.paths:
@@ -101,7 +101,7 @@ def _model_in_values(document: Node) -> Iterator[Unread]:
         yield Unread(node.file, max(1, node.line), reason)
 
 
-def _documents(path: str, found: Input) -> Iterator[Node]:
+def _documents(path: str, found: Manifests) -> Iterator[Node]:
     name = discovery.name_of(path)
     # A repository's other JSON may be large, or have comments.
     may_be_data = path.endswith(".json") and len(found.paths) > 1

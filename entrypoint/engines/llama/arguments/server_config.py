@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from entrypoint.core import codes
 from entrypoint.core.edits import Reword, SetFlag
 from entrypoint.core.finding import Finding, change
-from entrypoint.engines.llama import ENGINE
+from entrypoint.engines.llama import NAME
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.memory.placement import ALL_LAYERS
 from entrypoint.request.arguments import Arguments
@@ -69,7 +69,7 @@ def read_settings(section: "Section") -> EngineSettings:
 
 
 def _entries(draft: LlamaDraft) -> Mapping[str, EngineSetting]:
-    return draft.request.model_file.settings.get(ENGINE.name, {})
+    return draft.request.model_file.settings.get(NAME, {})
 
 
 def add_extra_args(draft: LlamaDraft) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from entrypoint.engines.llama import ENGINE
+from entrypoint.engines.llama import SECTION
 from entrypoint.machine.facts import Install, Machine
 
 OLDEST_BUILD, NEWEST_BUILD = 6191, 11669
@@ -22,7 +22,7 @@ class LlamaServer(Install):
 
 
 def install_on(machine: Machine) -> LlamaServer:
-    install = machine.installs.get(ENGINE.section)
+    install = machine.installs.get(SECTION)
     return install if isinstance(install, LlamaServer) else LlamaServer()
 
 

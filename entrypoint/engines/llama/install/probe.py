@@ -3,9 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from entrypoint.engines.llama import ENGINE
 from entrypoint.engines.llama.install.facts import OLDEST_BUILD, LlamaServer
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.probes import Probes
@@ -34,7 +33,7 @@ _INTEGRATED = re.compile(
 )
 
 
-def probe(probes: Probes, program: str) -> LlamaServer:
+def probe(probes: Probes, program: str, meanwhile: Callable[[], object]) -> LlamaServer:
     clean = without_settings(probes.env)
     server = [program, "serve"] if os.path.basename(program) == "llama" else [program]
     with (
@@ -44,7 +43,7 @@ def probe(probes: Probes, program: str) -> LlamaServer:
     ):
         # While the server answers, do what the plan needs anyway.
         probes.read_host()
-        ENGINE.planner()
+        meanwhile()
         return probes.attempt(
             program, lambda: _install(program, usage, listing, version), LlamaServer()
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from entrypoint.core import codes
 from entrypoint.core.edits import SetFlag
 from entrypoint.core.finding import Finding, error, warning
-from entrypoint.engines.vllm import ENGINE
+from entrypoint.engines.vllm import NAME
 from entrypoint.engines.vllm.arguments.grammar import FRACTION, SIZES_KV, VllmDraft, release_of
 from entrypoint.engines.vllm.install.flags import ever_known
 from entrypoint.machine.gpu.memory_caps import MPS_LIMIT
@@ -39,7 +39,7 @@ def read_settings(section: "Section") -> EngineSettings:
 
 
 def _entries(draft: VllmDraft) -> Mapping[str, EngineSetting]:
-    return draft.request.model_file.settings.get(ENGINE.name, {})
+    return draft.request.model_file.settings.get(NAME, {})
 
 
 def apply_model_file(draft: VllmDraft) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import takewhile
 
 from entrypoint.core.certainty import Known, unknown
-from entrypoint.engines.vllm import API_SERVER, ENGINE
+from entrypoint.engines.vllm import API_SERVER, SECTION
 from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.install.facts import Vllm
 from entrypoint.engines.vllm.install.flags import ever_known, parse_synopsis
@@ -231,7 +231,7 @@ def _grammar(install: Vllm) -> VllmGrammar:
 
 
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> VllmDraft:
-    install = machine.installs.get(ENGINE.section)
+    install = machine.installs.get(SECTION)
     grammar = _grammar(install if isinstance(install, Vllm) else Vllm())
     if grammar.release.has(traits.SERVE_COMMAND).no and program[-1] == "serve":
         program = ("python3", "-m", API_SERVER)

@@ -1,0 +1,89 @@
+"""llama-server: how it is recognised, and the way into the rest of this folder."""
+
+import os
+from typing import TYPE_CHECKING
+
+from entrypoint.engines.engine import Describer, Engine, Planner, Words
+from entrypoint.engines.llama import NAME, SECTION
+from entrypoint.machine.facts import Install
+from entrypoint.machine.probes import Probes
+from entrypoint.request.request import EngineSettings
+
+if TYPE_CHECKING:
+    from entrypoint.engines.fit_types import Fitter
+    from entrypoint.util.config_table import Section
+
+START_SECONDS = 20  # an allowance; it starts in about one
+SOURCE_FLAGS = (
+    "-hf",
+    "-hfr",
+    "--hf-repo",
+    "-mu",
+    "--model-url",
+    "-dr",
+    "--docker-repo",
+    "--models-dir",
+    "--models-preset",
+)
+
+
+class LlamaEngine(Engine):
+    name = NAME
+    section = SECTION
+    loaders = ("llama_server", "llama_cpp")
+    settings_key = "llama_server_config"
+    usual_command = ("llama-server",)
+    format = "gguf"
+    informational = (
+        r"-h|--help|--usage|--version|--license|--list-devices|--completion-bash|-cl|--cache-list"
+    )
+    own_flags = ("-m", "-c", "--ctx-size", "-ngl", "-np", *SOURCE_FLAGS)
+    source_flags = SOURCE_FLAGS
+    source_variables = tuple(
+        f"LLAMA_ARG_{name}"
+        for name in ("HF_REPO", "MODEL_URL", "DOCKER_REPO", "MODELS_DIR", "MODELS_PRESET")
+    )
+    model_variable = "LLAMA_ARG_MODEL"
+    image_sign = r"(?<!o)llama[._-]?(cpp|server)|gguf"
+    settings_sign = r"\.gguf\b|\bLLAMA_ARG_|(^| )(-hf|-ngl|--ctx-size|--n-gpu-layers)\b"
+    listens_while_loading = True
+
+    def named_by(self, words: Words) -> tuple[Words, Words] | None:
+        program = os.path.basename(words[0])
+        if program == "llama" and words[1:2] == ("serve",):
+            return words[:2], words[2:]
+        return (words[:1], words[1:]) if program == self.name else None
+
+    def is_outdated(self, command: Words) -> bool:
+        return False
+
+    def probe(self, probes: Probes, program: str) -> Install:
+        from entrypoint.engines.llama.install.probe import probe
+
+        return probe(probes, program, meanwhile=self.planner)
+
+    def read_settings(self, section: "Section") -> EngineSettings:
+        from entrypoint.engines.llama.arguments.server_config import read_settings
+
+        return read_settings(section)
+
+    def start_seconds(self, install: Install) -> int:
+        return START_SECONDS
+
+    def describer(self) -> Describer:
+        from entrypoint.engines.llama.install.described import DESCRIBER
+
+        return DESCRIBER
+
+    def planner(self) -> Planner:
+        from entrypoint.engines.llama.steps import PLANNER
+
+        return PLANNER
+
+    def fitter(self) -> "Fitter":
+        from entrypoint.engines.llama.fitter import FITTER
+
+        return FITTER
+
+
+ENGINE = LlamaEngine()

@@ -1,0 +1,87 @@
+"""vLLM: how it is recognised, and the way into the rest of this folder."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from entrypoint.core.finding import Finding
+from entrypoint.engines.engine import Describer, Engine, Planner, Words
+from entrypoint.engines.vllm import API_SERVER, NAME, SECTION
+from entrypoint.machine.facts import Install
+from entrypoint.machine.probes import Probes
+from entrypoint.request.request import EngineSettings
+
+if TYPE_CHECKING:
+    from entrypoint.engines.fit_types import Fitter
+    from entrypoint.util.config_table import Section
+
+# A small model took up to 107 s to start on a CPU, and the engine alone 141 s on an L4.
+CPU_START_SECONDS, GPU_START_SECONDS = 120, 300
+
+
+class VllmEngine(Engine):
+    name = NAME
+    section = SECTION
+    loaders = ("vllm",)
+    settings_key = "vllm_engine_kwargs"
+    usual_command = ("vllm", "serve")
+    format = "checkpoint"
+    informational = r"-h|--help(=.*)?|--version"
+    image_sign = r"vllm|huggingface(server|$)"
+    settings_sign = (
+        r"--(max.model.len|served.model.name|tensor.parallel.size|gpu.memory.utilization)\b"
+    )
+
+    def named_by(self, words: Words) -> tuple[Words, Words] | None:
+        name = os.path.basename(words[0])
+        if words[0] == "serve":
+            return self.usual_command, words[1:]
+        if name == self.name and words[1:2] == ("serve",):
+            return words[:2], words[2:]
+        length = 4 if words[1:2] == ("-u",) else 3
+        if re.fullmatch(r"python[\d.]*", name) and words[length - 2 : length] == ("-m", API_SERVER):
+            return words[:length], words[length:]
+        return None
+
+    def search(self, env: Mapping[str, str]) -> Words | None:
+        """Before 0.5.2 it has no script."""
+        from entrypoint.engines.vllm.install.packages import python_has_vllm
+
+        return ("python3", "-m", API_SERVER) if python_has_vllm("python3", env) else None
+
+    def probe(self, probes: Probes, program: str) -> Install:
+        from entrypoint.engines.vllm.install.probe import probe
+
+        return probe(probes, program)
+
+    def prepare(self, program: str, env: Mapping[str, str]) -> Iterator[Finding]:
+        from entrypoint.engines.vllm.startup.prepare import prepare
+
+        return prepare(program, env)
+
+    def read_settings(self, section: "Section") -> EngineSettings:
+        from entrypoint.engines.vllm.arguments.engine_kwargs import read_settings
+
+        return read_settings(section)
+
+    def start_seconds(self, install: Install) -> int:
+        return CPU_START_SECONDS if install.device == "cpu" else GPU_START_SECONDS
+
+    def describer(self) -> Describer:
+        from entrypoint.engines.vllm.install.described import DESCRIBER
+
+        return DESCRIBER
+
+    def planner(self) -> Planner:
+        from entrypoint.engines.vllm.steps import PLANNER
+
+        return PLANNER
+
+    def fitter(self) -> "Fitter":
+        from entrypoint.engines.vllm.fitter import FITTER
+
+        return FITTER
+
+
+ENGINE = VllmEngine()
