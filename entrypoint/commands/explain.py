@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Collection, Mapping
 from itertools import groupby
 
+from entrypoint.core.codes import ARGS_CONFLICT, SKIPPABLE
 from entrypoint.core.errors import UsageError
 from entrypoint.core.registry import CodeEntry, registry
 from entrypoint.util.words import suggestion
@@ -22,16 +23,35 @@ platform's words.
 A refusal, or a change to a value that you set, [rests on a fact](architecture.md#certainty). Where
 that fact is unknown, the same code is a warning, and the start stays as you asked for it.
 """
+CONFLICTS_INTRODUCTION = """\
+## Conflicts
+
+These all have the code `args.conflict`, which skips them all. To skip only one, give its name to
+`PREFLIGHT_SKIP` or to `check --skip`. A warning or a refusal names it at the end of its fix.
+"""
 
 
 def explain(word: str) -> str:
     code = word.strip().lower()
     if entry := registry().get(code):
         parts = {"Cause": entry.cause, "Fix": entry.fix, "Limits": entry.limits}
-        return "\n\n".join([f"{code} ({', '.join(entry.levels)})", *_titled(parts)])
+        paragraphs = [f"{code} ({', '.join(entry.levels)})", *_titled(parts)]
+        if entry.conflicts:
+            paragraphs.append("\n".join(_titled(_conflicts(), indent="  ")))
+        return "\n\n".join(paragraphs)
+    if cause := _conflicts().get(code):
+        skip = f"Add {code} to PREFLIGHT_SKIP, or pass it to `check --skip`."
+        parts = {"Cause": cause, "Skip": skip}
+        return "\n\n".join([f"{code} (logged as {ARGS_CONFLICT})", *_titled(parts)])
     if code.startswith("crash."):
         return _explain_crash(code)
-    raise _no_such_code(word, registry(), "a code follows `[preflight]` in a line of the log")
+    raise _no_such_code(word, SKIPPABLE, "a code follows `[preflight]` in a line of the log")
+
+
+def _conflicts() -> dict[str, str]:
+    """Return the cause of each conflict, by its full name."""
+    causes = registry()[ARGS_CONFLICT].conflicts
+    return {f"{ARGS_CONFLICT}.{name}": cause for name, cause in causes.items()}
 
 
 def _explain_crash(code: str) -> str:
@@ -54,8 +74,10 @@ def _explain_crash(code: str) -> str:
     return "\n\n".join([f"{code} (error)", *paragraphs])
 
 
-def _titled(parts: Mapping[str, str | None]) -> list[str]:
-    wrapper = textwrap.TextWrapper(WIDTH, break_on_hyphens=False, break_long_words=False)
+def _titled(parts: Mapping[str, str | None], indent: str = "") -> list[str]:
+    wrapper = textwrap.TextWrapper(
+        WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
+    )
     return [wrapper.fill(f"{title}: {text}") for title, text in parts.items() if text]
 
 
@@ -68,7 +90,9 @@ def manual_page() -> str:
     for topic, entries in groupby(registry().values(), key=lambda entry: entry.topic):
         lines += [f"## {topic}", "", "| Code | Level | Cause | Fix | Limits |", "|---" * 5 + "|"]
         lines += [*map(_row, entries), ""]
-    return "\n".join(lines)
+    lines += [CONFLICTS_INTRODUCTION, "| Name | Cause |", "|---|---|"]
+    lines += [f"| `{name}` | {cause} |" for name, cause in _conflicts().items()]
+    return "\n".join([*lines, ""])
 
 
 def _row(entry: CodeEntry) -> str:

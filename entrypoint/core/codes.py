@@ -243,9 +243,39 @@ START_CHORE_FAILED = Code("start.chore-failed", Input.NONE, Effect.HARMLESS)
 
 ALL = tuple(value for value in globals().values() if isinstance(value, Code))
 
+# Each conflict has the code args.conflict, and one of these names by which it is skipped alone.
+CONFLICTS = (
+    # vLLM
+    "args.conflict.tool-parser",
+    "args.conflict.reasoning-parser",
+    "args.conflict.log-outputs",
+    "args.conflict.lora-modules",
+    "args.conflict.request-metrics",
+    "args.conflict.unquantized-weights",
+    "args.conflict.quantization-method",
+    "args.conflict.v1-on-cpu",
+    "args.conflict.v1-on-old-gpu",
+    "args.conflict.lmcache-hybrid",
+    "args.conflict.expandable-connector",
+    "args.conflict.expandable-all-reduce",
+    "args.conflict.expert-parallel",
+    "args.conflict.dbo-backend",
+    "args.conflict.batch-below-sequences",
+    "args.conflict.batch-below-context",
+    # llama-server
+    "args.conflict.flash-attn-off",
+    "args.conflict.flash-attn-unset",
+    "args.conflict.projector-width",
+    "args.conflict.mtp-layers",
+    "args.conflict.mtp-embeddings",
+    "args.conflict.ssl-cert-missing",
+    "args.conflict.ssl-key-missing",
+)
+SKIPPABLE: tuple[str, ...] = (*ALL, *CONFLICTS)
 
-def codes_named(word: str) -> list[Code]:
-    """Return the codes that begin with these whole words, or failing that with these letters."""
+
+def codes_named(word: str) -> list[str]:
+    """Return the codes and conflicts that begin with these whole words, else with these letters."""
     whole_words = re.compile(rf"{re.escape(word)}($|[.-])")
-    whole = [code for code in ALL if whole_words.match(code)]
-    return whole or [code for code in ALL if code.startswith(word.rstrip("*"))]
+    whole = [name for name in SKIPPABLE if whole_words.match(name)]
+    return whole or [name for name in SKIPPABLE if name.startswith(word.rstrip("*"))]

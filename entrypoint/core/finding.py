@@ -28,6 +28,7 @@ class Finding:
     is_needed: bool = False  # The engine cannot start without these changes.
     fields: Mapping[str, str | list[str] | None] = field(default_factory=dict)  # JSON shows these.
     about: tuple[str, ...] = ()  # `check` points at the first of these flags or variables.
+    conflict: str | None = None  # This name skips one conflict, where the code skips them all.
 
 
 def info(

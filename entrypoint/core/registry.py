@@ -1,6 +1,6 @@
 """The registry holds the manual's text for each code. A start never reads it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +17,7 @@ class CodeEntry:
     cause: str
     fix: str | None = None
     limits: str | None = None
+    conflicts: dict[str, str] = field(default_factory=dict)  # A name maps to its cause.
 
 
 @cache

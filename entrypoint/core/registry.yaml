@@ -57,7 +57,7 @@ The start:
   skip.unknown:
     levels: [warning]
     cause: >-
-      `PREFLIGHT_SKIP` holds a word that names no code.
+      `PREFLIGHT_SKIP` holds a word that names no code and no conflict.
     fix: Use the code shown.
   mode.observe:
     levels: [info]
@@ -188,7 +188,57 @@ Arguments:
     levels: [change, warning, error]
     cause: One setting needs or excludes another.
     fix: Use the values shown.
-    limits: Only a few pairs are known.
+    limits: Only the listed conflicts are known. Each can be skipped by its own name.
+    conflicts:
+      tool-parser: >-
+        vLLM's `--enable-auto-tool-choice` needs `--tool-call-parser`.
+      reasoning-parser: >-
+        vLLM's `--enable-reasoning` needs `--reasoning-parser`.
+      log-outputs: >-
+        vLLM's `--enable-log-outputs` needs `--enable-log-requests`.
+      lora-modules: >-
+        vLLM's `--lora-modules` needs `--enable-lora`.
+      request-metrics: >-
+        vLLM's `--enable-per-request-metrics` excludes `--disable-log-stats`.
+      unquantized-weights: >-
+        vLLM's `--quantization` asks for AWQ or GPTQ, and the weights are not quantised.
+      quantization-method: >-
+        vLLM's `--quantization` names another method than the checkpoint's own.
+      v1-on-cpu: >-
+        `VLLM_USE_V1=1` is set on a CPU, where this vLLM does not run its V1 engine.
+      v1-on-old-gpu: >-
+        `VLLM_USE_V1=1` is set on GPUs below compute capability 8.0, where this vLLM does not run
+        its V1 engine.
+      lmcache-hybrid: >-
+        vLLM's `LMCacheConnectorV1` cannot serve a model with both attention and recurrent layers.
+      expandable-connector: >-
+        vLLM rejects a KV connector beside `expandable_segments:True`.
+      expandable-all-reduce: >-
+        vLLM's custom all-reduce may fail beside `expandable_segments:True`.
+      expert-parallel: >-
+        vLLM's `--enable-expert-parallel` needs a model with experts.
+      dbo-backend: >-
+        vLLM's `--enable-dbo` needs an all2all backend such as DeepEP.
+      batch-below-sequences: >-
+        vLLM's `--max-num-batched-tokens` is less than `--max-num-seqs`.
+      batch-below-context: >-
+        vLLM's `--max-num-batched-tokens` is less than the context, and prefill is not chunked.
+      flash-attn-off: >-
+        llama-server's quantised V cache needs flash attention, which is turned off.
+      flash-attn-unset: >-
+        llama-server's quantised V cache needs flash attention, which this build leaves off by
+        default. The launcher adds `--flash-attn`.
+      projector-width: >-
+        llama-server's `--mmproj` is for a model of another width.
+      mtp-layers: >-
+        llama-server's `--spec-type draft-mtp` needs a model with MTP layers.
+      mtp-embeddings: >-
+        An older llama-server aborts on `--spec-type draft-mtp` beside `--embeddings` or
+        `--reranking`.
+      ssl-cert-missing: >-
+        llama-server serves plain HTTP if it has `--ssl-key-file` without `--ssl-cert-file`.
+      ssl-key-missing: >-
+        llama-server serves plain HTTP if it has `--ssl-cert-file` without `--ssl-key-file`.
   args.config-file:
     levels: [change, warning, error]
     cause: >-

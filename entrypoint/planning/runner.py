@@ -25,11 +25,12 @@ def run_steps(
                 draft = draft.knowing(outcome)
             elif (finding := weigh(outcome, draft)) is None or (leave_out and leave_out(finding)):
                 continue
-            elif not draft.request.settings.skips(finding.code):
+            elif not draft.request.settings.skips(finding.code, finding.conflict):
                 draft = draft.changed(*finding.changes)
                 findings.append(finding)
             elif finding.level != "info":
-                message = f"{finding.code} is left alone, as PREFLIGHT_SKIP asks"
+                name = finding.conflict or finding.code
+                message = f"{name} is left alone, as PREFLIGHT_SKIP asks"
                 findings.append(replace(info(codes.SKIPPED, message), rests_on=finding.rests_on))
     return draft, findings
 

@@ -34,7 +34,7 @@ DEFAULT_WAIT_SECONDS = 600  # as long as LLMInferenceService's startup probe all
 @dataclass(frozen=True)
 class Settings:
     config: str | None = None
-    skip: tuple[str, ...] = ()  # whole codes, or `all`
+    skip: tuple[str, ...] = ()  # This holds whole codes and conflicts' names, or `all`.
     unknown_skips: tuple[str, ...] = ()
     mode: str = "fix"
     memory: int | None = None
@@ -51,10 +51,11 @@ class Settings:
     def skips_all(self) -> bool:
         return "all" in self.skip
 
-    def skips(self, code: Code) -> bool:
+    def skips(self, code: Code, conflict: str | None = None) -> bool:
+        """Say whether the user skips this code, or this one conflict of that code."""
         if self.skips_all:
             return Role.MODEL_FILE not in code.role
-        return code in self.skip
+        return code in self.skip or conflict in self.skip
 
 
 def read_settings(env: Mapping[str, str]) -> Settings:
@@ -95,7 +96,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
 
 
 def _skipped(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The codes that these words name, and the words that name none."""
+    """Return the codes and conflicts that these words name, and the words that name none."""
     if any(word.rstrip("*") in ("", "all") for word in words):
         return ("all",), ()
     if not words:

@@ -85,7 +85,8 @@ def check_own_variables(draft: AnyDraft) -> Iterator[Finding]:
         if name.startswith("PREFLIGHT_") and name not in NAMES and not is_link:
             yield warning(codes.ENV_UNKNOWN, f"{name} is not a setting", suggestion(name, NAMES))
     for word in draft.request.settings.unknown_skips:
-        fix = suggestion(word, codes.ALL, "remove it; `llm-entrypoint explain CODE` tries a code")
+        otherwise = "remove it; `llm-entrypoint explain CODE` tries a code"
+        fix = suggestion(word, codes.SKIPPABLE, otherwise)
         yield warning(
             codes.SKIP_UNKNOWN, f"PREFLIGHT_SKIP names {word}, which is no finding's code", fix
         )

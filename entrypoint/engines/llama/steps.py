@@ -5,6 +5,7 @@ from entrypoint.engines.listening import check_address
 from entrypoint.engines.llama import as_asked
 from entrypoint.engines.llama.arguments import (
     config_ini,
+    conflicts,
     grammar,
     modes,
     paths,
@@ -22,7 +23,7 @@ from entrypoint.engines.llama.memory import (
     offload,
     resident_weights,
 )
-from entrypoint.engines.llama.model import companions, served_models
+from entrypoint.engines.llama.model import served_models
 from entrypoint.rules import container, mangled_arguments, numbers
 
 STEPS = (
@@ -46,7 +47,7 @@ STEPS = (
     values.check_values,
     values.check_least_sizes,
     values.check_tools,
-    repairs.check_cache_types,
+    conflicts.check_flash_attention,
     # The model
     served_models.find_model,
     served_models.read_model,
@@ -75,11 +76,9 @@ STEPS = (
     checks.check_memory,
     checks.check_router,
     checks.check_template,
-    companions.check_projector,
-    companions.check_mtp,
-    companions.check_mtp_mode,
+    conflicts.check_model,
     paths.check_paths,
-    paths.check_tls,
+    conflicts.check_tls,
     values.check_unknown_flags,
     server.follow_kserve,
     server.check_default_host,

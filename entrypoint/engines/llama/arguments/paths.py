@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from entrypoint.core import codes
 from entrypoint.core.certainty import Known
-from entrypoint.core.finding import Finding, warning
+from entrypoint.core.finding import Finding
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft, grammar_of
 from entrypoint.engines.llama.install.facts import install_on
 from entrypoint.engines.llama.install.features import is_router
@@ -82,11 +81,3 @@ def _listed(draft: LlamaDraft, option: Option) -> list[str]:
     if option.name.endswith("-scaled"):
         return [item.partition(":")[0] for item in items]
     return items
-
-
-def check_tls(draft: LlamaDraft) -> Iterator[Finding]:
-    given = [name for name in TLS if draft.args.text(name)]
-    if len(given) == 1:
-        (lacking,) = set(TLS) - set(given)
-        message = f"{given[0]} needs {lacking}; without it, llama-server serves plain HTTP"
-        yield warning(codes.ARGS_CONFLICT, message, f"pass `{lacking} FILE`")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from entrypoint.core import codes
-from entrypoint.core.edits import Change, Fix, Reword, SetFlag, UnsetEnv
-from entrypoint.core.finding import Finding, change, error, repair
+from entrypoint.core.edits import Change, Reword, SetFlag, UnsetEnv
+from entrypoint.core.finding import Finding, repair
 from entrypoint.engines.llama.arguments.grammar import (
     DOWNLOADS,
     LAYER_WORDS,
@@ -14,7 +14,6 @@ from entrypoint.engines.llama.arguments.grammar import (
     not_taken,
 )
 from entrypoint.engines.llama.install.features import build_of
-from entrypoint.engines.llama.memory.layout import cache_block, uses_flash
 from entrypoint.engines.llama.memory.placement import ALL_LAYERS
 from entrypoint.request.arguments import Option
 from entrypoint.rules import container, foreign_flags
@@ -107,17 +106,3 @@ def _replacement(draft: LlamaDraft, option: Option) -> tuple[str, ...] | None:
     ):
         return (option.name, str(ALL_LAYERS)) if option.value == "all" else ()
     return None
-
-
-def check_cache_types(draft: LlamaDraft) -> Iterator[Finding]:
-    values = draft.args.find("--cache-type-v")
-    if values is None or cache_block(values.value)[0] == 1 or uses_flash(draft):
-        return
-    if draft.args.has("--flash-attn"):
-        message = f"{values} needs flash attention, which is turned off"
-        fix = Fix("pass ", SetFlag("--flash-attn", "on"), ", or ", SetFlag("--cache-type-v", "f16"))
-        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=values.basis)
-    else:
-        yield change(
-            codes.ARGS_CONFLICT, f"--flash-attn: {values} needs it", SetFlag("--flash-attn")
-        )

@@ -1,21 +1,42 @@
-"""Settings that need or exclude each other."""
+"""These settings of vLLM need or exclude each other, or do not go with the model."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from entrypoint.core import codes
-from entrypoint.core.certainty import unknown
+from entrypoint.core.certainty import Known, unknown
 from entrypoint.core.edits import DropFlag, Fix, SetEnv, SetFlag, UnsetEnv
-from entrypoint.core.finding import Finding, error, warning
+from entrypoint.core.finding import Finding, error
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read, serves_http
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus, visible_gpus
 from entrypoint.engines.vllm.gpu.precision import AMPERE
 from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.model.quantised import GROUPED
 from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.model.facts import Checkpoint
+from entrypoint.rules.conflicts import (
+    Condition,
+    Conflict,
+    FromDraft,
+    check_conflicts,
+    given,
+    model_where,
+    named,
+    not_,
+    off,
+    on,
+    variable_is,
+)
 
+QUANTIZATION = "--quantization"
+# No release reads one of these as another. The remaining methods override each other freely.
+DISTINCT = ("awq", "gptq", "fp8", "compressed-tensors", "bitsandbytes", "gguf")
+
+USE_V1 = "VLLM_USE_V1"
+KV_TRANSFER = "--kv-transfer-config"
 ALLOCATOR, EXPANDABLE = "PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True"
+BATCH, SEQUENCES = "--max-num-batched-tokens", "--max-num-seqs"
 
 EXPERT_PARALLEL = "--enable-expert-parallel"
 BACKEND_FLAG, BACKEND_VARIABLE = "--all2all-backend", "VLLM_ALL2ALL_BACKEND"
@@ -24,114 +45,239 @@ NO_OVERLAP = (None, "auto", "allgather_reducescatter", "naive", "pplx")
 DEEP_EP = "deepep_low_latency"
 
 
-class Need(NamedTuple):
-    flag: str
-    needs: str
-    trait: traits.Trait
-    value: str | None = None  # what the needed flag takes, where it is no switch
+def _releases_with(trait: traits.Trait) -> FromDraft[Known]:
+    return lambda draft: release_of(draft).has(trait)
 
 
-NEEDS = (
-    Need(
-        "--enable-auto-tool-choice",
-        "--tool-call-parser",
-        traits.TOOLS_NEED_PARSER,
-        "the parser that the model's card names",
+def _likely(known: FromDraft[Known]) -> Condition:
+    return lambda draft: known(draft).likely
+
+
+def _has_unread_config(draft: VllmDraft) -> bool:
+    return not draft.files.is_in_container and draft.args.has("--config")
+
+
+# The quantisation method
+
+
+def _asked_method(draft: VllmDraft) -> str:
+    return draft.args.text(QUANTIZATION) or ""
+
+
+def _asked_family(draft: VllmDraft) -> str:
+    return _asked_method(draft).removesuffix("_marlin")
+
+
+def _asks_for_another_method(draft: VllmDraft) -> bool:
+    asked, stored = _asked_family(draft), draft.model.quantization if draft.model else None
+    return asked in DISTINCT and stored in DISTINCT and asked != stored
+
+
+def _keeps_both_methods(draft: VllmDraft) -> Known:
+    """Say whether vLLM compares the two methods as they are, and replaces neither."""
+    install = release_of(draft).install
+    is_v4 = draft.model is not None and "v4" in draft.model.outer_type
+    return (
+        runs_as_read(draft)
+        .unless(install.device != "cuda" or is_v4, "vLLM may replace both")
+        .unless(install.general_plugins, "a plugin may replace both")
+    )
+
+
+QUANTIZATION_CONFLICTS = (
+    Conflict(
+        name="unquantized-weights",
+        when=(
+            lambda draft: _asked_family(draft) in GROUPED,
+            model_where(lambda model: model.quantization is None),
+        ),
+        says="--quantization {asked} needs weights that were saved so, and these are {model.dtype}",
+        values={"asked": _asked_method},
+        about=(QUANTIZATION,),
+        fix=Fix("leave out ", DropFlag(QUANTIZATION), ", or serve such a copy"),
+        certainty=unknown("vLLM may find its settings in another file"),
+        source="vLLM 0.32 stops with `Cannot find the config file for awq`.",
     ),
-    Need(
-        "--enable-reasoning",
-        "--reasoning-parser",
-        traits.REASONING_NEEDS_PARSER,
-        "the parser that the model's card names",
+    Conflict(
+        name="quantization-method",
+        when=(_asks_for_another_method,),
+        says="--quantization {asked} is not the checkpoint's own method, {model.quantization}",
+        values={"asked": _asked_method},
+        about=(QUANTIZATION,),
+        fix=Fix("leave out ", DropFlag(QUANTIZATION), ", so that vLLM reads it"),
+        certainty=_keeps_both_methods,
+        source="https://github.com/vllm-project/vllm/issues/3331",
     ),
-    Need("--enable-log-outputs", "--enable-log-requests", traits.OUTPUTS_NEED_REQUESTS),
-    Need("--lora-modules", "--enable-lora", traits.LOADS_ADAPTERS_AT_START),
 )
 
 
-def check_pairs(draft: VllmDraft) -> Iterator[Finding]:
-    args, release = draft.args, release_of(draft)
+def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
+    return check_conflicts(draft, QUANTIZATION_CONFLICTS)
+
+
+# The API server's flags
+
+
+def _server_reads_as_we_do(draft: VllmDraft) -> Known:
     # A flag that we cannot read may be another spelling of the one that is needed.
-    as_read = args.understood & serves_http(draft)
-    as_read = as_read.unless(
-        not draft.files.is_in_container and args.has("--config"), "--config may set it"
-    )
-    for need in NEEDS:
-        is_met = args.in_use(need.needs) is not None
-        if need.needs == "--enable-log-requests":
-            is_met |= args.switch("--disable-log-requests") is False
-        if not args.in_use(need.flag) or is_met:
-            continue
-        fix = Fix("pass ", SetFlag(need.needs))
-        if need.value:
-            fix = Fix(f"pass `{need.needs}` with {need.value}, or leave out ", DropFlag(need.flag))
-        message = f"{need.flag} needs {need.needs}"
-        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=release.has(need.trait) & as_read)
-    if args.switch("--enable-per-request-metrics") and args.switch("--disable-log-stats"):
-        message = "--enable-per-request-metrics needs the statistics that --disable-log-stats stops"
-        fix = Fix("leave out ", DropFlag("--disable-log-stats"))
-        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=release.checked & as_read)
+    as_read = draft.args.understood & serves_http(draft)
+    return as_read.unless(_has_unread_config(draft), "--config may set it")
+
+
+def _name_a_parser(parser_flag: str, or_leave_out: str) -> Fix:
+    advice = f"pass `{parser_flag}` with the parser that the model's card names, or leave out "
+    return Fix(advice, DropFlag(or_leave_out))
+
+
+SERVER_CONFLICTS = (
+    Conflict(
+        name="tool-parser",
+        when=(given("--enable-auto-tool-choice"), not_(given("--tool-call-parser"))),
+        says="--enable-auto-tool-choice needs --tool-call-parser",
+        about=("--enable-auto-tool-choice", "--tool-call-parser"),
+        fix=_name_a_parser("--tool-call-parser", or_leave_out="--enable-auto-tool-choice"),
+        versions=_releases_with(traits.TOOLS_NEED_PARSER),
+        certainty=_server_reads_as_we_do,
+        source="vLLM 0.32 stops with `requires --tool-call-parser`, from its cli_args.py.",
+    ),
+    Conflict(
+        name="reasoning-parser",
+        when=(given("--enable-reasoning"), not_(given("--reasoning-parser"))),
+        says="--enable-reasoning needs --reasoning-parser",
+        about=("--enable-reasoning", "--reasoning-parser"),
+        fix=_name_a_parser("--reasoning-parser", or_leave_out="--enable-reasoning"),
+        versions=_releases_with(traits.REASONING_NEEDS_PARSER),
+        certainty=_server_reads_as_we_do,
+        source="The official wheels from 0.7.1 to 0.8.5 have this check.",
+    ),
+    Conflict(
+        name="log-outputs",
+        when=(
+            given("--enable-log-outputs"),
+            not_(given("--enable-log-requests")),
+            not_(off("--disable-log-requests")),
+        ),
+        says="--enable-log-outputs needs --enable-log-requests",
+        about=("--enable-log-outputs", "--enable-log-requests"),
+        fix=Fix("pass ", SetFlag("--enable-log-requests")),
+        versions=_releases_with(traits.OUTPUTS_NEED_REQUESTS),
+        certainty=_server_reads_as_we_do,
+        source="The official wheels since 0.11.0 have this check.",
+    ),
+    Conflict(
+        name="lora-modules",
+        when=(given("--lora-modules"), not_(given("--enable-lora"))),
+        says="--lora-modules needs --enable-lora",
+        about=("--lora-modules", "--enable-lora"),
+        fix=Fix("pass ", SetFlag("--enable-lora")),
+        versions=_releases_with(traits.LOADS_ADAPTERS_AT_START),
+        certainty=_server_reads_as_we_do,
+        source="vLLM 0.32 stops with `LoRA is not enabled`.",
+    ),
+    Conflict(
+        name="request-metrics",
+        when=(on("--enable-per-request-metrics"), on("--disable-log-stats")),
+        says="--enable-per-request-metrics needs the statistics that --disable-log-stats stops",
+        about=("--enable-per-request-metrics", "--disable-log-stats"),
+        fix=Fix("leave out ", DropFlag("--disable-log-stats")),
+        versions=lambda draft: release_of(draft).checked,
+        certainty=_server_reads_as_we_do,
+        source="vLLM's docs/features/per_request_metrics.md says that it rejects the pair.",
+    ),
+)
+
+
+def check_server_flags(draft: VllmDraft) -> Iterator[Finding]:
+    return check_conflicts(draft, SERVER_CONFLICTS)
+
+
+# The V1 engine. Left to itself, a release with both engines falls back to V0. Told to use V1,
+# it stops.
+
+
+def _has_only_old_gpus(draft: VllmDraft) -> bool:
+    gpus, is_cuda = visible_gpus(draft), release_of(draft).install.device == "cuda"
+    return is_cuda and bool(gpus) and all((gpu.sm or AMPERE) < AMPERE for gpu in gpus)
+
+
+def _without_v1(draft: VllmDraft) -> Fix:
+    fix = Fix("unset ", UnsetEnv(USE_V1))
+    if draft.env.get("VLLM_ATTENTION_BACKEND", "").endswith("_V1"):
+        fix = Fix(fix, " and ", UnsetEnv("VLLM_ATTENTION_BACKEND"))
+    return Fix(fix, ", or use a newer vLLM")
+
+
+V1_CONFLICTS = (
+    Conflict(
+        name="v1-on-cpu",
+        when=(
+            variable_is(USE_V1, "1"),
+            defaults.on_cpu,
+            _likely(_releases_with(traits.V1_REJECTS_CPU)),
+        ),
+        says="VLLM_USE_V1=1 asks for an engine that {release} does not run on CPU",
+        values={"release": release_of},
+        about=(USE_V1,),
+        fix=_without_v1,
+        versions=_releases_with(traits.V1_REJECTS_CPU),
+        certainty=runs_as_read,
+        source="https://github.com/vllm-project/vllm/issues/19461",
+    ),
+    Conflict(
+        name="v1-on-old-gpu",
+        when=(
+            variable_is(USE_V1, "1"),
+            _has_only_old_gpus,
+            _likely(on_these_gpus),
+            _likely(_releases_with(traits.V1_NEEDS_AMPERE)),
+        ),
+        says=(
+            "VLLM_USE_V1=1 asks for an engine that {release} does not run below compute"
+            " capability 8.0"
+        ),
+        values={"release": release_of},
+        about=(USE_V1,),
+        fix=_without_v1,
+        versions=_releases_with(traits.V1_NEEDS_AMPERE),
+        certainty=lambda draft: on_these_gpus(draft) & runs_as_read(draft),
+        source="https://github.com/vllm-project/vllm/issues/15853",
+    ),
+)
 
 
 def check_forced_v1(draft: VllmDraft) -> Iterator[Finding]:
-    """Left to itself, a release with both engines falls back to V0. Told to use V1, it stops."""
-    if draft.env.get("VLLM_USE_V1") != "1":
-        return
-    release, gpus = release_of(draft), visible_gpus(draft)
-    if defaults.on_cpu(draft):
-        where, fails = "on CPU", release.has(traits.V1_REJECTS_CPU)
-    elif release.install.device == "cuda" and gpus and all((g.sm or AMPERE) < AMPERE for g in gpus):
-        where, fails = "below compute capability 8.0", release.has(traits.V1_NEEDS_AMPERE)
-        fails &= on_these_gpus(draft)
-    else:
-        return
-    if not fails.likely:
-        return
-    fix = Fix("unset ", UnsetEnv("VLLM_USE_V1"))
-    if draft.env.get("VLLM_ATTENTION_BACKEND", "").endswith("_V1"):
-        fix = Fix(fix, " and ", UnsetEnv("VLLM_ATTENTION_BACKEND"))
-    message = f"VLLM_USE_V1=1 asks for an engine that {release} does not run {where}"
-    fix = Fix(fix, ", or use a newer vLLM")
-    yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails & runs_as_read(draft))
+    return check_conflicts(draft, V1_CONFLICTS)
 
 
-def check_connector(draft: VllmDraft) -> Iterator[Finding]:
-    model, config = draft.model, draft.args.mapping("--kv-transfer-config")
-    is_builtin = not config.get("kv_connector_module_path")
-    if model is None or config.get("kv_connector") != "LMCacheConnectorV1" or not is_builtin:
-        return
-    if model.recurrent and any(layer.kv_heads for layer in model.distinct_layers):
-        message = (
-            "LMCacheConnectorV1 turns the hybrid KV cache manager off, and a model with both"
-            " attention and recurrent layers needs it"
-        )
-        fails = release_of(draft).has(traits.HYBRIDS_NEED_MANAGER) & runs_as_read(draft)
-        fails = fails.unless(not model.verified, "the model's layout is not verified")
-        fix = Fix("leave out ", DropFlag("--kv-transfer-config"), ", or use another connector")
-        yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails)
+# KV connectors, and PyTorch's allocator
 
 
-def check_allocator(draft: VllmDraft) -> Iterator[Finding]:
-    args, settings = draft.args, draft.env.get(ALLOCATOR, "")
-    if EXPANDABLE not in settings:
-        return
-    others = ",".join(item for item in settings.split(",") if EXPANDABLE not in item)
-    without = (
-        Fix("set ", SetEnv(ALLOCATOR, others)) if others else Fix("unset ", UnsetEnv(ALLOCATOR))
-    )
-    connector = args.mapping("--kv-transfer-config").get("kv_connector")
+def _connector(draft: VllmDraft) -> object:
+    return draft.args.mapping(KV_TRANSFER).get("kv_connector")
+
+
+def _uses_builtin_lmcache(draft: VllmDraft) -> bool:
+    is_builtin = not draft.args.mapping(KV_TRANSFER).get("kv_connector_module_path")
+    return is_builtin and _connector(draft) == "LMCacheConnectorV1"
+
+
+def _is_hybrid(model: Checkpoint) -> bool:
+    return bool(model.recurrent) and any(layer.kv_heads for layer in model.distinct_layers)
+
+
+def _runs_with_this_layout(draft: VllmDraft) -> Known:
+    is_verified = draft.model is not None and draft.model.verified
+    return runs_as_read(draft).unless(not is_verified, "the model's layout is not verified")
+
+
+def _has_expandable_segments(draft: VllmDraft) -> bool:
+    return EXPANDABLE in draft.env.get(ALLOCATOR, "")
+
+
+def _connector_needs_fixed_pages(draft: VllmDraft) -> bool:
+    has_own_pool = draft.args.in_use("--enable-sleep-mode", "--enable-cumem-allocator")
     rejects = release_of(draft).has(traits.CONNECTORS_REJECT_EXPANDABLE)
-    has_own_pool = args.in_use("--enable-sleep-mode", "--enable-cumem-allocator")
-    if connector and not has_own_pool and not rejects.is_ruled_out:
-        message = f"vLLM rejects {connector} beside {EXPANDABLE}, which moves the KV cache's pages"
-        yield error(codes.ARGS_CONFLICT, message, without, rests_on=rejects & runs_as_read(draft))
-    elif _shares_graph_buffers(draft):
-        message = (
-            f"with {EXPANDABLE}, the custom all-reduce that vLLM uses between linked GPUs may fail"
-            " with `invalid argument` while it captures CUDA graphs"
-        )
-        fix = Fix(without, ", or pass ", SetFlag("--disable-custom-all-reduce"))
-        yield warning(codes.ARGS_CONFLICT, message, fix)
+    return bool(_connector(draft)) and not has_own_pool and not rejects.is_ruled_out
 
 
 def _shares_graph_buffers(draft: VllmDraft) -> bool:
@@ -141,17 +287,87 @@ def _shares_graph_buffers(draft: VllmDraft) -> bool:
     return is_local and not defaults.on_cpu(draft) and not is_off
 
 
-def check_dense(draft: VllmDraft) -> Iterator[Finding]:
-    model = draft.model
-    if model and model.verified and not model.moe and draft.args.switch(EXPERT_PARALLEL):
-        message = f"{EXPERT_PARALLEL} needs experts, and {model.architecture} has none"
-        fix = Fix("leave out ", DropFlag(EXPERT_PARALLEL))
-        yield error(
-            codes.ARGS_CONFLICT, message, fix, rests_on=unknown("only 0.32 was seen to stop")
-        )
+def _without_expandable_segments(draft: VllmDraft) -> Fix:
+    others = ",".join(item for item in draft.env[ALLOCATOR].split(",") if EXPANDABLE not in item)
+    return Fix("set ", SetEnv(ALLOCATOR, others)) if others else Fix("unset ", UnsetEnv(ALLOCATOR))
+
+
+MEMORY_CONFLICTS = (
+    Conflict(
+        name="lmcache-hybrid",
+        when=(_uses_builtin_lmcache, model_where(_is_hybrid)),
+        says=(
+            "LMCacheConnectorV1 turns the hybrid KV cache manager off, and a model with both"
+            " attention and recurrent layers needs it"
+        ),
+        about=(KV_TRANSFER,),
+        fix=Fix("leave out ", DropFlag(KV_TRANSFER), ", or use another connector"),
+        versions=_releases_with(traits.HYBRIDS_NEED_MANAGER),
+        certainty=_runs_with_this_layout,
+        source="vLLM's source raises `Hybrid KV cache manager is disabled but failed to convert`.",
+    ),
+    Conflict(
+        name="expandable-connector",
+        when=(_has_expandable_segments, _connector_needs_fixed_pages),
+        says=(
+            "vLLM rejects {connector} beside expandable_segments:True, which moves the KV cache's"
+            " pages"
+        ),
+        values={"connector": _connector},
+        about=(ALLOCATOR, KV_TRANSFER),
+        fix=_without_expandable_segments,
+        versions=_releases_with(traits.CONNECTORS_REJECT_EXPANDABLE),
+        certainty=runs_as_read,
+        source="The official wheels since 0.21.0 have this check.",
+    ),
+    Conflict(
+        name="expandable-all-reduce",
+        # The row above has the same fix, so only one of the two is reported.
+        when=(_has_expandable_segments, not_(_connector_needs_fixed_pages), _shares_graph_buffers),
+        says=(
+            "with expandable_segments:True, the custom all-reduce that vLLM uses between linked"
+            " GPUs may fail with `invalid argument` while it captures CUDA graphs"
+        ),
+        about=(ALLOCATOR,),
+        fix=lambda draft: Fix(
+            _without_expandable_segments(draft),
+            ", or pass ",
+            SetFlag("--disable-custom-all-reduce"),
+        ),
+        certainty=None,
+        source="https://github.com/vllm-project/vllm/issues/42609",
+    ),
+)
+
+
+def check_memory_sharing(draft: VllmDraft) -> Iterator[Finding]:
+    return check_conflicts(draft, MEMORY_CONFLICTS)
+
+
+# Experts
+
+EXPERT_CONFLICTS = (
+    Conflict(
+        name="expert-parallel",
+        when=(on(EXPERT_PARALLEL), model_where(lambda model: model.verified and not model.moe)),
+        says="--enable-expert-parallel needs experts, and {model.architecture} has none",
+        about=(EXPERT_PARALLEL,),
+        fix=Fix("leave out ", DropFlag(EXPERT_PARALLEL)),
+        certainty=unknown("only 0.32 was seen to stop"),
+        source="vLLM 0.32 stops with `Number of experts in the model must be greater than 0`.",
+    ),
+)
+
+
+def check_experts(draft: VllmDraft) -> Iterator[Finding]:
+    return check_conflicts(draft, EXPERT_CONFLICTS)
 
 
 def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
+    """Refuse --enable-dbo on an all2all backend that cannot overlap two batches.
+
+    The source is https://github.com/vllm-project/vllm/issues/27513.
+    """
     args, release, topology = draft.args, release_of(draft), topology_of(draft)
     if not args.switch("--enable-dbo") or release.install.device != "cuda":
         return
@@ -159,24 +375,27 @@ def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
     if is_pure_tp and not release.has(traits.OVERLAPS_ALL_REDUCE).no:
         return
     is_ignored = release.has(traits.ALL2ALL_VARIABLE).is_ruled_out
-    named = (args.text(BACKEND_FLAG), None if is_ignored else draft.env.get(BACKEND_VARIABLE))
-    if any(name not in NO_OVERLAP for name in named):
+    by_flag = args.text(BACKEND_FLAG)
+    by_variable = None if is_ignored else draft.env.get(BACKEND_VARIABLE)
+    if by_flag not in NO_OVERLAP or by_variable not in NO_OVERLAP:
         return
-    message = f"--enable-dbo cannot run on the {named[0] or named[1] or 'default'} all2all backend"
+    backend, about = by_flag or by_variable or "default", ["--enable-dbo"]
+    message = f"--enable-dbo cannot run on the {backend} all2all backend"
     if is_ignored and BACKEND_VARIABLE in draft.env:
         message += f", and {release} does not read {BACKEND_VARIABLE}"
+        about.append(BACKEND_VARIABLE)
     choose = Fix("pass ", SetFlag(BACKEND_FLAG, DEEP_EP))
-    if not named[0] and (named[1] or release.has_flag(BACKEND_FLAG).no):
+    if not by_flag and (by_variable or release.has_flag(BACKEND_FLAG).no):
         choose = Fix("set ", SetEnv(BACKEND_VARIABLE, DEEP_EP))
     fix = Fix("leave out ", DropFlag("--enable-dbo"), ", or install DeepEP and ", choose)
     fails = (
         (release.has(traits.OVERLAP_NEEDS_ALL2ALL) & runs_as_read(draft))
-        .unless(
-            not draft.files.is_in_container and args.has("--config"), "--config may name a backend"
-        )
+        .unless(_has_unread_config(draft), "--config may name a backend")
         .unless(release.install.general_plugins, "a plugin may bring a backend")
     )
-    yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails)
+    yield named(
+        "dbo-backend", error(codes.ARGS_CONFLICT, message, fix, rests_on=fails, about=about)
+    )
 
 
 def check_even_shares(draft: VllmDraft) -> Iterator[Finding]:
@@ -201,3 +420,57 @@ def check_even_shares(draft: VllmDraft) -> Iterator[Finding]:
         )
     fails = unknown("models differ in which experts they count")
     yield error(codes.PARALLEL_INVALID, message, fix, rests_on=fails)
+
+
+# The batch's size
+
+
+def check_batch_holds_sequences(draft: VllmDraft) -> Iterator[Finding]:
+    """Refuse a batch that has less than one token for each sequence.
+
+    vLLM stops with `max_num_batched_tokens ... must be greater than or equal to max_num_seqs`.
+    """
+    tokens, sequences = draft.args.integer(BATCH), draft.args.integer(SEQUENCES)
+    if tokens and sequences and 0 < tokens < sequences:
+        refusal = error(
+            codes.ARGS_CONFLICT,
+            f"{BATCH} {tokens} is less than {SEQUENCES} {sequences}",
+            Fix("pass ", SetFlag(SEQUENCES, tokens)),
+            rests_on=release_of(draft).checked,
+            about=(BATCH, SEQUENCES),
+            batch=tokens,
+            sequences=sequences,
+        )
+        yield named("batch-below-sequences", refusal)
+
+
+def check_batch_holds_context(draft: VllmDraft) -> Iterator[Finding]:
+    """Refuse a batch that is shorter than the context, unless vLLM splits long prompts.
+
+    vLLM stops with `max_num_batched_tokens ... is smaller than max_model_len`.
+    """
+    model, tokens = draft.model, draft.args.integer(BATCH)
+    if model is None or not tokens:
+        return
+    length = defaults.given_length(draft) or defaults.default_length(draft, model)
+    if tokens >= length or defaults.chunks_prefill(draft, model, length):
+        return
+    fails = (
+        runs_as_read(draft)
+        .unless(draft.args.switch("--enable-chunked-prefill") is None, "vLLM may chunk it anyway")
+        .unless(
+            defaults.given_length(draft) is None
+            and (draft.args.has("--max-model-len") or not model.lengths.certain),
+            "vLLM derives the context itself",
+        )
+    )
+    refusal = error(
+        codes.ARGS_CONFLICT,
+        f"without chunked prefill, {BATCH} {tokens} must hold the context of {length:,}",
+        Fix("pass ", SetFlag(BATCH, length), ", or ", SetFlag("--max-model-len", tokens)),
+        rests_on=fails,
+        about=BATCH,
+        batch=tokens,
+        context=length,
+    )
+    yield named("batch-below-context", refusal)

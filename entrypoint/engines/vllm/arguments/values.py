@@ -116,10 +116,3 @@ def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
         message = f"{args.find('--port')} is not a port"
         fix = Fix("pass ", SetFlag("--port", DEFAULT_PORT))
         yield error(codes.ARGS_INVALID, message, fix, rests_on=fact("TCP's range of ports"))
-    tokens, sequences = args.integer("--max-num-batched-tokens"), args.integer("--max-num-seqs")
-    if tokens and sequences and 0 < tokens < sequences:
-        message = f"--max-num-batched-tokens {tokens} is less than --max-num-seqs {sequences}"
-        fix = Fix("pass ", SetFlag("--max-num-seqs", tokens))
-        yield error(
-            codes.ARGS_CONFLICT, message, fix, rests_on=checked, batch=tokens, sequences=sequences
-        )

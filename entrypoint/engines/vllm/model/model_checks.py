@@ -9,7 +9,6 @@ from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.install import traits
-from entrypoint.model.facts import Checkpoint
 from entrypoint.rules.context import check_chat_template
 from entrypoint.util.units import counted, parse_boolean
 
@@ -30,12 +29,9 @@ def check_model(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def check_length(draft: VllmDraft) -> Iterator[Finding]:
-    if model := draft.model:
-        yield from _check_against_model(draft, model)
-        yield from _check_against_batch(draft, model)
-
-
-def _check_against_model(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
+    model = draft.model
+    if model is None:
+        return
     given, lengths = defaults.given_length(draft), model.lengths
     allowed = defaults.longest_allowed(draft, model)
     if not given or given <= max(allowed, lengths.model_max_length or 0):
@@ -67,30 +63,3 @@ def _check_against_model(draft: VllmDraft, model: Checkpoint) -> Iterator[Findin
     yield error(
         codes.CONTEXT_BEYOND_MODEL, message, fix, rests_on=fails, asked=given, allowed=allowed
     )
-
-
-def _check_against_batch(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
-    length = defaults.given_length(draft) or defaults.default_length(draft, model)
-    tokens = draft.args.integer("--max-num-batched-tokens")
-    if not tokens or tokens >= length or defaults.chunks_prefill(draft, model, length):
-        return
-    fails = (
-        runs_as_read(draft)
-        .unless(draft.args.switch("--enable-chunked-prefill") is None, "vLLM may chunk it anyway")
-        .unless(
-            defaults.given_length(draft) is None
-            and (draft.args.has("--max-model-len") or not model.lengths.certain),
-            "vLLM derives the context itself",
-        )
-    )
-    message = (
-        f"without chunked prefill, --max-num-batched-tokens {tokens} must hold the context of"
-        f" {length:,}"
-    )
-    fix = Fix(
-        "pass ",
-        SetFlag("--max-num-batched-tokens", length),
-        ", or ",
-        SetFlag("--max-model-len", tokens),
-    )
-    yield error(codes.ARGS_CONFLICT, message, fix, rests_on=fails, batch=tokens, context=length)

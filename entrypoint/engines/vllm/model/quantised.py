@@ -1,11 +1,10 @@
-"""Arguments that a checkpoint's quantisation rules out."""
+"""A checkpoint's quantisation rules out some ways of splitting it across GPUs."""
 
 import math
 from collections.abc import Iterator
 
 from entrypoint.core import codes
 from entrypoint.core.certainty import unknown
-from entrypoint.core.edits import DropFlag, Fix
 from entrypoint.core.finding import Finding, error
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
@@ -13,35 +12,7 @@ from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.parallel.topology import UNSPLIT_METHOD, can_split, topology_of
 from entrypoint.engines.vllm.parallel.topology_checks import use_split, use_valid_split
 
-FLAG = "--quantization"
-# No release reads one of these as another. The remaining methods override each other freely.
-DISTINCT = ("awq", "gptq", "fp8", "compressed-tensors", "bitsandbytes", "gguf")
 GROUPED = ("awq", "gptq")
-
-
-def check_method(draft: VllmDraft) -> Iterator[Finding]:
-    model, asked = draft.model, draft.args.text(FLAG) or ""
-    family = asked.removesuffix("_marlin")
-    if model is None or family not in DISTINCT:
-        return
-    stored, fix = model.quantization, Fix("leave out ", DropFlag(FLAG))
-    if stored is None and family in GROUPED:
-        message = f"{FLAG} {asked} needs weights that were saved so, and these are {model.dtype}"
-        fails = unknown("vLLM may find its settings in another file")
-        yield error(
-            codes.ARGS_CONFLICT, message, Fix(fix, ", or serve such a copy"), rests_on=fails
-        )
-    elif stored in DISTINCT and stored != family:
-        install = release_of(draft).install
-        fails = (
-            runs_as_read(draft)
-            .unless(install.device != "cuda" or "v4" in model.outer_type, "vLLM may replace both")
-            .unless(install.general_plugins, "a plugin may replace both")
-        )
-        message = f"{FLAG} {asked} is not the checkpoint's own method, {stored}"
-        yield error(
-            codes.ARGS_CONFLICT, message, Fix(fix, ", so that vLLM reads it"), rests_on=fails
-        )
 
 
 def check_groups(draft: VllmDraft) -> Iterator[Finding]:
