@@ -23,7 +23,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from entrypoint.commands.check.outcome import check_paths
-from entrypoint.commands.check.output import FORMATS
+from entrypoint.commands.check.output.formats import FORMATS
 from entrypoint.commands.check.planning import Context
 from entrypoint.core.errors import UsageError
 from entrypoint.core.finding import Finding, Refusal

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from entrypoint.commands.check.container_machine import Hardware
 from entrypoint.commands.check.outcome import CheckRun, check_paths
-from entrypoint.commands.check.output import FORMATS
+from entrypoint.commands.check.output.formats import FORMATS
 from entrypoint.commands.check.output.remarks import safe
 from entrypoint.commands.check.planning import Context
 from entrypoint.commands.check.stand_ins import StandIns

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from entrypoint.commands.diagnose import Diagnosis, diagnose
+from entrypoint.commands.diagnose.diagnosis import Diagnosis, diagnose
 from entrypoint.commands.diagnose.log_blocks import read_blocks
 from entrypoint.core import report
 from entrypoint.core.errors import UsageError

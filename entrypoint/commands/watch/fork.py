@@ -10,7 +10,8 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from entrypoint.commands.watch import Handover, parent
+from entrypoint.commands.watch import parent
+from entrypoint.commands.watch.handover import Handover
 from entrypoint.core import codes, report
 from entrypoint.core.finding import info
 from entrypoint.core.plan import Plan
@@ -22,7 +23,8 @@ _BOOT = """\
 import marshal, sys
 with open(int(sys.argv[1]), "rb") as file:
     sys.path[:], facts = marshal.load(file)
-from entrypoint.commands.watch import Handover, parent
+from entrypoint.commands.watch import parent
+from entrypoint.commands.watch.handover import Handover
 parent.watch(Handover(*facts))
 """
 

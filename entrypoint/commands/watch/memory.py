@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 
-from entrypoint.commands.watch import Handover
+from entrypoint.commands.watch.handover import Handover
 from entrypoint.machine.kernel_files import counters_of, held_bytes
 
 MIB = 2**20

@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from entrypoint.commands.watch import Handover, stopping
+from entrypoint.commands.watch import stopping
+from entrypoint.commands.watch.handover import Handover
 from entrypoint.commands.watch.memory import STEADY_SECONDS, Gauge
 from entrypoint.commands.watch.relay import Relay, Tail
 

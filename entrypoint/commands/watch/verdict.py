@@ -7,8 +7,8 @@ import signal
 import sys
 from dataclasses import dataclass, replace
 
-from entrypoint.commands.diagnose import diagnose
-from entrypoint.commands.watch import Handover
+from entrypoint.commands.diagnose.diagnosis import diagnose
+from entrypoint.commands.watch.handover import Handover
 from entrypoint.core import codes, report
 from entrypoint.core.certainty import fact
 from entrypoint.core.finding import Finding, error, warning

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from entrypoint.commands.check.edits import edits_for, place_of
+from entrypoint.commands.check.edits.from_findings import edits_for, place_of
 from entrypoint.commands.check.edits.patch import Edit
 from entrypoint.commands.check.manifests.node import Node
 from entrypoint.commands.check.outcome import CheckRun, finding_of

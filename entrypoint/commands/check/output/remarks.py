@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from entrypoint.commands.check.edits import edits_for, place_of
+from entrypoint.commands.check.edits.from_findings import edits_for, place_of
 from entrypoint.commands.check.edits.patch import Edit
 from entrypoint.commands.check.manifests.container import Container
 from entrypoint.commands.check.outcome import CheckRun, finding_of
