@@ -8,7 +8,7 @@ import tracemalloc
 
 import pytest
 
-from entrypoint.commands.diagnose import diagnose
+from entrypoint.commands.diagnose.diagnosis import diagnose
 from entrypoint.commands.diagnose.log_blocks import BLOCK, read_blocks
 from entrypoint.core.errors import UsageError
 from entrypoint.util.units import MIB

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from entrypoint.commands.diagnose import diagnose
+from entrypoint.commands.diagnose.diagnosis import diagnose
 from lab import traffic
 from lab.crashes import CRASHES, SMALL, Crash, make
 from lab.home import locked

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from entrypoint.commands.diagnose import diagnose
+from entrypoint.commands.diagnose.diagnosis import diagnose
 
 LOGS = Path(__file__).parents[1] / "diagnosis/logs"
 
