@@ -1,4 +1,4 @@
-"""Yes, no or unknown, with what the answer rests on."""
+"""An answer is yes, no or unknown, and it carries the reasons for that."""
 
 from dataclasses import dataclass, replace
 from typing import NoReturn
@@ -6,12 +6,17 @@ from typing import NoReturn
 
 @dataclass(frozen=True)
 class Known:
-    """It has no truth value, so that each use must say what it does with unknown."""
+    """An answer has no truth value, so each use must say what it does if it is unknown."""
 
     answer: bool | None
-    basis: str  # how we know; or why we do not
-    guess: bool = False  # where unknown
+    reasons: tuple[str, ...]  # These say how we know, or why we do not.
+    guess: bool = False  # This counts only if the answer is unknown.
     is_presumed: bool = False  # The guess is what the nearest checked release does.
+
+    @property
+    def basis(self) -> str:
+        """Return the reasons as one text, for a message."""
+        return "; ".join(self.reasons)
 
     @property
     def yes(self) -> bool:
@@ -23,12 +28,12 @@ class Known:
 
     @property
     def likely(self) -> bool:
-        """Enough for an estimate, and never for a refusal or an overwrite."""
+        """Return the answer or the guess. It suits an estimate, never a refusal or an overwrite."""
         return self.guess if self.answer is None else self.answer
 
     @property
     def is_ruled_out(self) -> bool:
-        """Whether it is no, or is no in the nearest checked release.
+        """Return whether the answer is no, here or in the nearest checked release.
 
         A limit that a checked release has lifted stays lifted in newer ones, so nothing warns
         of it there.
@@ -41,7 +46,9 @@ class Known:
 
     def presumed(self, reason: str) -> "Known":
         """Carry this answer over to a release that was not checked, where it is only a guess."""
-        return self if self.answer is None else Known(None, reason, self.answer, is_presumed=True)
+        if self.answer is None:
+            return self
+        return Known(None, (reason,), self.answer, is_presumed=True)
 
     def __invert__(self) -> "Known":
         answer = None if self.answer is None else not self.answer
@@ -56,9 +63,8 @@ class Known:
                 return side
         for side in (self, other):
             if side.answer is None:
-                return unknown(side.basis, self.likely and other.likely)
-        bases = dict.fromkeys(f"{self.basis}; {other.basis}".split("; "))
-        return fact("; ".join(bases))
+                return Known(None, side.reasons, self.likely and other.likely)
+        return Known(True, tuple(dict.fromkeys(self.reasons + other.reasons)))
 
     def __or__(self, other: "Known") -> "Known":
         return ~(~self & ~other)
@@ -68,8 +74,8 @@ class Known:
 
 
 def fact(basis: str, holds: bool = True) -> Known:
-    return Known(holds, basis)
+    return Known(holds, (basis,))
 
 
 def unknown(reason: str, guess: bool = False) -> Known:
-    return Known(None, reason, guess)
+    return Known(None, (reason,), guess)
