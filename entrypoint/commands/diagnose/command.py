@@ -29,12 +29,14 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def _as_text(diagnosis: Diagnosis) -> Iterator[str]:
-    for finding in diagnosis.findings:
+    for cause in diagnosis.causes:
+        finding, quote = cause.finding, cause.quote
         message = mask(finding.message, diagnosis.secrets)
         yield f"{finding.code}: {message}."
-        if finding.rests_on is not None:
-            place, _, quote = finding.rests_on.basis.partition(": ")  # it is masked already
-            yield f"  From {place}." if quote in finding.message else f"  From {place}: {quote}"
+        if quote and quote.text in finding.message:
+            yield f"  From line {quote.number}."
+        elif quote:
+            yield f"  From line {quote.number}: {quote.text}"
         if finding.fix:
             yield f"  Fix: {mask(str(finding.fix), diagnosis.secrets)}."
     if diagnosis.findings:

@@ -8,7 +8,7 @@ from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.clues import Clue, clue_of
 from entrypoint.commands.diagnose.log_blocks import whole_lines
 from entrypoint.commands.diagnose.starts import Evidence, Starts
-from entrypoint.commands.diagnose.wording import finding_of
+from entrypoint.commands.diagnose.wording import RootCause, root_cause_of
 from entrypoint.core.finding import Finding
 from entrypoint.util.masking import Secret, Secrets, find_secrets
 
@@ -23,11 +23,15 @@ _UNSEEN, _SERVES, _NO_SOURCE = Clue(), {"serves"}, {""}
 
 @dataclass(frozen=True)
 class Diagnosis:
-    findings: tuple[Finding, ...]  # one for each pod or service that failed
+    causes: tuple[RootCause, ...]  # There is one for each pod or service that failed.
     secrets: Secrets
     has_crashed: bool  # the log itself says that its last start died
     has_served: bool
     is_loading: bool  # an engine's start is in the log, and not its end
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(cause.finding for cause in self.causes)
 
 
 def diagnose(
@@ -41,8 +45,8 @@ def diagnose(
     failures = {source: starts.failure(has_failed) for source, starts in scan.sources.items()}
     names = len(scan.sources) > 1
     return Diagnosis(
-        findings=tuple(
-            finding_of(failure, source if names else "", scan.secrets)
+        causes=tuple(
+            root_cause_of(failure, source if names else "", scan.secrets)
             for source, failure in failures.items()
             if failure
         ),

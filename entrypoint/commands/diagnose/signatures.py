@@ -27,6 +27,7 @@ class Signature:
     order: int
     kind: Literal["cause", "broad", "symptom"] = "cause"
     after: str | None = None  # a figure that the start must have logged
+    may_be_oom_kill: bool = False  # The watcher's count of OOM kills then overrules this cause.
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.clues import EXCEPTION, OUR_ERROR, Rank
@@ -23,7 +23,21 @@ _FRAME = re.compile(r'File "(?:[^"]*-packages/)?([^"]+)", line (\d+)')
 _SIZE = re.compile(r"(-?)([\d.]+ ?[KMGT]i?B)")
 
 
-def finding_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> Finding:
+@dataclass(frozen=True)
+class Quote:
+    """This is the line of the log that shows a cause."""
+
+    number: int
+    text: str  # Its secrets are masked.
+
+
+@dataclass(frozen=True)
+class RootCause:
+    finding: Finding
+    quote: Quote | None  # A refusal that the launcher logged has none, as it is the finding itself.
+
+
+def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> RootCause:
     evidence = failure.evidence
     text = _whole_message(evidence)
     hidden = frozenset(secrets) | find_secrets([text], {})
@@ -50,7 +64,8 @@ def finding_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> Find
     message = f"{source}: {finding.message}" if source else finding.message
     if failure.is_over:
         message = f"{message}. A later start in this log serves"
-    return replace(finding, message=message, level="warning" if failure.is_over else "error")
+    finding = replace(finding, message=message, level="warning" if failure.is_over else "error")
+    return RootCause(finding, None if ours else Quote(evidence.number, quote))
 
 
 def _failure_code(name: str) -> Code:

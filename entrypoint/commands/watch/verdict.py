@@ -8,6 +8,8 @@ import sys
 from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose.diagnosis import diagnose
+from entrypoint.commands.diagnose.signatures import signatures
+from entrypoint.commands.diagnose.wording import RootCause
 from entrypoint.commands.watch.handover import Handover
 from entrypoint.core import codes, report
 from entrypoint.core.certainty import fact
@@ -16,8 +18,6 @@ from entrypoint.util.masking import Secrets
 from entrypoint.util.units import human
 
 READER_SECONDS = 1  # a stalled reader must not hold up the restart
-# What the log says when the kernel has taken one of the engine's processes.
-ECHOES_OF_A_KILL = ("crash.worker-killed", "crash.killed", codes.CRASH_UNKNOWN)
 # As a shell would have printed them, for which there are signatures.
 SHELL_WORDS = {
     signal.SIGKILL: "Killed",
@@ -43,7 +43,7 @@ class Ending:
 
 def announce(ending: Ending, handover: Handover) -> None:
     try:
-        # vLLM can exit 0 after its engine has died.
+        # A server can exit with 0 after its engine has died, as vLLM does.
         if ending.code == 0 and not diagnose([ending.output]).has_crashed:
             return
         finding, secrets = judge(ending, handover)
@@ -64,11 +64,11 @@ def announce(ending: Ending, handover: Handover) -> None:
 
 
 def judge(ending: Ending, handover: Handover) -> tuple[Finding, Secrets]:
-    """The finding, and the secrets to keep out of it."""
+    """Return the finding, and the secrets to keep out of it."""
     diagnosis = diagnose([ending.output], has_failed=True, secrets=handover.secrets)
-    finding = next(iter(diagnosis.findings), None)
+    finding = _without_line_number(diagnosis.causes[0]) if diagnosis.causes else None
     was_killed = ending.code == -signal.SIGKILL
-    is_explained = finding is not None and finding.code not in ECHOES_OF_A_KILL
+    is_explained = finding is not None and not _may_be_oom_kill(finding)
     if ending.saw_oom_kill and (was_killed or not is_explained):
         return _out_of_memory(ending, handover), diagnosis.secrets
     if (finding is None or was_killed) and -ending.code in SHELL_WORDS:
@@ -81,10 +81,20 @@ def judge(ending: Ending, handover: Handover) -> tuple[Finding, Secrets]:
             "read the last lines of the log",
             rests_on=fact("the exit status"),
         )
-    if finding.rests_on is not None:  # its line's number counts from the part that we kept
-        basis = finding.rests_on.basis
-        finding = replace(finding, rests_on=fact(basis.partition(": ")[2] or basis))
     return replace(finding, message=f"{ending}: {finding.message}"), diagnosis.secrets
+
+
+def _without_line_number(cause: RootCause) -> Finding:
+    """A line's number would mislead, because the watcher keeps only the end of the log."""
+    if cause.quote is None:
+        return cause.finding
+    return replace(cause.finding, rests_on=fact(cause.quote.text))
+
+
+def _may_be_oom_kill(finding: Finding) -> bool:
+    """Return whether a log may end this way when the kernel kills one of the engine's processes."""
+    declared = {signature.code for signature in signatures() if signature.may_be_oom_kill}
+    return finding.code in declared or finding.code == codes.CRASH_UNKNOWN
 
 
 def _out_of_memory(ending: Ending, handover: Handover) -> Finding:

@@ -60,6 +60,7 @@
   sample: "ggml/src/ggml.c:1689: GGML_ASSERT(ctx->mem_buffer != NULL) failed"
 - code: crash.worker-killed
   kind: symptom
+  may_be_oom_kill: true
   match: "[Pp]roc .*died unexpectedly|died, exit code: -9|Failed core proc.*: -9"
   cause: one of the engine's processes died without a word; most often the kernel killed it for lack of memory
   fix: &more-memory >-
@@ -69,6 +70,7 @@
   sample: ERROR 01-05 10:00:00 [multiproc_executor.py:406] Worker proc VllmWorker-0 died unexpectedly
 - code: crash.killed
   kind: symptom
+  may_be_oom_kill: true
   match: (?:^|\d+ )Killed(?:$|\s\s)|OOMKilled|Out of memory. Killed process|(?:exited with code|[Ee]xit [Cc]ode:?) +137\b
   cause: the engine got SIGKILL; most often that is the kernel's, for lack of memory
   fix: *more-memory
