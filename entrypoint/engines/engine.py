@@ -82,6 +82,11 @@ class Engine(ABC):
     image_sign: str  # a pattern, in the name of an image or of a model format
     settings_sign: str  # a pattern, in a manifest's arguments and variables
     listens_while_loading: bool = False
+    crashes_folder: str  # `diagnose` reads the signatures and the landmarks.yaml in this folder.
+    # An engine that is slow to stop while it loads lists these parts of its log's lines. After a
+    # stop, the watcher kills it if the log has a loading line and no serving line.
+    loading_lines: Words = ()
+    serving_lines: Words = ()
 
     @abstractmethod
     def named_by(self, words: Words) -> tuple[Words, Words] | None:

@@ -16,11 +16,8 @@ EXCEPTION = re.compile(
     r"(?:^|(?<=[\s\]|)]))(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|Interrupt)(?::\s|$|\()"
     r"|^(?:[a-z_]\w*\.)+[A-Z]\w+: "
 )
-_NATIVE = re.compile(r"(?:(?:srv|cmn|slot) +)?[a-z]\w*(?:\(\))?: ")  # llama.cpp names its function
-_NATIVE_ERROR = re.compile(
-    rf"^{_NATIVE.pattern}(?:.*\b)?(?:error|failed|unable to)\b"
-    r"|^error\b|what\(\): |\.(?:cpp|cu|c|h):\d+: |panicked at"
-)
+_NATIVE_ERROR = re.compile(r"^error\b|what\(\): |\.(?:cpp|cu|c|h):\d+: |panicked at")
+_FAILURE = re.compile(r"\b(?:error|failed|unable to)\b")
 _COMPLAINT = re.compile(r"(?<![\w./-])(?:error|failed|fatal|cannot|could not|unable to)[: ]", re.I)
 # A traceback's frames, and the source that it shows.
 _SOURCE_CODE = re.compile(r"""\s*(?:File "|raise\b|assert\b|except\b|f?["']|[~^]+$|#\d+ )""")
@@ -86,7 +83,13 @@ def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
         return (Rank.CAUSE if matches[0].kind == "cause" else Rank.ERROR), matches
     if known.echoes.search(text):
         return Rank.ECHO, ()
-    is_native = _NATIVE_ERROR.search(text) or (line.is_error and _NATIVE.match(text))
-    if is_native or EXCEPTION.search(text):
+    if _is_native_error(line) or EXCEPTION.search(text):
         return Rank.ERROR, ()
     return (Rank.COMPLAINT if _COMPLAINT.search(text) else None), ()
+
+
+def _is_native_error(line: Line) -> bool:
+    function = landmarks().function_prefix.match(line.text)
+    if function and (line.is_error or _FAILURE.search(line.text, function.end())):
+        return True
+    return bool(_NATIVE_ERROR.search(line.text))

@@ -1,12 +1,12 @@
 """Scan a log once, and report why each of its pods or services failed."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.clues import Clue, clue_of
 from entrypoint.commands.diagnose.log_blocks import whole_lines
+from entrypoint.commands.diagnose.signatures import landmarks
 from entrypoint.commands.diagnose.starts import Evidence, Starts
 from entrypoint.commands.diagnose.wording import RootCause, root_cause_of
 from entrypoint.core.finding import Finding
@@ -14,7 +14,6 @@ from entrypoint.util.masking import Secret, Secrets, find_secrets
 
 # Lines that differ only in these (times, counts, ids) mean the same, so each is judged once.
 _VARYING = b"0123456789abcdef"
-_HAS_STATUS = re.compile(rb"exit|core proc", re.I)
 REMEMBERED_LINES, LONGEST_REMEMBERED = 20_000, 1000
 MOST_SOURCES, MOST_SECRETS = 256, 1000
 AROUND = 12  # lines; other workers' may stand between an error and its frame
@@ -88,7 +87,7 @@ class _Scan:
                 starts.keep(Evidence(clue, number, row, before, after))
 
     def _clues(self, batch: bytes, rows: list[bytes]) -> Iterator[tuple[int, Clue]]:
-        known = self._known
+        known, exit_status = self._known, landmarks().exit_status
         for index, shape in enumerate(batch.translate(None, _VARYING).split(b"\n")):
             clue = known.get(shape, _UNSEEN)
             if clue is _UNSEEN:
@@ -96,7 +95,7 @@ class _Scan:
                 if len(known) >= REMEMBERED_LINES:
                     known.clear()
                 # An exit status is the one number that changes what a line means.
-                if len(shape) <= LONGEST_REMEMBERED and not _HAS_STATUS.search(rows[index]):
+                if len(shape) <= LONGEST_REMEMBERED and not exit_status.search(rows[index]):
                     known[shape] = clue
             if clue:
                 yield index, clue

@@ -4,6 +4,8 @@ import json
 import re
 from typing import NamedTuple
 
+from entrypoint.commands.diagnose.signatures import landmarks
+
 HEAD, TAIL = 3000, 1000  # characters kept of a longer line
 _COLOUR = r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|#033)\[[\d;?]*[A-Za-z]"
 _COLOURS = re.compile(_COLOUR)
@@ -21,19 +23,6 @@ _PREFIXES = re.compile(
     re.VERBOSE,
 )
 _PROCESS = re.compile(r"pid=\d+|\[rank\d+\]")
-_LEVELS = "DEBUG|INFO|WARNING|ERROR|CRITICAL"
-# In the order tried: a collector may put a level of its own before the engine's.
-_HEADERS = (
-    re.compile(
-        rf"\b({_LEVELS}) (?:\d\d-\d\d [\d:.]+ (?:\[?[\w/.-]+:\d+\] ?)?|\[[\w/.-]+:\d+\] ?)"  # vLLM
-    ),
-    re.compile(r"(?<!\d)\d+\.\d\d\.\d{3}\.\d{3} ([DIWE]) "),  # llama-server
-    re.compile(r"^\[?([IWEF])\d{3,4} [\d:.]+ .{0,80}?\] "),  # torch
-    re.compile(r"^([IWE]) (?=\w+:|srv )"),
-    re.compile(rf"^(?:[^ ]+ +){{0,4}}?[\[ ]*({_LEVELS}|WARN|FATAL)(?:\]|:| -|(?= )) ?"),
-    re.compile(r"(?:^|: |\[)\w*(W)arning(?:: |\])", re.I),
-)
-_ERRORS_AS_WARNINGS = ("NCCL WARN", "eranking will not work")  # the second is llama.cpp's
 _ERROR_INITIALS = "ECF"
 _RECORD_TEXTS = ("log", "message", "msg", "textPayload", "MESSAGE", "line")
 _RECORD_TRACES = ("exc_info", "exception", "stack_trace")
@@ -57,8 +46,9 @@ def parse(row: bytes) -> Line:
     if "[preflight] " in text:
         ours = text.partition("[preflight] ")[2]
         return Line(f"[preflight] {ours}", is_quiet=not ours.startswith("ERROR "))
-    if not any(words in text for words in _ERRORS_AS_WARNINGS):
-        for header in _HEADERS:
+    known = landmarks()
+    if not any(words in text for words in known.errors_as_warnings):
+        for header in known.headers:
             if found := header.search(text):
                 is_error = found[1][0] in _ERROR_INITIALS
                 return Line(_without_prefixes(text[found.end() :]), is_error, not is_error, process)

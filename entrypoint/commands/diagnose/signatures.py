@@ -1,17 +1,22 @@
-"""The data: signatures of crashes, and the lines that mark a start's progress."""
+"""Load the signatures of crashes, and the landmarks that show how far a start has got."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Literal
 
+from entrypoint.engines.recognition import ENGINES
 from entrypoint.util.documents import load_own
 
-DATA = Path(__file__).with_name("data")
-# Where two match one line, the earlier wins.
-FILES = ("memory", "arguments", "model", "gpu", "container", "symptoms")
+# The last folder holds the lines that any engine may log.
+FOLDERS = (
+    *(Path(engine.crashes_folder) for engine in ENGINES.values()),
+    Path(__file__).with_name("data"),
+)
+LANDMARKS = "landmarks.yaml"  # Every other file in those folders is a list of signatures.
 
 
 @dataclass(frozen=True)
@@ -24,16 +29,22 @@ class Signature:
     fix: str
     source: str
     sample: str
-    order: int
+    order: int  # If two signatures match one line, the one with the lower number wins.
     kind: Literal["cause", "broad", "symptom"] = "cause"
-    after: str | None = None  # a figure that the start must have logged
+    after: str | None = None  # The start must have logged this figure.
     may_be_oom_kill: bool = False  # The watcher's count of OOM kills then overrules this cause.
 
 
 @dataclass(frozen=True)
 class Landmarks:
-    marks: Mapping[str, str]  # by their words
+    """data/landmarks.yaml describes the fields."""
+
+    marks: Mapping[str, str]  # This maps the words in a line to the name of their mark.
     trouble: tuple[str, ...]
+    errors_as_warnings: tuple[str, ...]
+    headers: tuple[re.Pattern[str], ...]
+    function_prefix: re.Pattern[str]
+    exit_status: re.Pattern[bytes]
     echoes: re.Pattern[str]
     harmless: re.Pattern[str]
     figures: tuple[re.Pattern[str], ...]
@@ -41,20 +52,34 @@ class Landmarks:
 
 @cache
 def signatures() -> tuple[Signature, ...]:
-    entries = [entry for name in FILES for entry in load_own(DATA / f"{name}.yaml")]
-    return tuple(
-        Signature(**entry | {"match": re.compile(entry["match"]), "order": order})
-        for order, entry in enumerate(entries)
-    )
+    """Return every engine's signatures and the common ones, in the order in which to try them."""
+    files = [file for folder in FOLDERS for file in folder.glob("*.yaml") if file.name != LANDMARKS]
+    entries = [entry for file in files for entry in load_own(file)]
+    found = (Signature(**entry | {"match": re.compile(entry["match"])}) for entry in entries)
+    return tuple(sorted(found, key=attrgetter("order")))
 
 
 @cache
 def landmarks() -> Landmarks:
-    data = load_own(DATA / "landmarks.yaml")
+    """Return the landmarks of all the engines together, because a log need not name its engine."""
+    documents = [load_own(folder / LANDMARKS) for folder in FOLDERS]
+
+    def listed(key: str) -> tuple[str, ...]:
+        return tuple(item for document in documents for item in document.get(key, ()))
+
     return Landmarks(
-        marks={words: mark for mark, listed in data["marks"].items() for words in listed},
-        trouble=tuple(data["trouble"]),
-        echoes=re.compile("|".join(data["echoes"])),
-        harmless=re.compile("|".join(data["harmless"])),
-        figures=tuple(map(re.compile, data["figures"])),
+        marks={
+            words: mark
+            for document in documents
+            for mark, phrases in document.get("marks", {}).items()
+            for words in phrases
+        },
+        trouble=listed("trouble"),
+        errors_as_warnings=listed("errors_as_warnings"),
+        headers=tuple(map(re.compile, listed("headers"))),
+        function_prefix=re.compile("|".join(listed("function_prefixes"))),
+        exit_status=re.compile("|".join(listed("exit_statuses")).encode(), re.I),
+        echoes=re.compile("|".join(listed("echoes"))),
+        harmless=re.compile("|".join(listed("harmless"))),
+        figures=tuple(map(re.compile, listed("figures"))),
     )

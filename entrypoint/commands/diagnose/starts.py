@@ -111,7 +111,7 @@ class Starts:
 
 
 def _refines(new: Clue, kept: Clue) -> bool:
-    """A later line of the same fault may say more. The data lists such a signature first."""
+    """A later line of the same fault may say more. Such a signature has the lower order."""
     if not (new.signatures and kept.signatures):
         return False
     later, first = new.signatures[0], kept.signatures[0]

@@ -15,6 +15,7 @@ from entrypoint.commands.watch.handover import Handover
 from entrypoint.core import codes, report
 from entrypoint.core.finding import info
 from entrypoint.core.plan import Plan
+from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.cgroups import memory_folder, read_limits
 from entrypoint.request.settings import Settings
 
@@ -41,6 +42,8 @@ def leave_a_watcher(plan: Plan, settings: Settings) -> None:
         engine=0,
         streams=[],
         port=_port(plan),
+        loading_lines=[line.encode() for each in ENGINES.values() for line in each.loading_lines],
+        serving_lines=[line.encode() for each in ENGINES.values() for line in each.serving_lines],
         termination_log=report.TERMINATION_LOG,
         note=f"{report.finding_as_text(note)}\n",
         cgroup=str(folder) if folder else None,

@@ -12,6 +12,8 @@ class Handover(NamedTuple):
     engine: int  # its PID
     streams: list[tuple[int, int]]  # where its output arrives, and where that goes
     port: int | None
+    loading_lines: list[bytes]  # The `Engine` interface describes these two.
+    serving_lines: list[bytes]
     termination_log: str
     note: str  # for that log, with {} for the figures
     cgroup: str | None  # the folder of our memory cgroup

@@ -9,7 +9,7 @@ from entrypoint.machine.kernel_files import counters_of, held_bytes
 
 MIB = 2**20
 MOVING_SECONDS, STEADY_SECONDS = 0.1, 1.0  # between readings
-# vLLM takes up to a minute to notice that a worker is gone.
+# An engine may be slow to notice that a worker is gone. vLLM takes up to a minute.
 RECENT_KILL_SECONDS = 120
 
 

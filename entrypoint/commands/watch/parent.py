@@ -109,7 +109,7 @@ class Parent:
         self._stop = number
         with contextlib.suppress(Exception):
             # Before the signal goes on, as a server that drains stops listening.
-            if stopping.is_loading(self._tail.read(), self._handover.port):
+            if stopping.is_loading(self._tail.read(), self._handover):
                 self._kill_at = time.monotonic() + LOADING_GRACE_SECONDS
         with contextlib.suppress(Exception):
             self._gauge.withdraw_note()

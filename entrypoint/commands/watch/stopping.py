@@ -1,22 +1,22 @@
-"""End a vLLM that is told to stop while it loads. By itself it can take minutes, or hang."""
+"""End an engine that is told to stop while it loads. By itself it can take minutes, or hang."""
 
 import contextlib
 import os
 import signal
 
+from entrypoint.commands.watch.handover import Handover
 from entrypoint.machine.process_tree import with_descendants
 
-BEGINS = (b"non-default args", b"vLLM API server version")
-MAY_SERVE = (b"Available routes", b"Application startup complete", b"headless")
 LISTEN = "0A"  # in /proc/net/tcp
 
 
-def is_loading(output: bytes, port: int | None) -> bool:
-    """Only on two witnesses: an engine that serves must be left to finish its requests."""
-    has_begun = any(line in output for line in BEGINS)
-    if not port or not has_begun or any(line in output for line in MAY_SERVE):
+def is_loading(output: bytes, handover: Handover) -> bool:
+    """The log and the port must agree, because an engine that serves must finish its requests."""
+    has_begun = any(line in output for line in handover.loading_lines)
+    may_serve = any(line in output for line in handover.serving_lines)
+    if not handover.port or not has_begun or may_serve:
         return False
-    return not _is_listening(port)
+    return not _is_listening(handover.port)
 
 
 def _is_listening(port: int) -> bool:

@@ -47,6 +47,7 @@ class LlamaEngine(Engine):
     image_sign = r"(?<!o)llama[._-]?(cpp|server)|gguf"
     settings_sign = r"\.gguf\b|\bLLAMA_ARG_|(^| )(-hf|-ngl|--ctx-size|--n-gpu-layers)\b"
     listens_while_loading = True
+    crashes_folder = os.path.join(os.path.dirname(__file__), "crashes")
 
     def named_by(self, words: Words) -> tuple[Words, Words] | None:
         program = os.path.basename(words[0])

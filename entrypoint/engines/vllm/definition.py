@@ -32,6 +32,10 @@ class VllmEngine(Engine):
     settings_sign = (
         r"--(max.model.len|served.model.name|tensor.parallel.size|gpu.memory.utilization)\b"
     )
+    crashes_folder = os.path.join(os.path.dirname(__file__), "crashes")
+    # If vLLM is told to stop while it loads, it can take minutes to do so, or hang.
+    loading_lines = ("non-default args", "vLLM API server version")
+    serving_lines = ("Available routes", "Application startup complete", "headless")
 
     def named_by(self, words: Words) -> tuple[Words, Words] | None:
         name = os.path.basename(words[0])

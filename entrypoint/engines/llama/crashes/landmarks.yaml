@@ -1,0 +1,47 @@
+# These lines tell where a start of llama-server stands.
+# entrypoint/commands/diagnose/data/landmarks.yaml explains the keys.
+
+marks:
+  begins:
+    - "llama_server: initializing"
+    - "system_info: n_threads"
+  advances:
+    - "load_model: loading model"
+    - "load_model: initializing"
+    - warming up the model
+    - model buffer size
+  ready:
+    - server is listening on http
+    - ": listening on "
+    - starting the main loop
+  serves:
+    - all slots are idle
+    - stop processing
+  stops:
+    - cleaning up before exit
+  fatal:
+    - exiting due to
+
+errors_as_warnings:
+  - eranking will not work
+
+headers:
+  - '(?<!\d)\d+\.\d\d\.\d{3}\.\d{3} ([DIWE]) '
+  - '^([IWE]) (?=\w+:|srv )'
+
+function_prefixes:
+  - '(?:(?:srv|cmn|slot) +)?[a-z]\w*(?:\(\))?: '
+
+echoes:
+  - failed to (?:load model|create.context)(?! from \S+\.gguf\. )
+  - error while trying to fit params|exiting due to
+
+harmless:
+  - failed to fit params|failed to mlock|failed to find ggml_backend
+  - is normal during memory fitting
+  - ^(?:print_info|llama_model_loader):\s+(?:- |\S+ +=)
+
+figures:
+  - n_ctx += (?P<context>\d+)
+  - n_ctx_(?:per_)?seq \((?P<context>\d+)\)
+  - offloaded (?P<offloaded>\d+)/\d+ layers

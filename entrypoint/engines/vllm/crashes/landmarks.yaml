@@ -1,0 +1,67 @@
+# These lines tell where a start of vLLM stands.
+# entrypoint/commands/diagnose/data/landmarks.yaml explains the keys.
+
+marks:
+  begins:
+    - vLLM API server version
+    - "non-default args:"
+  advances:
+    - Resolved architecture
+    - LLM engine (v
+    - Starting to load model
+    - Loading weights took
+    - Model loading took
+    - "init engine (profile"
+  ready:
+    - Available routes are
+  serves:
+    - Avg prompt throughput
+  stops:
+    - "[shutdown] API server"
+    - Shutting down FastAPI
+  announces:
+    - EngineCore failed to start
+    - EngineCore encountered a fatal error
+    - EngineCore hit an exception
+    - WorkerProc failed to start
+    - WorkerProc hit an exception
+    - Exception in worker
+    - Error executing method
+  fatal:
+    - Engine core initialization failed
+    - EngineDeadError
+    - AsyncEngineDeadError
+    - MQLLMEngine is already dead
+    - Engine process failed to start
+    - Engine background task failed
+    - Got fatal signal from worker
+
+headers:
+  - '\b(DEBUG|INFO|WARNING|ERROR|CRITICAL) (?:\d\d-\d\d [\d:.]+ (?:\[?[\w/.-]+:\d+\] ?)?|\[[\w/.-]+:\d+\] ?)'
+
+exit_statuses:
+  - core proc
+
+echoes:
+  - See (?:root cause|stack trace)
+  - (?:EngineCore|WorkerProc|Engine process) (?:failed|encountered|hit|initialization failed)
+  - Engine(?:Dead|Generate)Error|MQLLMEngine is already dead|Engine background task failed
+  - 'RuntimeError: (?:cancelled|Executor failed|Worker failed with error)'
+  - AsyncLLM output_handler failed|Error in (?:chat )?completion|Exception in worker
+  - Dumping (?:input data|scheduler)|Error executing method|Got fatal signal
+  - Error in inspecting model|Error raised in subprocess|failed to be inspected|models\.registry'\]' returned
+
+harmless:
+  - Error retrieving (?:safetensors|file list).*retrying
+  - Failed to import (?:from|Triton kernels)|Cannot use FA version
+
+figures:
+  - 'Available KV cache memory: (?P<kv>-?[\d.]+ GiB)'
+  - Model loading took (?P<weights>[\d.]+ ?Gi?B)
+  - Loading model weights took (?P<weights>[\d.]+ ?Gi?B)
+  - gpu_memory_utilization'?[:=] ?(?P<fraction>[\d.]+)
+  - Using max model len (?P<context>\d+)
+  - estimated maximum model length is (?P<fits>\d+)
+  - Tried to allocate (?P<needed>[\d.]+ [KMG]iB)
+  - total capacit?y of (?P<total>[\d.]+ [MG]iB) of which (?P<free>[\d.]+ [KMG]iB) is free
+  - Directly load (?:AOT compilation|the compiled graph)(?P<compile_cache>.)
