@@ -18,6 +18,7 @@ from entrypoint.request.arguments import Arguments
 from entrypoint.request.request import EngineSettings, Request
 
 if TYPE_CHECKING:  # most starts do without these
+    from entrypoint.engines.check_types import Images, ManifestWords
     from entrypoint.engines.fit_types import Fitter
     from entrypoint.util.config_table import Section
 
@@ -49,7 +50,6 @@ class Describer(NamedTuple):
     """The install, where it cannot be probed."""
 
     read_section: Callable[["Section"], Install]  # of a machine file
-    in_image: Callable[[str, str, Install | None], Install]  # from a name, a device and a node's
     completed: Callable[[Install], Install]  # with what it leaves out from the newest release known
 
 
@@ -68,6 +68,7 @@ class Engine(ABC):
     """Every start imports every engine, so the methods import what only a chosen one needs."""
 
     name: str  # of its program
+    title: str  # A message calls the engine by this name.
     section: str  # its key in a machine file
     loaders: Words  # its names in a model file
     settings_key: str  # and the key of its settings there
@@ -79,8 +80,6 @@ class Engine(ABC):
     source_flags: Words = ()  # these supply a model that is no path
     source_variables: Words = ()
     model_variable: str | None = None
-    image_sign: str  # a pattern, in the name of an image or of a model format
-    settings_sign: str  # a pattern, in a manifest's arguments and variables
     listens_while_loading: bool = False
     crashes_folder: str  # `diagnose` reads the signatures and the landmarks.yaml in this folder.
     # An engine that is slow to stop while it loads lists these parts of its log's lines. After a
@@ -129,3 +128,9 @@ class Engine(ABC):
 
     @abstractmethod
     def fitter(self) -> "Fitter": ...
+
+    @abstractmethod
+    def images(self) -> "Images": ...
+
+    @abstractmethod
+    def manifest_words(self) -> "ManifestWords": ...

@@ -56,7 +56,7 @@ def machine_named(path: str | None) -> Machine:
 def with_device(node: Machine, device: str) -> Machine:
     """With its engines, or else the newest known of each, built for that device."""
     installs = node.installs or {
-        engine.section: engine.describer().in_image("", device, None) for engine in ENGINES.values()
+        engine.section: engine.images().install("", device, None) for engine in ENGINES.values()
     }
     built = {
         key: replace(install, device=device, devices=None) for key, install in installs.items()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from entrypoint.commands.check.manifests.container import MOST_GPUS, Container
+from entrypoint.commands.check.manifests.known_engines import IMAGES, any_of
 from entrypoint.commands.check.start import Start
 from entrypoint.core.code_traits import Input
 from entrypoint.core.finding import Finding
@@ -17,7 +18,6 @@ from entrypoint.machine.gpu.visibility import CUDA_VISIBLE
 from entrypoint.planning.weighing import Doubt
 
 # A folder of the registry may name a maker, as in rocm/vllm; one named cpu or cuda is a team's.
-# A team's own vllm-openai may be a CPU build.
 DEVICE_NAMES = {
     "cpu": r"(?<![a-z])cpu(?!.*/)",
     "rocm": r"rocm",
@@ -26,7 +26,11 @@ DEVICE_NAMES = {
     "gaudi": r"gaudi|habana",
     "npu": r"ascend",
     "neuron": r"neuron",
-    "cuda": r"(cuda|cu1\d\d)(?!.*/)|(^|/)(vllm|lmcache)/vllm-openai(:|@|$)",
+    "cuda": r"(cuda|cu1\d\d)(?!.*/)",
+}
+_DEVICE_SIGNS = {
+    device: any_of(sign, *(images.device_patterns.get(device, "") for images in IMAGES.values()))
+    for device, sign in DEVICE_NAMES.items()
 }
 SIZED_DEVICES = ("cpu", "cuda", "rocm")
 
@@ -78,12 +82,12 @@ def machine_of(start: Start, hardware: Hardware, workers: int = 1) -> tuple[Mach
 
 @cache
 def _in_image(engine: str, image: str, device: str, on_node: Install | None) -> Install:
-    return ENGINES[engine].describer().in_image(image, device, on_node)
+    return IMAGES[engine].install(image, device, on_node)
 
 
 def _device(container: Container) -> str:
     image, devices = (container.image or "").lower(), container.devices
-    named = next((device for device, sign in DEVICE_NAMES.items() if re.search(sign, image)), None)
+    named = next((device for device, sign in _DEVICE_SIGNS.items() if sign.search(image)), None)
     if devices.device and named in (None, "cuda"):  # an image's name may be its base's
         return devices.device
     return named or ("cpu" if devices.count == 0 else "cuda")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from entrypoint.commands.check.manifests.container import HIDDEN, Container
+from entrypoint.commands.check.manifests.known_engines import WORDS, any_of
 from entrypoint.commands.check.manifests.shell import Command, Script
 from entrypoint.engines.recognition import ENGINES, only_informs, read_invocation
 
@@ -16,11 +17,8 @@ WRAPPERS = re.compile(
     r"exec|env|nohup|tini|dumb-init|time|timeout|nice|setsid|stdbuf|numactl|taskset|sudo|gosu"
     r"|uvx?|conda|poetry|nsys|opentelemetry-instrument|.*\.sh"
 )
-# Servers that are built on an engine, and take arguments of their own.
-MODULES = {
-    "vllm": re.compile(r"vllm\.entrypoints\.[\w.]+|dynamo\.vllm|huggingfaceserver"),
-    "llama-server": re.compile(r"llama_cpp\.server"),
-}
+# These servers are built on an engine, and take arguments of their own.
+MODULES = {engine: any_of(words.module_pattern) for engine, words in WORDS.items()}
 MOST_SCRIPTS = 50  # read for one container; a script may run itself
 
 _STARTS_RAY = re.compile(r"multi-node-serving\.sh|ray start\b")
@@ -43,12 +41,12 @@ def is_launcher(words: Sequence[str]) -> bool:
 def runs_a_program(words: Sequence[str]) -> bool:
     """Whether arguments for an image's entrypoint are a command of their own."""
     name = posixpath.basename(words[0]) if words else ""
-    is_known = name in (*SHELLS, "sleep", "tail", "ray", "vllm") or WRAPPERS.fullmatch(name)
+    is_known = name in (*SHELLS, "sleep", "tail", "ray", *ENGINES) or WRAPPERS.fullmatch(name)
     return bool(is_known or re.fullmatch(r"python[\d.]*", name) or _names_engine(words))
 
 
 def _names_engine(words: Sequence[str]) -> bool:
-    """A bare `serve` is Ray's or Ollama's as often as vLLM's."""
+    """A bare `serve` names no engine, because Ray and Ollama have that command too."""
     return bool(words) and words[0] != "serve" and read_invocation(words).engine is not None
 
 

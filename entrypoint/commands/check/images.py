@@ -4,28 +4,29 @@ import re
 
 from entrypoint.commands.check.engine_command import LAUNCHER
 from entrypoint.commands.check.manifests.container import HIDDEN, Container
+from entrypoint.commands.check.manifests.known_engines import IMAGES, WORDS, any_of
+from entrypoint.engines.check_types import Image
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.request import settings
 
 BESIDE_AN_ENGINE = re.compile(
     r"router|exporter|proxy|operator|sidecar|scheduler|bench|webui|gateway|controller|swap"
 )
-# These share flags with vLLM or llama-server.
-OTHER_ENGINES = re.compile(
-    r"sglang|lmsysorg|text-(generation|embeddings)|tensorrt|trtllm|triton|ollama|lmdeploy"
-    r"|aphrodite|kobold|llama.?cpp.?python|llamafile|localai|whisper\.cpp|inference-sim|simulator"
+OTHER_ENGINES = any_of(*(images.lookalike_pattern for images in IMAGES.values()))
+# A server's image is named with these words alone. With any other word, it may be a client's.
+_BUILD_WORDS = any_of(
+    *(images.build_word_pattern for images in IMAGES.values()),
+    r"openai|server?|serving|inference|runtime|engine|api",
+    r"cpu|gpu|cuda\d*|cu\d+|rocm\d*|xpu|tpu|gaudi|hpu|ascend|neuronx?|spyre|vulkan|intel|amd|nvidia",
+    r"dev|nightly|release|repo|ci|base|ubi\d*|rhel\d*|odh|pytorch|arm64|aarch64|x86|64|\d+",
 )
-# What an engine's own images add to its name. With any other word, it may be a client's.
-_BUILD_WORDS = re.compile(
-    r"vllm|llama|cpp|llamacpp|huggingfaceserver|openai|server?|serving|inference|runtime|engine|api"
-    r"|cpu|gpu|cuda\d*|cu\d+|rocm\d*|xpu|tpu|gaudi|hpu|ascend|neuronx?|spyre|vulkan|intel|amd|nvidia"
-    r"|dev|nightly|release|repo|ci|base|ubi\d*|rhel\d*|odh|pytorch|arm64|aarch64|x86|64|\d+"
-)
-# The engines' own images, under any registry.
-_UPSTREAM = re.compile(r"(^|/)(vllm/vllm-[\w-]+|(ggml-org|ggerganov)/llama\.cpp)([:@]|$)")
-_OUR_LLAMA_IMAGES = ("llama-server-cpu", "llama-server-cuda")
-_NAMES_THE_SERVER = re.compile(r"--server( |$)|-s --?[a-z]")  # with a number, -s is the seed
-_ROLLING_TAG = re.compile(r"|(latest|nightly|server|full)(-[a-z]\w*)?")
+_IMAGE_SIGNS = {
+    engine: any_of(images.name_pattern, images.format_pattern) for engine, images in IMAGES.items()
+}
+_WORD_SIGNS = {engine: any_of(words.sign_pattern) for engine, words in WORDS.items()}
+_OFFICIAL = any_of(*(rf"(^|/)({images.official_pattern})([:@]|$)" for images in IMAGES.values()))
+_ROLLING_NAME = any_of("latest", *(images.rolling_tag_pattern for images in IMAGES.values()))
+_ROLLING_TAG = re.compile(rf"|({_ROLLING_NAME.pattern})(-[a-z]\w*)?")
 _TAKES_MODEL = re.compile(r"(^| )(--model|-m)[ =]|(^| )/\S*model")
 
 
@@ -57,11 +58,11 @@ def _is_ours(container: Container) -> bool:
 
 def _engine_in(*names: str | None) -> str | None:
     text = " ".join(filter(None, names)).lower()
-    return next((name for name in ENGINES if re.search(ENGINES[name].image_sign, text)), None)
+    return next((name for name, sign in _IMAGE_SIGNS.items() if sign.search(text)), None)
 
 
 def _engine_set_by(given: str) -> str | None:
-    return next((name for name in ENGINES if re.search(ENGINES[name].settings_sign, given)), None)
+    return next((name for name, sign in _WORD_SIGNS.items() if sign.search(given)), None)
 
 
 def _is_another(container: Container) -> bool:
@@ -103,48 +104,35 @@ def engine_by_flags(container: Container) -> str | None:
     return _engine_set_by(" ".join(word for word in text.split() if word.startswith("--")))
 
 
+def image_of(container: Container) -> Image:
+    tag = _tag(container)
+    return Image(_name(container), tag, not _is_unseen(tag), _is_official(container))
+
+
 def server_arguments(container: Container) -> tuple[str, ...] | None:
-    """What the image's entrypoint gives its engine; None where it runs another tool.
-
-    llama.cpp's `light` images run llama-cli, and its `full` images take the tool's name first.
-    """
-    args, tag = container.args, _tag(container)
-    if _engine_in(container.image) != "llama-server":
-        return args
-    if tag.startswith("full"):
-        return args[1:] if args[:1] in (("--server",), ("-s",)) else None
-    if _is_unseen(tag) and _NAMES_THE_SERVER.match(" ".join(args)):
-        return args[1:]
-    return None if tag.startswith("light") else args
+    """Return what the image's entrypoint gives its engine, or None if it runs another tool."""
+    engine = _engine_in(container.image)
+    if engine and (pass_on := IMAGES[engine].server_arguments):
+        return pass_on(image_of(container), container.args)
+    return container.args
 
 
-def is_upstream(container: Container) -> bool:
-    return bool(_UPSTREAM.search(container.image or ""))
-
-
-def sets_listen_address(container: Container) -> bool | None:
-    """Return whether a llama.cpp image sets LLAMA_ARG_HOST, or None if that cannot be known.
-
-    The official server images set it, and ours are built on those.
-    """
-    if is_upstream(container) and _tag(container) and not _is_unseen(_tag(container)):
-        return _tag(container).startswith("server")
-    return True if _name(container) in _OUR_LLAMA_IMAGES else None
+def _is_official(container: Container) -> bool:
+    return bool(_OFFICIAL.search(container.image or ""))
 
 
 def is_pinned(container: Container) -> bool:
     """Whether it may be of any release. A team's `:latest` is only that team's last build."""
     is_rolling = _ROLLING_TAG.fullmatch(_tag(container)) and "@" not in (container.image or "")
-    return not (is_rolling and is_upstream(container)) and not _is_ours(container)
+    return not (is_rolling and _is_official(container)) and not _is_ours(container)
 
 
 def variant_of(container: Container) -> str | None:
-    """Why it may take other flags and models than its engine does."""
-    is_kserves = _name(container) == "huggingfaceserver" or (
-        container.format == "huggingface" and container.image is None
-    )
-    if is_kserves and not _is_ours(container):
-        return "KServe's Hugging Face server has flags and a backend of its own"
+    """Say why the container may take other flags and models than its engine does."""
+    for variant in (each for images in IMAGES.values() for each in images.variants):
+        is_chosen = container.image is None and container.format == variant.model_format
+        if (is_chosen or _name(container) == variant.image_name) and not _is_ours(container):
+            return variant.difference
     return None
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from entrypoint.commands.check.engine_command import LAUNCHER
-from entrypoint.commands.check.images import sets_listen_address
+from entrypoint.commands.check.images import image_of
 from entrypoint.commands.check.injection import of_injection, offer
 from entrypoint.commands.check.manifests.container import Container, Probe
+from entrypoint.commands.check.manifests.known_engines import IMAGES
 from entrypoint.commands.check.start import Start
 from entrypoint.commands.check.unknowns import ANY_ARGUMENT
 from entrypoint.core import codes
@@ -44,14 +45,16 @@ def of_command(start: Start, hidden: Sequence[str] = ()) -> Iterator[Finding]:
 
 
 def of_default_host(start: Start, hidden: Sequence[str], found: Finding) -> Finding | None:
-    """Judge a warning of llama-server's default address by what the image and the pod may set."""
-    container = start.container
-    may_be_given = "--host" in hidden or "LLAMA_ARG_HOST" in container.env
-    is_set_by_image = sets_listen_address(container)
+    """Judge a warning of the engine's default address by what the image and the pod may set."""
+    container, default = start.container, IMAGES[start.engine].default_host
+    if default is None:
+        return None if "--host" in hidden else found
+    may_be_given = "--host" in hidden or default.variable in container.env
+    is_set_by_image = default.is_set_by(image_of(container))
     if may_be_given or is_set_by_image:
         return None
     if is_set_by_image is None or container.unseen_env or ANY_ARGUMENT in hidden:
-        message = f"unless the image or the pod sets LLAMA_ARG_HOST, {found.message}"
+        message = f"unless the image or the pod sets {default.variable}, {found.message}"
         return replace(found, level="info", message=message)
     return found
 

@@ -14,6 +14,7 @@ from entrypoint.commands.check.start import Start
 from entrypoint.core import codes
 from entrypoint.core.errors import UsageError
 from entrypoint.core.finding import Finding, info, warning
+from entrypoint.engines.recognition import ENGINES
 from entrypoint.util.documents import DocumentError
 from entrypoint.util.masking import mask
 
@@ -95,7 +96,8 @@ def _why_nothing(found: Manifests) -> str:
     if not found.manifests:
         return f"{name} is not a Kubernetes or Compose manifest"
     name = "the input" if found.paths[0] == "-" else name
-    return f"{name} has no LLM container: none runs vLLM or llama-server"
+    engines = " or ".join(engine.title for engine in ENGINES.values())
+    return f"{name} has no LLM container: none runs {engines}"
 
 
 def _add_shared_gpus(results: list[Checked]) -> None:

@@ -4,6 +4,11 @@ import contextlib
 import os
 from collections.abc import Sequence
 
+from entrypoint.commands.check.manifests.known_engines import (
+    NAME_FLAGS,
+    REPO_FILE_FLAGS,
+    REPO_FLAGS,
+)
 from entrypoint.commands.check.start import Start
 from entrypoint.commands.check.unknowns import UNKNOWN_MODEL
 from entrypoint.core.errors import UsageError
@@ -42,7 +47,7 @@ class StandIns:
 
     def model_for(self, start: Start, draft: AnyDraft, is_alone: bool) -> str | None:
         reference = _reference(start, draft)
-        served = draft.args.text("--served-model-name", "--alias")
+        served = draft.args.text(*NAME_FLAGS)
         names = (
             reference,
             start.container.model_uri,
@@ -54,7 +59,7 @@ class StandIns:
             if name in self._named:
                 self.unused.discard(name)
                 return self._named[name]
-        # Among several containers, a checkpoint is not meant for llama-server, nor a GGUF for vLLM.
+        # Among several containers, a model is meant only for an engine that reads its format.
         for kind in (ENGINES[start.engine].format, None):
             if kind in self._by_format:
                 return self._by_format[kind]
@@ -76,14 +81,14 @@ def _format(path: str) -> str | None:
 
 
 def _typed(draft: AnyDraft) -> str:
-    named = draft.args.text("--hf-repo", "--model", "--model_id", "--model-id", POSITIONAL)
+    named = draft.args.text(*REPO_FLAGS, "--model", "--model_id", "--model-id", POSITIONAL)
     return named or loose_model(draft.request, draft.files) or KSERVE_MOUNT
 
 
 def _reference(start: Start, draft: AnyDraft) -> str:
     """The model, by the name that it has outside the container."""
     typed, uri = _typed(draft), start.container.model_uri or ""
-    if file := draft.args.text("--hf-file"):
+    if file := draft.args.text(*REPO_FILE_FLAGS):
         return f"{typed.partition(':')[0]}:{file}"
     is_mounted = f"{typed}/".startswith(f"{KSERVE_MOUNT}/")
     if typed == UNKNOWN_MODEL or not is_mounted or not uri.startswith("hf://"):

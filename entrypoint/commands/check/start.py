@@ -20,6 +20,7 @@ from entrypoint.commands.check.images import (
     variant_of,
 )
 from entrypoint.commands.check.manifests.container import HIDDEN, Container
+from entrypoint.commands.check.manifests.known_engines import WORDS, any_of
 from entrypoint.commands.check.manifests.shell import Command
 from entrypoint.engines.recognition import ENGINES, LINKED, read_invocation
 from entrypoint.machine.gpu.visibility import CUDA_VISIBLE
@@ -28,8 +29,10 @@ from entrypoint.request.request import Invocation, ModelFile
 from entrypoint.util.documents import DocumentError, parse
 
 INSTALLS_FIRST = "the script installs packages first"
-# The variables that a rule may read.
-_OF_THE_ENGINE = re.compile(r"(VLLM|LLAMA_ARG|PREFLIGHT|LMCACHE)_|RAY_ADDRESS|CUDA_VISIBLE")
+# A rule may read the variables whose names start with these.
+_OF_THE_ENGINE = any_of(
+    "PREFLIGHT_|CUDA_VISIBLE", *(words.variable_pattern for words in WORDS.values())
+)
 _NEVER_JUDGED = re.compile(r"_(KEY|TOKEN|IP|HOST|PORT|LEVEL|ALIAS)$")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
+from entrypoint.commands.check.manifests.known_engines import DELEGATING_FLAGS
 from entrypoint.commands.check.start import Start
 from entrypoint.core import codes
 from entrypoint.core.code_traits import Input
@@ -58,7 +59,7 @@ def _mentions(finding: Finding, flag: str) -> bool:
 
 def _unlisted(args: Arguments, plan: Plan) -> Iterator[Option]:
     """Those that the plan keeps."""
-    if "--omni" in args.words:  # vLLM-Omni has flags of its own
+    if any(flag in args.words for flag in DELEGATING_FLAGS):
         return
     for option in args.typed:
         is_bare = option.name.startswith("-") and len(option.name.split()) == 1

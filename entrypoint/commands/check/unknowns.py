@@ -6,6 +6,13 @@ from dataclasses import replace
 from itertools import takewhile
 
 from entrypoint.commands.check.manifests.container import HIDDEN
+from entrypoint.commands.check.manifests.known_engines import (
+    CONFIG_FLAGS,
+    NAME_FLAGS,
+    REPO_FLAGS,
+    WORDS,
+    any_of,
+)
 from entrypoint.commands.check.start import Start
 from entrypoint.core import codes
 from entrypoint.core.code_traits import Input
@@ -15,16 +22,20 @@ from entrypoint.request.arguments import POSITIONAL, Arguments, Option
 
 UNKNOWN_MODEL = "<unknown>"
 ANY_ARGUMENT = "an argument"
-MODEL_FLAGS = ("--model", "--model-id", "--model-dir", "--hf-repo")
+# KServe's servers take the second and the third.
+MODEL_FLAGS = ("--model", "--model-id", "--model-dir", *REPO_FLAGS)
 # Neither a size nor a refusal depends on the values of these.
-_INDIFFERENT = re.compile(
-    r"--(port|host|api-key|hf-token|served-model-name|model-name|alias|root-path|seed|download-dir"
-    r"|ssl-.*|.*-log-level|.*-parser|chat-template.*|otlp-.*|.*-addr(ess)?|.*-port|.*-events-config)"
+_INDIFFERENT = any_of(
+    r"--(port|host|api-key|hf-token|model-name|seed|ssl-.*|chat-template.*)",
+    *NAME_FLAGS,
+    *(words.indifferent_pattern for words in WORDS.values()),
 )
 # These decide how many workers a pod runs, or may set anything.
-_FAR_REACHING = re.compile(
-    rf"parallel-|node|backend|device|--config|gpu-layers|model file|{ANY_ARGUMENT}|^[A-Z_]+$"
+_FAR_REACHING = any_of(
+    rf"model file|{ANY_ARGUMENT}|^[A-Z_]+$",
+    *(words.far_reaching_pattern for words in WORDS.values()),
 )
+_PARSERS = any_of(*(words.parser_pattern for words in WORDS.values()))
 
 
 def seen_words(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
@@ -85,12 +96,12 @@ def doubts_of(start: Start, hidden: Sequence[str], args: Arguments) -> Iterator[
         )
     if start.container.lacks:
         yield Doubt(f"{start.container.lacks} is not in the input")
-    for name in (name for name in hidden if name.endswith(("-parser", "-parser-plugin"))):
+    for name in filter(_PARSERS.search, hidden):
         yield Doubt(f"the value of {name} is not in the input", Input.PARSER_FLAGS)
-    unseen = [*bearing_on_size(start, hidden), *(["--config"] if args.has("--config") else [])]
+    unseen = [*bearing_on_size(start, hidden), *filter(args.has, CONFIG_FLAGS)]
+    # No argument gives an engine a GPU, but one may keep some engines from needing it.
+    spared = frozenset([] if WORDS[start.engine].can_avoid_gpu else [codes.GPU_NONE])
     for name in filter(_FAR_REACHING.search, unseen):
-        # No argument gives vLLM a GPU, and one can keep llama-server off it.
-        spared = frozenset([codes.GPU_NONE] if start.engine == "vllm" else [])
         yield Doubt(f"what {name} sets is not in the input", spares=spared)
 
 

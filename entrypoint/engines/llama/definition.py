@@ -10,6 +10,7 @@ from entrypoint.machine.probes import Probes
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
+    from entrypoint.engines.check_types import Images, ManifestWords
     from entrypoint.engines.fit_types import Fitter
     from entrypoint.util.config_table import Section
 
@@ -29,6 +30,7 @@ SOURCE_FLAGS = (
 
 class LlamaEngine(Engine):
     name = NAME
+    title = NAME
     section = SECTION
     loaders = ("llama_server", "llama_cpp")
     settings_key = "llama_server_config"
@@ -44,8 +46,6 @@ class LlamaEngine(Engine):
         for name in ("HF_REPO", "MODEL_URL", "DOCKER_REPO", "MODELS_DIR", "MODELS_PRESET")
     )
     model_variable = "LLAMA_ARG_MODEL"
-    image_sign = r"(?<!o)llama[._-]?(cpp|server)|gguf"
-    settings_sign = r"\.gguf\b|\bLLAMA_ARG_|(^| )(-hf|-ngl|--ctx-size|--n-gpu-layers)\b"
     listens_while_loading = True
     crashes_folder = os.path.join(os.path.dirname(__file__), "crashes")
 
@@ -85,6 +85,16 @@ class LlamaEngine(Engine):
         from entrypoint.engines.llama.fitter import FITTER
 
         return FITTER
+
+    def images(self) -> "Images":
+        from entrypoint.engines.llama.images import IMAGES
+
+        return IMAGES
+
+    def manifest_words(self) -> "ManifestWords":
+        from entrypoint.engines.llama.manifest_words import MANIFEST_WORDS
+
+        return MANIFEST_WORDS
 
 
 ENGINE = LlamaEngine()

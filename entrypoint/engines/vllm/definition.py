@@ -13,6 +13,7 @@ from entrypoint.machine.probes import Probes
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
+    from entrypoint.engines.check_types import Images, ManifestWords
     from entrypoint.engines.fit_types import Fitter
     from entrypoint.util.config_table import Section
 
@@ -22,16 +23,13 @@ CPU_START_SECONDS, GPU_START_SECONDS = 120, 300
 
 class VllmEngine(Engine):
     name = NAME
+    title = "vLLM"
     section = SECTION
     loaders = ("vllm",)
     settings_key = "vllm_engine_kwargs"
     usual_command = ("vllm", "serve")
     format = "checkpoint"
     informational = r"-h|--help(=.*)?|--version"
-    image_sign = r"vllm|huggingface(server|$)"
-    settings_sign = (
-        r"--(max.model.len|served.model.name|tensor.parallel.size|gpu.memory.utilization)\b"
-    )
     crashes_folder = os.path.join(os.path.dirname(__file__), "crashes")
     # If vLLM is told to stop while it loads, it can take minutes to do so, or hang.
     loading_lines = ("non-default args", "vLLM API server version")
@@ -86,6 +84,16 @@ class VllmEngine(Engine):
         from entrypoint.engines.vllm.fitter import FITTER
 
         return FITTER
+
+    def images(self) -> "Images":
+        from entrypoint.engines.vllm.images import IMAGES
+
+        return IMAGES
+
+    def manifest_words(self) -> "ManifestWords":
+        from entrypoint.engines.vllm.manifest_words import MANIFEST_WORDS
+
+        return MANIFEST_WORDS
 
 
 ENGINE = VllmEngine()

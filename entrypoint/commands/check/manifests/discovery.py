@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from entrypoint.commands.check.manifests.container import Unread
+from entrypoint.commands.check.manifests.known_engines import IMAGES, any_of
 from entrypoint.commands.check.manifests.node import Node, SourceFile
 from entrypoint.util import documents
 from entrypoint.util.documents import DocumentError
@@ -13,7 +14,9 @@ from entrypoint.util.documents import DocumentError
 STANDARD_INPUT = "<stdin>"
 SUFFIXES = (".yaml", ".yml", ".json")
 NOT_SEARCHED = (".git", ".hg", ".svn", ".cache", ".mypy_cache", ".terraform", "node_modules")
-ENGINE_SIGN = re.compile(r"vllm|(?<!o)llama[._-]?(cpp|server)|llm-entrypoint|LLMInference", re.I)
+ENGINE_SIGN = any_of(
+    "llm-entrypoint|LLMInference", *(images.name_pattern for images in IMAGES.values()), flags=re.I
+)
 
 _DOCUMENT_START = re.compile(r"(?m)^(?=---(?:\s|$))")
 _HELM_SOURCE = re.compile(r"(?:---\n)?# Source: (\S+)\n")

@@ -1,4 +1,4 @@
-"""llama-server as a machine file or a manifest describes it."""
+"""llama-server as a machine file describes it."""
 
 import re
 from dataclasses import replace
@@ -8,13 +8,6 @@ from entrypoint.engines.llama.install.facts import LlamaServer, known_flags
 from entrypoint.machine.facts import Install
 from entrypoint.machine.machine_file import keys_of, read_gpu
 from entrypoint.util.config_table import Section
-
-CPU_IMAGE = re.compile(r"llama\.cpp:(server|full)(-b\d+)?$")
-# Under any registry. Another image's tag may count its maker's own builds.
-BUILD_TAG = re.compile(
-    r"(?:^|/)(?:(?:ggml-org|ggerganov)/llama\.cpp|llama-server-(?:cpu|cuda))"
-    r":(?:[\w.-]+-)?b(\d{4,6})\b"
-)
 
 
 def _read_section(part: Section) -> LlamaServer:
@@ -35,22 +28,9 @@ def _build_number(text: str) -> int | None:
     return int(text.removeprefix("b")) if re.fullmatch(r"b?[0-9]{1,6}", text) else None
 
 
-def _in_image(image: str, device: str, on_node: Install | None) -> LlamaServer:
-    install = on_node if isinstance(on_node, LlamaServer) else LlamaServer()
-    device = "cpu" if CPU_IMAGE.search(image.lower()) else device
-    tag = BUILD_TAG.search(image)
-    version = install.version or (int(tag[1]) if tag else None)
-    # A recent image may have either default port, and may set its own.
-    flags = install.flags or tuple(
-        synopsis.removesuffix(" 9931") for synopsis in known_flags(version)
-    )
-    device = install.device or device
-    return replace(install, device=device, devices=None, version=version, flags=flags)
-
-
 def _completed(install: Install) -> LlamaServer:
     assert isinstance(install, LlamaServer)
     return replace(install, flags=install.flags or known_flags(install.version))
 
 
-DESCRIBER = Describer(_read_section, _in_image, _completed)
+DESCRIBER = Describer(_read_section, _completed)

@@ -1,6 +1,5 @@
-"""vLLM as a machine file or a manifest describes it."""
+"""vLLM as a machine file describes it."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +11,6 @@ from entrypoint.machine.machine_file import dotted, keys_of, lowered, part_of
 from entrypoint.util.config_table import Section
 from entrypoint.util.units import parse_version
 
-# Under any registry. Another image's tag may be its maker's own version, as LMCache's is.
-TAGGED_BY_RELEASE = re.compile(
-    r"(^|/)(vllm/vllm-(openai[\w-]*|tpu)|q9t5s3a7/vllm-[\w-]+|rocm/vllm(-dev)?|ascend/vllm-ascend):"
-    r"|(^|/)vllm-(cpu|cuda):"  # as our manual names them
-    r"|(?<!lmcache/)vllm-openai[\w-]*:v0"  # a mirror keeps the name and the tag's form
-)
 WORD_LISTS = (
     "plugins",
     "platform_plugins",
@@ -70,28 +63,6 @@ def _flashinfer(part: Section) -> FlashInfer:
     return FlashInfer(**values)
 
 
-def _in_image(image: str, device: str, on_node: Install | None) -> Vllm:
-    install = on_node if isinstance(on_node, Vllm) else Vllm()
-    return replace(
-        install,
-        version=install.version or _tagged(image),
-        device=install.device or device,
-        cuda=install.cuda or _tagged_cuda(image),
-    )
-
-
-def _tagged_cuda(image: str) -> str | None:
-    """`v0.20.0-cu129` is built for another runtime than its release's default."""
-    match = re.search(r":[\w.-]*\bcu(?:da)?-?(1\d)\.?(\d)\b", image)
-    return f"{match[1]}.{match[2]}" if match else None
-
-
-def _tagged(image: str) -> str | None:
-    tag = image.partition("@")[0].rpartition(":")[2]
-    match = re.search(r"(?<![\d.])0\.([4-9]|\d\d)\.\d+(\.post\d+)?", tag)
-    return match[0] if match and TAGGED_BY_RELEASE.search(image) else None
-
-
 def _completed(install: Install) -> Vllm:
     """A description that says nothing of its age is of the newest release known."""
     assert isinstance(install, Vllm)
@@ -100,4 +71,4 @@ def _completed(install: Install) -> Vllm:
     return replace(install, version=table().releases[-1])
 
 
-DESCRIBER = Describer(_read_section, _in_image, _completed)
+DESCRIBER = Describer(_read_section, _completed)

@@ -21,6 +21,7 @@ SERVICE, LLM_SERVICE, LLM_CONFIG = (
 KINDS = (*RUNTIMES, SERVICE, LLM_SERVICE, LLM_CONFIG)
 LLM_PODS = ("template", "worker", "prefill.template", "prefill.worker")
 SERVER_NAME = "kserve-container"
+# KServe's preset for an LLMInferenceService starts this command.
 PRESET_COMMAND = ("vllm", "serve", "/mnt/models", "--port", "8000")
 
 
