@@ -26,6 +26,9 @@ _FIGURE = re.compile(r"-?\d{1,5}(?:\.\d{1,4})?|.{0,2}")
 # A rule may quote one word of a list, or one value of a JSON object. The keys are the engine's.
 _PIECE = re.compile(r"""([^\0\s,=:@'"{}\[\]]+)(["']\s*:)?""")
 _FLAG_AND_VALUE = re.compile(r"(?<!\S)(--?[a-z][\w.-]*)[=\s]+([^\s-]\S*)")
+_WORD = re.compile(r"[a-z]+(?:-[a-z]+)*")
+# Our messages may hold these values, whether or not the manual has them as words.
+_COMMON_VALUES = ("none", "serve", "0.0.0.0", "127.0.0.1", "/tmp", "/dev/shm")
 
 
 def of_service(
@@ -102,15 +105,20 @@ def _is_common(value: str) -> bool:
     """Say whether our own messages may hold the value by chance."""
     if _FIGURE.fullmatch(value) or parse_boolean(value) is not None:
         return True
-    return value.lower() in _our_words()
+    return value.lower() in _COMMON_VALUES or value.lower() in _words_of_the_manual()
 
 
 @cache
-def _our_words() -> frozenset[str]:
-    """The descriptions of the findings have the words of their messages."""
-    texts = (f"{entry.cause} {entry.fix} {entry.limits}" for entry in registry().values())
-    words = re.findall(r"[a-z]+(?:-[a-z]+)*", " ".join(texts).lower())
-    return frozenset([*words, "serve", "0.0.0.0", "127.0.0.1", "/tmp", "/dev/shm"])
+def _words_of_the_manual() -> frozenset[str]:
+    """Return the words with which the manual describes the findings.
+
+    The messages are spread over the rules, so the manual stands in for their vocabulary. It is
+    only used as a list of words.
+    """
+    texts = [
+        text for entry in registry().values() for text in (entry.cause, entry.fix, entry.limits)
+    ]
+    return frozenset(_WORD.findall(" ".join(filter(None, texts)).lower()))
 
 
 def values_of_secrets(secrets: Iterable[Node]) -> frozenset[str]:
