@@ -308,4 +308,4 @@ def test_a_method_that_may_be_replaced_is_not_refused(tmp_path):
 )
 def test_an_images_tag_may_name_another_cuda_than_the_releases_own(tag, runtime):
     image = f"registry:5000/vllm/vllm-openai:{tag}"
-    assert ENGINE.describer().in_image(image, "cuda", None).cuda == runtime
+    assert ENGINE.images().install(image, "cuda", None).cuda == runtime
