@@ -1,3 +1,5 @@
+"""These are the options that add tests, and the fixtures for what a machine may lack."""
+
 import compileall
 import os
 import shutil
@@ -12,7 +14,15 @@ from lab.llama import why_no_debian
 from lab.pod import why_no_pods
 from lab.volumes import volume
 
+# These modules have fixtures that the tests of several folders use.
+pytest_plugins = ["support.bundles", "support.injection", "support.locating", "support.recorder"]
+
 OPTIONAL = ("slow", "llama", "differential", "vllm", "vllm_old", "containers", "wheels", "cluster")
+# Every test in these folders needs one of these options, and their modules need the lab's packages.
+OPTIONS_OF_FOLDER = {
+    Path(__file__).with_name("real"): ("llama", "differential", "vllm", "vllm_old", "containers"),
+    Path(__file__).with_name("cluster"): ("cluster",),
+}
 
 settings.register_profile(
     "seeded",
@@ -30,6 +40,13 @@ def pytest_addoption(parser):
         parser.addoption(
             f"--{marker.replace('_', '-')}", action="store_true", help=f"add {marker} tests"
         )
+
+
+def pytest_ignore_collect(collection_path, config):
+    options = OPTIONS_OF_FOLDER.get(collection_path)
+    if options and not any(map(config.getoption, options)):
+        return True
+    return None  # False would overrule --ignore.
 
 
 def pytest_collection_modifyitems(config, items):

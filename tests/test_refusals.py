@@ -281,8 +281,8 @@ TWINS = [
     ("parallel.invalid", flags("-tp 2", "-pp 2", PAIR)),
 ]
 TESTED_APART = {"model.ambiguous", "model.unreadable"}
-TESTED_APART |= {"manifest.gpu-shared"}  # in check/test_sizing.py
-TESTED_APART |= {"manifest.inject"}  # in check/test_inject.py
+TESTED_APART |= {"manifest.gpu-shared"}  # in commands/check/test_shared_gpus.py
+TESTED_APART |= {"manifest.inject"}  # in commands/check/test_injection.py
 # In each engine's test_*_foreseen.py.
 TESTED_APART |= {"args.path", "args.no-such-name", "model.too-new", "engine.library"}
 

@@ -1,4 +1,4 @@
-"""Pipes and devices as input, and output that cannot be written."""
+"""Every command copes with pipes and devices as input, and with unwritable output."""
 
 import json
 import os
@@ -7,7 +7,6 @@ import subprocess
 
 import pytest
 
-from entrypoint.util import pipes
 from lab.server import LAUNCHER
 from support.models import model
 from support.planning import llama_pod, plan, run, vllm_pod
@@ -65,24 +64,6 @@ def test_an_inherited_preset_is_left_for_the_engine():
 )
 def test_a_pipe_with_a_writer_is_read(script):
     assert '"engine": "vllm"' in shell(script).stdout
-
-
-def test_a_named_pipe_with_a_writer_is_read(tmp_path):
-    os.mkfifo(path := tmp_path / "fifo")
-    with subprocess.Popen(["timeout", "10", "sh", "-c", 'echo text > "$0"', path]):
-        assert pipes.read_bytes(str(path), 100) == b"text\n"
-
-
-def test_a_writer_that_stays_silent_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(pipes, "WRITER_SECONDS", 0)
-    monkeypatch.setattr(pipes, "SILENT_SECONDS", 0)
-    reader, writer = os.pipe()
-    with open(reader), open(writer, "w"), pytest.raises(pipes.NotAFile, match="silent"):
-        pipes.read_bytes(f"/dev/fd/{reader}", 100)
-
-
-def test_the_null_device_is_an_empty_file():
-    assert pipes.read_bytes(os.devnull, 100) == b""
 
 
 @pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])

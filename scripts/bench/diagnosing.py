@@ -8,7 +8,7 @@ from bench.planning import cost
 from lab.pod import GIB
 from lab.server import LAUNCHER
 
-CRASH = Path(__file__).parents[2] / "tests/diagnosis/logs/vllm-kv.log"
+CRASH = Path(__file__).parents[2] / "tests/commands/diagnose/logs/vllm-kv.log"
 REQUEST = b'(APIServer pid=1) INFO:     10.0.0.1:%d - "POST /v1/chat/completions HTTP/1.1" 200 OK\n'
 
 

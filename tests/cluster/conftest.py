@@ -1,3 +1,5 @@
+"""These fixtures boot a control plane and a node, and clean up after each test."""
+
 import pytest
 
 from lab import images

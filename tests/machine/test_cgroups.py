@@ -1,12 +1,8 @@
+"""Limits are read from cgroup v1, v2 and hybrid trees."""
+
 import pytest
 
 from entrypoint.machine.cgroups import Limits, read_limits
-from entrypoint.machine.host import cpu_flags, cpu_list, physical_cores
-from entrypoint.machine.probes import read_platform
-from lab.llama import llama_prefix
-from lab.pod import MIB, Pod, limited
-from lab.server import LAUNCHER
-from support.planning import machine_of, run
 from support.trees import tree
 
 V2_MOUNT = "1 0 0:1 {root} /cg rw - cgroup2 cgroup2 rw\n"
@@ -82,46 +78,3 @@ def test_v1_shows_a_parent_that_is_out_of_sight(tmp_path):
 
 def test_no_cgroups_at_all(tmp_path):
     assert read_limits(tmp_path) == Limits()
-
-
-def test_a_snapshot_shows_real_limits(pods):
-    with limited(Pod(700 * MIB, cpus=1.5, shm=32 * MIB)) as cgroups:
-        program, *args = cgroups.command(["taskset", "-c", "0", LAUNCHER, "snapshot"])
-        env = {"PATH": f"{llama_prefix()}/bin:/usr/bin:/bin"}
-        machine = machine_of(run(*args, launcher=program, env=env).stdout)
-    assert (machine.memory.limit, machine.memory.shm) == (700 * MIB, 32 * MIB)
-    assert (machine.cpu.limit, machine.cpu.visible, machine.cpu.affinity) == (1.5, 1, "0")
-    assert machine.memory.used < 16 * MIB
-    assert machine.installs["llama_server"].device == "cpu"
-
-
-@pytest.mark.parametrize("line", ["flags\t\t: fp bf16", "Features\t: fp bf16"])
-def test_cpu_features_on_both_architectures(tmp_path, line):
-    assert cpu_flags(tree(tmp_path, {"proc/cpuinfo": f"processor: 0\n{line}\n"})) == ("fp", "bf16")
-
-
-def test_sibling_threads_are_one_core(tmp_path):
-    siblings = {
-        f"sys/devices/system/cpu/cpu{n}/topology/thread_siblings_list": n % 2 for n in range(4)
-    }
-    assert physical_cores([0, 1, 2, 3], tree(tmp_path, siblings)) == 2
-    assert cpu_list([0, 1, 2, 8]) == "0-2,8"
-
-
-@pytest.mark.parametrize(
-    ("file", "variables", "platform"),
-    [
-        ("nothing", [], "none"),
-        (".dockerenv", [], "docker"),
-        ("run/.containerenv", [], "podman"),
-        ("nothing", ["KUBERNETES_SERVICE_HOST"], "kubernetes"),
-        ("nothing", ["KUBERNETES_SERVICE_HOST", "INFERENCE_SERVICE_NAME"], "kserve"),
-        (
-            "var/run/secrets/kubernetes.io/serviceaccount/service-ca.crt",
-            ["KUBERNETES_SERVICE_HOST"],
-            "openshift",
-        ),
-    ],
-)
-def test_platform(tmp_path, file, variables, platform):
-    assert read_platform(dict.fromkeys(variables, "x"), tree(tmp_path, {file: ""})) == platform

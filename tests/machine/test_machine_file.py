@@ -1,3 +1,5 @@
+"""A machine file is read however it was saved, and its faults are named."""
+
 import json
 
 import pytest

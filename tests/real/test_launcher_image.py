@@ -161,7 +161,7 @@ def foreign():
     modules = ["sitecustomize.py", "yaml.py", "json.py", "entrypoint/__init__.py"]
     with volume() as folder:
         tree(folder, dict.fromkeys(libraries + modules, "raise SystemExit(99)"))
-        source, name = TESTS / "machine/nvml_stand_in.c", "libnvidia-ml.so.1"
+        source, name = TESTS / "machine/gpu/nvml_stand_in.c", "libnvidia-ml.so.1"
         options = ["-shared", "-fPIC", f"-Wl,-soname,{name}", "-o", folder / name]
         subprocess.run(["cc", *options, source], check=True)
         yield folder, "/foreign", "ro"

@@ -1,3 +1,5 @@
+"""One model file serves on any machine, below the user's flags and variables."""
+
 import pytest
 
 from lab.models import sparse_gguf

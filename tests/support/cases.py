@@ -4,7 +4,8 @@ from pathlib import Path
 
 import yaml
 
-CASES = Path(__file__).parents[1] / "cases"
+ROOT = Path(__file__).parents[2]
+CASES = ROOT / "tests/cases"
 EMBEDDING_FLAGS = ("--device", "cpu", "--task", "embedding")
 
 

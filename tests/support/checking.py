@@ -11,10 +11,16 @@ from pathlib import Path
 import yaml
 
 from entrypoint.commands.check.command import run
+from support.cases import CASES
 from support.trees import tree
 
 VLLM, LLAMA = "vllm/vllm-openai:v0.32.0", "ghcr.io/ggml-org/llama.cpp:server"
 ONE_GPU = {"limits": {"nvidia.com/gpu": 1}}
+ALL_GPUS = {"gpus": "all"}
+MANIFESTS = CASES / "manifests"
+TOO_WIDE = ["org/m", "--tensor-parallel-size", "2"]
+MODULE = ["python3", "-m", "vllm.entrypoints.openai.api_server"]
+MODULE_COMMAND = " ".join(MODULE)
 
 
 @dataclass
@@ -95,3 +101,27 @@ def patched(documents, edits):
             elif operation["op"] != "remove":
                 parent[last] = operation["value"]
     return documents
+
+
+def problems(result):
+    return result.codes("warning", "error")
+
+
+def edits_of(result):
+    return [edit for finding in result.plan["findings"] for edit in finding["edits"]]
+
+
+def script_pod(text, **container):
+    return pod(command=["bash", "-c", text], args=None, **container)
+
+
+def check_llama(tag, command):
+    return check_one(stack(a={"image": LLAMA.replace("server", tag), "command": command}))
+
+
+def check_case(name, *options):
+    return check(MANIFESTS / f"{name}.yaml", "--json", *options)
+
+
+def check_script(text, **container):
+    return check_one(pod(command=["bash", "-ec", text], args=None, **container))

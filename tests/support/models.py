@@ -32,6 +32,7 @@ PUBLISHED = {
     "deepseek": ("deepseek-ai/DeepSeek-V2-Lite-Chat", 29.26),
     "moe-fp8": ("Qwen/Qwen3-235B-A22B-Instruct-2507-FP8", 20),
 }
+SMALL_GGUF = "qwen3-0.6b"  # 40,960 tokens of its cache take 4.4 GiB
 _SHARED = tempfile.TemporaryDirectory()
 
 

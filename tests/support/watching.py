@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -65,3 +66,23 @@ def with_termination_log(file):
         ' ln -s "$0" /dev/termination-log; exec "$@"'
     )
     return ["unshare", "--mount", "sh", "-ec", steps, str(file)]
+
+
+CRASH = "echo \"error loading model: unknown model architecture: 'x9'\" >&2; exit 3"
+IDLE = "while :; do sleep 0.05; done"
+
+
+def engines_part(stderr):
+    return stderr.split(b"[preflight] exec: ", 1)[1].split(b"\n", 1)[1]
+
+
+def broken_launcher(*statements):
+    """A launcher that cannot start a fresh interpreter, so that its faults reach the watcher."""
+    lines = [
+        "import os, sys",
+        "from entrypoint.watch import memory, relay, verdict",
+        "sys.executable = '/absent'",
+        *statements,
+        "from entrypoint.__main__ import main; main()",
+    ]
+    return (sys.executable, "-c", "\n".join(lines))

@@ -1,0 +1,44 @@
+"""Compose has several ways to give a service its GPUs."""
+
+import pytest
+
+from support.check_process import CUDA_IMAGE, checked_plans
+from support.checking import check_case, check_one, problems, stack
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"gpus": "all"},
+        {"runtime": "nvidia"},
+        {
+            "deploy": {
+                "resources": {"reservations": {"devices": [{"capabilities": ["gpu"], "count": 1}]}}
+            }
+        },
+        {"deploy": {"resources": {"reservations": {"devices": [{"device_ids": ["3"]}]}}}},
+    ],
+)
+def test_composes_ways_to_give_a_gpu(more):
+    service = {"image": CUDA_IMAGE, "command": "--model ${MODEL} --port ${PORT:-81}"} | more
+    (plan,) = checked_plans([{"services": {"db": {"image": "postgres"}, "llm": service}}])
+    assert plan["argv"][-2:] == ["--port", "81"]
+
+
+def test_swarm_reserves_gpus_as_generic_resources():
+    resource = {"discrete_resource_spec": {"kind": "NVIDIA-GPU", "value": 1}}
+    deploy = {"resources": {"reservations": {"generic_resources": [resource]}}}
+    assert problems(check_one(stack(a={"command": "org/m", "deploy": deploy}))) == []
+
+
+@pytest.mark.parametrize(("visible", "status"), [("0", 0), ("all", 0), ("void", 78), ("none", 78)])
+def test_nvidias_runtime_gives_what_its_variable_names(visible, status):
+    service = {"runtime": "nvidia", "environment": {"NVIDIA_VISIBLE_DEVICES": visible}}
+    assert check_one(stack(a={"command": "org/m"} | service)).status == status
+
+
+@pytest.mark.parametrize("name", ["amd-devices", "cdi-all", "extends-file"])
+def test_gpus_that_are_given_in_other_ways_count(name):
+    result = check_case(name)
+    assert (result.status, result.codes("warning", "error")) == (0, [])
+    assert "gpu.none" not in result.codes()

@@ -1,0 +1,46 @@
+"""A container's probes and ports are held against its engine's start."""
+
+import pytest
+
+from support.check_process import checked_plans, cpu_pod, findings_by_code
+from support.checking import check_one, pod
+
+
+@pytest.mark.parametrize(
+    ("probes", "found"),
+    [
+        ({"livenessProbe": {"httpGet": {"port": 8000}}}, ["manifest.liveness"]),
+        (
+            {
+                "livenessProbe": {"httpGet": {"port": "http"}},
+                "startupProbe": {"failureThreshold": 99},
+            },
+            [],
+        ),
+        (
+            {"startupProbe": {"httpGet": {"port": 8000}, "failureThreshold": 6}},
+            ["manifest.liveness"],
+        ),
+        ({"readinessProbe": {"tcpSocket": {"port": 8080}}}, ["manifest.port"]),
+    ],
+)
+def test_probes(probes, found):
+    (plan,) = checked_plans([cpu_pod(ports=[{"name": "http", "containerPort": 8000}], **probes)])
+    assert list(findings_by_code(plan, "manifest.")) == found
+
+
+@pytest.mark.parametrize(
+    ("ports", "probed", "fixes"),
+    [
+        ({"http": 8080}, 8000, ["declare port 8000"]),
+        ({"a": 8080, "b": 9090}, None, ["declare port 8000"]),
+        ({"a": 9090, "b": 8080}, 8080, ["pass `--port 8080`"] * 2),
+        ({"kv-events": 5557, "head": 6379}, None, []),
+    ],
+)
+def test_the_engine_is_moved_only_to_a_port_that_is_meant(ports, probed, fixes):
+    declared = [{"name": name, "containerPort": port} for name, port in ports.items()]
+    probe = {"httpGet": {"port": probed}} if probed else None
+    findings = check_one(pod(ports=declared, readinessProbe=probe)).plan["findings"]
+    said = [each["fix"] for each in findings if each["code"] == "manifest.port"]
+    assert all(fix in each for fix, each in zip(fixes, said, strict=True))

@@ -1,0 +1,44 @@
+"""A container gets the plan of a real start, or is told why it is not sized."""
+
+import json
+
+import pytest
+import yaml
+
+from lab.models import CHAT, checkpoint
+from lab.pod import GIB, Pod, limited
+from lab.server import LAUNCHER
+from lab.vllm import OLD, vllm_env
+from support.cases import small_cpu_pod
+from support.check_process import SMALL_POD, checked_plans, machine_file
+from support.checking import check_one, pod
+from support.models import model
+from support.planning import run
+
+
+@pytest.mark.vllm_old
+def test_chooses_the_flags_of_a_real_start_in_that_pod(pods, tmp_path):
+    args, env = small_cpu_pod(checkpoint(CHAT))
+    with limited(Pod(4 * GIB)) as cgroups:
+        program, *words = cgroups.command([LAUNCHER, "plan", "--json", *args])
+        real = json.loads(run(*words, launcher=program, env=vllm_env(OLD, **env)).stdout)
+    flags = yaml.safe_load(run("snapshot").stdout)["cpu"]["flags"]
+    node = machine_file(tmp_path, cpu={"flags": flags})
+    (checked,) = checked_plans(SMALL_POD.read_text(), "--model", checkpoint(CHAT), *node)
+    assert checked["argv"][3:] == real["argv"][3:]
+    assert (
+        checked["env"]["set"]["VLLM_CPU_KVCACHE_SPACE"]
+        == real["env"]["set"]["VLLM_CPU_KVCACHE_SPACE"]
+    )
+
+
+def test_no_card_is_asked_for_that_could_not_be_named():
+    manifest = pod(resources={"limits": {"google.com/tpu": 1}})
+    finding = check_one(manifest, "--model", model()).finding("manifest.not-checked")
+    assert (finding["fix"], "NVIDIA's and AMD's" in finding["message"]) == (None, True)
+
+
+def test_without_a_card_it_says_how_to_name_one():
+    result = check_one(pod(), "--model", model())
+    assert "--gpu" in result.finding("manifest.not-checked")["fix"]
+    assert (result.json["totals"]["sized"], result.json["totals"]["not_checked"]) == (0, 1)

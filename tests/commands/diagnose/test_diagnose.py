@@ -1,0 +1,33 @@
+"""A log of several pods, or of any size, is diagnosed."""
+
+import itertools
+import tracemalloc
+
+from entrypoint.commands.diagnose.diagnosis import diagnose
+from entrypoint.commands.diagnose.log_blocks import BLOCK
+from entrypoint.util.units import MIB
+from support.diagnosing import HEALTHY, KV, OK, SCARES, findings_of, log_of
+
+
+def test_each_pod_is_judged_alone():
+    logs = {"chat-0": KV, "chat-1": HEALTHY, "chat-2": log_of("vllm-shm")}
+    columns = [[f"[pod/{pod}/s] {line}\n" for line in logs[pod].splitlines()] for pod in logs]
+    mixed = "".join(itertools.chain(*itertools.zip_longest(*columns, fillvalue="")))
+    found = {finding.message.partition(":")[0]: finding.code for finding in findings_of(mixed)}
+    assert found == {"pod/chat-0/s": "crash.kv-cache", "pod/chat-2/s": "crash.shm"}
+
+
+def test_memory_does_not_grow_with_the_log():
+    noise = (OK + SCARES["a request"] + OK).encode() * 500
+    endless = itertools.repeat(b"x" * BLOCK, 100)
+    blocks = itertools.chain([KV.encode()], itertools.repeat(noise, 10), endless)
+    findings_of(KV)  # loads the signatures
+    tracemalloc.start()
+    try:
+        (finding,) = diagnose(blocks).findings
+        assert (finding.code, tracemalloc.get_traced_memory()[1] < 5 * MIB) == (
+            "crash.kv-cache",
+            True,
+        )
+    finally:
+        tracemalloc.stop()

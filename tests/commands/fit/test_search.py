@@ -1,0 +1,82 @@
+"""The cards and the CPU pod that `fit` finds meet the demand in a real plan."""
+
+import json
+
+import pytest
+
+from lab.fit_working import unlisted
+from lab.models import sparse_gguf
+from support.fitting import hardware
+from support.models import model, write
+from support.planning import plan
+
+TOKEN_BYTES = 2 * 32 * 8 * 128 * 2  # Llama 3.1 8B: K and V, layers, KV heads, width, bfloat16
+SOME_CARDS = "L4,3060,GB10,7900XT,nvidia.com/mig-3g.20gb"
+
+
+@pytest.mark.parametrize("asked", [(), ("--context", 20000, "--concurrency", 3)], ids=str)
+@pytest.mark.parametrize("name", ["llama-8b", "llama-3.1-8b"])
+def test_plan_agrees_with_every_option(fit, command, name, asked):
+    answer = fit(
+        model(name) if name == "llama-8b" else sparse_gguf(name), "--gpu", SOME_CARDS, *asked
+    )
+    assert len(answer["options"]) >= 5
+    for option in answer["options"] + answer["only_with_small_cache"]:
+        status, out, _ = command("plan", "--json", "--gpu", *hardware([option]), *option["argv"])
+        planned = json.loads(out)
+        assert (status, planned["argv"]) == (0, option["argv"])
+        assert planned["memory"]["context"] == option["context"]
+        warned = [finding for finding in planned["findings"] if finding["level"] == "warning"]
+        assert warned == option["warnings"]
+
+
+def test_concurrency_is_requests_that_each_fill_the_context(fit, command):
+    def on(count, *asked):
+        return fit(model("llama-8b"), "--gpu", f"L4:{count}", *asked)["options"]
+
+    assert on(1, "--context", 32768, "--concurrency", 1)
+    assert not on(1, "--context", 32768, "--concurrency", 2)  # 8 GiB of cache beside 15 of weights
+    (option,) = on(1, "--concurrency", 8)
+    kv = json.loads(command("plan", "--json", "--gpu", "L4", *option["argv"])[1])["memory"]
+    assert 0.75 * kv["kv_cache"] < 8 * option["context"] * TOKEN_BYTES <= kv["kv_cache"]
+
+
+def test_no_option_has_pipeline_stages_that_the_model_lacks(fit, tmp_path):
+    """vLLM's BERT takes none, and twelve heads do not divide by eight."""
+    heads = {"num_attention_heads": 12, "num_key_value_heads": 12}
+    bert = write(tmp_path, architectures=["BertModel"], model_type="bert", **heads)
+    options = fit(bert, "--gpu", "T4")["options"]
+    assert hardware(options) == ["T4:1", "T4:2", "T4:4"]
+
+
+def test_llama_server_gets_a_slot_and_a_context_for_each_request(fit):
+    asked = ("--gpu", "L4:1", "--context", 8192, "--concurrency", 4)
+    (option,) = fit(sparse_gguf("llama-3.1-8b"), *asked)["options"]
+    assert option["argv"][3:] == ["--ctx-size", "32768", "--parallel", "4"]
+
+
+def test_an_fp8_cache_doubles_the_requests_and_opens_smaller_cards(fit):
+    answer = fit(model("llama-8b"), "--gpu", "L4,T4", "--context", 65536)
+    assert hardware(answer["only_with_small_cache"]) == ["L4:1"]
+    by_name = dict(zip(hardware(answer["options"]), answer["options"], strict=True))
+    assert by_name["L4:4"]["with_small_cache"]["concurrency"] // 2 == by_name["L4:4"]["concurrency"]
+    assert by_name["T4:4"]["with_small_cache"] is None
+
+
+@pytest.mark.parametrize(("name", "key"), [("smol", "vllm"), ("llama-3.2-1b", "llama_server")])
+def test_the_cpu_pod_is_the_least_that_plans_without_a_warning(fit, name, key):
+    path = model(name) if key == "vllm" else sparse_gguf(name)
+    pod = fit(path, "--gpu", "L4:1", "--context", 8192, "--concurrency", 4)["cpu"]
+
+    def faults(limit):
+        machine = {"memory": {"limit": limit}, key: {"device": "cpu"}}
+        return plan(machine, *pod["argv"], **pod["env"]).codes("warning", "error")
+
+    assert (pod["context"], pod["concurrency"], faults(pod["memory"])) == (8192, 4, [])
+    assert faults(pod["memory"] * 2 // 3)
+
+
+@pytest.mark.slow
+def test_it_lists_the_hardware_of_published_starts():
+    missed, asked = unlisted()
+    assert len(missed) <= 0.05 * asked, missed

@@ -1,0 +1,97 @@
+"""A hub model is sized from the cache or from remote headers, or costs one warning."""
+
+import http.server
+import json
+import os
+import re
+import time
+
+import pytest
+
+from support.files import serving_http
+from support.locating import BOTH_ENGINES, cached, gguf_at
+from support.models import model, write
+from support.planning import plan
+from support.trees import tree
+
+
+def test_a_hub_id_is_sized_from_the_cache(tmp_path):
+    write(cached(tmp_path))
+    gguf_at(cached(tmp_path, "org/name-GGUF") / "m-Q8_0.gguf")
+    env = {"HF_HUB_CACHE": tmp_path, "HF_HUB_OFFLINE": 1}
+    pinned = plan(BOTH_ENGINES, "org/name@abc", **env)
+    assert (pinned.argv[2], pinned.value("--revision"), pinned.memory.context) == (
+        "org/name",
+        "abc",
+        8192,
+    )
+    for args in (["org/name-GGUF:Q8_0"], ["-hf", "org/name-GGUF:Q8_0"]):
+        planned = plan(BOTH_ENGINES, *args, **env)
+        assert (planned.argv[2], planned.memory.context) == ("org/name-GGUF:Q8_0", 32768)
+
+
+def hub(folder, status=200, delay=0):
+    """A mock of the two calls that we make. `sent` counts the bytes of files."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            time.sleep(delay)
+            if "/tree/" in self.path:
+                files = [(path.name, path.stat().st_size) for path in folder.iterdir()]
+                items = [{"type": "file", "path": n, "size": size, "oid": "0"} for n, size in files]
+                return self.answer(status, json.dumps(items).encode())
+            start, end = map(int, re.findall(r"\d+", self.headers["Range"]))
+            with (folder / self.path.rpartition("/")[2]).open("rb") as file:
+                return self.answer(206, os.pread(file.fileno(), end - start + 1, start))
+
+        def answer(self, code, body):
+            self.send_response(code)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+            Handler.sent += len(body)
+
+    Handler.sent = 0
+    return Handler
+
+
+@pytest.mark.parametrize("is_gguf", [False, True])
+def test_a_hub_id_is_sized_from_remote_headers_alone(tmp_path, is_gguf):
+    folder = gguf_at(tmp_path / "repo/m-Q4_K_M.gguf").parent if is_gguf else model("llama-8b")
+    handler, local = hub(folder), plan(BOTH_ENGINES, folder).memory
+    with serving_http(handler) as url:
+        args = ["-hf", "org/name"] if is_gguf else ["org/name"]
+        remote = plan(BOTH_ENGINES, *args, HF_ENDPOINT=url, HF_HOME=tmp_path).memory
+    assert remote.weights == pytest.approx(local.weights, rel=0.001)
+    assert handler.sent < 4 * 2**20
+
+
+@pytest.mark.parametrize(
+    ("status", "delay", "offline"),
+    [(200, 0, 1), (401, 0, 0), (404, 0, 0), pytest.param(200, 9, 0, marks=pytest.mark.slow)],
+)
+def test_a_hub_that_is_offline_gated_or_slow_costs_one_warning(tmp_path, status, delay, offline):
+    with serving_http(hub(model(), status, delay)) as url:
+        planned = plan(
+            BOTH_ENGINES, "org/name", HF_ENDPOINT=url, HF_HOME=tmp_path, HF_HUB_OFFLINE=offline
+        )
+    assert planned.codes("warning", "error") == ["model.unsized"]
+
+
+def test_offline_vllm_reads_the_usual_cache_whatever_its_download_folder(tmp_path):
+    write(cached(tmp_path / "hf/hub"))
+    env = {"HF_HOME": "~/hf", "HOME": tmp_path, "HF_HUB_OFFLINE": 1}
+    planned = plan(BOTH_ENGINES, "org/name", "--download-dir", tmp_path / "empty", **env)
+    assert (planned.codes("warning"), planned.memory.context) == ([], 8192)
+
+
+@pytest.mark.parametrize(
+    ("files", "selector", "advice"),
+    [(["config.json"], "", "the vLLM image"), (["m-Q2_K.gguf"], ":Q8_0", "has: m-Q2_K.gguf")],
+)
+def test_a_repository_that_lacks_the_gguf_is_told_so(tmp_path, files, selector, advice):
+    with serving_http(hub(tree(tmp_path / "repo", dict.fromkeys(files, "{}")))) as url:
+        planned = plan(
+            BOTH_ENGINES, "-hf", f"org/name{selector}", HF_ENDPOINT=url, HF_HOME=tmp_path
+        )
+    assert advice in planned.said("model.unsized")

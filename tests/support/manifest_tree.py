@@ -1,0 +1,15 @@
+"""This repository holds manifests that are refused, warned and passed over."""
+
+from support.checking import as_text, pod
+
+REFUSED, WARNED = pod(resources=None), pod(args=["org/m", "--max-modle-len", "9"])
+REPOSITORY = {
+    "a/warned.yml": as_text([{"kind": "Service"}, WARNED]),
+    "b/refused, really.yaml": as_text(REFUSED),
+    "chart/templates/pod.yaml": "kind: Pod\nimage: vllm:{{ .Values.tag }}\n---\n{{- end }}",
+    "chart/templates/other.yaml": "kind: Pod\nimage: {{ .Values.image }}",
+    "web.yaml": as_text(pod(image="nginx", resources=None)),
+    "package.json": "{ // not JSON",
+    "README.md": "vllm serve",
+    "node_modules/m.yaml": as_text(REFUSED),
+}

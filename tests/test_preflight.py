@@ -1,0 +1,36 @@
+"""The mode decides whether a start is changed, refused or only observed."""
+
+import pytest
+
+from lab.models import sparse_gguf
+from support.models import SMALL_GGUF
+from support.planning import llama_pod, plan, run
+from support.recorder import RECORDER, recorded
+from support.trees import program
+
+
+def test_observe_mode_logs_the_memory_of_the_start_that_runs():
+    planned = plan(llama_pod("1Gi"), "-m", sparse_gguf(SMALL_GGUF), PREFLIGHT_MODE="observe")
+    assert planned.memory.context == 40960
+    assert planned.said("memory").count("KV cache 4.38 GiB") == planned.codes().count("memory") == 1
+    assert "will fail: the KV cache needs 4.38 GiB" in planned.said("mode.observe")
+    assert not planned.refused
+
+
+@pytest.mark.parametrize("setting", [{"PREFLIGHT_SKIP": "all"}, {"PREFLIGHT_MODE": "observe"}])
+def test_the_engine_can_be_started_as_asked(recorder_env, setting):
+    words = ["-m", "/absent.gguf", "-c", "8k"]
+    assert recorded(run(*words, env=recorder_env | setting), "arg") == words
+
+
+def test_strict_mode_refuses_on_a_warning(model_args, recorder_env):
+    result = run(*model_args, "-t", 500, env=recorder_env | {"PREFLIGHT_MODE": "strict"})
+    assert (result.returncode, result.stdout) == (78, "")
+    assert "PREFLIGHT_SKIP=threads.too-many" in result.stderr
+
+
+def test_an_engine_whose_probe_fails_still_starts(model_args, recorder_env, tmp_path):
+    program(tmp_path / "bin/llama-server", RECORDER.format(real="false"))
+    result = run(*model_args, env=recorder_env)
+    assert recorded(result, "arg")[:2] == model_args
+    assert "WARNING probe.failed" in result.stderr
