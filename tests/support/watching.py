@@ -80,7 +80,7 @@ def broken_launcher(*statements):
     """A launcher that cannot start a fresh interpreter, so that its faults reach the watcher."""
     lines = [
         "import os, sys",
-        "from entrypoint.watch import memory, relay, verdict",
+        "from entrypoint.commands.watch import memory, relay, verdict",
         "sys.executable = '/absent'",
         *statements,
         "from entrypoint.__main__ import main; main()",
