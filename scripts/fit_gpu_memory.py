@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from entrypoint.engines.recognition import read_invocation
 from entrypoint.engines.vllm.arguments import grammar
@@ -94,6 +93,8 @@ def load() -> list[Case]:
 
 
 def fit(cases: Sequence[Case]) -> Constants:
+    from scipy.optimize import least_squares  # The tests are collected without it.
+
     neutral = np.array(astuple(NEUTRAL)) / SCALES
 
     def residuals(scaled: np.ndarray) -> np.ndarray:

@@ -9,8 +9,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import rattler
-
 from lab.home import home, made_once, say
 
 # Only Debian's has AVX code, and so repacks weights. The others show drift.
@@ -22,6 +20,8 @@ PATCHELF = Path(sys.executable).with_name("patchelf")
 
 def conda_prefix(name: str, *specs: str) -> Path:
     async def install(prefix: Path) -> None:
+        import rattler  # The tests are collected without it.
+
         say(f"installing {', '.join(specs)} from conda-forge")
         records = await rattler.solve(
             ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()

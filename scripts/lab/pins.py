@@ -4,8 +4,6 @@ import asyncio
 import subprocess
 from pathlib import Path
 
-import rattler
-
 from lab.llama import conda_prefix
 
 ROOT = Path(__file__).parents[2]
@@ -26,6 +24,8 @@ FOR_THE_HUB = ("hf-xet", "fsspec", "click")
 
 
 async def conda_pins(platform: str) -> list[str]:
+    import rattler  # The tests are collected without it.
+
     system = [
         rattler.GenericVirtualPackage(
             rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")

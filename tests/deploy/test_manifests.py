@@ -5,8 +5,6 @@ import re
 import subprocess
 import sys
 
-import jsonschema
-import kubernetes_validate
 import pytest
 import yaml
 
@@ -85,6 +83,8 @@ def closed(schema):
 
 @pytest.mark.skipif(not KSERVE_CRDS.is_dir(), reason="needs KServe's CRDs beside the checkout")
 def test_kserve_objects_fit_their_schemas():
+    import jsonschema
+
     crds = [yaml.load(path.read_text(), yaml.CSafeLoader)["spec"] for path in KSERVE_CRDS.iterdir()]
     schemas = {
         (crd["names"]["kind"], f"{crd['group']}/{version['name']}"): version["schema"][
@@ -106,6 +106,8 @@ def test_kserve_objects_fit_their_schemas():
 
 
 def test_other_objects_fit_kubernetes_schema():
+    import kubernetes_validate
+
     ours = [
         item
         for source in KUBERNETES

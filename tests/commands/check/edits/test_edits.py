@@ -7,10 +7,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-import jsonschema
-import kubernetes_validate
 import pytest
-from check_jsonschema.builtin_schemas import get_builtin_schema
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -126,6 +123,10 @@ def stacks(draw):
 
 @functools.cache
 def validator(platform):
+    import jsonschema
+    import kubernetes_validate
+    from check_jsonschema.builtin_schemas import get_builtin_schema
+
     if platform == "compose":
         return jsonschema.Draft7Validator(get_builtin_schema("vendor.compose-spec"))
     folder = Path(kubernetes_validate.__file__).parent / "kubernetes-json-schema"

@@ -28,7 +28,6 @@ def test_compose_takes_our_edits_of_memory(tmp_path):
     for code in ("manifest.memory-limit", "manifest.memory"):
         finding = check_one(manifests, "--gpu=L4", "--model", model()).finding(code)
         manifests = patched(manifests, finding["edits"])
-    read = compose_config(tree(tmp_path, {"compose.yaml": as_text(manifests)}))["a"]["deploy"][
-        "resources"
-    ]
+    services = compose_config(tree(tmp_path, {"compose.yaml": as_text(manifests)}))
+    read = services["a"]["deploy"]["resources"]
     assert int(read["limits"]["memory"]) >= int(read["reservations"]["memory"]) > 2**32

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import jsonschema
 import pytest
 
 from lab.manifest_tools import sarif_schema
@@ -25,6 +24,8 @@ def test_github_gets_each_finding_on_its_line():
 
 @pytest.mark.usefixtures("repository")
 def test_the_sarif_fits_its_schema():
+    import jsonschema
+
     log = check(Path.cwd(), "--format", "sarif").json
     validator = jsonschema.Draft4Validator(
         sarif_schema(), format_checker=jsonschema.FormatChecker()
