@@ -44,3 +44,14 @@ def test_the_engine_is_moved_only_to_a_port_that_is_meant(ports, probed, fixes):
     findings = check_one(pod(ports=declared, readinessProbe=probe)).plan["findings"]
     said = [each["fix"] for each in findings if each["code"] == "manifest.port"]
     assert all(fix in each for fix, each in zip(fixes, said, strict=True))
+
+
+@pytest.mark.parametrize("kind", ["livenessProbe", "startupProbe"])
+def test_a_probes_initial_delay_counts_as_time_to_load(kind):
+    """Kubernetes waits out the delay, and then by default allows three tries of 10 s each."""
+
+    def check_with_delay(seconds):
+        return check_one(pod(**{kind: {"httpGet": {"port": 8000}, "initialDelaySeconds": seconds}}))
+
+    assert check_with_delay(15).finding("manifest.liveness")["numbers"]["seconds"] == 15 + 3 * 10
+    assert "manifest.liveness" not in check_with_delay(3600).codes()

@@ -80,3 +80,12 @@ def test_the_cpu_pod_is_the_least_that_plans_without_a_warning(fit, name, key):
 def test_it_lists_the_hardware_of_published_starts():
     missed, asked = unlisted()
     assert len(missed) <= 0.05 * asked, missed
+
+
+def test_each_data_parallel_rank_serves_its_share_of_the_requests(fit):
+    """Each rank is a whole copy of the model, so two serve twice what one card serves alone."""
+    (alone,) = fit(model("llama-8b"), "--gpu", "L4:1", "--concurrency", 4)["options"]
+    (pair,) = fit(model("llama-8b"), "--gpu", "L4:2", "--concurrency", 8, "--", "-dp", 2)["options"]
+    assert (pair["split"], pair["context"]) == ("DP2", alone["context"])
+    assert pair["concurrency"] == 2 * alone["concurrency"]
+    assert pair["within_error"] == alone["within_error"]

@@ -64,3 +64,16 @@ def test_long_input_is_worked_through(start, unit):
     """A quadratic pattern would take minutes on each of these."""
     text = f"{start}{unit * (100_000 // len(unit))} end"
     assert mask(f"{SECRET} {text}", find_secrets([text], {"TOKEN": SECRET})).startswith("*** ")
+
+
+@pytest.mark.parametrize(
+    ("words", "env"),
+    [
+        (["--api-key", "first-secret,second-secret"], {}),
+        ([], {"LLAMA_API_KEY": "first-secret,second-secret"}),
+    ],
+)
+def test_each_key_of_a_comma_separated_list_is_masked_singly(words, env):
+    """llama-server splits its keys at commas, so a later line may quote only one of them."""
+    secrets = find_secrets(words, env)
+    assert mask("got second-secret, not first-secret", secrets) == "got ***, not ***"

@@ -1,8 +1,19 @@
 """In a command that is written as one text, only the faulty words are edited."""
 
+import shlex
+
 import pytest
 
-from support.checking import MODULE_COMMAND, VLLM, check_case, check_one, patched, pod, stack
+from support.checking import (
+    ALL_GPUS,
+    MODULE_COMMAND,
+    VLLM,
+    check_case,
+    check_one,
+    patched,
+    pod,
+    stack,
+)
 from support.secrets import FORMATS, SECRET, shows_secret
 
 
@@ -46,3 +57,11 @@ def test_no_edit_repeats_the_rest_of_a_script(order, other, gap, form):
     assert "replace --max-modle-len with" in shown
     assert not shows_secret(shown)
     assert other.split()[0] not in shown
+
+
+def test_a_dollar_sign_is_escaped_in_a_compose_string():
+    """Compose reads `$$` as one dollar sign, and a single one as the start of a variable."""
+    manifest = stack(a={"command": "org/m --guided-decoding-backend ${BACKEND}"} | ALL_GPUS)
+    edits = check_one(manifest, env={"BACKEND": "a$1"}).finding("args.removed")["edits"]
+    (mended,) = patched([manifest], edits)
+    assert shlex.split(mended["services"]["a"]["command"])[-1] == '{"backend": "a$$1"}'
