@@ -3,6 +3,7 @@
 import pytest
 
 from support.files import edit_config
+from support.models import write
 from support.planning import gpu, gpu_node, plan
 
 
@@ -16,6 +17,6 @@ from support.planning import gpu, gpu_node, plan
         ({"type": "longrope", "original_max_position_embeddings": 4096}, "0.32.0", 4096),
     ],
 )
-def test_the_length_that_vllm_derives(folder, rope, version, length):
-    edit_config(folder, rope_scaling=rope)
+def test_the_length_that_vllm_derives(tmp_path, rope, version, length):
+    folder = edit_config(write(tmp_path), rope_scaling=rope)
     assert plan(gpu_node(gpu(), version=version), folder).memory.context == length
