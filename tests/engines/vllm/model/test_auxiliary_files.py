@@ -1,10 +1,15 @@
-"""A start is refused only over the config, tokenizer and code that it reads."""
+"""Test the model's type, its own code and the files beside its weights."""
+
+import json
 
 import pytest
 
+from support.cards import H100, H100_PAIR
 from support.checkpoints import SCANNED_NODE, UNLISTED, roomy_node
 from support.files import LFS_POINTER, edit_config
-from support.planning import plan
+from support.models import write
+from support.planning import SERIOUS, gpu_node, plan
+from support.vllm_arguments import LISTS, NODE_WITH_LISTS
 
 
 def test_remote_code_is_refused_only_where_it_will_be_loaded(folder):
@@ -45,3 +50,64 @@ def test_mistrals_tokenizer_reads_none_of_transformers_files(folder):
 def test_an_absent_config_class_matters_only_if_vllm_has_none(folder, install, refused):
     edit_config(folder, model_type="new", auto_map={"AutoConfig": "configuration_new.Config"})
     assert plan(roomy_node(**install), folder, "--trust-remote-code").refused == refused
+
+
+OWN_CODE = {"auto_map": {"AutoConfig": "org/code--own.Config"}}
+
+
+@pytest.mark.parametrize(
+    ("config", "flags", "install", "level", "code"),
+    [
+        ({}, "", {}, "error", "model.too-new"),
+        ({}, "--trust-remote-code", {}, "error", "model.too-new"),
+        ({}, "", {"general_plugins": ["acme"]}, "warning", "model.too-new"),
+        ({}, "", {"version": "0.99.0"}, "warning", "model.too-new"),
+        ({}, "", {"model_types": None}, None, None),
+        ({"model_type": "llama", "architectures": ["NextForCausalLM"]}, "", {}, None, None),
+        (OWN_CODE, "", {}, "error", "model.remote-code"),
+        (OWN_CODE, "--trust-remote-code", {}, None, None),
+    ],
+)
+def test_a_model_type_that_the_engine_lacks(config, flags, install, level, code, tmp_path):
+    write(tmp_path, **{"model_type": "next"} | config)
+    planned = plan(gpu_node(H100, **LISTS | install), tmp_path, *flags.split())
+    found = [(f.level, f.code) for f in planned.findings if f.level in SERIOUS]
+    assert found == ([(level, code)] if code else [])
+
+
+def test_a_model_that_cannot_be_sized_can_be_too_new(tmp_path):
+    (write(tmp_path) / "config.json").write_text(json.dumps({"model_type": "next"}))
+    assert plan(NODE_WITH_LISTS, tmp_path).refusal("model.too-new")
+
+
+def test_a_hub_model_that_is_too_new_is_refused_only_where_the_cache_is_final(tmp_path):
+    repository = tmp_path / "models--org--next"
+    write(repository / "snapshots" / ("a" * 40), model_type="next")
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("a" * 40)
+    assert plan(NODE_WITH_LISTS, "org/next", HF_HUB_CACHE=tmp_path, HF_HUB_OFFLINE=1).refusal(
+        "model.too-new"
+    )
+    assert plan(NODE_WITH_LISTS, "org/next", HF_HUB_CACHE=tmp_path).codes(*SERIOUS) == [
+        "model.too-new"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("code", "codes"), [("", ["model.too-new"]), ("_supports_attention_backend = True", [])]
+)
+def test_a_models_own_code_must_be_written_for_vllm(code, codes, tmp_path):
+    """XHToken/Spark-X2.5#6"""
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    write(tmp_path, model_type="own", architectures=["OwnForCausalLM"], auto_map=classes)
+    (tmp_path / "own.py").write_text(code)
+    node = gpu_node(H100, model_types=["llama"], architectures=["LlamaForCausalLM"])
+    assert plan(node, tmp_path, "--trust-remote-code").codes(*SERIOUS) == codes
+
+
+@pytest.mark.parametrize(("text", "codes"), [("{,}", ["model.config-invalid"]), ("{}", [])])
+def test_a_processors_config_that_is_not_json_warns(text, codes, tmp_path):
+    """vllm-project/vllm#26161"""
+    (write(tmp_path) / "preprocessor_config.json").write_text(text)
+    planned = plan(H100_PAIR, tmp_path)
+    assert (planned.codes(*SERIOUS), planned.refused) == (codes, False)

@@ -1,13 +1,16 @@
-"""A start is sized by, and refused only over, the weight files that vLLM reads."""
+"""Test which weight files vLLM reads, whether they are whole, and their size."""
 
 import json
 import shutil
 
 import pytest
 
+from lab.oracle.compare import read
 from support.checkpoints import INDEX, SCANNED_NODE, SHARD, UNLISTED, roomy_node
+from support.families import vllms, write_family
 from support.files import LFS_POINTER, edit_config
 from support.planning import plan
+from support.weights import MIXTURES, worst_error_and_highest_floor
 
 
 def test_numbering_shows_an_absent_shard_without_an_index(folder):
@@ -107,3 +110,15 @@ def test_a_gap_in_the_numbering_that_loses_no_layer_only_warns(folder):
         shard.rename(folder / shard.name.replace("of-00003", "of-00004"))
     planned = plan(roomy_node(), folder)
     assert (planned.refused, planned.codes("warning")) == (False, ["model.shard-missing"])
+
+
+@pytest.mark.parametrize("name", [*MIXTURES, "deepseek_v4", "gemma2", "gemma4", "qwen3_vl_moe"])
+def test_a_hub_model_is_sized_without_its_headers(name, tmp_path):
+    folder = write_family(tmp_path, name)
+    (folder / "model.safetensors").unlink()
+    for shard in ("model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"):
+        with (folder / shard).open("wb") as file:
+            file.truncate(vllms(name)["weights"] // 2)
+    error, floor = worst_error_and_highest_floor(read(folder, remote=True), name)
+    assert error < 0.05
+    assert 0.4 < floor <= 1

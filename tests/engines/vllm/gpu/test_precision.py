@@ -1,0 +1,71 @@
+"""Test the dtype and the quantisation against the GPU's capability."""
+
+import pytest
+
+from support.cards import H100_79GI
+from support.families import write_family
+from support.models import model, write
+from support.planning import gpu, gpu_node, plan
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("paligemma", "half"), ("gemma2", "float32"), ("gemma3_4b", "float32"), ("glm4", "float32")],
+)
+def test_float16_is_replaced_only_where_vllm_refuses_it(name, dtype, tmp_path):
+    t4 = gpu_node(gpu("80Gi", "7.5"), version="0.32.0")
+    assert plan(t4, write_family(tmp_path, name), "--dtype", "half").value("--dtype") == dtype
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "capability", "flags", "dtype"),
+    [
+        ("smol", "0.4.1", "7.5", [], "float16"),
+        ("smol", "0.27.1", "7.5", [], None),
+        ("smol", "0.27.1", "7.5", ["--dtype", "bfloat16"], "float16"),
+        ("gemma-4b", "0.27.1", "7.5", [], "float32"),
+        ("gemma-4b", "0.27.1", "8.9", ["--dtype", "half"], "bfloat16"),
+    ],
+)
+def test_dtype_follows_the_capability(name, version, capability, flags, dtype):
+    node = gpu_node(gpu(capability=capability), version=version)
+    assert plan(node, model(name), *flags).value("--dtype") == dtype
+
+
+def test_quantisation_is_checked_against_the_capability():
+    assert plan(gpu_node(gpu(capability="7.0")), model("qwen-awq")).refusal("gpu.quantization")
+    gptq = plan(gpu_node(gpu(capability="7.0")), model(), "-q", "gptq")
+    assert "gpu.quantization" in gptq.codes("warning")
+
+
+@pytest.mark.parametrize(
+    ("capability", "last_without", "first_with"),
+    [
+        ("8.9", "0.4.1", "0.4.2"),
+        ("8.9", "0.4.1", "0.5.5"),
+        ("8.0", "0.5.0", "0.5.1"),
+        ("7.5", "0.13.0", "0.14.0"),
+    ],
+)
+def test_fp8_is_refused_only_before_the_release_that_runs_it(capability, last_without, first_with):
+    def planned(version):
+        return plan(
+            gpu_node(gpu("40Gi", capability), version=version),
+            model("gemma-9b"),
+            "--max-model-len",
+            512,
+            "--dtype",
+            "float32",
+        )
+
+    assert planned(last_without).refusal("gpu.quantization")
+    assert "gpu.quantization" not in planned(first_with).codes()
+
+
+@pytest.mark.parametrize(("version", "dtype"), [("0.11.0", "half"), ("0.11.1", "bfloat16")])
+def test_float16_stands_until_vllm_refuses_it(version, dtype, tmp_path):
+    folder = write(tmp_path, model_type="gemma3_text")
+    assert (
+        plan(gpu_node(H100_79GI, version=version), folder, "--dtype", "half").value("--dtype")
+        == dtype
+    )

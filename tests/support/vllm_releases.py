@@ -1,0 +1,21 @@
+"""Describe vLLM releases, including one that is later than any that was checked."""
+
+from entrypoint.engines.vllm.install.facts import Vllm
+from entrypoint.engines.vllm.install.flags import table
+from entrypoint.engines.vllm.install.release import Release
+
+NEWEST = table().synopses(len(table().releases) - 1)
+NEW_FLAGS = ["--new-list | + | text", "--new-switch / --no-new-switch | 0"]
+LATER_PARSER = [line.replace("float32 half", "float32 float8 half") for line in NEWEST] + NEW_FLAGS
+LATER_SCAN = [line.split()[0] for line in LATER_PARSER]
+LATER = {
+    "described": {"version": "0.99.0"},
+    "scanned": {"version": "0.99.0", "flags": LATER_SCAN, "traits": []},
+    "recorded": {"version": "0.99.0", "parser": LATER_PARSER, "traits": []},
+    "untagged": {"version": "0.1.dev1+gabc", "flags": LATER_SCAN, "traits": []},
+    "edited": {"version": "0.35.0", "flags": LATER_SCAN, "traits": [], "edited": True},
+}
+
+
+def release(version, **install):
+    return Release(Vllm(version=version, **install))
