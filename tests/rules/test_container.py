@@ -1,8 +1,9 @@
-"""Test what is said of the machine, and the port that Knative expects."""
+"""Test what is said of the machine, and what the platform sets or expects."""
 
 import pytest
 
 from lab.models import sparse_gguf
+from support.cards import L4_NODE
 from support.models import model
 from support.planning import gpu, llama_pod, plan, vllm_pod
 
@@ -30,3 +31,12 @@ def test_under_kserve_a_port_moves_only_to_knatives_own(engine, env, port):
     planned = plan(*start, INFERENCE_SERVICE_NAME="chat", **env)
     assert planned.value("--port") == port
     assert planned.codes("warning", "error") == []
+
+
+def test_a_start_with_a_service_link_is_forecast_to_fail():
+    """vLLM 0.32's get_vllm_port raises ValueError where VLLM_PORT is a URI."""
+    assert plan(L4_NODE, model(), VLLM_PORT=5000).as_asked.outcome == "fits"
+    linked = plan(L4_NODE, model(), VLLM_PORT="tcp://10.0.0.1:8000")
+    assert linked.as_asked.outcome == "fails"
+    assert linked.as_asked.cause.code == "env.service-link"
+    assert (linked.refused, linked.env_unset) == (False, ("VLLM_PORT",))

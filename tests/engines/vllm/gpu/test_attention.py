@@ -66,3 +66,14 @@ def test_without_nvcc_the_experts_and_the_fusion_are_steered_round_too():
     assert "its MoE kernels and the fused all-reduce" in planned.said("flashinfer.no-jit")
     assert warnings(followed(planned, "flashinfer.no-jit", words)[0])[1] == []
     assert warnings(words, cubin=False)[1] == warnings(words, jit_cache=True)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "code"), [(False, "flashinfer.no-jit"), (True, "flashinfer.no-cache")]
+)
+def test_a_sampler_that_the_user_turned_off_compiles_nothing(toolchain, code):
+    """vLLM 0.32's envs.py says that 0 opts out of FlashInfer's sampler."""
+    node = gpu_node(gpu(), version="0.32.0", flashinfer=NO_JIT | {"toolchain": toolchain})
+    assert code in plan(node, model()).codes()
+    turned_off = as_asked(node, model(), **{SAMPLER: "0"})
+    assert [each for each in turned_off.codes() if each.startswith("flashinfer.")] == []
