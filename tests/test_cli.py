@@ -39,7 +39,7 @@ def test_an_ascii_locale_does_not_stop_other_letters(model_args, recorder_env, t
         (["-m", "/absent.gguf"], {}, 78, "/absent.gguf does not exist"),
         (["plan", "-m", "/absent.gguf"], {}, 78, "/absent.gguf does not exist"),
         (["-m", "x.gguf"], {"PREFLIGHT_MODE": "lax"}, 2, "PREFLIGHT_MODE"),
-        (["plan", "--machine"], {}, 2, "needs a path"),
+        (["plan", "--machine"], {}, 2, "--machine: expected one argument"),
         (["plan", "--machine", "/absent.yaml"], {}, 2, "/absent.yaml"),
         (["vllm", "serve", "/m"], {}, 127, "vllm was not found"),
         (["absent-program"], {}, 127, "absent-program was not found"),

@@ -18,7 +18,7 @@ TREES = {
 # Each part imports only the parts before it.
 LAYERS = [
     *("util", "core", "request", "machine", "model", "planning", "rules", "engines"),
-    *("preflight", "passthrough", "commands", "launch", "cli", "__main__"),
+    *("preflight", "passthrough", "commands", "launch", "start", "cli", "__main__"),
 ]
 LAUNCH_WORK = ("LaunchTask(", "partial(cache_folders.")
 SYSTEM_MODULES = (

@@ -11,10 +11,11 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from entrypoint.commands.options import parse_options
 from entrypoint.core.errors import ProgramError, UsageError
 from entrypoint.core.report import CANNOT_WRITE, show
 from entrypoint.machine import bundle
@@ -24,10 +25,9 @@ LISTING = ".files"  # A build's folder lists here what was written into it.
 NAME_DIGITS = 12  # A digest of this length is what container tools show.
 
 
-def run(args: Sequence[str]) -> int:
-    if len(args) != 1 or not args[0] or args[0].startswith("-"):
-        raise UsageError("usage: copy-to DIR")
-    source, target = bundle.folder(), Path(args[0]).absolute()
+def run(args: Sequence[str], env: Mapping[str, str]) -> int:
+    options = parse_options("copy-to", args)
+    source, target = bundle.folder(), Path(options.folder).absolute()
     if source is None:
         raise UsageError(
             "this launcher was installed with pip, and has no Python of its own to copy;"

@@ -1,12 +1,14 @@
 """The registry as `explain` prints it, and as the manual's page."""
 
 import textwrap
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 
+from entrypoint.commands.options import parse_options
 from entrypoint.core.codes import ARGS_CONFLICT, SKIPPABLE
 from entrypoint.core.errors import UsageError
 from entrypoint.core.registry import CodeEntry, registry
+from entrypoint.core.report import show
 from entrypoint.util.words import suggestion
 
 WIDTH = 100
@@ -29,6 +31,11 @@ CONFLICTS_INTRODUCTION = """\
 These all have the code `args.conflict`, which skips them all. To skip only one, give its name to
 `PREFLIGHT_SKIP` or to `check --skip`. A warning or a refusal names it at the end of its fix.
 """
+
+
+def run(args: Sequence[str], env: Mapping[str, str]) -> int:
+    show(explain(parse_options("explain", args).code))
+    return 0
 
 
 def explain(word: str) -> str:

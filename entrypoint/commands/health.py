@@ -4,9 +4,11 @@ import contextlib
 import http.client
 import socket
 import ssl
+from collections.abc import Mapping, Sequence
 
 import psutil
 
+from entrypoint.commands.options import parse_options
 from entrypoint.core.errors import ProgramError
 from entrypoint.engines.engine import Address
 from entrypoint.engines.recognition import ENGINES
@@ -16,8 +18,13 @@ from entrypoint.planning.runner import run_steps
 from entrypoint.request.request import Request
 from entrypoint.request.settings import Settings
 
-SECONDS = 4  # within the images' HEALTHCHECK timeout
+SECONDS = 4  # This is within the timeout of the images' HEALTHCHECK.
 WILDCARDS = {None: "127.0.0.1", "": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def run(args: Sequence[str], env: Mapping[str, str]) -> int:
+    parse_options("health", args)
+    return 0 if is_serving() else 1
 
 
 def is_serving() -> bool:
@@ -28,7 +35,7 @@ def is_serving() -> bool:
     engine = ENGINES[request.invocation.engine or ""].planner()
     draft = engine.begin(request, Machine(), request.invocation.program)
     address = engine.address(run_steps(draft, engine.read_settings)[0].args)
-    if address is None:  # a worker has no HTTP server
+    if address is None:  # A worker has no HTTP server.
         return True
     if address.port is None and address.socket is None:
         address = address._replace(port=_listening_port(process))
@@ -36,7 +43,7 @@ def is_serving() -> bool:
             return False
     try:
         with contextlib.closing(_connect(address)) as connection:
-            if address.grpc:  # which listens only once the model is loaded
+            if address.grpc:  # A gRPC server listens only once the model is loaded.
                 connection.connect()
                 return True
             connection.request("GET", f"{address.prefix}/health")
@@ -59,7 +66,7 @@ def _running_start() -> tuple[psutil.Process, Request] | None:
 
 
 def _listening_port(process: psutil.Process) -> int | None:
-    """Asking its --help for the default would start CUDA at every check."""
+    """Find the port by its socket, as asking the engine's --help would start CUDA every time."""
     with contextlib.suppress(psutil.Error):
         for connection in process.net_connections("tcp"):
             if connection.status == psutil.CONN_LISTEN:

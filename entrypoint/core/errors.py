@@ -1,5 +1,8 @@
 """These errors end one of the launcher's commands with a message and an exit status."""
 
+WRONG_CALL = 2
+REFUSED = 78  # This is EX_CONFIG in sysexits.h.
+
 
 class UsageError(Exception):
     """The launcher itself was called wrongly."""

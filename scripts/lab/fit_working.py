@@ -6,7 +6,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from entrypoint.commands.fit import fit
+from entrypoint.commands.fit import command as fit
 from entrypoint.machine.gpu.catalogue import cards_named
 from lab.gpu_logs import json_lines
 from lab.published_models import Shape
@@ -20,7 +20,7 @@ def is_listed(row: Row, shape: Shape) -> bool:
         model, *flags = args[1:] if args[0] == "-m" else args
         env = {"HOME": home, "HF_HUB_OFFLINE": "1", **row["env"]}
         with contextlib.redirect_stdout(out := io.StringIO()), contextlib.redirect_stderr(None):
-            fit([model, "--json", "--", *flags], env)
+            fit.run([model, "--json", "--", *flags], env)
     listed = {(option["gpu"], option["count"]) for option in json.loads(out.getvalue())["options"]}
     return (card.name, row["gpu"]["count"]) in listed
 

@@ -117,7 +117,7 @@ def test_it_is_never_copied_over_itself(bundle, tmp_path, target):
     assert listing(bundle) == before
 
 
-@pytest.mark.parametrize(("args", "said"), [([], "usage: copy-to DIR"), (["/to"], "with pip")])
+@pytest.mark.parametrize(("args", "said"), [([], "required: DIR"), (["/to"], "with pip")])
 def test_a_wrong_call_says_what_to_do(args, said):
     result = run("copy-to", *args)
     assert (result.returncode, said in result.stderr) == (2, True)

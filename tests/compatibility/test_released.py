@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from entrypoint.cli import HELP
+from entrypoint.commands.overview import overview
 from entrypoint.core.registry import registry
 from entrypoint.machine.machine_file import dump_machine
 from support.planning import machine_of
@@ -89,4 +89,4 @@ def test_every_command_option_variable_and_status_is_still_offered():
         statuses = re.findall(r"\d+", usage.partition("Exit status")[2])
         return {*re.findall(r"llm-entrypoint [a-z]+|--[a-z]+|PREFLIGHT_\w+", usage), *statuses}
 
-    assert names((SAVED / "help.txt").read_text()) <= names(HELP)
+    assert names((SAVED / "help.txt").read_text()) <= names(overview())

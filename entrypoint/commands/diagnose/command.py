@@ -1,4 +1,4 @@
-"""llm-entrypoint diagnose."""
+"""Run `diagnose`: read an engine's log, and print the cause of its crash."""
 
 import json
 import os
@@ -6,21 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from entrypoint.commands.diagnose.diagnosis import Diagnosis, diagnose
 from entrypoint.commands.diagnose.log_blocks import read_blocks
+from entrypoint.commands.options import parse_options, wrong_call
 from entrypoint.core import report
-from entrypoint.core.errors import UsageError
 from entrypoint.core.report import show
 from entrypoint.util.masking import find_secrets, mask, printable
 
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
-    paths = [word for word in args if word != "--json"]
-    if not paths and not os.isatty(0):
-        paths = ["-"]
-    if len(paths) != 1 or paths[0].startswith("--"):
-        raise UsageError("usage: diagnose [--json] FILE, or - for a log on standard input")
-    diagnosis = diagnose(read_blocks(paths[0]), secrets=find_secrets((), env))
+    options = parse_options("diagnose", args)
+    if options.file is None and os.isatty(0):
+        raise wrong_call("diagnose", "name the log's file, or - for a log on standard input")
+    path = "-" if options.file is None else options.file
+    diagnosis = diagnose(read_blocks(path), secrets=find_secrets((), env))
     secrets = diagnosis.secrets
-    if "--json" in args:
+    if options.json:
         findings = [report.finding_as_json(finding, secrets) for finding in diagnosis.findings]
         show(json.dumps({"schema": report.SCHEMA, "findings": findings}))
     else:
