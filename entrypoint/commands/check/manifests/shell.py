@@ -1,4 +1,7 @@
-"""The simple commands of a shell script. Nothing is run: what only running tells is HIDDEN."""
+"""Find the simple commands of a shell script.
+
+Nothing is run, so a value that only running would tell is HIDDEN.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +13,7 @@ from entrypoint.commands.check.manifests.compose.interpolation import (
     parameter,
 )
 from entrypoint.commands.check.manifests.container import HIDDEN, LONGEST_VALUE
+from entrypoint.util.words import WordSplitter
 
 OPENERS = ("if", "for", "while", "until", "case", "select", "{")
 CLOSERS = ("fi", "done", "esac", "}")
@@ -18,14 +22,11 @@ DECLARES = ("export", "declare", "local", "readonly")
 TESTS = ("[", "[[", "test", "command", "grep")
 ANY_PARAMETERS: tuple[str, ...] = (HIDDEN,)
 
-_SPLIT = "\x01"  # where a word breaks into fields
-_BLANK = re.compile(r"(?:[ \t]|\\\n|#[^\n]*)*")
+_SPLIT = "\x01"  # This marks where a word breaks into fields.
 _OPERATOR = re.compile(r"&&|\|\||[\n;&|()]")
 _REDIRECT = re.compile(r"\d?(<<<|<<-?|&?>>?[&|]?|<[&>]?)[ \t]*")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
 _FUNCTION = re.compile(r"(?:function[ \t]+)?[\w-]+[ \t]*\(\)|function[ \t]+[\w-]+")
-_BARE = re.compile(r"""[^\s;&|()<>'"\\$`]+""")
-_IN_QUOTES = re.compile(r"""[^"\\$`]+""")
 _NAME = re.compile(r"\$([A-Za-z_]\w*|[\d@*#?$!-])")
 _PARENTHESES = re.compile(r"""\\.|'[^'\n]*'|[()]""", re.S)
 
@@ -33,25 +34,34 @@ _PARENTHESES = re.compile(r"""\\.|'[^'\n]*'|[()]""", re.S)
 @dataclass(frozen=True)
 class Command:
     words: tuple[str, ...]
-    env: Mapping[str, str]  # what it is given
-    variables: Mapping[str, str]  # what the shell holds, for `eval`
+    env: Mapping[str, str]  # The command is given these variables.
+    variables: Mapping[str, str]  # The shell holds these, which `eval` needs.
     parameters: Sequence[str]
 
 
-class Script:
+class Script(WordSplitter):
+    """This follows a script's commands and variables, and expands them in its words."""
+
+    BLANK = re.compile(r"(?:[ \t]|\\\n|#[^\n]*)*")
+    PLAIN = re.compile(r"""[^\s;&|()<>'"\\$`]+""")
+    PLAIN_IN_QUOTES = re.compile(r"""[^"\\$`]+""")
+
     def __init__(self, text: str, caller: Command, is_open: bool, depth: int = 0) -> None:
         """With `is_open`, variables that we do not see may be set."""
-        self.text, self.at, self.is_open, self.depth = text, 0, is_open, depth
+        super().__init__(text)
+        self.is_open, self.depth = is_open, depth
         self.variables, self.exported = dict(caller.variables), set(caller.env)
         self._parameters = tuple(caller.parameters)
-        self._function_level: int | None = None  # of the blocks around the function being read
+        # This counts the blocks around the function that is being read.
+        self._function_level: int | None = None
         self._blocks, self._is_guarded = 0, False
         self._here_ends: list[str] = []
         self._added = 0
+        self._splits_fields = True  # The value of an assignment is not split.
 
     @property
     def parameters(self) -> Sequence[str]:
-        """A function's are those of each call."""
+        """Return `$@`. Inside a function it is unknown, because each call has its own."""
         return self._parameters if self._function_level is None else ANY_PARAMETERS
 
     def commands(self) -> Iterator[Command]:
@@ -67,27 +77,22 @@ class Script:
             is_chained = operator == "&&" and (is_test or self._is_guarded)
             self._is_guarded = operator == "||" or is_chained
 
-    def _take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        match = pattern.match(self.text, self.at)
-        self.at = match.end() if match else self.at
-        return match
-
     def _command(self) -> tuple[list[str], dict[str, str], str]:
-        """Its words, its assignments, and the operator that ends it."""
+        """Read one command, and return its words, its assignments and the operator after it."""
         words: list[str] = []
         assigned: dict[str, str] = {}
-        while self._take(_BLANK) and self.at < len(self.text):
-            if redirect := self._take(_REDIRECT):
+        while self.take(self.BLANK) and self.at < len(self.text):
+            if redirect := self.take(_REDIRECT):
                 target = self._word()
                 if redirect[1] in ("<<", "<<-"):
                     self._here_ends.append(target)
-            elif operator := self._take(_OPERATOR):
+            elif operator := self.take(_OPERATOR):
                 if operator[0] == "\n":
                     self._skip_here_documents()
                 return words, assigned, operator[0]
-            elif not words and self._function_level is None and self._take(_FUNCTION):
+            elif not words and self._function_level is None and self.take(_FUNCTION):
                 self._function_level = self._blocks
-            elif (not words or words[0] in DECLARES) and (name := self._take(_ASSIGNMENT)):
+            elif (not words or words[0] in DECLARES) and (name := self.take(_ASSIGNMENT)):
                 earlier = self.variables.get(name[1], HIDDEN) if name[2] else ""
                 assigned[name[1]] = earlier + self._value()
             else:
@@ -96,7 +101,7 @@ class Script:
 
     def _add_fields(self, words: list[str]) -> None:
         start, word = self.at, self._word()
-        if self.at == start:  # a space that the shell does not take for one
+        if self.at == start:  # This is a Unicode space, which the shell does not split at.
             self.at += 1
         elif not words and word in KEYWORDS:
             self._blocks += (word in OPENERS) - (word in CLOSERS)
@@ -131,57 +136,44 @@ class Script:
             self.is_open = True
 
     def _value(self) -> str:
-        if self.text.startswith("(", self.at):  # an array
+        if self.text.startswith("(", self.at):  # The value is an array.
             return self._skip_parentheses()
         return self._word(splits=False)
 
     def _word(self, splits: bool = True) -> str:
-        pieces = []
-        while self.at < len(self.text):
-            char = self.text[self.at]
-            if bare := self._take(_BARE):
-                pieces.append(bare[0])
-            elif char == "'":
-                pieces.append(self._until("'"))
-            elif char == '"':
-                self.at += 1
-                pieces.append(self._quoted(splits))
-            elif char == "\\":
-                pieces.append(self.text[self.at + 1 : self.at + 2].strip("\n"))
-                self.at += 2
-            elif char in "$`":
-                value = self._expansion(_SPLIT if splits else " ")
-                pieces.append(re.sub(r"\s+", _SPLIT, value) if splits else value)
-            else:
-                break
-        return "".join(pieces)
+        self._splits_fields = splits
+        return self.read_word() or ""
 
-    def _until(self, closer: str) -> str:
-        end = self.text.find(closer, self.at + 1)
-        start, self.at = self.at + 1, len(self.text) if end < 0 else end + 1
-        return HIDDEN if end < 0 else self.text[start:end]
+    def read_piece(self, earlier: Sequence[str]) -> str | None:
+        if self.text[self.at] not in "$`":
+            return super().read_piece(earlier)
+        value = self._expansion()
+        return re.sub(r"\s+", _SPLIT, value) if self._splits_fields else value
 
-    def _quoted(self, splits: bool) -> str:
-        pieces = []
-        while self.at < len(self.text) and self.text[self.at] != '"':
-            if plain := self._take(_IN_QUOTES):
-                pieces.append(plain[0])
-            elif self.text[self.at] == "\\":
-                pair, self.at = self.text[self.at : self.at + 2], self.at + 2
-                pieces.append(pair[1:].strip("\n") if pair[1:] in '"\\$`\n' else pair)
-            else:
-                pieces.append(self._expansion(_SPLIT if splits else " "))
-        self.at += 1
-        return "".join(pieces)
+    def read_piece_in_quotes(self) -> str:
+        return self._expansion() if self.text[self.at] in "$`" else super().read_piece_in_quotes()
 
-    def _expansion(self, separator: str) -> str:
-        value = self._substitute(separator)
+    def read_escape(self) -> str:
+        """A backslash before a line break joins the lines, even inside a word."""
+        return self.take_escaped().strip("\n")
+
+    def unescape_in_quotes(self, character: str) -> str:
+        return character.strip("\n") if character in '"\\$`\n' else f"\\{character}"
+
+    def read_unclosed(self, start: int, content: str) -> str:
+        """A quote that is never closed takes the rest of the script."""
+        self.at = len(self.text)
+        return HIDDEN if self.text[start] == "'" else content
+
+    def _expansion(self) -> str:
+        value = self._substitute(_SPLIT if self._splits_fields else " ")
         self._added += len(value)
         return value if self._added <= LONGEST_VALUE else HIDDEN
 
     def _substitute(self, separator: str) -> str:
         if self.text[self.at] == "`":
-            self._until("`")
+            end = self.text.find("`", self.at + 1)
+            self.at = len(self.text) if end < 0 else end + 1
             return HIDDEN
         if self.text.startswith("$(", self.at):
             self.at += 1
@@ -189,7 +181,7 @@ class Script:
         if self.text.startswith("${", self.at):
             end = closing_brace(self.text, self.at + 2)
             expression, self.at = self.text[self.at + 2 : end], end + 1
-        elif name := self._take(_NAME):
+        elif name := self.take(_NAME):
             expression = name[1]
         else:
             self.at += 1

@@ -13,9 +13,8 @@ from entrypoint.commands.check.manifests.node import Node
 from entrypoint.commands.check.manifests.private import of_service
 from entrypoint.util.documents import DocumentError, read_text
 from entrypoint.util.units import parse_cpus, parse_size
+from entrypoint.util.words import WordSplitter
 
-_WORD = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|<>\\])+|([;&|<>])""", re.S)
-_QUOTING = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.S)
 _TARGET_PORT = re.compile(r"(?:^|:)(\d{1,5})(?:/tcp)?$")
 _TESTED_PORT = re.compile(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d{1,5})")
 
@@ -83,21 +82,23 @@ def _shm(service: Node, mounts: Sequence[Volume]) -> int | None:
 
 
 def _words(node: Node) -> tuple[str, ...]:
-    """Compose splits a string itself, and drops all from the first shell operator on."""
-    if node.text is None:
-        return node.words()
-    words = []
-    for word in _WORD.finditer(node.text):
-        if word[1]:
-            break
-        words.append(_QUOTING.sub(_unquoted, word[0]))
-    return tuple(words)
+    return node.words() if node.text is None else tuple(_ComposeSplitter(node.text).words())
 
 
-def _unquoted(match: re.Match[str]) -> str:
-    if match[2] is not None:
-        return re.sub(r"(?s)\\(.)", r"\1", match[2])
-    return match[3] or match[1]
+class _ComposeSplitter(WordSplitter):
+    """Compose splits a string itself, and drops everything from the first shell operator on.
+
+    A backslash escapes any character, in double quotes too, and does not join lines.
+    """
+
+    BLANK = re.compile(r"\s*")
+    PLAIN = re.compile(r"""[^\s'"\\;&|<>]+""")
+
+    def read_escape(self) -> str | None:
+        return self.take_escaped() or None
+
+    def unescape_in_quotes(self, character: str) -> str:
+        return character
 
 
 def _environment(service: Service) -> tuple[dict[str, str], dict[str, Node], tuple[str, ...]]:
