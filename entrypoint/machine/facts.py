@@ -1,36 +1,61 @@
-"""What is known about a machine. None is unknown. Field names are the machine file's keys."""
+"""These dataclasses hold what is known about a machine. None means that a fact is unknown.
+
+They also define the machine file: a field's name is its key, and its type gives its spelling.
+"""
 
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from entrypoint.machine.field_types import (
+    FOLDERS,
+    AmdTarget,
+    Bytes,
+    ComputeCapability,
+    CpuList,
+    CpuQuota,
+    CudaVersion,
+    DeviceKind,
+    DriverVersion,
+    FolderList,
+    FreeText,
+    LowerCaseWordList,
+    Mark,
+    PositiveBytes,
+    PositiveCount,
+    ReadBy,
+)
 
 PLATFORMS = ("none", "docker", "podman", "compose", "kubernetes", "kserve", "openshift")
 KUBERNETES = ("kubernetes", "kserve", "openshift")
 
+PlatformName = Annotated[str | None, ReadBy(lambda section, key: section.choice(key, PLATFORMS))]
+
 
 @dataclass(frozen=True)
 class Cpu:
-    visible: int | None = None
-    limit: float | None = None  # the CFS quota
-    affinity: str | None = None  # as the kernel lists it: 0-3,8
-    cores: int | None = None  # physical cores among the visible CPUs
-    host: int | None = None
-    numa_nodes: int | None = None
-    flags: tuple[str, ...] | None = None
-    max_threads: int | None = None
+    visible: PositiveCount = None
+    limit: CpuQuota = None  # This is the CFS quota.
+    affinity: CpuList = None  # The kernel lists it as 0-3,8.
+    cores: PositiveCount = None  # This counts the physical cores among the visible CPUs.
+    host: PositiveCount = None
+    numa_nodes: PositiveCount = None
+    flags: LowerCaseWordList = None
+    max_threads: PositiveCount = None
 
 
 @dataclass(frozen=True)
 class Memory:
-    limit: int | None = None
-    high: int | None = None  # cgroup v2 throttles above this
-    used: int | None = None  # under the limit, by other processes; page cache is not use
-    leftover: int | None = None  # the part of `used` that other containers left in a tmpfs
-    cached: int | None = None
-    swap: int | None = None  # what this container may still swap out
-    total: int | None = None
-    available: int | None = None
-    shm: int | None = None
+    limit: PositiveBytes = None
+    high: PositiveBytes = None  # cgroup v2 throttles above this.
+    used: Bytes = None  # Other processes use this under the limit. Page cache does not count.
+    leftover: Bytes = None  # Other containers left this part of `used` in a tmpfs.
+    cached: Bytes = None
+    swap: Bytes = None  # This container may still swap out this much.
+    total: PositiveBytes = None
+    available: PositiveBytes = None
+    shm: Bytes = None
 
     @property
     def host_room(self) -> int | None:
@@ -41,14 +66,15 @@ class Memory:
 class Identity:
     uid: int | None = None
     named: bool | None = None
-    home: str | None = None  # from passwd
+    home: FreeText = None  # This comes from passwd.
     passwd_writable: bool | None = None
-    writable: tuple[str, ...] | None = None
-    unwritable: tuple[str, ...] = ()  # exceptions below a writable folder
-    readable: tuple[str, ...] = ()  # caches that already hold something, and files below HOME
-    full: tuple[str, ...] | None = None  # writable, but with too little room for a cache
-    in_memory: tuple[str, ...] | None = None  # writable, on a tmpfs
-    no_exec: tuple[str, ...] | None = None  # writable, on a mount that loads no compiled code
+    writable: FolderList = None
+    unwritable: Annotated[tuple[str, ...], FOLDERS] = ()  # These lie below a writable folder.
+    # These are caches that already hold something, and files below HOME.
+    readable: Annotated[tuple[str, ...], FOLDERS] = ()
+    full: FolderList = None  # These are writable, but have too little room for a cache.
+    in_memory: FolderList = None  # These are writable, and lie on a tmpfs.
+    no_exec: FolderList = None  # These are writable, on a mount that loads no compiled code.
     pid_one: bool | None = None
 
     def can_write(self, path: str) -> bool | None:
@@ -58,7 +84,7 @@ class Identity:
         return self.tried_for(path) in (self.no_exec or ())
 
     def tried_for(self, path: str) -> str:
-        """The nearest listed folder at or above `path`, which answers for it."""
+        """Return the nearest listed folder at or above `path`, which answers for it."""
         listed, path = (*(self.writable or ()), *self.unwritable), posixpath.normpath(path)
         while path not in listed and path != posixpath.dirname(path):
             path = posixpath.dirname(path)
@@ -68,17 +94,17 @@ class Identity:
 @dataclass(frozen=True)
 class Gpu:
     name: str | None = None
-    capability: str | None = None
-    total: int | None = None  # as CUDA reports it
-    free: int | None = None
+    capability: ComputeCapability = None
+    total: PositiveBytes = None  # This is the total that CUDA reports.
+    free: Bytes = None
     uuid: str | None = None
     mig: bool = False
     unified: bool = False
-    gfx: str | None = None  # AMD's counterpart of the capability: gfx942
+    gfx: AmdTarget = None  # This is AMD's counterpart of the capability, such as gfx942.
 
     @property
     def sm(self) -> int | None:
-        """8.9 as 89."""
+        """Return 89 for the capability 8.9."""
         major, _, minor = (self.capability or "").partition(".")
         return int(major) * 10 + int(minor or 0) if major else None
 
@@ -95,34 +121,35 @@ class Compilers:
 
 @dataclass(frozen=True)
 class CudaLibraries:
-    driver_cuda: str | None = None  # the newest CUDA that the driver runs
-    compat: str | None = None  # the version of a forward-compatibility libcuda that loads first
+    driver_cuda: CudaVersion = None  # This is the newest CUDA that the driver runs.
+    compat: DriverVersion = None  # A forward-compatibility libcuda of this version loads first.
     compat_folder: str | None = None
-    home_exists: bool | None = None  # CUDA_HOME, where it is set
-    plugin_mounted: bool | None = None  # GKE's device plugin mounted the driver, with its GPUs
+    home_exists: bool | None = None  # This is about CUDA_HOME, where that is set.
+    plugin_mounted: bool | None = None  # GKE's device plugin mounted the driver, with its GPUs.
 
 
 @dataclass(frozen=True)
 class Install:
-    """An installed engine. Each engine's folder adds the facts that are its own."""
+    """This describes an installed engine. Each engine's folder adds its own facts."""
 
-    device: str | None = None  # what it was built for
-    devices: tuple[Gpu, ...] | None = None  # where it lists them itself, under its own names
+    device: DeviceKind = None  # The engine was built for this kind of device.
+    devices: tuple[Gpu, ...] | None = None  # An engine may list them itself, under its own names.
     version: str | int | None = None
 
 
 @dataclass(frozen=True)
 class Machine:
-    platform: str | None = None
+    platform: PlatformName = None
     identity: Identity = field(default_factory=Identity)
     cpu: Cpu = field(default_factory=Cpu)
     memory: Memory = field(default_factory=Memory)
-    gpus: tuple[Gpu, ...] | None = ()  # all that NVML shows; None where it would not say
-    driver: str | None = None
+    gpus: tuple[Gpu, ...] | None = ()  # These are all that NVML shows, or None if it would not say.
+    driver: DriverVersion = None
     cuda: CudaLibraries = field(default_factory=CudaLibraries)
     tcmalloc: str | None = None
     compilers: Compilers = field(default_factory=Compilers)
-    installs: Mapping[str, Install] = field(default_factory=dict)  # by the key of their section
+    # Each engine has a section of its own in the file, and that section's name is its key here.
+    installs: Annotated[Mapping[str, Install], Mark.NOT_A_KEY] = field(default_factory=dict)
 
     @property
     def driver_branch(self) -> int | None:

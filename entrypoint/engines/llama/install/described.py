@@ -1,31 +1,12 @@
 """llama-server as a machine file describes it."""
 
-import re
 from dataclasses import replace
+from functools import partial
 
 from entrypoint.engines.engine import Describer
 from entrypoint.engines.llama.install.facts import LlamaServer, known_flags
 from entrypoint.machine.facts import Install
-from entrypoint.machine.machine_file import keys_of, read_gpu
-from entrypoint.util.config_table import Section
-
-
-def _read_section(part: Section) -> LlamaServer:
-    part.allow_only(keys_of(LlamaServer))
-    lists_devices = part.raw("devices") is not None
-    return LlamaServer(
-        device=part.value("device", str.lower, "cpu or cuda"),
-        devices=tuple(map(read_gpu, part.sections("devices"))) if lists_devices else None,
-        version=part.value("version", _build_number, "a build number such as 11669"),
-        blas=part.boolean("blas"),
-        wsl=part.boolean("wsl"),
-        load_error=part.text("load_error"),
-        flags=part.texts("flags"),
-    )
-
-
-def _build_number(text: str) -> int | None:
-    return int(text.removeprefix("b")) if re.fullmatch(r"b?[0-9]{1,6}", text) else None
+from entrypoint.machine.machine_file import read_facts
 
 
 def _completed(install: Install) -> LlamaServer:
@@ -33,4 +14,4 @@ def _completed(install: Install) -> LlamaServer:
     return replace(install, flags=install.flags or known_flags(install.version))
 
 
-DESCRIBER = Describer(_read_section, _completed)
+DESCRIBER = Describer(partial(read_facts, LlamaServer), _completed)

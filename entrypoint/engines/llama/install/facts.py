@@ -1,10 +1,13 @@
-"""What is known of an installed llama-server. Field names are the machine file's keys."""
+"""This is what is known of an installed llama-server. Field names are the machine file's keys."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from entrypoint.engines.llama import SECTION
 from entrypoint.machine.facts import Install, Machine
+from entrypoint.machine.field_types import FreeText, spelt
 
 OLDEST_BUILD, NEWEST_BUILD = 6191, 11669
 NEWEST_KNOWN = Path(__file__).with_name("flags.txt")
@@ -12,13 +15,17 @@ NEWEST_KNOWN = Path(__file__).with_name("flags.txt")
 OLDER_TABLES = {"flags-6191.txt": 7400, "flags-9222.txt": 10114}
 
 
+def _build_number(text: str) -> int | None:
+    return int(text.removeprefix("b")) if re.fullmatch(r"b?[0-9]{1,6}", text) else None
+
+
 @dataclass(frozen=True, kw_only=True)
 class LlamaServer(Install):
-    version: int | None = None  # its build number
+    version: Annotated[int | None, spelt(_build_number, "a build number such as 11669")] = None
     blas: bool | None = None
-    wsl: bool | None = None  # there the driver lends a card the host's memory
-    load_error: str | None = None  # the loader's line, where it cannot even start
-    flags: tuple[str, ...] | None = None  # one synopsis each, from its --help
+    wsl: bool | None = None  # Under WSL, the driver lends a card the host's memory.
+    load_error: FreeText = None  # This is the loader's line, where the program cannot even start.
+    flags: tuple[str, ...] | None = None  # Each item is one flag's synopsis, from --help.
 
 
 def install_on(machine: Machine) -> LlamaServer:
@@ -27,7 +34,7 @@ def install_on(machine: Machine) -> LlamaServer:
 
 
 def known_flags(version: int | None = None) -> tuple[str, ...]:
-    """Those of the recorded build that is most like `version`; by default, of the newest."""
+    """Return the flags of the recorded build that is most like `version`, or else the newest."""
     older = (name for name, end in OLDER_TABLES.items() if version and version < end)
     table = NEWEST_KNOWN.with_name(next(older, NEWEST_KNOWN.name))
     return tuple(table.read_text().splitlines()[1:])

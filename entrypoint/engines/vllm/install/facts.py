@@ -1,8 +1,19 @@
-"""What is known of an installed vLLM. None is unknown. Field names are the machine file's keys."""
+"""This is what is known of an installed vLLM. None means that a fact is unknown.
+
+Field names are the machine file's keys.
+"""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from entrypoint.machine.facts import Install
+from entrypoint.machine.facts import Gpu, Install
+from entrypoint.machine.field_types import CudaVersion, LowerCaseWordList, Mark, WordList, spelt
+from entrypoint.util.units import parse_version
+
+
+def _version(text: str) -> str | None:
+    version = text.lower().removeprefix("v")
+    return version if parse_version(version) else None
 
 
 @dataclass(frozen=True)
@@ -18,30 +29,31 @@ class FlashInfer:
 
 @dataclass(frozen=True, kw_only=True)
 class Vllm(Install):
-    version: str | None = None
-    edited: bool | None = None  # its source is not what its wheel installed
-    build: str | None = None  # a checksum of its packages' versions and of its place
+    devices: Annotated[tuple[Gpu, ...] | None, Mark.NOT_A_KEY] = None  # vLLM does not list them.
+    version: Annotated[str | None, spelt(_version, "a version such as 0.32.0")] = None
+    edited: bool | None = None  # Its source is not what its wheel installed.
+    build: str | None = None  # This is a checksum of its packages' versions and of its place.
     bytecode: bool | None = None
-    writable: bool | None = None  # its own folder, where Python would put bytecode
-    model_infos: str | None = None  # the folder in which `prepare` left them
-    imports: str | None = None  # and its list of the files that the server imports
-    cuda: str | None = None  # the runtime that it was built for
-    kernels: tuple[str, ...] | None = None  # sm_80, sm_90a, compute_90 (PTX)
-    torch_kernels: tuple[str, ...] | None = None
+    writable: bool | None = None  # This is about its own folder, where Python would put bytecode.
+    model_infos: str | None = None  # `prepare` left the model infos in this folder.
+    imports: str | None = None  # `prepare` listed here the files that the server imports.
+    cuda: CudaVersion = None  # It was built for this runtime.
+    kernels: LowerCaseWordList = None  # Examples are sm_80, sm_90a and, for PTX, compute_90.
+    torch_kernels: LowerCaseWordList = None
     flashinfer: FlashInfer | None = None
-    plugins: tuple[str, ...] | None = None  # installed packages that extend it
-    platform_plugins: tuple[str, ...] | None = None
-    general_plugins: tuple[str, ...] | None = None  # other than its own
-    chat_templates: tuple[str, ...] | None = None  # the files in its own package
-    traits: tuple[str, ...] | None = None  # the signs that its source shows
-    flags: tuple[str, ...] | None = None  # those that a scan of its source found
+    plugins: WordList = None  # These installed packages extend it.
+    platform_plugins: WordList = None
+    general_plugins: WordList = None  # vLLM's own are not among them.
+    chat_templates: WordList = None  # These files are in its own package.
+    traits: WordList = None  # Its source shows these signs.
+    flags: WordList = None  # A scan of its source found these.
     # With `parser`, it and the lists below are the engine's own answers. Without, they are what
     # a scan found, and may be short.
-    parser: tuple[str, ...] | None = None  # one synopsis a flag
-    variables: tuple[str, ...] | None = None
-    architectures: tuple[str, ...] | None = None
-    configs: tuple[str, ...] | None = None  # the model types whose config class it brings
-    model_types: tuple[str, ...] | None = None
-    tool_parsers: tuple[str, ...] | None = None
-    reasoning_parsers: tuple[str, ...] | None = None
-    quantizations: tuple[str, ...] | None = None
+    parser: tuple[str, ...] | None = None  # Each item is one flag's synopsis.
+    variables: WordList = None
+    architectures: WordList = None
+    configs: WordList = None  # It brings the config classes of these model types.
+    model_types: WordList = None
+    tool_parsers: WordList = None
+    reasoning_parsers: WordList = None
+    quantizations: WordList = None
