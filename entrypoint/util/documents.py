@@ -1,6 +1,5 @@
-"""YAML and JSON as people save them, with line numbers and bounded cost."""
+"""Read YAML and JSON as people save them, with line numbers and at a bounded cost."""
 
-import codecs
 import json
 import re
 from pathlib import Path
@@ -9,12 +8,13 @@ from typing import Any
 import yaml
 
 from entrypoint.util import pipes
+from entrypoint.util.decoding import BYTE_ORDER_MARK, encoding_of
 
 # A chart that renders CRDs reaches a few MiB; nothing that we read nests past 30 levels.
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
-MAX_NODES = 1_000_000  # keys count, and aliases are expanded
-CHARACTERS_A_VALUE = 6  # a manifest without aliases has 8 or more
+MAX_NODES = 1_000_000  # Keys count, and aliases are expanded.
+CHARACTERS_A_VALUE = 6  # A manifest without aliases has 8 or more.
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEPTH_STEPS = {
@@ -43,7 +43,7 @@ class LinedMapping(dict[str, Any]):
         self.line = line
         self.lines: dict[str, int] = {}
         self.repeated: list[tuple[str, int]] = []
-        self.tags: dict[str, str] = {}  # of the values that have one, such as Compose's !reset
+        self.tags: dict[str, str] = {}  # A value may have a tag, such as Compose's !reset.
 
 
 def read_text(path: str, allow_pipe: bool = True) -> str:
@@ -58,35 +58,28 @@ def read_text(path: str, allow_pipe: bool = True) -> str:
 
 
 def decode(raw: bytes, name: str) -> str:
+    """Return a file's text, with plain line breaks. `name` is the file's name in an error."""
     if len(raw) > MAX_BYTES:
         raise DocumentError(f"{name} is larger than the limit of {MAX_BYTES >> 20} MiB")
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")  # what Windows editors call ANSI
+    text = raw.decode(encoding_of(raw)).removeprefix(BYTE_ORDER_MARK)
     if "\0" in text:
-        raise DocumentError(f"{name} is not a text file")
+        cause = f"{name} is not a text file, or is UTF-16 with no byte order mark"
+        raise DocumentError(f"{cause}; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 def parse(text: str, name: str) -> list[Any]:
-    """The documents in `text`. Scalars stay text, so that 0.10 and 8.9 keep their spelling."""
+    """Return the documents in `text`. Scalars stay text, so 0.10 and 8.9 keep their spelling."""
     return _parse(text, Builder(name))
 
 
 def load_own(path: Path) -> Any:
-    """A file of this package, which needs no forgiving and no limits."""
+    """Load a file of this package, which needs no forgiving and no limits."""
     return yaml.load(path.read_bytes(), _Loader)
 
 
 def parse_part(text: str, builder: "Builder", first_line: int) -> list[Any]:
-    """Of a long stream, whose parts each stand or fall alone, and share one limit."""
+    """Parse one part of a long stream. Each part fails alone, but all share one limit."""
     builder.first_line = first_line
     builder.most_nodes += len(text) // CHARACTERS_A_VALUE
     return _parse(text, builder)
@@ -96,7 +89,7 @@ def _parse(text: str, builder: "Builder") -> list[Any]:
     name = builder.name
     has_tabs = "\t" in text and re.search(r"(?m)^ *\t", text)
     hint = "; indent with spaces, not tabs" if has_tabs else ""
-    if "```" in text:  # a fence, pasted from a page
+    if "```" in text:  # A code fence was pasted from a page.
         text = re.sub(r"(?m)^```\w*$", "", text)
     text = _with_plain_spaces(text)
     try:
@@ -151,7 +144,7 @@ class Scalar(str):
     line = 1
 
     def typed(self) -> Any:
-        """The number or boolean that it spells, for passing on as JSON."""
+        """Return the number or boolean that the text spells, for passing on as JSON."""
         if self.quoted:
             return str(self)
         try:

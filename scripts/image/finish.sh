@@ -14,4 +14,5 @@ find $bundle ! -type l \( ! -perm -444 -o -perm /022 -o -type d ! -perm -111 \) 
 
 # What was left out or stripped must not be missed, on any architecture.
 $python -c 'import ctypes, huggingface_hub.hf_api, psutil, pynvml, safetensors, ssl, structlog, yaml'
+$python -c 'import argparse, charset_normalizer'
 $bundle/bin/llm-entrypoint --version

@@ -19,7 +19,7 @@ PROGRAMS = {
 # Of what those depend on, what runtime.sh takes, and libexpat for pip.
 LIBRARIES = ("ca-certificates", "libexpat", "libffi", "libgcc", "libzlib", "openssl")
 # What a start never imports. The hub's library has these for whole files and its command line.
-FOR_GGUF = ("gguf", "numpy", "requests", "certifi", "charset-normalizer", "urllib3")
+FOR_GGUF = ("gguf", "numpy", "requests", "certifi", "urllib3")
 FOR_THE_HUB = ("hf-xet", "fsspec", "click")
 
 

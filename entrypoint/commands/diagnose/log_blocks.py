@@ -1,4 +1,4 @@
-"""A log of any size, a block at a time."""
+"""Read a log of any size, a block at a time."""
 
 import codecs
 import gzip
@@ -10,14 +10,15 @@ from functools import partial
 from itertools import chain
 
 from entrypoint.core.errors import UsageError
+from entrypoint.util.decoding import BYTE_ORDER_MARK, encoding_of
 
 BLOCK = 1 << 18
-LINE_END = 1 << 14  # what is kept of each end of a line that is longer than a block
-GZIP_MAGIC = b"\x1f\x8b"  # the kubelet compresses the logs that it rotates
+LINE_END = 1 << 14  # This much is kept of each end of a line that is longer than a block.
+GZIP_MAGIC = b"\x1f\x8b"  # The kubelet compresses the logs that it rotates.
 
 
 def read_blocks(path: str) -> Iterator[bytes]:
-    """UTF-8, from a file or from standard input."""
+    """Yield the log as blocks of UTF-8, from a file or from standard input."""
     name = "standard input" if path == "-" else path
     if path == "-" and sys.stdin is None:
         raise UsageError("standard input is closed; name the log's file")
@@ -35,21 +36,33 @@ def _unpacked(file: io.BufferedReader) -> Iterator[bytes]:
 
 
 def _as_utf8(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """Convert the whole log from the encoding of its first block. Later damage is replaced."""
     first = next(blocks, b"")
-    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`
-        return map(str.encode, codecs.iterdecode(chain([first], blocks), "utf-16", "replace"))
+    encoding = encoding_of(_whole_characters(first))
+    texts = codecs.iterdecode(chain([first], blocks), encoding, "replace")
+    beginning = next(texts, "").removeprefix(BYTE_ORDER_MARK)
     # A log may hold a stray NUL, or a run of them where it was truncated.
-    head = first.lstrip(b"\0")[:4096]
-    if head.count(b"\0") > len(head) // 8 and b"\n" not in head.partition(b"\0")[0]:
+    head = beginning.lstrip("\0")[:4096]
+    if head.count("\0") > len(head) // 8 and "\n" not in head.partition("\0")[0]:
         raise UsageError(f"{name} is not text; give the engine's log, in UTF-8")
-    return chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
+    return map(str.encode, chain([beginning], texts))
+
+
+def _whole_characters(block: bytes) -> bytes:
+    """Shorten a block so that it does not end inside a character, whatever its encoding."""
+    if block.endswith(b"\n"):
+        return block
+    end = len(block) - len(block) % 2
+    while not block[max(0, end - 2) : end].isascii():
+        end -= 2
+    return block[:end] or block  # An empty log may hold nothing but a byte order mark.
 
 
 def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Batches of lines, each without its last line break."""
+    """Yield batches of whole lines, each without its last line break."""
     rest = b""
     for block in blocks:
-        if b"\n" not in block:  # only a progress bar, or line breaks of an old Mac
+        if b"\n" not in block:  # It holds a progress bar, or the line breaks of an old Mac.
             block = block.replace(b"\r", b"\n")
         batch, has_break, rest = (rest + block).rpartition(b"\n")
         if has_break:

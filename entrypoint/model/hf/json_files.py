@@ -1,6 +1,8 @@
-"""A checkpoint's JSON files, read as strictly as transformers reads them."""
+"""Read a checkpoint's JSON files as strictly as transformers reads them.
 
-import codecs
+It takes only UTF-8, and `json.loads` rejects a text that starts with a byte order mark.
+"""
+
 import json
 from typing import Any
 
@@ -8,14 +10,15 @@ from entrypoint.core import codes
 from entrypoint.model.files import ModelFiles, fault, past_limit, reject_impostor
 from entrypoint.util.units import MIB
 
-MAX_BYTES = 128 * MIB  # the index of 150,000 tensors takes 15 MiB
-MAX_PARSED_BYTES = 512 * MIB  # an index of 60 MiB is estimated at half of this
-BYTES_PER_VALUE = 120  # measured on CPython 3.11 for the dearest shape, a list of one-key objects
+MAX_BYTES = 128 * MIB  # The index of 150,000 tensors takes 15 MiB.
+MAX_PARSED_BYTES = 512 * MIB  # An index of 60 MiB is estimated at half of this.
+# This was measured on CPython 3.11 for the costliest shape, a list of one-key objects.
+BYTES_PER_VALUE = 120
 WIDEST_CHARACTER = 4
 
 
 def decode_within_limit(raw: bytes, path: str) -> str:
-    """The text of JSON that is safe to parse: `[],` takes 3 bytes in a file and 64 in memory."""
+    """Decode JSON only if it is safe to parse: `[],` takes 3 bytes in a file and 64 in memory."""
     if len(raw) * (BYTES_PER_VALUE + 2 * WIDEST_CHARACTER) > MAX_PARSED_BYTES:
         values = sum(map(raw.count, (b",", b":", b"[", b"{")))
         # The characters are held twice: as the text, and as the strings parsed from it.
@@ -41,9 +44,6 @@ def read_json(files: ModelFiles, name: str) -> dict[str, Any] | None:
     with files.open(name) as file:
         raw = file.read(MAX_BYTES)
     reject_impostor(path, raw[:64])
-    if raw.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        message = f"{path}:1 starts with a byte order mark, which vLLM rejects"
-        raise fault(codes.MODEL_CONFIG_INVALID, message, "save it as UTF-8 without a BOM")
     try:
         text = decode_within_limit(raw, path)
         del raw
@@ -58,4 +58,5 @@ def read_json(files: ModelFiles, name: str) -> dict[str, Any] | None:
         if isinstance(document, dict):
             return document
         cause = f"{path} does not hold a JSON object"
-    raise fault(codes.MODEL_CONFIG_INVALID, cause, "correct the file, or download it again")
+    fix = "correct the file and save it as UTF-8 without a BOM, or download it again"
+    raise fault(codes.MODEL_CONFIG_INVALID, cause, fix)
