@@ -41,7 +41,9 @@ def parse_options(command: str, args: Sequence[str]) -> argparse.Namespace:
         # Python 3.11's argparse would store an empty list as this option's value.
         if word.startswith("--") and word.partition("=")[2] == "--":
             parser.error(f"argument {word.partition('=')[0]}: expected one argument")
-    options, unknown = parser.parse_known_intermixed_args(own)
+    # Options may stand between the paths of `check`. That way of parsing ignores a leading `--`.
+    parse = parser.parse_known_intermixed_args if command == "check" else parser.parse_known_args
+    options, unknown = parse(own)
     if unknown and command == "fit":
         parser.error(f"{unknown[0]} is not an option of fit, and the engine's options go after --")
     if unknown:

@@ -76,6 +76,13 @@ def test_options_may_stand_between_the_paths_of_check():
     assert (options.paths, options.skip, options.format) == (["a", "-", "b"], ["x", "y"], "json")
 
 
+@pytest.mark.parametrize(
+    ("args", "file"), [(["--json", "a"], "a"), (["-", "--json"], "-"), (["--", "-a"], "-a")]
+)
+def test_the_log_may_stand_anywhere(args, file):
+    assert parse_options("diagnose", args).file == file
+
+
 @pytest.mark.parametrize(("text", "tokens"), [("8192", 8192), ("32k", 32768), ("1M", 2**20)])
 def test_a_context_may_have_a_unit(text, tokens):
     assert parse_options("fit", ["m", "--context", text]).context == tokens
