@@ -80,7 +80,7 @@ def make_plan(request: Request, source: MachineSource) -> Plan:
     plan = _planned(request, source)
     if settings.mode == "observe":
         return _observed(plan, as_asked(request, source))
-    warnings = [finding.code for finding in plan.findings if finding.level == "warning"]
+    warnings = [each.conflict or each.code for each in plan.findings if each.level == "warning"]
     if settings.mode == "strict" and warnings:
         warned = ",".join(dict.fromkeys(warnings))
         fix = Fix("follow the warnings' fixes, or set ", SetEnv("PREFLIGHT_SKIP", warned))
