@@ -141,7 +141,9 @@ def _add_plan_options(parser: Parser) -> None:
 
 
 def _add_check_options(parser: Parser) -> None:
-    from entrypoint.commands.check.output import FORMATS  # The other commands do without it.
+    from entrypoint.commands.check.output.formats import (
+        FORMATS,  # The other commands do without it.
+    )
 
     add = parser.add_argument
     add(

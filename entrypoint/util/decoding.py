@@ -1,20 +1,32 @@
-"""Name the encoding of a file that a person saved: a model file, a manifest or a log."""
+"""Turn the bytes of a file that a person saved into text. Libraries decide the encoding."""
+
+import codecs
+from collections.abc import Iterator
+from itertools import chain
+from json import detect_encoding  # This tells UTF-8 from UTF-16, by the rule that YAML uses too.
 
 # Windows editors call cp1252 "ANSI". It leaves five bytes undefined, while cp437 has a character
 # for every byte, so a file with comments in some other code page still opens.
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp437"]
-BYTE_ORDER_MARK = "\ufeff"
+CODE_PAGES = ["cp1252", "cp437"]
 
 
-def encoding_of(raw: bytes) -> str:
-    """Return the encoding that a byte order mark names, or else the first that reads every byte.
+def decode_document(raw: bytes) -> str:
+    """Read a model file, a machine file or a manifest, in Unicode or in a Windows code page.
 
     With `chunk_size=0`, the library takes no samples to score. Its scores would sometimes rank
     cp1252 above valid UTF-8, as they do for a short file that ends in `€5`.
     """
     from charset_normalizer import from_bytes  # A start that reads no such file does without it.
 
+    allowed = [detect_encoding(raw).removesuffix("-sig"), *CODE_PAGES]
     matches = from_bytes(
-        raw, cp_isolation=ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
+        raw, cp_isolation=allowed, steps=1, chunk_size=0, preemptive_behaviour=False
     )
-    return matches[0].encoding
+    return str(matches[0])
+
+
+def decode_log(blocks: Iterator[bytes]) -> Iterator[str]:
+    """Read a log as Unicode, and replace damaged characters. A rotated log may begin with NULs."""
+    first = next(blocks, b"")
+    encoding = detect_encoding(first.lstrip(b"\0"))
+    return codecs.iterdecode(chain([first], blocks), encoding, "replace")

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from entrypoint.util import pipes
-from entrypoint.util.decoding import BYTE_ORDER_MARK, encoding_of
+from entrypoint.util.decoding import decode_document
 
 # A chart that renders CRDs reaches a few MiB; nothing that we read nests past 30 levels.
 MAX_BYTES = 16 * 2**20
@@ -61,10 +61,9 @@ def decode(raw: bytes, name: str) -> str:
     """Return a file's text, with plain line breaks. `name` is the file's name in an error."""
     if len(raw) > MAX_BYTES:
         raise DocumentError(f"{name} is larger than the limit of {MAX_BYTES >> 20} MiB")
-    text = raw.decode(encoding_of(raw)).removeprefix(BYTE_ORDER_MARK)
+    text = decode_document(raw)
     if "\0" in text:
-        cause = f"{name} is not a text file, or is UTF-16 with no byte order mark"
-        raise DocumentError(f"{cause}; save it as UTF-8")
+        raise DocumentError(f"{name} is not a text file; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 

@@ -1,6 +1,5 @@
 """Read a log of any size, a block at a time."""
 
-import codecs
 import gzip
 import io
 import sys
@@ -10,7 +9,7 @@ from functools import partial
 from itertools import chain
 
 from entrypoint.core.errors import UsageError
-from entrypoint.util.decoding import BYTE_ORDER_MARK, encoding_of
+from entrypoint.util.decoding import decode_log
 
 BLOCK = 1 << 18
 LINE_END = 1 << 14  # This much is kept of each end of a line that is longer than a block.
@@ -36,26 +35,13 @@ def _unpacked(file: io.BufferedReader) -> Iterator[bytes]:
 
 
 def _as_utf8(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """Convert the whole log from the encoding of its first block. Later damage is replaced."""
-    first = next(blocks, b"")
-    encoding = encoding_of(_whole_characters(first))
-    texts = codecs.iterdecode(chain([first], blocks), encoding, "replace")
-    beginning = next(texts, "").removeprefix(BYTE_ORDER_MARK)
+    texts = decode_log(blocks)
+    beginning = next(texts, "")
     # A log may hold a stray NUL, or a run of them where it was truncated.
     head = beginning.lstrip("\0")[:4096]
     if head.count("\0") > len(head) // 8 and "\n" not in head.partition("\0")[0]:
         raise UsageError(f"{name} is not text; give the engine's log, in UTF-8")
     return map(str.encode, chain([beginning], texts))
-
-
-def _whole_characters(block: bytes) -> bytes:
-    """Shorten a block so that it does not end inside a character, whatever its encoding."""
-    if block.endswith(b"\n"):
-        return block
-    end = len(block) - len(block) % 2
-    while not block[max(0, end - 2) : end].isascii():
-        end -= 2
-    return block[:end] or block  # An empty log may hold nothing but a byte order mark.
 
 
 def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
