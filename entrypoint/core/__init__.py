@@ -1,1 +1,1 @@
-"""This package defines findings, edits and plans, which every other part uses."""
+"""This package defines findings, edits and plans, which all the other packages use."""

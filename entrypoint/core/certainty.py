@@ -1,4 +1,8 @@
-"""An answer is yes, no or unknown, and it carries the reasons for that."""
+"""A rule's knowledge is yes, no or unknown, together with the reasons for that answer.
+
+The reasons are called the basis. The launcher refuses or repairs a start only on a yes. A checked
+release is a release of an engine against which the launcher's rules were verified.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NoReturn
@@ -6,12 +10,16 @@ from typing import NoReturn
 
 @dataclass(frozen=True)
 class Known:
-    """An answer has no truth value, so each use must say what it does if it is unknown."""
+    """This is an answer of yes, no or unknown. Answers combine with `&`, `|` and `~`.
 
-    answer: bool | None
-    reasons: tuple[str, ...]  # These say how we know, or why we do not.
-    guess: bool = False  # This counts only if the answer is unknown.
-    is_presumed: bool = False  # The guess is what the nearest checked release does.
+    Using one as a bool raises an error, so each caller must decide how to treat an unknown.
+    """
+
+    answer: bool | None  # None means that the answer is unknown.
+    reasons: tuple[str, ...]  # These say how the answer is known, or why it is not.
+    guess: bool = False  # The guess is used only if the answer is unknown.
+    # If this is true, the guess is what the nearest checked release does.
+    is_presumed: bool = False
 
     @property
     def basis(self) -> str:
@@ -28,24 +36,24 @@ class Known:
 
     @property
     def likely(self) -> bool:
-        """Return the answer or the guess. It suits an estimate, never a refusal or an overwrite."""
+        """Return the answer, or else the guess. Use it to estimate, never to refuse or repair."""
         return self.guess if self.answer is None else self.answer
 
     @property
     def is_ruled_out(self) -> bool:
-        """Return whether the answer is no, here or in the nearest checked release.
+        """Return whether the answer is no, for this release or for the nearest checked one.
 
-        A limit that a checked release has lifted stays lifted in newer ones, so nothing warns
-        of it there.
+        A limit that a checked release has removed is assumed to be gone from newer releases too, so
+        the launcher does not warn of it there.
         """
         return self.no or (self.is_presumed and not self.guess)
 
     def unless(self, doubt: object, reason: str) -> "Known":
-        """Turn a yes into unknown where there is that doubt. A doubt never weakens a no."""
+        """Turn a yes into unknown if `doubt` is truthy. Any other answer stays as it is."""
         return unknown(reason, True) if doubt and self.yes else self
 
     def presumed(self, reason: str) -> "Known":
-        """Carry this answer over to a release that was not checked, where it is only a guess."""
+        """Return this answer as a guess, for use with a release that was not checked."""
         if self.answer is None:
             return self
         return Known(None, (reason,), self.answer, is_presumed=True)
@@ -70,12 +78,14 @@ class Known:
         return ~(~self & ~other)
 
     def __bool__(self) -> NoReturn:
-        raise TypeError("say .yes, .no or .likely")
+        raise TypeError("a Known has no truth value; use .yes, .no or .likely")
 
 
 def fact(basis: str, holds: bool = True) -> Known:
+    """Return a certain answer, which is yes by default. `basis` says how it is known."""
     return Known(holds, (basis,))
 
 
 def unknown(reason: str, guess: bool = False) -> Known:
+    """Return an unknown answer. `reason` is printed after "because", so it must be a clause."""
     return Known(None, (reason,), guess)

@@ -4,6 +4,7 @@ import re
 
 from entrypoint.core.code_traits import Code, Effect, Input, Role
 
+# Most findings about memory depend on all of these inputs.
 SIZING = Input.CARD | Input.LOCAL_WORKERS | Input.OUR_SIZES
 
 # The start
@@ -243,7 +244,8 @@ START_CHORE_FAILED = Code("start.chore-failed", Input.NONE, Effect.HARMLESS)
 
 ALL = tuple(value for value in globals().values() if isinstance(value, Code))
 
-# Each conflict has the code args.conflict, and one of these names by which it is skipped alone.
+# A conflict is a combination of settings that the engine cannot use. All conflicts have the code
+# args.conflict, and each also has one of these names, so that PREFLIGHT_SKIP can skip it alone.
 CONFLICTS = (
     # vLLM
     "args.conflict.tool-parser",
@@ -274,8 +276,12 @@ CONFLICTS = (
 SKIPPABLE: tuple[str, ...] = (*ALL, *CONFLICTS)
 
 
-def codes_named(word: str) -> list[str]:
-    """Return the codes and conflicts that begin with these whole words, else with these letters."""
-    whole_words = re.compile(rf"{re.escape(word)}($|[.-])")
+def codes_named(prefix: str) -> list[str]:
+    """Return the codes and conflicts that an item of PREFLIGHT_SKIP names.
+
+    Whole words are tried first, so `mode` names `mode.strict` and not `model.missing`. If that
+    finds nothing, the item is a plain prefix, which may end in `*`.
+    """
+    whole_words = re.compile(rf"{re.escape(prefix)}($|[.-])")
     whole = [name for name in SKIPPABLE if whole_words.match(name)]
-    return whole or [name for name in SKIPPABLE if name.startswith(word.rstrip("*"))]
+    return whole or [name for name in SKIPPABLE if name.startswith(prefix.rstrip("*"))]

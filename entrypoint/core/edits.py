@@ -1,4 +1,4 @@
-"""Typed edits: those that the launcher makes to a start, and those that a fix asks of the user."""
+"""An edit is one change, held as data. The launcher makes it, or a fix asks the user to."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 @dataclass(frozen=True)
 class SetFlag:
-    """Pass this flag, in place of any spelling of it. No value makes it a switch."""
+    """Pass this flag, and remove any earlier use of it. Without a value, the flag is a switch."""
 
     name: str
     value: str | int | float | tuple[str, ...] = ()
@@ -23,6 +23,8 @@ class SetFlag:
 
 @dataclass(frozen=True)
 class DropFlag:
+    """Remove this flag and its values from the command line, under any of its names."""
+
     name: str
 
     def __str__(self) -> str:
@@ -31,7 +33,11 @@ class DropFlag:
 
 @dataclass(frozen=True)
 class Reword:
-    """Replace the option that was typed as `old`. With no `old`, put `new` first."""
+    """Replace the option that was typed as the arguments `old` with the arguments `new`.
+
+    If `old` is empty, `new` goes before all other arguments. If `new` is empty, the option is
+    removed.
+    """
 
     old: tuple[str, ...]
     new: tuple[str, ...]
@@ -63,16 +69,18 @@ class MakeFolder:
 
 
 class LaunchTask(NamedTuple):
-    """Work that only a launch does. It is given the engine's program and environment."""
+    """This is work that is done just before the exec, and never in a dry run."""
 
-    purpose: str  # completes "could not ..."
+    purpose: str  # This completes the warning "could not ...".
+    # This is called with the path of the engine's program and the engine's environment.
     work: Callable[[str, dict[str, str]], None]
-    variables: tuple[str, ...] = ()  # of ours, which are taken back if it fails
+    # If the work fails, the launcher's changes to these variables are undone.
+    variables: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class SetField:
-    """A key of the container in its manifest, and the value as YAML."""
+    """Set a key of the container in its manifest. The value is written as YAML."""
 
     name: str
     value: str
@@ -83,20 +91,25 @@ class SetField:
 
 @dataclass(frozen=True)
 class MountEmptyDir:
+    """Mount an emptyDir volume at this path of the container, in its manifest."""
+
     path: str
-    value: str = "{}"  # the volume's settings, as YAML
+    value: str = "{}"  # These are the volume's settings, written as YAML.
 
     def __str__(self) -> str:
         return f"emptyDir: {self.value}"
 
 
+# These edit a start's arguments or environment.
 StartEdit = SetFlag | DropFlag | Reword | SetEnv | UnsetEnv
+# The launcher can make these changes itself.
 Change = StartEdit | MakeFolder | LaunchTask
+# A fix can ask the user to take these actions.
 Action = StartEdit | SetField | MountEmptyDir
 
 
 class Fix:
-    """Advice, made of prose and actions. Actions in one tuple are taken together."""
+    """A fix is advice to the user, made of text and actions. Actions in one tuple go together."""
 
     def __init__(self, *parts: "str | Action | tuple[Action, ...] | Fix") -> None:
         self.parts: list[str | tuple[Action, ...]] = []
@@ -108,7 +121,7 @@ class Fix:
 
     @property
     def actions(self) -> tuple[Action, ...]:
-        """Of the first way out that can be typed."""
+        """Return the first group of actions. Later groups, if any, are not offered as edits."""
         return next((part for part in self.parts if isinstance(part, tuple)), ())
 
     def __str__(self) -> str:

@@ -1,4 +1,10 @@
-"""A finding is one `[preflight]` line, with its changes and its fix."""
+"""A finding is one thing that the launcher reports, and is logged as one `[preflight]` line.
+
+Its level says what it does to the start. An info states a fact, a change edits the start, a warning
+reports a problem, and an error refuses the start. A repair is a change that overwrites something
+that the user set. Errors and repairs must be certain, or planning/weighing.py turns them into
+warnings.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,25 +16,29 @@ from entrypoint.core.edits import Change, Fix
 
 Level = Literal["info", "change", "warning", "error"]
 Number = int | float | None
-# A finding is about a flag or a variable, or about several, with the most telling one first.
+# These are the flags and variables that a finding is about, with the most relevant one first.
 Subject = str | Iterable[str | None] | None
 
 
 @dataclass(frozen=True)
 class Finding:
+    """Rules build findings with `info`, `change`, `repair`, `warning` and `error`, below."""
+
     code: Code
     level: Level
     message: str
-    fix: Fix | None = None
-    changes: tuple[Change, ...] = ()
+    fix: Fix | None = None  # The user is advised to do this.
+    changes: tuple[Change, ...] = ()  # The launcher makes these edits to the start.
     numbers: Mapping[str, Number] = field(default_factory=dict)  # Sizes are in bytes.
-    rests_on: Known | None = None  # A refusal or an overwrite is right only if this holds.
-    cause: str | None = None  # This is a repair's message without what was done about it.
+    rests_on: Known | None = None  # A refusal or a repair is right only if this is true.
+    cause: str | None = None  # This is the first half of a repair's message, without the outcome.
     withheld: tuple[Change, ...] = ()  # These were not made, because the repair was not certain.
     is_needed: bool = False  # The engine cannot start without these changes.
-    fields: Mapping[str, str | list[str] | None] = field(default_factory=dict)  # JSON shows these.
+    # JSON output shows these as extra keys.
+    fields: Mapping[str, str | list[str] | None] = field(default_factory=dict)
     about: tuple[str, ...] = ()  # `check` points at the first of these flags or variables.
-    conflict: str | None = None  # This name skips one conflict, where the code skips them all.
+    # PREFLIGHT_SKIP takes this name to skip only this conflict. The code would skip all of them.
+    conflict: str | None = None
 
 
 def info(
@@ -65,7 +75,11 @@ def repair(
     about: Subject = (),
     is_needed: bool = True,
 ) -> Finding:
-    """Overwrite what the user set. A repair is not needed if the engine may start without it."""
+    """Overwrite something that the user set. The message reads "`cause`, so `outcome`".
+
+    Pass `is_needed=False` if the engine may start without the repair. The repair is then left out
+    if it would cause another problem.
+    """
     return Finding(
         code,
         "change",
@@ -95,7 +109,7 @@ def error(
     about: Subject = (),
     **numbers: Number,
 ) -> Finding:
-    """Refuse the start."""
+    """Refuse the start, provided that `rests_on` is yes."""
     return Finding(code, "error", message, _as_fix(fix), (), numbers, rests_on, about=_names(about))
 
 
@@ -108,7 +122,7 @@ def _names(about: Subject) -> tuple[str, ...]:
 
 
 class Refusal(Exception):
-    """A reader raises this when it can go no further."""
+    """Code that reads files raises this when it cannot go on. It carries the finding to report."""
 
     def __init__(self, finding: Finding) -> None:
         super().__init__(finding)

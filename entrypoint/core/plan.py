@@ -1,4 +1,4 @@
-"""A plan is what preflight produces: the findings, and the start that results from them."""
+"""A plan is the result of preflight: the findings, and the command and environment to exec."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,15 +15,18 @@ Outcome = Literal["fits", "fails", "unknown"]
 
 @dataclass(frozen=True)
 class MemoryUse:
-    """Bytes on the fullest GPU, or on the host where there is none."""
+    """This is the memory that a start uses on its fullest GPU, or on the host if it has no GPU.
 
-    place: str
+    All sizes are in bytes.
+    """
+
+    place: str  # This is "host", or it names the GPU.
     weights: int
     kv_cache: int
     overheads: Mapping[str, int]
-    context: int
-    limit: int | None
-    host: int | None = None  # what the host holds besides, where the place is a GPU
+    context: int  # One request may have this many tokens.
+    limit: int | None  # None means that no limit is known.
+    host: int | None = None  # If the place is a GPU, the host uses this much in addition.
 
     @property
     def overhead(self) -> int:
@@ -41,33 +44,39 @@ class MemoryUse:
     def __str__(self) -> str:
         parts = {"weights": self.weights, "KV cache": self.kv_cache, **self.overheads}
         terms = " + ".join(f"{name} {human(size)}" for name, size in parts.items() if size)
-        against = "" if self.limit is None else f" of {human(self.limit)}"
-        return f"{self.place}: {terms} = {human(self.total)}{against}"
+        of_limit = "" if self.limit is None else f" of {human(self.limit)}"
+        return f"{self.place}: {terms} = {human(self.total)}{of_limit}"
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Of the start with nothing changed."""
+    """A forecast says what would happen to the start as asked, without the launcher's changes."""
 
     outcome: Outcome = "unknown"
-    cause: Finding | None = None  # why it fails, or may
+    cause: Finding | None = None  # This finding says why the start fails, or may fail.
     memory: MemoryUse | None = None
-    memory_lines: tuple[Finding, ...] = ()
+    memory_lines: tuple[Finding, ...] = ()  # Observe mode logs these findings about the memory.
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A plan says whether the start is refused, and what to run if it is not.
+
+    Making a plan changes nothing. `launch` carries it out, and a dry run only prints it.
+    """
+
     engine: str
     argv: tuple[str, ...]
     findings: tuple[Finding, ...]
     refused: bool = False
     env_set: Mapping[str, str] = field(default_factory=dict)
     env_unset: tuple[str, ...] = ()
-    folders: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()  # These are created before the exec.
     tasks: tuple[LaunchTask, ...] = ()
     memory: MemoryUse | None = None
-    secrets: Secrets = frozenset()
+    secrets: Secrets = frozenset()  # These values are masked in everything that is printed.
     port: int | None = None
     as_asked: Forecast = Forecast()
-    planned_memory: MemoryUse | None = None  # in observe mode, `memory` is of the start as asked
+    # This differs from `memory` only in observe mode, where `memory` describes the start as asked.
+    planned_memory: MemoryUse | None = None
     engine_version: str | None = None

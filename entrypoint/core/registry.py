@@ -11,17 +11,21 @@ REGISTRY = Path(__file__).with_name("registry.yaml")
 
 @dataclass(frozen=True)
 class CodeEntry:
+    """This is what the manual says about one code."""
+
     code: str
     topic: str
     levels: list[str]
     cause: str
     fix: str | None = None
     limits: str | None = None
-    conflicts: dict[str, str] = field(default_factory=dict)  # A name maps to its cause.
+    # This maps the name of each conflict to its cause.
+    conflicts: dict[str, str] = field(default_factory=dict)
 
 
 @cache
 def registry() -> dict[str, CodeEntry]:
+    """Return the entries of registry.yaml, by code."""
     topics = load_own(REGISTRY)
     return {
         code: CodeEntry(code, topic, **fields)

@@ -1,4 +1,4 @@
-"""Everything that the launcher prints. Secrets are masked here, and control characters escaped."""
+"""Print findings and plans as text or JSON, with secrets masked and control characters escaped."""
 
 import contextlib
 import os
@@ -23,16 +23,17 @@ from entrypoint.core.plan import MemoryUse, Plan
 from entrypoint.util.masking import Secret, mask, mask_argv, mask_env, printable
 from entrypoint.util.units import counted, human
 
-SCHEMA = 1
+SCHEMA = 1  # This is the version of the JSON output's format.
 TERMINATION_LOG = "/dev/termination-log"
-TERMINATION_LOG_BYTES = 4096  # the kubelet keeps no more
+TERMINATION_LOG_BYTES = 4096  # The kubelet keeps no more than this.
 LONGEST_TEXT = 2000
 BAR_WIDTH = 40
 
-CANNOT_WRITE = 74  # EX_IOERR
+CANNOT_WRITE = 74  # This is EX_IOERR in sysexits.h.
 
 
 def _safe(text: str, secrets: Iterable[Secret]) -> str:
+    """Return the text with secrets masked, its length limited, and control characters escaped."""
     return printable(mask(text, secrets)[:LONGEST_TEXT])
 
 
@@ -51,7 +52,11 @@ def finding_as_json(finding: Finding, secrets: Iterable[Secret] = ()) -> dict[st
 
 
 def _field_as_json(value: str | list[str] | None, secrets: Iterable[Secret]) -> Any:
-    """A single value is our own verdict or version, which stays even if a key is spelt so."""
+    """Return an extra field of a finding in a form that is safe to print.
+
+    A single value is a verdict, a version or the like. It is not compared with the known secrets,
+    because an API key that happens to have the same text must not hide it.
+    """
     if isinstance(value, list):
         return [_safe(name, secrets) for name in value]
     return None if value is None else _safe(value, ())
@@ -61,16 +66,16 @@ def _action_as_json(action: Action, secrets: Iterable[Secret]) -> dict[str, Any]
     def safe(text: str) -> str:
         return _safe(text, secrets)
 
-    def words(given: Sequence[str]) -> list[str]:
-        return [printable(word[:LONGEST_TEXT]) for word in mask_argv(given, secrets)]
+    def safe_arguments(arguments: Sequence[str]) -> list[str]:
+        return [printable(item[:LONGEST_TEXT]) for item in mask_argv(arguments, secrets)]
 
     match action:
         case SetFlag(name):
-            return {"kind": "set-flag", "name": name, "values": words(action.words)[1:]}
+            return {"kind": "set-flag", "name": name, "values": safe_arguments(action.words)[1:]}
         case DropFlag(name):
             return {"kind": "drop-flag", "name": safe(name)}
         case Reword(old, new):
-            return {"kind": "replace-words", "old": words(old), "new": words(new)}
+            return {"kind": "replace-words", "old": safe_arguments(old), "new": safe_arguments(new)}
         case SetEnv(name, value):
             return {"kind": "set-env", "name": safe(name), "value": safe(value)}
         case UnsetEnv(name):
@@ -91,13 +96,14 @@ def finding_as_text(finding: Finding, secrets: Iterable[Secret] = ()) -> str:
 
 
 def log(findings: Iterable[Finding], log_format: str, secrets: Iterable[Secret] = ()) -> None:
-    """Refusals come last, where a pod's log is read from."""
+    """Write findings to standard error. Errors come last, because a log is read from its end."""
     ordered = sorted(findings, key=lambda finding: finding.level == "error")
     if sys.stderr is None:
         return
-    with contextlib.suppress(OSError):  # a closed log must not stop the start
+    with contextlib.suppress(OSError):  # A closed log must not stop the start.
         if log_format == "json":
-            import structlog  # a third of a plan's time, so text lines do without it
+            # This import takes a third of a plan's time, so the text format does without it.
+            import structlog
 
             processors: list[Any] = [
                 structlog.processors.TimeStamper("iso"),
@@ -112,9 +118,10 @@ def log(findings: Iterable[Finding], log_format: str, secrets: Iterable[Secret] 
 
 
 def write_termination_log(findings: Iterable[Finding], secrets: Iterable[Secret] = ()) -> None:
+    """Write findings to the file that Kubernetes shows as the container's termination message."""
     text = "".join(f"{finding_as_text(finding, secrets)}\n" for finding in findings)
     whole_characters = text.encode()[:TERMINATION_LOG_BYTES].decode(errors="ignore")
-    # Only Kubernetes makes the file, and the log has said the same already.
+    # Only Kubernetes creates the file. Elsewhere nothing is lost, as the log has the same lines.
     with (
         contextlib.suppress(OSError),
         open(os.open(TERMINATION_LOG, os.O_WRONLY | os.O_TRUNC), "wb") as file,
@@ -123,6 +130,7 @@ def write_termination_log(findings: Iterable[Finding], secrets: Iterable[Secret]
 
 
 def command_line(plan: Plan) -> str:
+    """Return the plan's command as shell text, with its secrets masked."""
     return printable(shlex.join(mask_argv(plan.argv, plan.secrets)))
 
 
@@ -157,13 +165,14 @@ def plan_as_text(plan: Plan) -> str:
 
 
 def _budget_table(budget: MemoryUse) -> Iterator[str]:
+    """Yield the lines of a bar chart that compares the memory use with the limit."""
     rows = {"weights": budget.weights, "KV cache": budget.kv_cache}
     rows |= {name: size for name, size in budget.overheads.items() if size}
     scale = max(budget.total, budget.limit or 0, 1)
     if budget.limit is not None:
         spare = budget.limit - budget.total
         rows["headroom" if spare >= 0 else "OVER BY"] = abs(spare)
-    yield f"Memory on {budget.place}, with {counted(budget.context, 'token')} a request:"
+    yield f"Memory on {budget.place}, with {counted(budget.context, 'token')} per request:"
     for name, size in rows.items():
         bar = {"headroom": ".", "OVER BY": "!"}.get(name, "#") * round(BAR_WIDTH * size / scale)
         yield f"  {name:<13}{human(size):>11}  {bar}".rstrip()
@@ -171,13 +180,15 @@ def _budget_table(budget: MemoryUse) -> Iterator[str]:
 
 
 def show(text: str, end: str = "\n") -> None:
+    """Print to standard output. Raise ProgramError if that fails, except on a broken pipe."""
     if sys.stdout is None:
         raise ProgramError(CANNOT_WRITE, "cannot write to standard output: it is closed")
     try:
         print(text, end=end, flush=True)
     except OSError as failure:
-        # Python would flush the rest at exit, and fail again.
+        # Python would flush the rest at exit and fail again, so the rest goes to /dev/null.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(failure, BrokenPipeError):  # a reader such as `head` has what it wanted
+        # A broken pipe only means that a program such as `head` has read all that it wanted.
+        if not isinstance(failure, BrokenPipeError):
             message = f"cannot write to standard output: {failure.strerror}"
             raise ProgramError(CANNOT_WRITE, message) from None

@@ -1,4 +1,4 @@
-"""A code is its name to every reader, and carries its traits wherever it goes."""
+"""A code compares and prints as its name, and keeps its traits when it is copied or pickled."""
 
 import copy
 import json

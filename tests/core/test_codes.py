@@ -1,4 +1,4 @@
-"""A word names the codes that begin with it."""
+"""An item of PREFLIGHT_SKIP names the codes that begin with it."""
 
 import pytest
 

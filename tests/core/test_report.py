@@ -19,7 +19,7 @@ def test_a_findings_fix_numbers_and_basis_are_fields():
     assert finding["actions"] == [
         {"kind": "set-flag", "name": "--max-model-len", "values": ["auto"]}
     ]
-    # 128 KiB a token
+    # The cache takes 128 KiB per token.
     assert (finding["numbers"]["context"], finding["numbers"]["needed"]) == (131072, 16 * GIB)
     assert "0.27.1" in finding["basis"]
 
