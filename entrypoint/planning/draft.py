@@ -1,4 +1,8 @@
-"""The start as it stands, which each rule sees as the earlier ones left it."""
+"""A draft is a start while it is being planned, with the changes that have been made so far.
+
+Each step sees the draft as the earlier steps left it. A draft is immutable, so a change makes a new
+one.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,27 +22,30 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class ReadResult(Generic[M]):
-    """What a reader found in files."""
+    """A reader yields this to add what it found in files to the draft."""
 
     model: M | None = None
-    routed: tuple[M, ...] = ()  # the models that a router may load
-    options: tuple[Option, ...] = ()  # from the engine's own config file
+    routed: tuple[M, ...] = ()  # A llama-server router may load these models.
+    options: tuple[Option, ...] = ()  # These come from the engine's own config file.
 
 
 @dataclass(frozen=True)
 class Draft(Generic[M]):
+    """A draft keeps the user's `request` as it was, while `args` and `env` include the changes."""
+
     request: Request
     machine: Machine
-    program: tuple[str, ...]
+    program: tuple[str, ...]  # This command starts the engine, and `args` follow it.
     args: Arguments
     env: Mapping[str, str]
-    model: M | None = None
+    model: M | None = None  # This is None until a reader has read the model.
     routed: tuple[M, ...] = ()
     folders: tuple[str, ...] = ()
     tasks: tuple[LaunchTask, ...] = ()
     files: Files = field(default_factory=Files, compare=False)
 
     def changed(self, *changes: Change) -> "Draft[M]":
+        """Return a new draft with these changes applied in order."""
         args, env, folders, tasks = self.args, dict(self.env), self.folders, self.tasks
         for change in changes:
             args = args.changed(change)
@@ -55,16 +62,17 @@ class Draft(Generic[M]):
 
     @property
     def env_set(self) -> dict[str, str]:
-        """What the rules added or changed."""
+        """Return the variables that the rules have added or changed."""
         given = self.request.env
         return {name: value for name, value in self.env.items() if given.get(name) != value}
 
     @cached_property
     def derived(self) -> dict[object, Any]:
-        """What `once` has worked out from this draft."""
+        """Return the cache in which `once` keeps its results for this draft."""
         return {}
 
     def knowing(self, learned: ReadResult[M]) -> "Draft[M]":
+        """Return a new draft that includes what a reader found."""
         args = replace(self.args, background=self.args.background + learned.options)
         model, routed = learned.model or self.model, learned.routed or self.routed
         return replace(self, args=args, model=model, routed=routed)
@@ -74,10 +82,14 @@ AnyDraft = Draft[Model]
 
 
 def once(derive: F) -> F:
-    """For a pure function of a draft, its model and numbers, which searches ask again and again."""
+    """Cache a pure function's results on the draft, which must be its first argument.
+
+    Searches for a size that fits repeat the same calls many times. The other arguments may be the
+    draft's model and hashable values such as numbers. A call with another model is not cached.
+    """
 
     @wraps(derive)
-    def remembering(draft: Draft[Any], *args: Any) -> Any:
+    def cached(draft: Draft[Any], *args: Any) -> Any:
         if any(isinstance(arg, Model) and arg is not draft.model for arg in args):
             return derive(draft, *args)
         key = (derive, *(arg for arg in args if arg is not draft.model))
@@ -85,4 +97,4 @@ def once(derive: F) -> F:
             draft.derived[key] = derive(draft, *args)
         return draft.derived[key]
 
-    return cast(F, remembering)
+    return cast(F, cached)

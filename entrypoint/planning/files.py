@@ -1,8 +1,8 @@
-"""One object decides which of a start's files can be read here, and remembers what it read.
+"""One object decides which of a start's files can be read here, and caches what it has read.
 
-A real start can reach its whole container. A plan for a described machine can read only the model
-and the configuration files. `check` has a manifest and none of its files, except for a model that
-may stand in. A reader that asks for more than is here gets `NotHere`.
+A real start can read its whole container. A plan for another machine can read only the model and the
+configuration files. `check` has a manifest and none of its files, except perhaps for a copy of the
+model, called the stand-in. A reader that asks for more than is available gets `NotHere`.
 """
 
 import os
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class NotHere(Exception):
-    """The step ends. If there is a message, the rule runner reports it as "not checked"."""
+    """A step ends because its files are not available. Any message is logged as not checked."""
 
     def __init__(self, message: str | None = None, fix: str | None = None) -> None:
         super().__init__(message)
@@ -31,18 +31,20 @@ class NotHere(Exception):
 
 @dataclass
 class Answers:
-    """Storage is asked each question once, although the rules may run many times."""
+    """This cache lets the steps run many times while each read from storage happens only once."""
 
     by_question: dict[object, object] = field(default_factory=dict)
-    stall: Stalled | None = None  # Storage that has missed a deadline is not asked again.
+    # This is set once storage has missed a deadline. After that, storage is not read again.
+    stall: Stalled | None = None
 
 
 class Files:
-    """These files lie on this machine, and the start is planned for a described one."""
+    """The base class serves a start that is planned for another machine, with its model here."""
 
-    can_read = True  # The model and the configuration files that the start names are here.
+    can_read = True  # The start's model and configuration files can be read.
     is_in_container = False  # The container's other files, programs and ports are here too.
-    has_waited = False  # A launch has given a modelcar its time, so an absent model is missing.
+    # The launcher has already waited for a modelcar, so a model that is absent will not appear.
+    has_waited = False
     is_beside_engine = False  # This is a dry run in a container whose engine is running.
 
     def __init__(self, answers: Answers | None = None) -> None:
@@ -62,18 +64,18 @@ class Files:
         """Return the path or the hub id from which to read the model that the start names."""
         return reference
 
-    def ask_storage(self, look: Callable[[], T]) -> T:
-        """Run `look` under the deadline for storage."""
+    def ask_storage(self, read: Callable[[], T]) -> T:
+        """Return the result of `read`, or raise Stalled if storage misses its deadline."""
         if self.answers.stall:
             raise self.answers.stall
         try:
-            return read_local(look)
+            return read_local(read)
         except Stalled as stall:
             self.answers.stall = stall
             raise
 
     def read_once(self, question: object, read: Callable[[], T]) -> T:
-        """Return what `read` returned for this question before, or raise what it raised."""
+        """Call `read` once for each `question`, and afterwards repeat its result or its refusal."""
         known = self.answers.by_question
         if question not in known:
             try:
@@ -84,19 +86,19 @@ class Files:
             raise answer
         return cast(T, answer)
 
-    def ask_once(self, question: object, look: Callable[[], T]) -> T:
-        """Run `look` under the deadline for storage, unless the question was asked before."""
-        return self.read_once(question, partial(self.ask_storage, look))
+    def ask_once(self, question: object, read: Callable[[], T]) -> T:
+        """Call `read` under the deadline for storage, once for each `question`."""
+        return self.read_once(question, partial(self.ask_storage, read))
 
     def locate(self, reference: str, wanted: Format | None = None) -> Local | HubId | Elsewhere:
-        """Find a model, reusing the search that chose the engine if the format changes nothing."""
+        """Find a model. The search that chose the engine is reused unless `wanted` affects it."""
         earlier = self.answers.by_question.get((reference, None))
         if earlier and not _depends_on_format(earlier, wanted):
             wanted = None
         return self.ask_once((reference, wanted), partial(search.locate, reference, wanted))
 
     def is_file(self, path: str) -> bool:
-        """Return False on storage that has stalled, because asking it would hang."""
+        """Return whether the path is a file. After a stall, return False rather than hang."""
         return not self.answers.stall and os.path.exists(path) and not os.path.isdir(path)
 
 
@@ -120,9 +122,9 @@ class ManifestFiles(Files):
     ) -> None:
         super().__init__(answers)
         self.stand_in = stand_in  # This is a local path or a hub id.
-        # The hub is reached with `check`'s own variables, so a manifest cannot say where tokens go.
+        # The hub is reached with `check`'s own variables, so a manifest cannot redirect a token.
         self.hub_env = hub_env
-        self.hub_cache = hub_cache  # This folder keeps the hub's answers.
+        self.hub_cache = hub_cache  # This folder caches the hub's responses.
 
     def model_to_read(self, reference: str) -> str:
         if self.stand_in is None:
@@ -134,6 +136,7 @@ class ManifestFiles(Files):
 
 
 def _depends_on_format(answer: object, wanted: Format | None) -> bool:
+    """Return whether a search for the `wanted` format could differ from this one for any format."""
     if isinstance(answer, Refusal):
         return answer.finding.code == codes.MODEL_AMBIGUOUS
     return isinstance(answer, Local) and answer.format != wanted

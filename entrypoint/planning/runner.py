@@ -1,4 +1,9 @@
-"""Run a list of rules over a draft."""
+"""Run an engine's steps over a draft, in order.
+
+A step is a function that takes the draft and yields findings. There are two kinds. A rule decides
+from the draft alone. A reader may also read files, and yields what it found as a `ReadResult`.
+Neither edits the draft itself: the runner applies the changes that their findings carry.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -11,13 +16,17 @@ from entrypoint.planning.draft import Draft, ReadResult
 from entrypoint.planning.files import NotHere
 from entrypoint.planning.weighing import weigh
 
-# A rule yields findings. A reader, which may touch files, also yields what it learned.
 Step = Callable[[Draft[Any]], Iterable[Finding | ReadResult[Any]]]
 
 
 def run_steps(
     draft: Draft[Any], steps: Iterable[Step], leave_out: Callable[[Finding], bool] | None = None
 ) -> tuple[Draft[Any], list[Finding]]:
+    """Return the final draft and the findings.
+
+    A finding's changes are applied only if they are certain enough and PREFLIGHT_SKIP does not name
+    it. A finding for which `leave_out` returns True is dropped, together with its changes.
+    """
     findings: list[Finding] = []
     for step in steps:
         for outcome in _outcomes(step, draft):
@@ -36,6 +45,7 @@ def run_steps(
 
 
 def _outcomes(step: Step, draft: Draft[Any]) -> list[Finding | ReadResult[Any]]:
+    """Run one step and return what it yields. An exception becomes a finding."""
     outcomes: list[Finding | ReadResult[Any]] = []
     try:
         outcomes.extend(step(draft))
@@ -49,11 +59,13 @@ def _outcomes(step: Step, draft: Draft[Any]) -> list[Finding | ReadResult[Any]]:
         outcomes.append(
             warning(codes.MODEL_UNSIZED, f"the model is not sized: {cause}", cause.fix or fix)
         )
-    except Exception as failure:  # our own failure never stops a service
+    except Exception as failure:  # A failure in the launcher must never stop a start.
         return [failed(step.__name__, failure)]
     return outcomes
 
 
 def failed(what: str, failure: Exception) -> Finding:
-    message = f"{what} failed and was passed over: {type(failure).__name__}: {failure}"
-    return warning(codes.RULE_FAILED, message, "please report it, with `llm-entrypoint snapshot`")
+    """Return the warning for an unexpected exception in the part of the launcher named `what`."""
+    message = f"{what} failed and was skipped: {type(failure).__name__}: {failure}"
+    fix = "please report this bug, with the output of `llm-entrypoint snapshot`"
+    return warning(codes.RULE_FAILED, message, fix)

@@ -1,4 +1,4 @@
-"""The one line of each start that a query over many pods' logs needs."""
+"""Each start logs one summary line, so that a query over many pods' logs needs no other line."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,17 +7,17 @@ from entrypoint import __version__
 from entrypoint.core import codes
 from entrypoint.core.edits import Change, LaunchTask, MakeFolder, Reword
 from entrypoint.core.finding import Finding, info
-from entrypoint.core.plan import Plan
+from entrypoint.core.plan import Forecast, Plan
 from entrypoint.request.settings import Settings
 from entrypoint.util.units import human
 
 
 def summarise(plan: Plan, settings: Settings) -> Finding:
-    """In observe mode, the verdict and the changes are those that were not applied."""
+    """Return the summary. In observe mode, its verdict and changes were not applied."""
     problems = [finding for finding in plan.findings if finding.level in ("warning", "error")]
     refuses = any(finding.level == "error" for finding in problems)
     verdict = "refuse" if refuses else "launch"
-    changes = list(dict.fromkeys(_changed(plan)))
+    changes = list(dict.fromkeys(_changed_names(plan)))
     forecast, is_observed = plan.as_asked, settings.mode == "observe"
     planned, asked = plan.planned_memory, forecast.memory
     sized = asked or planned
@@ -29,9 +29,9 @@ def summarise(plan: Plan, settings: Settings) -> Finding:
     cause = forecast.cause
     parts = [
         f"would {verdict}" if is_observed else verdict,
-        f"{'would change' if is_observed else 'changes'} {', '.join(changes) or 'nothing'}",
-        _memory(**numbers),
-        f"as asked: {forecast.outcome}" + (f" ({cause.code})" if cause else ""),
+        f"{'would change' if is_observed else 'changes'} {' '.join(changes) or 'nothing'}",
+        _memory(numbers["planned"], numbers["limit"]),
+        _as_asked(forecast),
         f"{plan.engine} {plan.engine_version or 'of unknown version'}",
         f"llm-entrypoint {__version__}",
     ]
@@ -49,19 +49,29 @@ def summarise(plan: Plan, settings: Settings) -> Finding:
     return replace(info(codes.SUMMARY, "; ".join(parts)), numbers=numbers, fields=fields)
 
 
-def _memory(planned: int | None, as_asked: int | None, limit: int | None) -> str:
-    sizes = {"as planned": planned, "as asked": as_asked, "to use": limit}
-    known = [f"{human(size)} {name}" for name, size in sizes.items() if size is not None]
-    return f"memory {', '.join(known) or 'not sized'}"
+def _memory(planned: int | None, limit: int | None) -> str:
+    if planned is None:
+        return "memory not sized" + ("" if limit is None else f" (limit {human(limit)})")
+    return f"memory {human(planned)}" + ("" if limit is None else f" of {human(limit)}")
 
 
-def _changed(plan: Plan) -> Iterator[str]:
-    """Names only: the lines above have the values, some of which are secret or long."""
+def _as_asked(forecast: Forecast) -> str:
+    cause = f" ({forecast.cause.code})" if forecast.cause else ""
+    memory = f", {human(forecast.memory.total)}" if forecast.memory else ""
+    return f"as asked: {forecast.outcome}{cause}{memory}"
+
+
+def _changed_names(plan: Plan) -> Iterator[str]:
+    """Yield the names of the changed flags and variables.
+
+    Their values are left to the earlier lines of the log, because some are secret or long.
+    """
     for finding in plan.findings:
         yield from filter(None, map(_name, finding.changes))
 
 
 def _name(change: Change) -> str | None:
+    """Return the flag or the variable that a change edits, or None if it edits neither."""
     if isinstance(change, MakeFolder | LaunchTask):
         return None
     if isinstance(change, Reword):

@@ -1,4 +1,4 @@
-"""The one place where a refusal or an overwrite that is not earned becomes a warning."""
+"""Turn a refusal or a repair that is not certain into a warning. No other module does this."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,17 +19,18 @@ from entrypoint.core.edits import (
 from entrypoint.core.finding import Finding
 from entrypoint.planning.draft import AnyDraft
 
-NO_BASIS = unknown("the rule states no basis")
+NO_BASIS = unknown("the launcher is not certain of this problem")
 
 
 class Doubt(NamedTuple):
-    """A doubt says that an input is unknown, so that no refusal may rest on that input."""
+    """A doubt says that an input is unknown, so no refusal may depend on that input."""
 
     reason: str
     inputs: Input | None = None  # None puts every refusal in doubt.
     spares: frozenset[Code] = frozenset()  # Refusals with these codes hold in spite of the doubt.
 
     def touches(self, code: Code) -> bool:
+        """Return whether this doubt applies to findings with this code."""
         return code not in self.spares and (self.inputs is None or bool(self.inputs & code.needs))
 
 
@@ -42,7 +43,12 @@ def doubted(finding: Finding, doubts: Sequence[Doubt], draft: AnyDraft) -> Findi
 
 
 def weigh(finding: Finding, draft: AnyDraft) -> Finding | None:
-    """Return None where what the finding rests on is ruled out."""
+    """Return the finding to report, given how certain its basis is.
+
+    A finding that neither refuses nor overwrites needs no basis. Otherwise it stays as it is if the
+    basis is yes, and becomes a warning that changes nothing if the basis is unknown. None means
+    that the basis is ruled out, so there is nothing to report.
+    """
     basis = finding.rests_on
     if basis is None:
         overwrites = any(_overwrites(change, draft) for change in finding.changes)
@@ -53,12 +59,12 @@ def weigh(finding: Finding, draft: AnyDraft) -> Finding | None:
         return finding
     if basis.is_ruled_out:
         return None
-    doubt = f"That is not certain, as {basis.basis}, so the start is left as it is"
+    outcome = "Nothing was changed" if finding.changes else "This is only a warning"
     return replace(
         finding,
         level="warning",
-        message=f"{finding.cause or finding.message}. {doubt}",
-        fix=_by_hand(finding) if finding.changes else finding.fix,
+        message=f"{finding.cause or finding.message}. {outcome}, because {basis.basis}",
+        fix=_as_advice(finding) if finding.changes else finding.fix,
         changes=(),
         withheld=finding.changes,
         rests_on=basis,
@@ -66,6 +72,7 @@ def weigh(finding: Finding, draft: AnyDraft) -> Finding | None:
 
 
 def _overwrites(change: Change, draft: AnyDraft) -> bool:
+    """Return whether the change replaces or removes something that the draft already has."""
     match change:
         case SetFlag(name) | DropFlag(name):
             return draft.args.has(name)
@@ -78,8 +85,8 @@ def _overwrites(change: Change, draft: AnyDraft) -> bool:
     return False
 
 
-def _by_hand(finding: Finding) -> Fix:
-    """The repair that was not made, as advice."""
+def _as_advice(finding: Finding) -> Fix:
+    """Return a fix that tells the user how to make the repair that was withheld."""
     edits = tuple(change for change in finding.changes if isinstance(change, StartEdit))
     removals = tuple(
         edit

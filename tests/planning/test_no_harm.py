@@ -1,4 +1,4 @@
-"""A change of ours is left out where it would bring a refusal."""
+"""An optional change is left out if it would cause a refusal."""
 
 import pytest
 
@@ -26,7 +26,7 @@ def test_a_sound_config_file_is_still_loaded(tmp_path):
     assert (planned.value("--config"), planned.memory.context) == (f"{tmp_path}/vllm.yaml", 1024)
 
 
-def test_a_number_that_llama_server_misreads_is_not_respelt_into_a_refusal():
+def test_a_number_that_llama_server_misreads_is_not_rewritten_into_a_refusal():
     planned = plan(llama_pod("1Gi"), "-m", sparse_gguf("qwen3-0.6b"), "-c", "32k")
     assert (planned.refused, planned.value("-c")) == (False, "32k")
     assert "32k" in planned.said("change.withheld")

@@ -24,17 +24,21 @@ def weighed(finding):
 
 @pytest.mark.parametrize(("basis", "levels"), [(YES, ["error"]), (MAYBE, ["warning"]), (NO, [])])
 def test_a_refusal_stands_only_on_a_yes(basis, levels):
-    findings, _ = weighed(error(CODE, "it fails", "mend it", rests_on=basis))
+    findings, _ = weighed(error(CODE, "it fails", "fix it", rests_on=basis))
     assert [finding.level for finding in findings] == levels
 
 
-def test_an_unearned_repair_becomes_advice():
+def test_an_uncertain_refusal_says_why_it_only_warns():
+    (finding,), _ = weighed(error(CODE, "it fails", "fix it", rests_on=MAYBE))
+    assert finding.message == "it fails. This is only a warning, because nobody said"
+
+
+def test_an_uncertain_repair_becomes_advice():
     port = SetFlag("--port", 2)
-    (finding,), after = weighed(repair(CODE, "it fails", "it is mended", port, rests_on=MAYBE))
+    (finding,), after = weighed(repair(CODE, "it fails", "it is repaired", port, rests_on=MAYBE))
     assert (finding.level, finding.fix.actions, after) == ("warning", (port,), (WORDS, ENV))
-    assert "nobody said" in finding.message
-    assert "mended" not in finding.message
-    _, after = weighed(repair(CODE, "it fails", "it is mended", port, rests_on=YES))
+    assert finding.message == "it fails. Nothing was changed, because nobody said"
+    _, after = weighed(repair(CODE, "it fails", "it is repaired", port, rests_on=YES))
     assert after == (("--port", "2"), ENV)
 
 
@@ -63,12 +67,12 @@ def test_an_addition_needs_no_basis(edit):
 def test_a_doubt_never_revives_what_is_ruled_out():
     lifted = NO.presumed("the release is newer")
     for basis in (NO, lifted, lifted & MAYBE, MAYBE & lifted, ~YES.presumed("it is newer")):
-        findings, _ = weighed(error(CODE, "it fails", "mend it", rests_on=basis.unless(True, "c")))
+        findings, _ = weighed(error(CODE, "it fails", "fix it", rests_on=basis.unless(True, "c")))
         assert findings == []
 
 
 def test_a_limit_that_the_nearest_release_has_still_warns():
     standing = YES.presumed("the release is newer")
     for basis in (standing, standing & MAYBE, ~NO.presumed("it is newer")):
-        findings, _ = weighed(error(CODE, "it fails", "mend it", rests_on=basis))
+        findings, _ = weighed(error(CODE, "it fails", "fix it", rests_on=basis))
         assert [finding.level for finding in findings] == ["warning"]
