@@ -1,1 +1,1 @@
-"""What the user asked for: arguments, variables, the model file, manifests."""
+"""This package reads what the user asked for: arguments, variables and the model file."""

@@ -1,4 +1,8 @@
-"""An engine's arguments: the words as typed, and what the engine will read in them."""
+"""Hold an engine's arguments as they were typed, and read them as the engine will.
+
+A flag is a setting that the engine accepts, such as `--port`. An option is one use of a flag, with
+its values. In names here, `words` are the items of argv.
+"""
 
 import json
 import math
@@ -16,32 +20,38 @@ POSITIONAL = "positional"
 AS_TYPED = fact("the arguments as they were typed")
 COMMAND_LINE = "the command line"
 
-Arity = int | Literal["?", "+", "*"]  # the last also where it is not known
+# This is the number of values that a flag takes, as in argparse. "*" also stands for unknown.
+Arity = int | Literal["?", "+", "*"]
 Unit = Literal["tokens", "count", "cpus", "bytes", "MiB", "GiB", "fraction"]
 
 
 @dataclass(frozen=True)
 class Flag:
-    name: str  # the long form that we use for it
-    basis: Known  # whether this engine has it in this form
+    """This describes a flag that the engine accepts."""
+
+    name: str  # The launcher refers to the flag by this long form.
+    basis: Known  # This says whether the installed engine has the flag in this form.
     arity: Arity = 1
-    negated: bool = False
+    negated: bool = False  # This is the `--no-` form of the flag.
     unit: Unit | None = None
-    free_text: bool = False  # any value is valid, so none is ever repaired
-    words: tuple[str, ...] = ()  # that it takes in place of a number
+    free_text: bool = False  # Any value is valid, so the value is never repaired.
+    words: tuple[str, ...] = ()  # The flag accepts these keywords in place of a number.
     unset_by: tuple[str, ...] = ()  # The engine reads these values as if the flag were absent.
     takes_json: bool = False
 
 
 @dataclass(frozen=True)
 class Option:
-    name: str  # a known flag's name, an unknown one's spelling, or POSITIONAL
+    """An option is one setting from the command line, a variable or the engine's config file."""
+
+    name: str  # This is a known flag's long name, an unknown flag as it was typed, or POSITIONAL.
     values: tuple[str, ...] = ()
-    flag: Flag | None = None
-    words: tuple[str, ...] = ()  # empty where the engine reads it from elsewhere
+    flag: Flag | None = None  # This is None for an unknown flag or a positional argument.
+    # These are the arguments as typed. They are empty if the option is not on the command line.
+    words: tuple[str, ...] = ()
     origin: str = COMMAND_LINE
-    variable: str | None = None
-    key: str | None = None  # the path of a dotted JSON option
+    variable: str | None = None  # The option comes from this environment variable.
+    key: str | None = None  # This is the path after the flag in a dotted JSON option.
 
     @property
     def value(self) -> str | None:
@@ -54,23 +64,25 @@ class Option:
 
     @property
     def basis(self) -> Known:
-        """Whether the engine reads this option as we do."""
+        """Return whether the engine is known to read this option as the launcher does."""
         if self.flag is not None:
             return self.flag.basis
         if self.name == POSITIONAL:
             return AS_TYPED
-        return unknown(f"{self.name} is not a flag that we know")
+        return unknown(f"the launcher does not know the flag {self.name}")
 
     @property
     def is_unset(self) -> bool:
+        """Return whether the engine treats this value as if the flag were absent."""
         return self.flag is not None and not self.key and self.value in self.flag.unset_by
 
     @property
     def in_file(self) -> bool:
-        """The engine will read it from its config file, whatever we pass."""
+        """Return whether the option is in the engine's config file, where no edit can remove it."""
         return not self.words and not self.variable
 
     def with_value(self, value: str) -> StartEdit:
+        """Return the edit that gives this option another value, wherever the option was set."""
         if self.variable:
             return SetEnv(self.variable, value)
         if self.in_file:
@@ -81,69 +93,77 @@ class Option:
         return Reword(self.words, (spelling, value, *self.values[1:]))
 
     def dropped(self) -> StartEdit:
+        """Return the edit that removes this option from the command line or the environment."""
         return UnsetEnv(self.variable) if self.variable else Reword(self.words, ())
 
 
 class Grammar(Protocol):
+    """A grammar says how one engine parses its arguments."""
+
     @property
     def spellings(self) -> Collection[str]:
-        """Of every flag that the engine may have."""
+        """Return every name of every flag that the engine may have."""
 
     def flag(self, spelling: str) -> Flag | None:
-        """The flag that the engine reads in this spelling."""
+        """Return the flag that the engine takes this name for, or None if it is unknown."""
 
     def options(self, words: Sequence[str]) -> Iterator[Option]:
-        """Every word belongs to exactly one option, in order."""
+        """Group the arguments into options, in order. Each argument belongs to exactly one."""
 
     def integer(self, flag: Flag, value: str) -> int | None:
-        """Return the number that the engine reads in a value."""
+        """Return the integer that the engine reads from a value, or None if it reads none."""
 
     def reads_whole(self, flag: Flag, value: str) -> bool:
-        """Whether the engine reads all of the value as a whole number."""
+        """Return whether the engine reads the entire value as an integer."""
 
     def standard_json(self, value: str) -> str:
         """Return a JSON value with the engine's own extensions written out."""
 
     def rejects_number(self, option: Option) -> Known:
-        """Whether a value that is not read whole stops the engine."""
+        """Return whether the engine stops on a value that it cannot read entirely as a number."""
 
 
 @dataclass(frozen=True)
 class Arguments:
+    """These are all the options of a start. A change returns a new object."""
+
     grammar: Grammar
     words: tuple[str, ...]
-    background: tuple[Option, ...] = ()  # from variables or a config file; a flag beats them
+    # These options come from variables or a config file. The command line overrides them.
+    background: tuple[Option, ...] = ()
 
     @cached_property
     def typed(self) -> tuple[Option, ...]:
+        """Return the options on the command line."""
         return tuple(self.grammar.options(self.words))
 
     @cached_property
     def options(self) -> tuple[Option, ...]:
+        """Return all options, in an order in which a later one overrides an earlier one."""
         return self.background + self.typed
 
     @cached_property
-    def _last(self) -> dict[str, Option]:
+    def _in_effect(self) -> dict[str, Option]:
         last = {option.name: option for option in self.options}
         return {name: option for name, option in last.items() if not option.is_unset}
 
     @cached_property
     def understood(self) -> Known:
-        """Whether the engine reads every option as we do."""
+        """Return whether the engine is known to read every option as the launcher does."""
         return reduce(and_, (option.basis for option in self.options), AS_TYPED)
 
     def find(self, *names: str) -> Option | None:
-        """The option in force for the first of `names` that is set."""
+        """Return the option in effect for the first of `names` that is set, or None if none is."""
         for name in names:
-            if name in self._last:
-                return self._last[name]
+            if name in self._in_effect:
+                return self._in_effect[name]
         return None
 
     def has(self, *names: str) -> bool:
         return self.find(*names) is not None
 
     def in_use(self, *names: str) -> str | None:
-        """The first of `names` that is set, and not as its `--no-` twin."""
+        """Return the first of `names` that is set, and not in its `--no-` form, or else None."""
         for name in names:
             if (option := self.find(name)) and not (option.flag and option.flag.negated):
                 return name
@@ -160,6 +180,7 @@ class Arguments:
         return self.grammar.integer(option.flag, option.value)
 
     def number(self, name: str) -> float | None:
+        """Return the flag's value as a float, or None if it is unset, invalid or too large."""
         try:
             number = float(self.text(name) or "")
         except ValueError:
@@ -167,6 +188,7 @@ class Arguments:
         return number if math.isfinite(number) and abs(number) < 2**63 else None
 
     def switch(self, name: str) -> bool | None:
+        """Return whether a boolean flag is on, or None if it is unset or unknown."""
         option = self.find(name)
         if option is None or option.flag is None:
             return None
@@ -176,7 +198,11 @@ class Arguments:
         return not option.flag.negated
 
     def mapping(self, name: str) -> dict[str, Any]:
-        """A JSON option. Dotted keys are merged, and replace a whole value."""
+        """Return the value of a JSON flag, or an empty dict if it holds no JSON object.
+
+        Dotted options such as `--flag.key value` are merged. If there are any, they replace a value
+        that was given as a whole.
+        """
         given = [option for option in self.options if option.name == name]
         merged: dict[str, Any] = {}
         for option in given:
@@ -195,6 +221,7 @@ class Arguments:
         return json_or_text(self.grammar.standard_json(option.value or ""))
 
     def changed(self, change: Change) -> "Arguments":
+        """Return the arguments after this change, which may leave them as they are."""
         match change:
             case SetFlag(name):
                 return replace(self, words=self._without(name) + change.words)
@@ -221,6 +248,7 @@ class Arguments:
 
 
 def json_or_text(text: str | None) -> Any:
+    """Return the value that the text holds as JSON, or the text itself if it is not JSON."""
     try:
         return json.loads(text or "")
     except (ValueError, RecursionError):

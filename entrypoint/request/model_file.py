@@ -1,6 +1,6 @@
-"""Read the model file that PREFLIGHT_CONFIG names.
+"""Read the model file, which PREFLIGHT_CONFIG names and which describes the model to serve.
 
-It is one entry of the models.yaml of modelship, a project that serves models on Ray Serve.
+Its format is one entry of the models.yaml of modelship, a project that serves models on Ray Serve.
 """
 
 from collections.abc import Collection, Iterator
@@ -15,6 +15,7 @@ from entrypoint.util.words import suggestion
 
 USECASES = ("generate", "embed", "rerank", "transcription", "translation")
 KEYS = ("name", "model", "usecase", "loader", "num_gpus", "num_cpus", "chat_template_kwargs")
+# These keys of modelship's format mean nothing to a single container, so they are ignored.
 CLUSTER_KEYS = (
     "num_replicas",
     "autoscaling_config",
@@ -27,16 +28,17 @@ CLUSTER_KEYS = (
 
 
 class Loader(Protocol):
-    """An engine, as a model file knows it."""
+    """This is the part of an engine's definition that is needed to read a model file."""
 
     name: str
-    loaders: tuple[str, ...]
-    settings_key: str
+    loaders: tuple[str, ...]  # These values of the `loader` key select the engine.
+    settings_key: str  # The section with this key holds the engine's settings.
 
     def read_settings(self, section: Section) -> EngineSettings: ...
 
 
 def read_model_file(path: str, engines: Collection[Loader]) -> ModelFile:
+    """Return the file's contents. For an invalid file, the result holds only an error finding."""
     try:
         return parse_model_file(read_document(path), path, engines)
     except DocumentError as problem:
@@ -44,7 +46,7 @@ def read_model_file(path: str, engines: Collection[Loader]) -> ModelFile:
 
 
 def invalid_model_file(path: str, problem: DocumentError) -> ModelFile:
-    fix = "correct the model file, or point `PREFLIGHT_CONFIG` at another"
+    fix = "correct the model file, or point `PREFLIGHT_CONFIG` at another one"
     return ModelFile(
         path, findings=(error(codes.CONFIG_INVALID, str(problem), fix, rests_on=OWN_FORMAT),)
     )
@@ -52,12 +54,17 @@ def invalid_model_file(path: str, problem: DocumentError) -> ModelFile:
 
 def parse_model_file(document: Any, path: str, engines: Collection[Loader]) -> ModelFile:
     entry = _only_entry(document, path)
-    sections = {e.name: e.read_settings(entry.section(e.settings_key)) for e in engines}
+    sections = {
+        engine.name: engine.read_settings(entry.section(engine.settings_key)) for engine in engines
+    }
+    known_keys = (*KEYS, *CLUSTER_KEYS, *(engine.settings_key for engine in engines))
     loaders = {loader: engine.name for engine in engines for loader in engine.loaders}
     models = (entry.text("model"), *(section.model for section in sections.values()))
     gpus = entry.cpus("num_gpus")
     if gpus and gpus > 1 and gpus != int(gpus):
-        raise DocumentError(f"{entry.where('num_gpus')}: above 1, `num_gpus` must be whole")
+        raise DocumentError(
+            f"{entry.where('num_gpus')}: `num_gpus` must be a whole number if it is above 1"
+        )
     template_kwargs = entry.raw("chat_template_kwargs")
     return ModelFile(
         path,
@@ -71,14 +78,14 @@ def parse_model_file(document: Any, path: str, engines: Collection[Loader]) -> M
         settings={name: section.entries for name, section in sections.items()},
         findings=(
             *_ignored(entry),
-            *unknown_keys(entry, (*KEYS, *CLUSTER_KEYS, *(e.settings_key for e in engines))),
+            *unknown_keys(entry, known_keys),
             *(finding for section in sections.values() for finding in section.findings),
         ),
     )
 
 
 def _only_entry(document: Any, path: str) -> Section:
-    """The entry itself, or the one item of a `models:` list."""
+    """Return the model's entry, which is the whole document or the only item in its list."""
     if isinstance(document, LinedMapping) and "models" in (whole := Section(document, path)):
         document = whole.items("models") or []
     if not isinstance(document, list):
@@ -86,18 +93,20 @@ def _only_entry(document: Any, path: str) -> Section:
     entries = [Section(item, path) for item in document if item is not None]
     if len(entries) != 1:
         names = ", ".join(entry.text("name") or "unnamed" for entry in entries)
-        raise DocumentError(f"{path} lists {len(entries)} models ({names}); a container serves one")
+        raise DocumentError(
+            f"{path} lists {len(entries)} models ({names}), but a container serves one"
+        )
     return entries[0]
 
 
 def _ignored(entry: Section) -> Iterator[Finding]:
     if keys := [key for key in CLUSTER_KEYS if entry.raw(key) is not None]:
-        yield info(
-            codes.CONFIG_IGNORED, f"ignoring {', '.join(keys)}: not settings of one container"
-        )
+        message = f"ignoring {', '.join(keys)}, which a single container cannot use"
+        yield info(codes.CONFIG_IGNORED, message)
 
 
 def unknown_keys(section: Section, known: tuple[str, ...]) -> Iterator[Finding]:
+    """Yield a warning for each key of the section that is not among the `known` ones."""
     for key in section.unknown(known):
         message = f"{section.where(key)}: unknown key `{key}` is ignored"
         yield warning(codes.CONFIG_UNKNOWN_KEY, message, suggestion(key, known))

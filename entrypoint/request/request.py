@@ -1,4 +1,4 @@
-"""One request to start a server."""
+"""A request is everything that the user gave for one start, before the launcher changes it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,29 +9,31 @@ from entrypoint.core.finding import Finding
 from entrypoint.request.settings import Settings
 
 OWN_FORMAT = fact("the model file is the launcher's own format")
-DEFAULT_MODEL_FOLDERS = ("/mnt/models", "/models")  # KServe's mount, then the images' custom
+# KServe mounts the model at the first path, and engine images customarily use the second.
+DEFAULT_MODEL_FOLDERS = ("/mnt/models", "/models")
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """A command line, split into the command that names an engine and its arguments."""
+    """This is a command line, split into the command that names an engine and its arguments."""
 
-    engine: str | None
-    program: tuple[str, ...]  # as named; empty where it was not
-    words: tuple[str, ...]
-    mended: bool = False  # the command was repeated, or came as one item
+    engine: str | None  # This is None if the command line names no engine.
+    program: tuple[str, ...]  # This is the engine's command as typed, or empty if there was none.
+    words: tuple[str, ...]  # These are the arguments after the command.
+    # The engine's command was repeated, or it came joined in a single argument.
+    mended: bool = False
 
 
 class EngineSetting(NamedTuple):
-    """One engine setting from the model file."""
+    """This is the value of one engine setting in the model file."""
 
     value: str | bool | tuple[str, ...]
-    where: str
+    where: str  # This is the file and the line, for messages.
 
 
 @dataclass(frozen=True)
 class EngineSettings:
-    """One engine's section of the model file."""
+    """This is one engine's section of the model file."""
 
     entries: Mapping[str, EngineSetting] = field(default_factory=dict)
     model: str | None = None
@@ -40,6 +42,8 @@ class EngineSettings:
 
 @dataclass(frozen=True)
 class ModelFile:
+    """This is what the model file says. The defaults stand for a start without such a file."""
+
     path: str = ""
     name: str | None = None
     model: str | None = None
@@ -48,7 +52,8 @@ class ModelFile:
     num_gpus: float | None = None
     num_cpus: float | None = None
     chat_template_kwargs: str | None = None
-    settings: Mapping[str, Mapping[str, EngineSetting]] = field(default_factory=dict)  # by engine
+    # This maps each engine's name to its settings.
+    settings: Mapping[str, Mapping[str, EngineSetting]] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
 
 

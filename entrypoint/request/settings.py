@@ -1,4 +1,4 @@
-"""The launcher's own PREFLIGHT_ variables."""
+"""Read the launcher's own settings from the PREFLIGHT_ variables."""
 
 import posixpath
 from collections.abc import Callable, Mapping
@@ -28,37 +28,41 @@ NAMES = (
     "PREFLIGHT_RECORDS",
     "PREFLIGHT_CACHE",
 )
-DEFAULT_WAIT_SECONDS = 600  # as long as LLMInferenceService's startup probe allows
+DEFAULT_WAIT_SECONDS = 600  # The startup probe of KServe's LLMInferenceService allows this long.
 
 
 @dataclass(frozen=True)
 class Settings:
-    config: str | None = None
-    skip: tuple[str, ...] = ()  # This holds whole codes and conflicts' names, or `all`.
-    unknown_skips: tuple[str, ...] = ()
+    """Most fields hold the PREFLIGHT_ variable of the same name, as docs/settings.md describes."""
+
+    config: str | None = None  # This is the path of the model file.
+    skip: tuple[str, ...] = ()  # This holds the full names of codes and conflicts, or `all`.
+    unknown_skips: tuple[str, ...] = ()  # These items of PREFLIGHT_SKIP name no code or conflict.
     mode: str = "fix"
     memory: int | None = None
     cpus: float | None = None
-    gpu_memory: int | None = None  # this container's share of each GPU
+    gpu_memory: int | None = None  # This container may use this many bytes of each GPU.
     min_context: int | None = None
     log_format: str = "text"
     init: bool = False
     watch: bool = False
     wait: int = DEFAULT_WAIT_SECONDS
-    cache: str | None = None  # a volume that outlives the container
+    cache: str | None = None  # This is the path of a volume that outlives the container.
 
     @property
     def skips_all(self) -> bool:
         return "all" in self.skip
 
     def skips(self, code: Code, conflict: str | None = None) -> bool:
-        """Say whether the user skips this code, or this one conflict of that code."""
+        """Return whether PREFLIGHT_SKIP names this code, or this one conflict of that code."""
         if self.skips_all:
             return Role.MODEL_FILE not in code.role
         return code in self.skip or conflict in self.skip
 
 
 def read_settings(env: Mapping[str, str]) -> Settings:
+    """Return the settings. An invalid value raises UsageError, unless PREFLIGHT_SKIP is `all`."""
+
     def text(name: str) -> str:
         return env.get(f"PREFLIGHT_{name}", "").strip().strip("'\"")
 
@@ -68,13 +72,14 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         if not text(name):
             return None
         value = convert(text(name))
-        if value is None and "all" not in skip:  # that is the way out of every fault
+        # PREFLIGHT_SKIP=all must get past every problem, including an invalid setting.
+        if value is None and "all" not in skip:
             raise UsageError(f"PREFLIGHT_{name} is {text(name)!r}; set it to {wanted}, or unset it")
         return value
 
     def choice(name: str, *choices: str) -> str:
         known = {choice: choice for choice in choices}
-        return read(name, lambda word: known.get(word.lower()), " or ".join(choices)) or choices[0]
+        return read(name, lambda item: known.get(item.lower()), " or ".join(choices)) or choices[0]
 
     wait = read("WAIT", _count, "a number of seconds")
     return Settings(
@@ -95,15 +100,15 @@ def read_settings(env: Mapping[str, str]) -> Settings:
     )
 
 
-def _skipped(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return the codes and conflicts that these words name, and the words that name none."""
-    if any(word.rstrip("*") in ("", "all") for word in words):
+def _skipped(items: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the codes and conflicts that these items name, and the items that name none."""
+    if any(item.rstrip("*") in ("", "all") for item in items):
         return ("all",), ()
-    if not words:
+    if not items:
         return (), ()
-    named = {word: codes_named(word) for word in words}
+    named = {item: codes_named(item) for item in items}
     skipped = tuple(code for found in named.values() for code in found)
-    return skipped, tuple(word for word in named if not named[word])
+    return skipped, tuple(item for item in named if not named[item])
 
 
 def _count(text: str) -> int | None:
@@ -115,5 +120,7 @@ def _folder(text: str) -> str | None:
 
 
 def _memory(text: str) -> int | None:
+    """Return a size in bytes, or None if it is invalid."""
     size = parse_size(text)
-    return None if size and size < MIB else size  # a unit was left out
+    # A size below 1 MiB means that the unit was left out.
+    return None if size and size < MIB else size
