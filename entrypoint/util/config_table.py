@@ -1,4 +1,4 @@
-"""Typed, forgiving access to the keys of a model file or a machine file."""
+"""Read typed values from a model file or a machine file, whatever the style of its keys."""
 
 import json
 import re
@@ -13,21 +13,25 @@ T = TypeVar("T")
 
 
 def plain_key(key: str) -> str:
-    """`Num-GPUs`, `numGpus` and `num gpus` are all `num_gpus`."""
+    """Return the key in lower case with underscores, so `Num-GPUs` becomes `num_gpus`."""
     return re.sub(r"[-\s]+", "_", key.strip()).lower()
 
 
-def _squashed(key: str) -> str:
+def _comparable(key: str) -> str:
+    """Return a form in which `Num-GPUs`, `numGpus` and `num gpus` all equal `num_gpus`."""
     return plain_key(key).replace("_", "")
 
 
 def as_text(value: Any) -> str:
-    """A value as a flag takes it: JSON, where it is a list or a section."""
+    """Return a value as text for a flag. A list or a section becomes JSON."""
     return json.dumps(to_json(value)) if isinstance(value, dict | list) else str(value).strip()
 
 
 class Section:
-    """A null or empty value reads as None, and an absent section as an empty one."""
+    """A section is one mapping in a file. A wrong value raises DocumentError with its line.
+
+    A key that is missing, null or empty reads as None, and a missing section reads as an empty one.
+    """
 
     def __init__(self, table: Any, file: str, line: int = 1, title: str = "the file") -> None:
         if table is None or table == "" or table == []:
@@ -38,34 +42,40 @@ class Section:
         self.keys: dict[str, str] = {}
         repeated = list(table.repeated)
         for key in table:
-            first = self.keys.setdefault(_squashed(key), key)
+            first = self.keys.setdefault(_comparable(key), key)
             if table[first] != table[key]:
                 repeated.append((key, table.lines[key]))
         if repeated:
-            key, at = repeated[0]
-            raise DocumentError(f"{file}:{at}: `{key}` is given twice, differently; keep one")
+            key, repeated_line = repeated[0]
+            raise DocumentError(
+                f"{file}:{repeated_line}: `{key}` is given twice with different values; keep one"
+            )
 
     def __contains__(self, key: str) -> bool:
-        return _squashed(key) in self.keys
+        return _comparable(key) in self.keys
 
     def __iter__(self) -> Iterator[str]:
         return (plain_key(key) for key in self.keys.values())
 
     def line(self, key: str) -> int:
-        return self.table.lines.get(self.keys.get(_squashed(key), ""), self.table.line)
+        return self.table.lines.get(self.keys.get(_comparable(key), ""), self.table.line)
 
     def where(self, key: str) -> str:
+        """Return `file:line` for the key, or for the section if the key is missing."""
         return f"{self.file}:{self.line(key)}"
 
     def raw(self, key: str) -> Any:
-        value = self.table.get(self.keys.get(_squashed(key), ""))
+        """Return the key's value as it was parsed, without checking its type."""
+        value = self.table.get(self.keys.get(_comparable(key), ""))
         return None if isinstance(value, str) and not value.strip() else value
 
     def unknown(self, known: Collection[str]) -> list[str]:
-        squashed = {_squashed(key) for key in known}
-        return [key for key in self if _squashed(key) not in squashed]
+        """Return the section's keys that are not among the `known` ones."""
+        known_keys = {_comparable(key) for key in known}
+        return [key for key in self if _comparable(key) not in known_keys]
 
     def allow_only(self, known: Collection[str]) -> "Section":
+        """Return this section, or raise DocumentError if it has an unknown key."""
         for key in self.unknown(known):
             raise DocumentError(f"{self.where(key)}: unknown key `{key}`; {suggestion(key, known)}")
         return self
@@ -74,7 +84,7 @@ class Section:
         return Section(self.raw(key), self.file, self.line(key), f"`{key}`")
 
     def items(self, key: str) -> list[Any] | None:
-        """A list; a lone value counts as a list of one."""
+        """Return the key's value as a list. A single value counts as a list of one."""
         value = self.raw(key)
         if value is None:
             return None
@@ -91,11 +101,12 @@ class Section:
         return None if items is None else tuple(str(item).strip() for item in items)
 
     def words(self, key: str) -> tuple[str, ...] | None:
-        """A list, or one line of words as in /proc/cpuinfo."""
+        """Return the words in a list, or in one line such as the flags in /proc/cpuinfo."""
         items = self.texts(key)
         return None if items is None else tuple(" ".join(items).replace(",", " ").split())
 
     def value(self, key: str, convert: Callable[[str], T | None], wanted: str) -> T | None:
+        """Return the converted value. If `convert` fails, the error says what is `wanted`."""
         value = self.raw(key)
         if value is None:
             return None
@@ -115,7 +126,10 @@ class Section:
         return self.value(key, parse_whole, "a whole number")
 
     def count(self, key: str) -> int | None:
-        return self.value(key, lambda t: None if "-" in t else parse_whole(t), "a whole number")
+        """Return an integer that is not negative."""
+        return self.value(
+            key, lambda text: None if "-" in text else parse_whole(text), "a whole number"
+        )
 
     def cpus(self, key: str) -> float | None:
         return self.value(key, parse_cpus, "a number such as 2 or 0.5")
@@ -124,11 +138,13 @@ class Section:
         return self.value(key, parse_size, "bytes or a quantity such as 16Gi")
 
     def choice(self, key: str, choices: Collection[str]) -> str | None:
-        spelled = {_squashed(choice): choice for choice in choices}
-        return self.value(key, lambda t: spelled.get(_squashed(t)), f"one of {', '.join(choices)}")
+        known = {_comparable(choice): choice for choice in choices}
+        wanted = f"one of {', '.join(choices)}"
+        return self.value(key, lambda text: known.get(_comparable(text)), wanted)
 
 
 def read_document(path: str) -> Any:
+    """Return the only YAML document in a file, or None if the file is empty."""
     documents = [document for document in parse(read_text(path), path) if document is not None]
     if len(documents) > 1:
         raise DocumentError(f"{path} holds {len(documents)} YAML documents; keep one")

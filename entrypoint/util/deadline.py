@@ -1,4 +1,4 @@
-"""Run a probe that may hang, and leave nothing of it behind."""
+"""Run a function or a program that may hang, with a deadline, and clean up its processes."""
 
 import contextlib
 import os
@@ -13,17 +13,20 @@ from typing import NoReturn, TypeVar, cast
 T = TypeVar("T")
 Output = Callable[[], str]
 
-# A child stuck in a driver or on a dead mount cannot be reaped; the start goes on without it.
+# A child that is stuck in a driver or on a dead mount cannot be reaped. After this long, the start
+# continues without waiting for it.
 REAP_SECONDS = 0.5
 MAX_OUTPUT = 64 * 2**20
 
 
 def within(seconds: float, probe: Callable[[], T]) -> T:
-    """The probe's result or exception, or TimeoutError.
+    """Return what `probe` returns or raise what it raises. Raise TimeoutError after `seconds`.
 
-    It runs in a forked child: a hung thread could block exec, and NVML stays out of this process.
+    The probe runs in a forked child, because a hung thread could block the exec. That also keeps
+    NVML out of this process.
     """
-    if sys.platform != "linux":  # nothing is launched there, and fork is absent or unsafe
+    # No engine is launched on other systems, and their fork is missing or unsafe.
+    if sys.platform != "linux":
         return probe()
 
     def send_outcome(pipe: int) -> None:
@@ -46,7 +49,10 @@ def within(seconds: float, probe: Callable[[], T]) -> T:
 
 @contextlib.contextmanager
 def running(argv: Sequence[str], env: Mapping[str, str], seconds: float) -> Iterator[Output]:
-    """Start a program. The function given waits for all that it writes, or raises TimeoutError."""
+    """Start a program, and yield a function that waits for all of its output.
+
+    That function raises TimeoutError after `seconds`. The program is killed when the context ends.
+    """
 
     def become_program(pipe: int) -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -59,7 +65,8 @@ def running(argv: Sequence[str], env: Mapping[str, str], seconds: float) -> Iter
 
 
 def _pickled_failure(failure: Exception) -> bytes:
-    with contextlib.suppress(Exception):  # a library's exception may not survive the trip
+    """Pickle an exception for the parent, or a RuntimeError with its text if that fails."""
+    with contextlib.suppress(Exception):  # A library's exception may not survive pickling.
         outcome = pickle.dumps((False, failure))
         pickle.loads(outcome)
         return outcome
@@ -68,16 +75,17 @@ def _pickled_failure(failure: Exception) -> bytes:
 
 @contextlib.contextmanager
 def _child(seconds: float, work: Callable[[int], None]) -> Iterator[Callable[[], bytes]]:
+    """Run `work` in a forked child, and yield a function that reads what it writes to its pipe."""
     reader, writer = os.pipe()
     pid = os.fork()
     if pid == 0:
-        _be_child(work, writer)
+        _run_in_child(work, writer)
     try:
         os.close(writer)
         yield lambda: _read_all(reader, seconds)
     finally:
         os.close(reader)
-        _end(pid)
+        _kill_and_reap(pid)
 
 
 def _read_all(reader: int, seconds: float) -> bytes:
@@ -92,7 +100,7 @@ def _read_all(reader: int, seconds: float) -> bytes:
     return bytes(received)
 
 
-def _be_child(work: Callable[[int], None], pipe: int) -> NoReturn:
+def _run_in_child(work: Callable[[int], None], pipe: int) -> NoReturn:
     try:
         os.setpgid(0, 0)
         work(pipe)
@@ -100,12 +108,12 @@ def _be_child(work: Callable[[int], None], pipe: int) -> NoReturn:
         os._exit(0)
 
 
-def _end(pid: int) -> None:
-    for kill in (os.killpg, os.kill):  # the child may not have made its group yet
+def _kill_and_reap(pid: int) -> None:
+    for kill in (os.killpg, os.kill):  # The child may not have created its process group yet.
         with contextlib.suppress(OSError):
             kill(pid, signal.SIGKILL)
     end = time.monotonic() + REAP_SECONDS
-    # As PID 1 we inherit the probe's own children, so reap its whole group.
+    # PID 1 inherits the probe's own children, so the whole process group is reaped.
     for target in (pid, -pid):
         with contextlib.suppress(ChildProcessError):
             while time.monotonic() < end:

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Iterator
 from itertools import chain
-from json import detect_encoding  # This tells UTF-8 from UTF-16, by the rule that YAML uses too.
+from json import detect_encoding  # This tells UTF-8 from UTF-16 by the same rule as YAML.
 
 # Windows editors call cp1252 "ANSI". It leaves five bytes undefined, while cp437 has a character
 # for every byte, so a file with comments in some other code page still opens.
@@ -11,12 +11,13 @@ CODE_PAGES = ["cp1252", "cp437"]
 
 
 def decode_document(raw: bytes) -> str:
-    """Read a model file, a machine file or a manifest, in Unicode or in a Windows code page.
+    """Decode a model file, a machine file or a manifest, in Unicode or in a Windows code page.
 
-    With `chunk_size=0`, the library takes no samples to score. Its scores would sometimes rank
-    cp1252 above valid UTF-8, as they do for a short file that ends in `€5`.
+    With `chunk_size=0`, charset_normalizer takes no samples to score. Its scores would sometimes
+    rank cp1252 above valid UTF-8, as they do for a short file that ends in `€5`.
     """
-    from charset_normalizer import from_bytes  # A start that reads no such file does without it.
+    # The import is lazy, so that a start that reads no such file does not pay for it.
+    from charset_normalizer import from_bytes
 
     allowed = [detect_encoding(raw).removesuffix("-sig"), *CODE_PAGES]
     matches = from_bytes(

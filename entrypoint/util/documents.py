@@ -1,4 +1,4 @@
-"""Read YAML and JSON as people save them, with line numbers and at a bounded cost."""
+"""Read YAML and JSON that people wrote, with line numbers and with limits on size and depth."""
 
 import json
 import re
@@ -10,11 +10,13 @@ import yaml
 from entrypoint.util import pipes
 from entrypoint.util.decoding import decode_document
 
-# A chart that renders CRDs reaches a few MiB; nothing that we read nests past 30 levels.
+# A Helm chart that renders CRDs reaches a few MiB. No real input nests deeper than 30 levels.
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 100
-MAX_NODES = 1_000_000  # Keys count, and aliases are expanded.
-CHARACTERS_A_VALUE = 6  # A manifest without aliases has 8 or more.
+MAX_NODES = 1_000_000  # This counts keys too, and counts an alias as all that it expands to.
+# Each part of a stream raises the limit on values in proportion to its length. A manifest without
+# aliases has 8 or more characters per value, so only aliases can exceed the raised limit.
+CHARACTERS_PER_VALUE = 6
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEPTH_STEPS = {
@@ -28,25 +30,27 @@ _DEPTH_STEPS = {
 
 
 class DocumentError(Exception):
-    """A file that cannot be understood. The message names the file, the line and the cause."""
+    """A file cannot be understood. The message names the file, the line and the cause."""
 
 
 class TooManyValues(DocumentError):
-    """The rest of the file is not worth reading."""
+    """A file exceeds the limit on values, so the caller should not read the rest of it."""
 
 
 class LinedMapping(dict[str, Any]):
-    """A mapping that knows where its keys stand."""
+    """This is a YAML mapping that also records the line of each key."""
 
     def __init__(self, line: int = 1) -> None:
         super().__init__()
         self.line = line
         self.lines: dict[str, int] = {}
+        # These are the keys that came again with a different value, each with its line.
         self.repeated: list[tuple[str, int]] = []
         self.tags: dict[str, str] = {}  # A value may have a tag, such as Compose's !reset.
 
 
 def read_text(path: str, allow_pipe: bool = True) -> str:
+    """Return the text of a file or a pipe, or raise DocumentError."""
     try:
         if not allow_pipe:
             pipes.require_file(path)
@@ -68,19 +72,22 @@ def decode(raw: bytes, name: str) -> str:
 
 
 def parse(text: str, name: str) -> list[Any]:
-    """Return the documents in `text`. Scalars stay text, so 0.10 and 8.9 keep their spelling."""
+    """Return the documents in `text`. Scalars stay strings, so 0.10 does not turn into 0.1."""
     return _parse(text, Builder(name))
 
 
 def load_own(path: Path) -> Any:
-    """Load a file of this package, which needs no forgiving and no limits."""
+    """Load a YAML file that ships with this package, and so needs no cleanup and no limits."""
     return yaml.load(path.read_bytes(), _Loader)
 
 
 def parse_part(text: str, builder: "Builder", first_line: int) -> list[Any]:
-    """Parse one part of a long stream. Each part fails alone, but all share one limit."""
+    """Return the documents in one part of a long stream.
+
+    An error affects only this part, but all parts share the builder's limit on values.
+    """
     builder.first_line = first_line
-    builder.most_nodes += len(text) // CHARACTERS_A_VALUE
+    builder.most_nodes += len(text) // CHARACTERS_PER_VALUE
     return _parse(text, builder)
 
 
@@ -88,14 +95,14 @@ def _parse(text: str, builder: "Builder") -> list[Any]:
     name = builder.name
     has_tabs = "\t" in text and re.search(r"(?m)^ *\t", text)
     hint = "; indent with spaces, not tabs" if has_tabs else ""
-    if "```" in text:  # A code fence was pasted from a page.
+    if "```" in text:  # A Markdown code fence was pasted along with the text.
         text = re.sub(r"(?m)^```\w*$", "", text)
     text = _with_plain_spaces(text)
     try:
         _check_size(text, name)
         return [builder.build(node, 0) for node in yaml.compose_all(text, Loader=_Loader)]
     except yaml.MarkedYAMLError as failure:
-        # Its own text quotes the line, which may hold a secret.
+        # PyYAML's full message quotes the line, which may hold a secret.
         line = builder.first_line + (failure.problem_mark.line if failure.problem_mark else 0)
         cause = f"not valid YAML or JSON: {failure.problem}{hint}"
         raise DocumentError(f"{name}:{line}: {cause}") from None
@@ -104,13 +111,19 @@ def _parse(text: str, builder: "Builder") -> list[Any]:
 
 
 def _with_plain_spaces(text: str) -> str:
-    """YAML forbids tabs as indentation, and web pages paste no-break spaces there."""
+    """Replace tabs and no-break spaces in the indentation, and no-break spaces after a key.
+
+    YAML forbids tabs as indentation, and text that is pasted from a web page has no-break spaces.
+    """
     if "\t" not in text and "\xa0" not in text:
         return text
     indentation = r"(?m)^ *[\t\xa0][ \t\xa0]*"
-    # Lines past the limit on values are not worth mending.
+    # The count bounds the work. A file with more such lines is past the limit on values anyway.
     text = re.sub(
-        indentation, lambda m: m[0].replace("\xa0", " ").expandtabs(2), text, count=MAX_NODES
+        indentation,
+        lambda indent: indent[0].replace("\xa0", " ").expandtabs(2),
+        text,
+        count=MAX_NODES,
     )
     if "\xa0" not in text:
         return text
@@ -118,7 +131,10 @@ def _with_plain_spaces(text: str) -> str:
 
 
 def _check_size(text: str, name: str) -> None:
-    """The composer recurses in C and builds the whole tree, so too much must not reach it."""
+    """Raise DocumentError if the text nests too deeply or has too many values.
+
+    This runs before PyYAML's composer, which recurses in C and builds the whole tree in memory.
+    """
     depth = values = 0
     for event in iter(_Loader(text).get_event, None):
         step = _DEPTH_STEPS.get(type(event))
@@ -137,13 +153,13 @@ def _too_many_values(name: str) -> DocumentError:
 
 
 class Scalar(str):
-    """A scalar's text, its line, and whether it stood in quotes."""
+    """This is the text of a YAML scalar, with its line and whether it was quoted."""
 
     quoted = False
     line = 1
 
     def typed(self) -> Any:
-        """Return the number or boolean that the text spells, for passing on as JSON."""
+        """Return the number or boolean that unquoted text stands for, or else the text."""
         if self.quoted:
             return str(self)
         try:
@@ -153,6 +169,8 @@ class Scalar(str):
 
 
 class Builder:
+    """A builder turns YAML nodes into lists, LinedMappings and Scalars, and limits their number."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.first_line = 1
@@ -174,6 +192,7 @@ class Builder:
         return scalar
 
     def _table(self, node: yaml.MappingNode, depth: int) -> LinedMapping:
+        """Build a mapping. Its own keys override those that `<<` merges in."""
         table, merged = LinedMapping(node.start_mark.line + self.first_line), []
         for key_node, value_node in node.value:
             key, line = key_node.value, key_node.start_mark.line + self.first_line
@@ -195,6 +214,7 @@ class Builder:
 
 
 def to_json(value: Any) -> Any:
+    """Return a parsed value with its numbers and booleans converted, ready for `json.dumps`."""
     if isinstance(value, dict):
         return {key: to_json(item) for key, item in value.items()}
     if isinstance(value, list):

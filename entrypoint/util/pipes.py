@@ -4,17 +4,17 @@ import os
 import select
 import stat
 
-WRITER_SECONDS = 1  # `producer > fifo &` may open its end just after we do
-SILENT_SECONDS = 60  # `<(helm template ...)` or `<(kubectl exec ...)` may be slow to begin
-CHUNK = 1 << 16  # a pipe's capacity on Linux
+WRITER_SECONDS = 1  # `producer > fifo &` may open the pipe just after the launcher does.
+SILENT_SECONDS = 60  # `<(helm template ...)` or `<(kubectl exec ...)` may be slow to begin.
+CHUNK = 1 << 16  # This is the capacity of a pipe on Linux.
 
 
 class NotAFile(Exception):
-    """The message names the path and says what it is."""
+    """A path cannot be read as a file. The message names the path and says what it is instead."""
 
 
 def read_bytes(path: str, most: int) -> bytes:
-    """Up to `most` bytes of a file, or of a pipe that someone writes to."""
+    """Return up to `most` bytes from a file, or from a pipe that has a writer."""
     if not stat.S_ISFIFO(os.stat(path).st_mode):
         require_file(path)
         with open(path, "rb") as file:
@@ -27,7 +27,10 @@ def read_bytes(path: str, most: int) -> bytes:
 
 
 def require_file(path: str) -> None:
-    """For a file that the engine reads after us: reading a pipe would leave it nothing."""
+    """Raise NotAFile unless the path is a regular file or /dev/null.
+
+    Use this for a file that the engine will read too, because reading a pipe would empty it.
+    """
     found = os.stat(path)
     if stat.S_ISFIFO(found.st_mode):
         raise NotAFile(f"{path} is a pipe, not a file")
@@ -38,17 +41,18 @@ def require_file(path: str) -> None:
 
 
 def is_inherited(path: str) -> bool:
-    """As `<(...)` and /dev/stdin are: whoever started us holds the other end."""
+    """Return whether the path is an inherited file descriptor, as `<(...)` and /dev/stdin are."""
     return path == "/dev/stdin" or path.startswith(("/dev/fd/", "/proc/self/fd/"))
 
 
 def _drain(pipe: int, path: str, most: int) -> bytes:
+    """Read up to `most` bytes of a pipe. Raise NotAFile if it has no writer or stays silent."""
     received = bytearray()
     has_had_writer = _is_ready(pipe, WRITER_SECONDS)
     while len(received) < most:
         try:
             chunk = os.read(pipe, min(CHUNK, most - len(received)))
-        except BlockingIOError:  # a writer has it open
+        except BlockingIOError:  # A writer has the pipe open, but there is no data yet.
             has_had_writer = True
             if not _is_ready(pipe, SILENT_SECONDS):
                 raise NotAFile(f"{path} is a pipe that was silent for {SILENT_SECONDS} s") from None

@@ -1,4 +1,7 @@
-"""Sizes and counts, as people write and read them."""
+"""Parse, format and round sizes, counts and other values in the forms that people write.
+
+Each function that parses text returns None if the text is not valid.
+"""
 
 import re
 from collections.abc import Callable
@@ -17,7 +20,7 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "on", "y", "1"), True) | dict.fromkeys
 
 
 def split_quantity(text: str) -> tuple[Decimal, str] | None:
-    """`1.5Gi` as (1.5, "Gi"). Takes `8,192` and Helm's `1.31072e+05` too."""
+    """Split `1.5Gi` into (1.5, "Gi"). `8,192` and Helm's `1.31072e+05` are accepted too."""
     text = text.strip()
     if _GROUPED_DIGITS.fullmatch(text):
         text = re.sub("[,_]", "", text)
@@ -26,7 +29,7 @@ def split_quantity(text: str) -> tuple[Decimal, str] | None:
 
 
 def parse_size(text: str, *, binary: bool = False) -> int | None:
-    """Bytes from a Kubernetes quantity. With `binary`, `4g` is 4 GiB, as Docker reads it."""
+    """Return the bytes in a Kubernetes quantity. With `binary`, `4g` is 4 GiB, as in Docker."""
     quantity = split_quantity(text)
     if quantity is None:
         return None
@@ -44,7 +47,7 @@ def parse_boolean(text: str) -> bool | None:
 
 
 def parse_whole(text: str) -> int | None:
-    """An integer, also from `8192.0`, `8,192` or `8k`."""
+    """Return an integer, which may also be written as `8192.0`, `8,192` or `8k`."""
     quantity = split_quantity(text.strip().removeprefix("-"))
     if quantity is None or quantity[1].lower() not in ("", "k", "ki"):
         return None
@@ -55,7 +58,7 @@ def parse_whole(text: str) -> int | None:
 
 
 def parse_cpus(text: str) -> float | None:
-    """CPUs from `2`, `1.5` or `500m`."""
+    """Return the number of CPUs in text such as `2`, `1.5` or `500m`."""
     quantity = split_quantity(text)
     if quantity is None or quantity[1] not in ("", "m"):
         return None
@@ -63,7 +66,7 @@ def parse_cpus(text: str) -> float | None:
 
 
 def parse_cpu_list(text: str) -> frozenset[int] | None:
-    """The kernel's `0-3,8`."""
+    """Return the CPU numbers in a list in the kernel's format, such as `0-3,8`."""
     cpus: set[int] = set()
     for part in text.split(","):
         match = re.fullmatch(r"\s*(\d{1,5})(?:-(\d{1,5}))?\s*", part)
@@ -74,12 +77,13 @@ def parse_cpu_list(text: str) -> frozenset[int] | None:
 
 
 def parse_version(text: str) -> tuple[int, ...] | None:
-    """The first three numbers of `v0.6.4.post1` or `0.32+cpu`."""
+    """Return the first three numbers of a version such as `v0.6.4.post1` or `0.32+cpu`."""
     match = re.match(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", text.strip())
     return tuple(int(part or 0) for part in match.groups()) if match else None
 
 
 def human(size: int) -> str:
+    """Format a number of bytes for a message, such as `1.50 GiB`."""
     if abs(size) >= GIB:
         return f"{size / GIB:.2f} GiB"
     if abs(size) >= MIB:
@@ -88,6 +92,7 @@ def human(size: int) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Format a count with its noun in the singular or the plural, such as `8,192 tokens`."""
     plural = "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{'' if count == 1 else plural}"
 
@@ -101,7 +106,10 @@ def round_up(value: int, step: int) -> int:
 
 
 def largest(most: int, step: int, fits: Callable[[int], bool]) -> int:
-    """`most` if it fits, else the largest multiple of `step` below it that does, else 0."""
+    """Return `most` if it fits, else the largest multiple of `step` below it that fits, else 0.
+
+    This is a binary search, so every value below one that fits must fit too.
+    """
     if fits(most):
         return most
     low, high = 0, (most - 1) // step

@@ -1,40 +1,41 @@
-"""Split a command line into words, and find the name that a misspelt word probably meant."""
+"""Split a command line as a shell would, and find the name that a typo probably meant."""
 
 import contextlib
 import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-LIKENESS = 0.7  # This is a choice, a little stricter than the default of difflib.
+LIKENESS = 0.7  # This threshold was chosen to be a little stricter than difflib's default.
 
 
 def closest(word: str, names: Iterable[str], likeness: float = LIKENESS) -> str | None:
-    """Return the name that is most like the word, whatever their case and separators."""
-    import difflib  # Only a start with a mistake needs it.
+    """Return the name most like `word`, ignoring case and separators, or None if none is close."""
+    import difflib  # The import is lazy, because only a start with a mistake needs it.
 
     def plain(name: str) -> str:
         return name.lower().replace("-", "_")
 
-    spelt = {plain(name): name for name in names}
-    close = difflib.get_close_matches(plain(word), spelt, n=1, cutoff=likeness)
-    return spelt[close[0]] if close else None
+    by_plain_name = {plain(name): name for name in names}
+    close = difflib.get_close_matches(plain(word), by_plain_name, n=1, cutoff=likeness)
+    return by_plain_name[close[0]] if close else None
 
 
 def suggestion(word: str, known: Collection[str], otherwise: str = "") -> str:
+    """Return a fix that offers the closest known name, or else `otherwise` or all the names."""
     if meant := closest(word, known):
         return f"did you mean `{meant}`?"
     return otherwise or f"use one of {', '.join(sorted(known))}"
 
 
 class WordSplitter:
-    """This reads words from a text, and removes their quotes and backslashes as a shell does.
+    """This splits a text into words, and removes their quotes and backslashes as a shell does.
 
-    A subclass overrides what its dialect does differently. `shlex` cannot serve, because it
-    rejects a quote that is never closed, and cannot hand JSON or `$(...)` to its caller.
+    A subclass overrides what its dialect does differently. `shlex` is not enough, because it
+    rejects a quote that is never closed, and cannot pass JSON or `$(...)` to its caller intact.
     """
 
-    BLANK = re.compile(r"(?:\s|\\\n)*")  # This stands between words.
-    PLAIN = re.compile(r"""[^\s'"\\]+""")  # These characters stand for themselves.
+    BLANK = re.compile(r"(?:\s|\\\n)*")  # This matches the space between words.
+    PLAIN = re.compile(r"""[^\s'"\\]+""")  # These characters have no special meaning.
     PLAIN_IN_QUOTES = re.compile(r'[^"\\]+')
 
     def __init__(self, text: str) -> None:
@@ -119,7 +120,9 @@ class WordSplitter:
 
 
 class _ArgumentSplitter(WordSplitter):
-    PLAIN = re.compile(r"""[^\s'"\\][^\s'"\\{\[]*""")  # It stops wherever JSON may begin.
+    """This splitter keeps unquoted JSON intact at the start of an argument or after `=`."""
+
+    PLAIN = re.compile(r"""[^\s'"\\][^\s'"\\{\[]*""")  # A match ends wherever JSON may begin.
 
     def read_piece(self, earlier: Sequence[str]) -> str | None:
         begins_value = not earlier or earlier[-1].endswith("=")

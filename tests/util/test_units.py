@@ -1,4 +1,4 @@
-"""Sizes and counts are read as the platforms that write them mean them."""
+"""Sizes and counts mean what they mean on the platforms that write them."""
 
 import pytest
 

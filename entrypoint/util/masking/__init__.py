@@ -1,11 +1,11 @@
-"""The one masker. It keeps secrets out of what we print, and keeps text from forging a line.
+"""Mask secrets in all that the launcher prints, and escape text that could forge a log line.
 
-A secret is known by its name (names.py, places.py), by its place in a login (logins.py), by its
-shape (shapes.py), or because it was seen in one of those ways before (known.py). Callers mask each
-value before they serialise it, so that keys and syntax stay whole.
+A secret is recognised by its name (names.py, places.py), by its position in a login (logins.py), by
+its format (shapes.py), or because it was recognised in one of those ways before (known.py). Callers
+mask each value before they serialise it, so that keys and syntax stay intact.
 
-Input can be megabytes, so no pattern may retry a long run from each of its characters. Every start
-imports this package, so each pattern is compiled only when a text may need it.
+Input can be megabytes long, so no pattern may rescan a long run from each of its characters. Every
+start imports this package, so each pattern is compiled only when a text may need it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ __all__ = [
 
 
 def find_secrets(words: Sequence[str], env: Mapping[str, str]) -> frozenset[str]:
-    """Return the values to mask wherever they turn up, even with nothing to mark them."""
+    """Return the secrets in these arguments and variables, to be masked wherever they appear."""
     found = {value for name, value in env.items() if names.is_secret_variable(name, value)}
     positions = zip(words, names.secret_positions(words), strict=True)
     found.update(word for word, is_secret in positions if is_secret)
@@ -43,21 +43,22 @@ def find_secrets(words: Sequence[str], env: Mapping[str, str]) -> frozenset[str]
     found.update([part for value in found for part in value.replace("\n", ",").split(",")])
     parts = [part for value in found for part in value.replace("\\n", " ").split()]
     found.update(part for part in parts if not is_plain(part))
-    bare = (value.strip().strip("'\"") for value in found)
-    return frozenset(value for value in bare if not names.is_placeholder(value))
+    unquoted = (value.strip().strip("'\"") for value in found)
+    return frozenset(value for value in unquoted if not names.is_placeholder(value))
 
 
 def mask(text: str, secrets: Iterable[Secret], *, is_foreign: bool = False) -> str:
-    """Replace the known secrets, and whatever has the place or the shape of one.
+    """Return the text with the known secrets masked, and also whatever else looks like a secret.
 
-    Foreign text, such as an argument or a line of a log, is judged more strictly than our own
-    sentences, which say `per token: 128 KiB` and `pass --hf-token TOKEN`.
+    Foreign text is text that the launcher did not write, such as an argument or a line of a log. It
+    is masked more strictly than the launcher's messages, which may say `per token: 128 KiB` or
+    `pass --hf-token TOKEN`.
     """
     index = known.index_of(frozenset(secrets))
     found = [*index.spans(text), *_recognised(text, index, is_foreign)]
     pieces: list[str] = []
     shown_from = 0
-    # Of the spans that start together, the longest wins, and then a reference wins over the mask.
+    # If spans start at the same place, the longest wins, and then a reference wins over the mask.
     for start, end, shown in sorted(found, key=lambda span: (span[0], -span[1], span[2] == MASK)):
         if start >= shown_from:
             pieces += [text[shown_from:start], shown]
@@ -66,34 +67,37 @@ def mask(text: str, secrets: Iterable[Secret], *, is_foreign: bool = False) -> s
 
 
 def _recognised(text: str, index: known.Index, is_foreign: bool) -> Iterator[tuple[int, int, str]]:
+    """Yield the start, end and replacement of each secret found by its context or its format."""
     spans = [*logins.spans(text), *shapes.spans(text), *places.spans(text, is_foreign)]
     if not is_foreign and index.shown:
-        # A secret that is too short to look for is still known where it follows its name.
+        # A secret that is too short to search for is still masked where it follows its name.
         named = places.spans(text, is_foreign=True)
         spans += [(start, end) for start, end in named if text[start:end] in index.shown]
     return ((start, end, index.shown.get(text[start:end], MASK)) for start, end in spans)
 
 
 def mask_argv(argv: Sequence[str], secrets: Iterable[Secret]) -> list[str]:
-    every = frozenset(secrets)
-    shown = known.index_of(every).shown
+    """Return the arguments with their secrets masked, including the value after a secret flag."""
+    all_secrets = frozenset(secrets)
+    shown = known.index_of(all_secrets).shown
     masked = []
     for flag, word, is_secret in zip(["", *argv], argv, names.secret_positions(argv), strict=False):
         if pair := shown.get(f"{flag} {word}"):
             masked.append(pair.removeprefix(f"{flag} ") if pair.startswith(flag) else MASK)
         else:
             masked.append(
-                shown.get(word, MASK) if is_secret else mask(word, every, is_foreign=True)
+                shown.get(word, MASK) if is_secret else mask(word, all_secrets, is_foreign=True)
             )
     return masked
 
 
 def mask_env(env: Mapping[str, str], secrets: Iterable[Secret]) -> dict[str, str]:
-    every = frozenset(secrets)
-    return {name: mask(value, every, is_foreign=True) for name, value in env.items()}
+    all_secrets = frozenset(secrets)
+    return {name: mask(value, all_secrets, is_foreign=True) for name, value in env.items()}
 
 
 def printable(text: str) -> str:
+    """Return the text with unprintable characters escaped, so that it cannot forge a log line."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

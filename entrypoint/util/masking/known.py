@@ -8,18 +8,20 @@ from typing import NamedTuple
 from entrypoint.util.masking.patterns import compiled
 
 MASK = "***"
-# A shorter secret, such as TOKEN=1, would blank ordinary words and numbers.
+# Searching for a shorter secret, such as TOKEN=1, would mask ordinary words and numbers.
 SHORTEST_SOUGHT = 5
-# The words of our messages and of usual paths are no longer than `huggingface`.
+# A word up to the length of `huggingface` may occur by chance in a message or in a usual path.
 LONGEST_PLAIN = 11
-# A text that has this many of a secret's first characters holds it, even if a reader cut it short.
-# Our readers quote 60 characters of a value or more.
+# A secret's head is this many of its first characters. The head alone is masked too, because a
+# message may quote a shortened value. The launcher's messages quote at least 60 characters.
 HEAD = 48
-MOST_WITH_ONE_HEAD = 8  # bounds the work at each place; the others are masked to the word's end
+# Only this many secrets with the same head are compared, which bounds the work at each position.
+# Any others are masked up to the next whitespace.
+MOST_WITH_ONE_HEAD = 8
 
 
 class Reference(NamedTuple):
-    """A value that is not printed, and the variable's reference that is printed in its place."""
+    """A reference to a variable, `shown`, is printed in place of the variable's `value`."""
 
     value: str
     shown: str
@@ -30,26 +32,27 @@ Secrets = frozenset[Secret]
 
 
 def is_plain(value: str) -> bool:
-    """Say whether the value is a word or a number that a text may hold by chance."""
+    """Return whether the value is a word or a number that a text may contain by chance."""
     is_word = value.isalpha() and len(value) <= LONGEST_PLAIN
     return is_word or value.isdigit() or len(value) < SHORTEST_SOUGHT
 
 
 class Index:
-    """The cost of a search grows with the text, and not with the number of secrets."""
+    """An index finds known secrets in a time that depends on the text, and not on their number."""
 
     def __init__(self, secrets: Secrets) -> None:
-        self.shown: dict[str, str] = {}
+        self.shown: dict[str, str] = {}  # This maps each form of a secret to its replacement.
         self._by_head: dict[str, list[str]] = {}
         plain = [Reference(secret, MASK) for secret in secrets if isinstance(secret, str)]
         references = sorted(secret for secret in secrets if isinstance(secret, Reference))
         for value, shown in (*plain, *references):
-            for spelling in _spellings(value):
-                if self.shown.get(spelling, MASK) == MASK:
-                    self.shown[spelling] = shown
+            for form in _written_forms(value):
+                if self.shown.get(form, MASK) == MASK:
+                    self.shown[form] = shown
         sought = {value for value, _ in references if value}
         sought.update(value for value in self.shown if len(value) >= SHORTEST_SOUGHT)
-        self._lengths: dict[str, list[int]] = {}  # by the first two characters, longest first
+        # This maps the first two characters of the heads to their lengths, with the longest first.
+        self._lengths: dict[str, list[int]] = {}
         for value in sorted(sought, key=len, reverse=True):
             head = value[:HEAD]
             self._by_head.setdefault(head, []).append(value)
@@ -66,7 +69,7 @@ class Index:
                     yield start, end, self.shown.get(text[start:end], MASK)
 
     def _end_of_secret(self, text: str, start: int) -> int:
-        """Return `start` where no secret starts there."""
+        """Return the end of the secret that begins at `start`, or `start` if none begins there."""
         for length in self._lengths[text[start : start + 2]]:
             head = text[start : start + length]
             for value in self._by_head.get(head, [])[:MOST_WITH_ONE_HEAD]:
@@ -84,8 +87,8 @@ def index_of(secrets: Secrets) -> Index:
     return Index(secrets)
 
 
-def _spellings(value: str) -> set[str]:
-    """Return the value as it is, and as JSON, Python, a shell and a forgiving reader write it."""
+def _written_forms(value: str) -> set[str]:
+    """Return the value as it is, in either case, and escaped for JSON, Python or a shell."""
     if is_plain(value):
         return {value}
     quoted = (json.dumps(value)[1:-1], repr(value)[1:-1], value.replace("'", "'\"'\"'"))
@@ -93,7 +96,10 @@ def _spellings(value: str) -> set[str]:
 
 
 def _is_part_of_a_word(text: str, start: int, end: int) -> bool:
-    """The key `llama` is not in `llama-server`, and `--seed 1` is not in `--seed 1.5`."""
+    """Return whether a match is only a part of a longer word or number.
+
+    The key `llama` must not match in `llama-server`, nor `--seed 1` in `--seed 1.5`.
+    """
     value = text[start:end]
     if not is_plain(value) and not value.startswith("-") and "=" not in value:
         return False

@@ -1,4 +1,4 @@
-"""Find `user:password` in a URL, before a bare host, and among a program's arguments.
+"""Find `user:password` in a URL, before a host without a scheme, and in a program's arguments.
 
 The whole login is masked, because either half may be the token.
 """
@@ -13,12 +13,13 @@ _AT_HOST = (
     r"(?i)@(?:localhost|\[[\w:.%]*\]|[\d.]{7,15}|[\w.-]+\.[a-z]{2,24}|[\w-]+(?=:\d))"
     r"(?::\d{1,5})?(?![^/?#'`,)])"
 )
-# Before their `@` stands a repository, a container or a login name.
+# In these schemes, the text before `@` is a repository, a container or a user's name.
 _NAMING_SCHEMES = ("hf", "ssh", "abfs", "abfss", "wasb", "wasbs")
 
 _USER = r"(?:^(?://)?|[=,(\['`])(?P<user>[\w.%+~@\\-]{1,128}):"
-# These labels stand before an e-mail address, and a digest stands after an image's `@`.
+# These labels come before an e-mail address, so they are not the user of a login.
 _LABELS = ("mailto", "mail", "email", "e-mail", "contact", "author", "from", "to", "cc")
+# What follows the `@` in an image's name is a digest, and not a host.
 _HOST = r"(?!sha\d+:)[\w\[]"
 
 # curl takes a login after -u, and some programs take a password after -p or -a.
@@ -31,9 +32,10 @@ _IN_ARGUMENTS = (
 
 
 def spans(text: str) -> Iterator[Span]:
+    """Yield the start and the end of each login in the text."""
     if "@" in text and ":" in text:
         yield from _in_urls(text)
-        yield from _before_bare_hosts(text)
+        yield from _without_scheme(text)
     may_have_user = ":" in text and "-" in text and ("-u" in text or "u " in text)
     may_have_password = " -p" in text or " -a " in text
     for is_possible, pattern in zip((may_have_user, may_have_password), _IN_ARGUMENTS, strict=True):
@@ -49,7 +51,11 @@ def _in_urls(text: str) -> Iterator[Span]:
 
 
 def _login_length(address: str, names_only: bool) -> int:
-    """People leave `@` and `/` unescaped in passwords, and a path may end in `@revision`."""
+    """Return the length of the login at the start of a URL's `address`, or 0 if there is none.
+
+    People leave `@` and `/` unescaped in passwords, and a path may end in `@revision`. With
+    `names_only`, a name that has no password is not a login.
+    """
     authority: str = compiled(r"[/?#]").split(address, maxsplit=1)[0]
     if "@" not in address or (names_only and ":" not in authority):
         return 0
@@ -57,13 +63,14 @@ def _login_length(address: str, names_only: bool) -> int:
     if "@" in authority and ":" not in authority.rpartition("@")[0]:
         return authority.rindex("@")
     if "@" not in authority and (host := compiled(_HOST_AND_PORT).fullmatch(authority)):
-        # user:1234/abc@example.com starts as a host and port do.
+        # The login in user:1234/abc@example.com begins like a host with a port.
         is_login = host["port"] and "." not in authority
         return at_host.start() if at_host and is_login else 0
     return at_host.start() if at_host else address.rindex("@")
 
 
-def _before_bare_hosts(text: str) -> Iterator[Span]:
+def _without_scheme(text: str) -> Iterator[Span]:
+    """Yield the span of each login in `user:password@host`, where no scheme comes first."""
     for word in compiled(r'[^\s"]+').finditer(text):
         login, _, host = word[0].partition("://")[0].rpartition("@")
         user = compiled(_USER).search(login) if compiled(_HOST).match(host) else None
