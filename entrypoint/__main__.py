@@ -1,4 +1,4 @@
-"""The process's first steps."""
+"""Set up the process, run the command line, and exit with its status."""
 
 import gc
 import signal
@@ -13,11 +13,13 @@ def _stop(number: int, _frame: object) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
     signal.signal(signal.SIGINT, _stop)
-    gc.disable()  # this process is short-lived, and collecting would take a tenth of its time
-    from entrypoint import cli  # after the handlers, so that a stop during imports is not lost
+    # This process is short-lived, and collecting garbage would take a tenth of its time.
+    gc.disable()
+    # The import comes after the handlers, so that a signal that arrives during it is not lost.
+    from entrypoint import cli
 
     status = cli.main(sys.argv)
-    gc.freeze()  # nor at exit
+    gc.freeze()  # This avoids the garbage collection at exit too.
     sys.exit(status)
 
 

@@ -1,4 +1,4 @@
-"""Hand the command line to one of the launcher's commands, or else to a start."""
+"""Run one of the launcher's own commands, or else treat the command line as a start."""
 
 import io
 import os
@@ -14,7 +14,7 @@ from entrypoint.engines.recognition import LINKED
 from entrypoint.util.masking import find_secrets, mask, printable
 
 # Each module has a function `run(args, env)`, which returns the exit status. Only the module
-# that is called for is imported, so a start pays for none of them.
+# of the requested command is imported, so that a start spends no time on any of them.
 COMMAND_MODULES = {
     "plan": "entrypoint.commands.plan",
     "check": "entrypoint.commands.check.command",
@@ -29,9 +29,11 @@ COMMAND_MODULES = {
 
 
 def main(argv: Sequence[str]) -> int:
+    """Return the exit status. A start that goes ahead execs the engine, so it never returns."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may be ASCII.
         sys.stdout.reconfigure(errors="backslashreplace")
     env, args = launch.original_environment(), list(argv[1:])
+    # The launcher may be called through a link that has an engine's name.
     if (called_as := os.path.basename(argv[0])) in LINKED:
         args.insert(0, called_as)
     command = args[0] if args else ""

@@ -1,4 +1,7 @@
-"""Become the engine, leaving it the process that it would have had alone."""
+"""Carry out a plan and exec the engine, in the process state that it would have had alone.
+
+This module also recovers the container's original environment, and waits for a modelcar's model.
+"""
 
 import contextlib
 import errno
@@ -20,12 +23,16 @@ from entrypoint.request.request import Request
 from entrypoint.rules.model_location import is_modelcar, is_pending
 
 POLL_SECONDS, PROGRESS_SECONDS = 0.1, 10
-HELD = "LLM_ENTRYPOINT_HELD_"  # scripts/image/launcher.c so renames what would disturb our Python
+# scripts/image/launcher.c adds this prefix to variables that would disturb the launcher's Python.
+HELD_PREFIX = "LLM_ENTRYPOINT_HELD_"
 
 
 def original_environment() -> dict[str, str]:
-    """As the container gave it. Python sets LC_CTYPE for itself where no locale is set."""
-    env = {name.removeprefix(HELD): value for name, value in os.environ.items()}
+    """Return the environment as the container set it, before the launcher's Python started.
+
+    Python sets LC_CTYPE for itself if no locale is set, so that variable is read from /proc.
+    """
+    env = {name.removeprefix(HELD_PREFIX): value for name, value in os.environ.items()}
     with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
         given = [item for item in file.read().split(b"\0") if item.startswith(b"LC_CTYPE=")]
         env.pop("LC_CTYPE", None)
@@ -35,31 +42,36 @@ def original_environment() -> dict[str, str]:
 
 
 def wait_for_model(request: Request, files: Files) -> None:
-    """Give a modelcar time to link the model in."""
+    """Wait until a modelcar has linked the model, or until PREFLIGHT_WAIT seconds have passed.
+
+    A modelcar is KServe's sidecar container that holds the model. It may start after this one.
+    """
     waits = is_modelcar(request) and request.settings.mode != "observe"
     reference = (
         loose_model(request, files)
         if waits and not request.settings.skips(codes.MODEL_PENDING)
         else None
     )
-    started, next_line = time.monotonic(), 0
-    with contextlib.suppress(Refusal, OSError):  # the plan will say why the path is denied
+    started, next_report = time.monotonic(), 0
+    # If access to the path is denied, the plan will report why.
+    with contextlib.suppress(Refusal, OSError):
         while reference and is_pending(request, files, reference):
             waited = time.monotonic() - started
             if waited >= request.settings.wait:
                 break
-            if waited >= next_line:
+            if waited >= next_report:
                 message = (
                     f"waiting for the modelcar to link {reference} ({waited:.0f} of"
                     f" {request.settings.wait} s)"
                 )
                 report.log([info(codes.MODEL_PENDING, message)], request.settings.log_format)
-                next_line += PROGRESS_SECONDS
+                next_report += PROGRESS_SECONDS
             time.sleep(POLL_SECONDS)
     files.has_waited = True
 
 
 def launch(plan: Plan, request: Request) -> NoReturn:
+    """Create the plan's folders, run its tasks, log the command line, and exec the engine."""
     env = {name: value for name, value in request.env.items() if name not in plan.env_unset}
     env |= plan.env_set
     argv, notes = plan.argv, []
@@ -71,15 +83,18 @@ def launch(plan: Plan, request: Request) -> NoReturn:
             message = f"could not create {folder}: {failure.strerror}"
             notes.append(warning(codes.IDENTITY_FOLDER, message, "mount a writable volume at /tmp"))
     notes += _run_tasks(plan, path, env, request.env)
-    if request.settings.init and not request.settings.watch:  # the watcher does an init's work
+    # The watcher does the work of an init process, so it needs no tini.
+    if request.settings.init and not request.settings.watch:
         if tini := programs.find_tini(env):
-            # -s reaps orphans where we are not PID 1, as beside a modelcar.
+            # With -s, tini reaps orphans even if it is not PID 1, as happens beside a modelcar.
             path, argv = tini, ("tini", "-s", "--", path, *argv[1:])
         else:
             message = (
-                "PREFLIGHT_INIT is set, but tini is not on PATH; a stop during loading may be lost"
+                "PREFLIGHT_INIT is set, but tini is not on PATH,"
+                " so a stop signal may be lost while the model loads"
             )
-            notes.append(warning(codes.INIT_MISSING, message, "install tini in the image"))
+            fix = "install tini in the image"
+            notes.append(warning(codes.INIT_MISSING, message, fix, about="PREFLIGHT_INIT"))
     notes.append(info(codes.EXEC, report.command_line(plan)))
     report.log(notes, request.settings.log_format, plan.secrets)
     if request.settings.watch:
@@ -88,55 +103,57 @@ def launch(plan: Plan, request: Request) -> NoReturn:
 
 
 def _leave_a_watcher(plan: Plan, request: Request) -> None:
-    """From here on this is the watcher's child, unless a warning says otherwise."""
+    """Fork, and return in the child while the parent watches. If that fails, log a warning."""
     try:
         from entrypoint.commands.watch.fork import leave_a_watcher
 
         leave_a_watcher(plan, request.settings)
-    except Exception as failure:  # our own failure never stops a service
-        message = f"the engine starts unwatched, as no watcher could be set up: {failure}"
+    except Exception as failure:  # A failure in the launcher must never stop a start.
+        message = f"the watcher could not be set up, so the engine starts without it: {failure}"
         note = warning(codes.WATCH_FAILED, message, "check the limits on PIDs and open files")
         report.log([note], request.settings.log_format, plan.secrets)
 
 
 def _run_tasks(
-    plan: Plan, program: str, env: dict[str, str], given: Mapping[str, str]
+    plan: Plan, program: str, env: dict[str, str], original_env: Mapping[str, str]
 ) -> Iterator[Finding]:
+    """Run the plan's tasks. If one fails, restore its variables in `env` and yield a warning."""
     for task in plan.tasks:
         try:
             task.work(program, env)
-        except Exception as failure:  # our own failure never stops a service
+        except Exception as failure:  # A failure in the launcher must never stop a start.
             for name in task.variables:
                 env.pop(name, None)
-            env |= {name: given[name] for name in task.variables if name in given}
-            message = f"could not {task.purpose}: {failure}; the start goes on without"
-            fix = "check that the folder can be written, or empty it"
+            env |= {name: original_env[name] for name in task.variables if name in original_env}
+            message = f"could not {task.purpose}: {failure}; the start continues anyway"
+            fix = "check that the folder is writable, or empty it"
             yield warning(codes.START_CHORE_FAILED, message, fix)
 
 
-def _encoded(word: str) -> bytes:
+def _encoded(argument: str) -> bytes:
     try:
-        return os.fsencode(word)
-    except UnicodeEncodeError:  # from the model file, under an ASCII locale
-        return word.encode()
+        return os.fsencode(argument)
+    except UnicodeEncodeError:  # A model file can hold text that an ASCII locale cannot encode.
+        return argument.encode()
 
 
 def become(path: str, argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    """Replace this process with the program, after undoing Python's changes to signal handling."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with contextlib.suppress(OSError):
             stream.flush()
-    # Python ignores SIGPIPE and SIGXFSZ, and exec would pass that on. nohup's SIGHUP stays.
+    # Python ignores SIGPIPE and SIGXFSZ, and exec would pass that on. SIGHUP is left as it is,
+    # because nohup ignores it on purpose.
     for number in signal.valid_signals() - {signal.SIGHUP}:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    named_variables = {name: value for name, value in env.items() if name}
     try:
-        os.execve(
-            path, list(map(_encoded, argv)), {name: value for name, value in env.items() if name}
-        )
+        os.execve(path, list(map(_encoded, argv)), named_variables)
     except OSError as failure:
         hint = (
-            "its interpreter or loader is absent"
+            "its interpreter or loader is missing"
             if failure.errno == errno.ENOENT
             else failure.strerror
         )

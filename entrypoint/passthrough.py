@@ -1,4 +1,4 @@
-"""Tell a server start from any other command, which is run untouched."""
+"""Tell a server start from any other command, such as a shell, which is run unchanged."""
 
 import os
 import re
@@ -16,34 +16,39 @@ _ONLY_A_MODEL = re.compile(r"\.(gguf|safetensors|bin|json)\b|:|@", re.I)
 _NAMED_AS_A_PROGRAM = re.compile(r"(^|/)s?bin/[^/]+$|\.(sh|py)$")
 
 
-def with_links(env: Mapping[str, str], own: str | None) -> Mapping[str, str]:
-    """Put links on PATH, so that a script's `vllm serve` comes back to the launcher in `own`.
+def with_links(env: Mapping[str, str], bundle_folder: str | None) -> Mapping[str, str]:
+    """Return `env` with links on PATH that send a script's `vllm serve` back to the launcher.
 
-    Only an engine that is there gets one, because a script may install what it does not find.
+    `bundle_folder` is the launcher's own folder. It is None after an install with pip, which has no
+    links. Only an installed engine gets a link, because a script may install an engine that it does
+    not find on PATH.
     """
     path = env.get("PATH")
-    if own is None or not path:
+    if bundle_folder is None or not path:
         return env
     present = (name for name in LINKED if programs.find_engine(name, env))
-    ours = [os.path.join(own, bundle.ENGINE_LINKS, name) for name in present]
-    ours.append(os.path.dirname(os.path.join(own, bundle.COMMAND)))
-    given = path.split(os.pathsep)
-    at = next((place for place, each in enumerate(given) if _holds_our_links(each)), 0)
-    later = [each for each in given[at:] if not _holds_our_links(each)]
-    added = [each for each in ours if each not in given]
-    return {**env, "PATH": os.pathsep.join([*given[:at], *added, *later])}
+    link_folders = [os.path.join(bundle_folder, bundle.ENGINE_LINKS, name) for name in present]
+    link_folders.append(os.path.dirname(os.path.join(bundle_folder, bundle.COMMAND)))
+    folders = path.split(os.pathsep)
+    index = next((i for i, folder in enumerate(folders) if _links_every_engine(folder)), 0)
+    later = [folder for folder in folders[index:] if not _links_every_engine(folder)]
+    added = [folder for folder in link_folders if folder not in folders]
+    return {**env, "PATH": os.pathsep.join([*folders[:index], *added, *later])}
 
 
-def _holds_our_links(folder: str) -> bool:
-    """An image may have put the folder that links every engine's name on PATH."""
-    is_named_so = os.path.basename(folder.rstrip("/")) == bundle.LINKS
-    return is_named_so and all(programs.is_launcher(f"{folder}/{name}") for name in LINKED)
+def _links_every_engine(folder: str) -> bool:
+    """Return whether this folder links every engine's name to the launcher.
+
+    An image may have put such a folder on PATH, whether or not each engine is installed.
+    """
+    has_the_name = os.path.basename(folder.rstrip("/")) == bundle.LINKS
+    return has_the_name and all(programs.is_launcher(f"{folder}/{name}") for name in LINKED)
 
 
 def _is_other_command(
     invocation: Invocation, source: MachineSource, env: Mapping[str, str]
 ) -> bool:
-    """The first word is a program, unless it can only be a model."""
+    """Return whether the first argument names a program, and not an engine, a flag or a model."""
     first = invocation.words[0] if invocation.words else "-"
     if invocation.engine or _FLAG_OR_BLANK.match(first) or _ONLY_A_MODEL.search(first):
         return False
@@ -55,16 +60,19 @@ def _is_other_command(
         return True
     if "/" in first or os.path.exists(first):
         return False
-    # A bare word may be the hub id of a checkpoint, such as gpt2.
+    # A name without a slash, such as gpt2, may be a hub id if an engine here loads checkpoints.
     return all(ENGINES[name].format != "checkpoint" for name in source.installed())
 
 
-def _is_program(word: str, env: Mapping[str, str]) -> bool:
-    """A path on storage that does not answer is left to the model's reader, which says so."""
-    if not os.path.isabs(word) or not mounts.may_hang(word, mounts.read_mounts(mounts.ROOT)):
-        return programs.which(word, env) is not None
+def _is_program(name: str, env: Mapping[str, str]) -> bool:
+    """Return whether an executable has this name or path.
+
+    If the path's storage does not answer, return False. Reading it as a model reports the stall.
+    """
+    if not os.path.isabs(name) or not mounts.may_hang(name, mounts.read_mounts(mounts.ROOT)):
+        return programs.which(name, env) is not None
     try:
-        return read_local(lambda: programs.which(word, env)) is not None
+        return read_local(lambda: programs.which(name, env)) is not None
     except Stalled:
         return False
 
@@ -72,7 +80,10 @@ def _is_program(word: str, env: Mapping[str, str]) -> bool:
 def untouched(
     args: Sequence[str], env: Mapping[str, str], source: MachineSource
 ) -> tuple[str, ...] | None:
-    """The command to run as it is, where `args` are not a server start."""
+    """Return the command to run unchanged, or None if `args` are a server start.
+
+    A call that only asks an engine for information, such as `--help`, is not a start.
+    """
     invocation = read_invocation(args)
     if _is_other_command(invocation, source, env):
         return tuple(args)

@@ -1,4 +1,4 @@
-"""From a request and a machine to a plan: the one path of launches, dry runs and checks."""
+"""Turn a request and a machine into a plan. Launches and dry runs share this code."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -24,6 +24,7 @@ from entrypoint.util.masking import find_secrets
 
 
 def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
+    """Combine the command line with the launcher's settings and the model file, if there is one."""
     settings, model_file = read_settings(env), ModelFile()
     if settings.config:
         from entrypoint.request.model_file import read_model_file
@@ -33,7 +34,7 @@ def read_request(invocation: Invocation, env: Mapping[str, str]) -> Request:
 
 
 def name_engine(request: Request, source: MachineSource) -> tuple[str, tuple[str, ...]]:
-    """The engine, and the command that starts it."""
+    """Return the engine's name, and the command that starts it."""
     invocation = request.invocation
     name = (
         invocation.engine
@@ -44,10 +45,10 @@ def name_engine(request: Request, source: MachineSource) -> tuple[str, tuple[str
 
 
 def as_asked(request: Request, source: MachineSource) -> Plan:
-    """The user's own start: the arguments untouched, with the model file's values."""
+    """Return a plan for the start as asked: the user's arguments, plus the model file's values."""
     if request.settings.config:
         settings = replace(request.settings, skip=("all",))
-        plan = _planned(replace(request, settings=settings), source)
+        plan = _run_engine_steps(replace(request, settings=settings), source)
         return replace(plan, findings=(), memory=None, planned_memory=None, as_asked=Forecast())
     name, program = name_engine(request, source)
     argv = (*program, *request.invocation.words)
@@ -55,14 +56,16 @@ def as_asked(request: Request, source: MachineSource) -> Plan:
 
 
 def plan_or_fall_back(request: Request, source: MachineSource) -> Plan:
-    """With its summary."""
+    """Return the plan with its summary line. If planning crashes, plan the start as asked."""
     try:
         plan = make_plan(request, source)
     except (UsageError, ProgramError):
         raise
-    except Exception as failure:  # our own failure never stops a service
-        bare = Request(request.invocation, request.env, replace(request.settings, config=None))
-        plan = replace(as_asked(bare, source), findings=(failed("preflight", failure),))
+    except Exception as failure:  # A failure in the launcher must never stop a start.
+        settings = replace(request.settings, config=None)
+        without_model_file = Request(request.invocation, request.env, settings)
+        plan = as_asked(without_model_file, source)
+        plan = replace(plan, findings=(failed("preflight", failure),))
     if "summary" in request.settings.skip:
         return plan
     try:
@@ -73,11 +76,12 @@ def plan_or_fall_back(request: Request, source: MachineSource) -> Plan:
 
 
 def make_plan(request: Request, source: MachineSource) -> Plan:
+    """Return the plan, with PREFLIGHT_MODE and PREFLIGHT_SKIP=all taken into account."""
     settings = request.settings
     if settings.skips_all:
         note = info(codes.SKIPPED, "PREFLIGHT_SKIP=all: the engine starts as asked")
         return replace(as_asked(request, source), findings=(note,), refused=False)
-    plan = _planned(request, source)
+    plan = _run_engine_steps(request, source)
     if settings.mode == "observe":
         return _observed(plan, as_asked(request, source))
     warnings = [each.conflict or each.code for each in plan.findings if each.level == "warning"]
@@ -85,13 +89,17 @@ def make_plan(request: Request, source: MachineSource) -> Plan:
         warned = ",".join(dict.fromkeys(warnings))
         fix = Fix("follow the warnings' fixes, or set ", SetEnv("PREFLIGHT_SKIP", warned))
         message = f"PREFLIGHT_MODE=strict refuses on warnings: {warned}"
-        refusal = error(codes.MODE_STRICT, message, fix, rests_on=fact("the user's own setting"))
+        basis = fact("the user chose strict mode")
+        refusal = error(codes.MODE_STRICT, message, fix, rests_on=basis, about="PREFLIGHT_MODE")
         return replace(plan, findings=(*plan.findings, refusal), refused=True)
     return plan
 
 
-def _observed(plan: Plan, untouched: Plan) -> Plan:
-    """The plan's findings, and the memory of the start that will really run."""
+def _observed(plan: Plan, unchanged: Plan) -> Plan:
+    """Return the plan for observe mode, which logs the findings but runs the start as asked.
+
+    Its memory figures describe the start as asked, because that is the one that will run.
+    """
     expected = plan.as_asked
     message = "nothing above is applied: the engine starts as asked"
     if cause := expected.cause:
@@ -99,7 +107,7 @@ def _observed(plan: Plan, untouched: Plan) -> Plan:
         message += f", and {verb} fail: {cause.cause or cause.message}"
     not_applied = (finding for finding in plan.findings if finding.code != codes.MEMORY)
     return replace(
-        untouched,
+        unchanged,
         findings=(*not_applied, info(codes.MODE_OBSERVE, message), *expected.memory_lines),
         memory=expected.memory,
         planned_memory=plan.memory,
@@ -110,28 +118,30 @@ def _observed(plan: Plan, untouched: Plan) -> Plan:
     )
 
 
-def _planned(request: Request, source: MachineSource) -> Plan:
+def _run_engine_steps(request: Request, source: MachineSource) -> Plan:
+    """Choose the engine, probe the machine, run the engine's steps, and collect the result."""
     name, program = name_engine(request, source)
     if ENGINES[name].is_outdated(program):
         program = source.command(name)
     machine, probe_findings = source.machine({name: program[0]})
     engine = ENGINES[name].planner()
-    begun = replace(engine.begin(request, machine, program), files=source.files)
+    first_draft = replace(engine.begin(request, machine, program), files=source.files)
 
     def report_reading(_: Draft[Any]) -> list[Finding]:
         return [*request.model_file.findings, *probe_findings]
 
-    draft, findings = run_without_harm(begun, (report_reading, *engine.steps(begun)))
+    draft, findings = run_without_harm(first_draft, (report_reading, *engine.steps(first_draft)))
     memory: MemoryUse | None = None
     expected = Forecast()
     try:
         memory = engine.budget(draft)
-        expected = forecast(begun, draft, findings, engine.bare_checks, engine.budget)
-    except Exception as failure:  # our own failure never stops a service
+        expected = forecast(first_draft, draft, findings, engine.bare_checks, engine.budget)
+    except Exception as failure:  # A failure in the launcher must never stop a start.
         findings.append(failed("the memory budget", failure))
     argv = engine.argv(draft)
+    # Secrets may also come from the engine's variables, its config file or the model file.
     from_files = [
-        word for option in draft.args.background for word in (option.name, *option.values)
+        item for option in draft.args.background for item in (option.name, *option.values)
     ]
     for entries in request.model_file.settings.values():
         for key, entry in entries.items():

@@ -1,4 +1,4 @@
-"""Run a start: plan it, then become the engine or refuse."""
+"""Run a start: plan it, log the findings, and then exec the engine or refuse."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -14,12 +14,13 @@ from entrypoint.preflight import plan_or_fall_back, read_request
 
 
 def start(args: Sequence[str], env: Mapping[str, str]) -> int:
-    """Exec the engine, or the other command that `args` name. Only a refusal returns."""
+    """Exec the engine, or whatever other command `args` name. Only a refused start returns."""
     source = Probed(env)
     if command := untouched(args, env, source):
-        linked = with_links(env, bundle.folder())
+        linked_env = with_links(env, bundle.folder())
         is_engine = os.path.basename(command[0]) in LINKED
-        launch.become(programs.executable(command[0], linked, is_engine=is_engine), command, linked)
+        path = programs.executable(command[0], linked_env, is_engine=is_engine)
+        launch.become(path, command, linked_env)
     request = read_request(read_invocation(args), env)
     launch.wait_for_model(request, source.files)
     plan = plan_or_fall_back(request, source)

@@ -23,7 +23,7 @@ def test_the_engine_takes_over_a_clean_process(model_args, recorder_env):
     assert sorted(recorded(result, "env")) == sorted(f"{k}={v}" for k, v in recorder_env.items())
     # The lowest bit is SIGHUP, which nohup may have set.
     assert [int(mask, 16) & ~1 for mask in recorded(result, "mask")] == [0, 0]
-    assert recorded(result, "fd") == ["0", "1", "2", "3"]  # the last is ls's own
+    assert recorded(result, "fd") == ["0", "1", "2", "3"]  # `ls` opened the last one itself.
     assert all(line.startswith("[preflight] ") for line in result.stderr.splitlines())
 
 

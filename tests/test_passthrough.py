@@ -1,4 +1,4 @@
-"""A command that is no server start is run untouched."""
+"""A command that is not a server start is run unchanged."""
 
 import pytest
 
@@ -36,14 +36,14 @@ def test_a_first_word_on_stalled_storage_is_taken_for_the_model(tmp_path, monkey
 def test_a_script_gets_a_link_only_for_an_engine_that_is_there(
     bundle, tmp_path, installed, given, expected
 ):
-    def spelt(path):
+    def expanded(path):
         return path.replace("OWN", str(bundle)).replace("THEIRS", str(tmp_path / "bin"))
 
     program(bundle / "bin/llm-entrypoint", "\x7fELF")
     for name in installed:
         program(tmp_path / "bin" / name, "#!/bin/sh")
-    env = {"A": "1", "PATH": spelt(given)}
-    assert with_links(env, str(bundle)) == {"A": "1", "PATH": spelt(expected)}
+    env = {"A": "1", "PATH": expanded(given)}
+    assert with_links(env, str(bundle)) == {"A": "1", "PATH": expanded(expected)}
     assert with_links(env, None) == env
 
 
