@@ -1,8 +1,8 @@
 """One object decides which of a start's files can be read here, and caches what it has read.
 
-A real start can read its whole container. A plan for another machine can read only the model and the
-configuration files. `check` has a manifest and none of its files, except perhaps for a copy of the
-model, called the stand-in. A reader that asks for more than is available gets `NotHere`.
+A real start can read its whole container. A plan for another machine can read only the model and
+the configuration files. `check` has a manifest and none of its files, except perhaps for a copy of
+the model, called the stand-in. A reader that asks for more than is available gets `NotHere`.
 """
 
 import os
