@@ -1,1 +1,1 @@
-"""The machine: its facts, the probes that read them, and the file that describes them."""
+"""This package holds the facts about a machine, their probes, and the machine file format."""

@@ -1,4 +1,4 @@
-"""The memory of an engine that already runs here. A dry run plans its replacement."""
+"""Count a running engine's memory as free, because a dry run plans that engine's replacement."""
 
 import contextlib
 import os
@@ -17,16 +17,22 @@ from entrypoint.util.units import human
 
 
 def without_engine(machine: Machine, pids: list[int]) -> tuple[Machine, list[Finding]]:
-    with contextlib.suppress(psutil.Error, OSError):  # it has just exited
+    """Return the machine as it would be without the running engine, and a finding that says so.
+
+    The engine is the first of `pids` that is neither this process nor one of its ancestors. If
+    there is none, the machine is returned unchanged.
+    """
+    with contextlib.suppress(psutil.Error, OSError):  # The engine may have just exited.
         # The script that runs this plan may have the engine's name among its arguments.
         callers = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}
         if engines := [pid for pid in pids if pid not in callers]:
-            machine, note = vacate(machine, psutil.Process(engines[0]))
+            machine, note = _with_engine_freed(machine, psutil.Process(engines[0]))
             return machine, [note]
     return machine, []
 
 
-def vacate(machine: Machine, engine: psutil.Process) -> tuple[Machine, Finding]:
+def _with_engine_freed(machine: Machine, engine: psutil.Process) -> tuple[Machine, Finding]:
+    """Return the machine with the memory of this process and its children freed, and a finding."""
     pids = {process.pid for process in (engine, *engine.children(recursive=True))} - {os.getpid()}
     private, shared = map(sum, zip(*map(_host_use, pids), strict=True))
     machine = replace(machine, memory=_with_freed(machine.memory, private, shared))
@@ -45,8 +51,12 @@ def vacate(machine: Machine, engine: psutil.Process) -> tuple[Machine, Finding]:
 
 
 def _host_use(pid: int) -> tuple[int, int]:
-    """Anonymous and shared bytes. Mapped model files are page cache, which never counts as used."""
-    # Pss splits the pages that forked workers share; kernels before 5.3 only have Rss by kind.
+    """Return the anonymous and the shared bytes that a process holds.
+
+    Mapped model files are left out, because they are page cache, which never counts as used.
+    """
+    # Pss divides the pages that forked workers share among them. Kernels before 5.3 break only Rss
+    # down by kind.
     for file, prefix in (("smaps_rollup", "Pss_"), ("status", "Rss")):
         sizes = sizes_of(f"/proc/{pid}/{file}")
         if f"{prefix}Anon" in sizes:
@@ -59,25 +69,29 @@ def _with_freed(memory: Memory, private: int, shared: int) -> Memory:
     return replace(
         memory,
         used=None if memory.used is None else max(0, memory.used - private - shared),
-        available=_raised(memory.available, private + shared, memory.total),
-        shm=_raised(memory.shm, shared, shm_size),
+        available=_free_after(memory.available, private + shared, memory.total),
+        shm=_free_after(memory.shm, shared, shm_size),
     )
 
 
-def _raised(free: int | None, freed: int | None, total: int | None) -> int | None:
+def _free_after(free: int | None, freed: int | None, total: int | None) -> int | None:
+    """Return the free bytes plus the freed ones, up to the total, or None if either is unknown."""
     if free is None or freed is None:
         return None
     return free + freed if total is None else min(free + freed, total)
 
 
 def with_gpus_freed(machine: Machine, held: Mapping[str, int]) -> Machine:
-    """`held` is by UUID. What is free on a GPU that it lacks becomes unknown."""
+    """Return the machine with the bytes in `held`, which is keyed by UUID, freed on each GPU.
+
+    The free memory of a GPU that is not in `held` becomes unknown.
+    """
 
     def freed(gpu: Gpu, uuid: str | None) -> Gpu:
-        return replace(gpu, free=_raised(gpu.free, held.get(uuid or ""), gpu.total))
+        return replace(gpu, free=_free_after(gpu.free, held.get(uuid or ""), gpu.total))
 
     def with_devices_freed(install: Install) -> Install:
-        # An engine lists no UUIDs, so only a lone card can be matched.
+        # An engine lists its devices without UUIDs, so they match only if there is a single card.
         devices = install.devices
         uuid = gpus[0].uuid if gpus and devices and len(gpus) == len(devices) == 1 else None
         return replace(install, devices=devices and tuple(freed(gpu, uuid) for gpu in devices))
@@ -93,23 +107,27 @@ def with_gpus_freed(machine: Machine, held: Mapping[str, int]) -> Machine:
 def _gpu_use(pids: Collection[int]) -> dict[str, int]:
     try:
         return attribute(within(NVML_SECONDS, _gpu_processes), pids)
-    except Exception:  # NVML is absent, hung or unwilling: the amount is unknown
+    except Exception:  # If NVML is absent, hangs or refuses, the amount is unknown.
         return {}
 
 
 def attribute(
     processes: Mapping[str, Mapping[int, int | None]], pids: Collection[int]
 ) -> dict[str, int]:
-    """The bytes that `pids` hold on each GPU where NVML says."""
-    # In a container NVML often gives the host's PIDs, or none; then a zero would prove nothing.
+    """Return the bytes that `pids` hold, by GPU UUID, for each GPU where NVML reports them."""
+    # In a container, NVML often lists the host's PIDs or none at all, so a zero would prove
+    # nothing.
     if not any(pid in sizes for sizes in processes.values() for pid in pids):
         return {}
-    ours = {uuid: [sizes.get(pid, 0) for pid in pids] for uuid, sizes in processes.items()}
-    return {uuid: sum(filter(None, sizes)) for uuid, sizes in ours.items() if None not in sizes}
+    held = {uuid: [sizes.get(pid, 0) for pid in pids] for uuid, sizes in processes.items()}
+    return {uuid: sum(filter(None, sizes)) for uuid, sizes in held.items() if None not in sizes}
 
 
 def _gpu_processes() -> dict[str, dict[int, int | None]]:
-    """Runs in a probe's child, whose exit shuts NVML down."""
+    """Return the bytes that each PID holds, by GPU UUID.
+
+    This runs in a probe's child process, whose exit shuts NVML down.
+    """
     import pynvml
 
     pynvml.nvmlInit()
@@ -118,5 +136,7 @@ def _gpu_processes() -> dict[str, dict[int, int | None]]:
         with contextlib.suppress(pynvml.NVMLError):
             card = pynvml.nvmlDeviceGetHandleByIndex(index)
             running = pynvml.nvmlDeviceGetComputeRunningProcesses(card)
-            processes[pynvml.nvmlDeviceGetUUID(card)] = {p.pid: p.usedGpuMemory for p in running}
+            processes[pynvml.nvmlDeviceGetUUID(card)] = {
+                process.pid: process.usedGpuMemory for process in running
+            }
     return processes

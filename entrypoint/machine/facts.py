@@ -1,6 +1,6 @@
 """These dataclasses hold what is known about a machine. None means that a fact is unknown.
 
-They also define the machine file: a field's name is its key, and its type gives its spelling.
+They also define the machine file: a field's name is its key, and its type gives its format.
 """
 
 import posixpath
@@ -48,43 +48,48 @@ class Cpu:
 @dataclass(frozen=True)
 class Memory:
     limit: PositiveBytes = None
-    high: PositiveBytes = None  # cgroup v2 throttles above this.
-    used: Bytes = None  # Other processes use this under the limit. Page cache does not count.
+    high: PositiveBytes = None  # cgroup v2 throttles the container above this size.
+    used: Bytes = None  # Other processes use this much of the limit. Page cache does not count.
     leftover: Bytes = None  # Other containers left this part of `used` in a tmpfs.
-    cached: Bytes = None
+    cached: Bytes = None  # This is the page cache that is charged to the cgroup.
     swap: Bytes = None  # This container may still swap out this much.
     total: PositiveBytes = None
     available: PositiveBytes = None
-    shm: Bytes = None
+    shm: Bytes = None  # This is the free space in /dev/shm.
 
     @property
     def host_room(self) -> int | None:
+        """Return the host's available memory, or its total if that is unknown."""
         return self.available or self.total
 
 
 @dataclass(frozen=True)
 class Identity:
+    """This describes the user that the engine runs as, and the folders that were tested for it."""
+
     uid: int | None = None
-    named: bool | None = None
-    home: FreeText = None  # This comes from passwd.
+    named: bool | None = None  # This says whether the UID has an entry in passwd.
+    home: FreeText = None  # This is the home folder in passwd.
     passwd_writable: bool | None = None
     writable: FolderList = None
-    unwritable: Annotated[tuple[str, ...], FOLDERS] = ()  # These lie below a writable folder.
-    # These are caches that already hold something, and files below HOME.
+    # These folders are not writable, even if they lie below one that is.
+    unwritable: Annotated[tuple[str, ...], FOLDERS] = ()
+    # These are the caches that already hold something, and the files below HOME that exist.
     readable: Annotated[tuple[str, ...], FOLDERS] = ()
-    full: FolderList = None  # These are writable, but have too little room for a cache.
+    full: FolderList = None  # These are writable, but have too little space for a cache.
     in_memory: FolderList = None  # These are writable, and lie on a tmpfs.
-    no_exec: FolderList = None  # These are writable, on a mount that loads no compiled code.
-    pid_one: bool | None = None
+    no_exec: FolderList = None  # These are writable, but their mount is `noexec`.
+    pid_one: bool | None = None  # This says whether the launcher runs as PID 1.
 
     def can_write(self, path: str) -> bool | None:
+        """Return whether the path is writable, or None if no folder was tested."""
         return None if self.writable is None else self.tried_for(path) in self.writable
 
     def is_no_exec(self, path: str) -> bool:
         return self.tried_for(path) in (self.no_exec or ())
 
     def tried_for(self, path: str) -> str:
-        """Return the nearest listed folder at or above `path`, which answers for it."""
+        """Return the nearest tested folder at or above `path`, whose result applies to `path`."""
         listed, path = (*(self.writable or ()), *self.unwritable), posixpath.normpath(path)
         while path not in listed and path != posixpath.dirname(path):
             path = posixpath.dirname(path)
@@ -99,17 +104,18 @@ class Gpu:
     free: Bytes = None
     uuid: str | None = None
     mig: bool = False
-    unified: bool = False
+    unified: bool = False  # A unified GPU shares the host's memory and has none of its own.
     gfx: AmdTarget = None  # This is AMD's counterpart of the capability, such as gfx942.
 
     @property
     def sm(self) -> int | None:
-        """Return 89 for the capability 8.9."""
+        """Return the compute capability as one number, such as 89 for 8.9, or None if unknown."""
         major, _, minor = (self.capability or "").partition(".")
         return int(major) * 10 + int(minor or 0) if major else None
 
     @property
     def free_bytes(self) -> int | None:
+        """Return the free memory, or the total if the free amount is unknown."""
         return self.total if self.free is None else self.free
 
 
@@ -121,11 +127,12 @@ class Compilers:
 
 @dataclass(frozen=True)
 class CudaLibraries:
-    driver_cuda: CudaVersion = None  # This is the newest CUDA that the driver runs.
+    driver_cuda: CudaVersion = None  # This is the newest CUDA that the driver supports.
     compat: DriverVersion = None  # A forward-compatibility libcuda of this version loads first.
     compat_folder: str | None = None
-    home_exists: bool | None = None  # This is about CUDA_HOME, where that is set.
-    plugin_mounted: bool | None = None  # GKE's device plugin mounted the driver, with its GPUs.
+    home_exists: bool | None = None  # This says whether CUDA_HOME exists, if it is set.
+    # This says whether GKE's device plugin mounted the driver, as it does when it allots GPUs.
+    plugin_mounted: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -133,7 +140,8 @@ class Install:
     """This describes an installed engine. Each engine's folder adds its own facts."""
 
     device: DeviceKind = None  # The engine was built for this kind of device.
-    devices: tuple[Gpu, ...] | None = None  # An engine may list them itself, under its own names.
+    # An engine may list its devices itself, under its own names.
+    devices: tuple[Gpu, ...] | None = None
     version: str | int | None = None
 
 
@@ -143,10 +151,11 @@ class Machine:
     identity: Identity = field(default_factory=Identity)
     cpu: Cpu = field(default_factory=Cpu)
     memory: Memory = field(default_factory=Memory)
-    gpus: tuple[Gpu, ...] | None = ()  # These are all that NVML shows, or None if it would not say.
+    # These are all the GPUs that the driver shows. None means that they could not be listed.
+    gpus: tuple[Gpu, ...] | None = ()
     driver: DriverVersion = None
     cuda: CudaLibraries = field(default_factory=CudaLibraries)
-    tcmalloc: str | None = None
+    tcmalloc: str | None = None  # This is the library's path.
     compilers: Compilers = field(default_factory=Compilers)
     # Each engine has a section of its own in the file, and that section's name is its key here.
     installs: Annotated[Mapping[str, Install], Mark.NOT_A_KEY] = field(default_factory=dict)
@@ -161,5 +170,5 @@ class Machine:
 
 
 def branch_of(driver: str | None) -> int | None:
-    """Return 580 for the driver version 580.65.06."""
+    """Return a driver's branch, such as 580 for 580.65.06, or None if the version is unknown."""
     return int(driver.partition(".")[0]) if driver and driver[0].isdigit() else None

@@ -1,4 +1,4 @@
-"""These types say how a machine file spells a fact, where its plain type does not say enough.
+"""These types say how a machine file writes a fact, where its plain type does not say enough.
 
 machine_file.py reads each field of the facts by its type. A plain `str`, `bool`, `int`, tuple or
 dataclass needs nothing from here.
@@ -21,17 +21,23 @@ class Mark(Enum):
 
 
 class ReadBy(NamedTuple):
-    """The function takes a section and a key. It returns None for the field's default."""
+    """This annotation gives the function that reads a field from a section and a key.
+
+    If the function returns None, the field keeps its default.
+    """
 
     read: Callable[["Section", str], object]
 
 
 def spelt(convert: Callable[[str], object], wanted: str) -> ReadBy:
-    """Read one value with `convert`. If that returns None, the error says what is `wanted`."""
+    """Return an annotation that reads one value with `convert`.
+
+    If `convert` returns None, the value is invalid, and the error quotes `wanted`.
+    """
     return ReadBy(lambda section, key: section.value(key, convert, wanted))
 
 
-def _dotted(text: str) -> str | None:
+def _dotted_version(text: str) -> str | None:
     return text if re.fullmatch(r"\d{1,6}(\.\d{1,6}){0,3}", text) else None
 
 
@@ -62,7 +68,7 @@ def _folders(section: "Section", key: str) -> tuple[str, ...] | None:
 
 
 Bytes = Annotated[int | None, ReadBy(lambda section, key: section.size(key))]
-# In the next three, a zero is a failed reading, so it counts as unknown.
+# For the next three types, a zero is a failed reading, so it counts as unknown.
 PositiveBytes = Annotated[int | None, ReadBy(lambda section, key: section.size(key) or None)]
 PositiveCount = Annotated[int | None, ReadBy(lambda section, key: section.count(key) or None)]
 CpuQuota = Annotated[float | None, ReadBy(lambda section, key: section.cpus(key) or None)]
@@ -75,7 +81,7 @@ FolderList = Annotated[tuple[str, ...] | None, FOLDERS]
 FreeText = Annotated[str | None, Mark.FREE_TEXT]
 CpuList = Annotated[str | None, spelt(_cpu_list, "like 0-3,8")]
 DeviceKind = Annotated[str | None, spelt(str.lower, "cpu or cuda")]
-CudaVersion = Annotated[str | None, spelt(_dotted, "a version such as 13.0")]
-DriverVersion = Annotated[str | None, spelt(_dotted, "a version such as 580.65.06")]
+CudaVersion = Annotated[str | None, spelt(_dotted_version, "a version such as 13.0")]
+DriverVersion = Annotated[str | None, spelt(_dotted_version, "a version such as 580.65.06")]
 ComputeCapability = Annotated[str | None, spelt(_capability, "a compute capability such as 8.9")]
 AmdTarget = Annotated[str | None, spelt(_amd_target, "an AMD target such as gfx942")]

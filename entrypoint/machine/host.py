@@ -1,4 +1,4 @@
-"""CPUs and memory: the host's, narrowed by affinity and cgroups.
+"""Read the host's CPUs and memory, as the CPU affinity and the cgroups limit them.
 
 Importing psutil for these few figures would add a tenth to a plan's time.
 """
@@ -31,11 +31,12 @@ def read_cpu(limits: Limits, root: Path = Path("/")) -> Cpu:
 
 def read_memory(limits: Limits) -> Memory:
     host, own = sizes_of("/proc/meminfo"), sizes_of("/proc/self/status")
-    ours, swap = own.get("RssAnon", 0), host.get("SwapFree", 0)  # exec frees our own pages
+    launcher_bytes = own.get("RssAnon", 0)  # These do not count as used, because exec frees them.
+    swap = host.get("SwapFree", 0)
     return Memory(
         limit=limits.memory,
         high=limits.high,
-        used=None if limits.used is None else max(0, limits.used - ours),
+        used=None if limits.used is None else max(0, limits.used - launcher_bytes),
         cached=limits.cached,
         swap=swap if limits.swap is None else min(swap, limits.swap),
         total=host.get("MemTotal") or None,
@@ -52,22 +53,29 @@ def _free_space(folder: str) -> int | None:
 
 
 def cpu_list(cpus: Collection[int]) -> str:
+    """Return the CPU numbers in the kernel's list format, such as 0-3,8."""
     members = set(cpus)
     firsts = sorted(cpu for cpu in members if cpu - 1 not in members)
     lasts = sorted(cpu for cpu in members if cpu + 1 not in members)
-    return ",".join(f"{a}-{b}" if a < b else str(a) for a, b in zip(firsts, lasts, strict=True))
+    ranges = zip(firsts, lasts, strict=True)
+    return ",".join(f"{first}-{last}" if first < last else str(first) for first, last in ranges)
 
 
 def physical_cores(cpus: Collection[int], root: Path) -> int | None:
+    """Return how many physical cores these CPUs belong to, or None if the kernel does not say."""
     folder = root / "sys/devices/system/cpu"
     try:
-        return len({(folder / f"cpu{n}/topology/thread_siblings_list").read_text() for n in cpus})
+        siblings = (folder / f"cpu{cpu}/topology/thread_siblings_list" for cpu in cpus)
+        return len({path.read_text() for path in siblings})
     except OSError:
         return None
 
 
 def cpu_flags(root: Path) -> tuple[str, ...] | None:
-    """`flags` on x86-64, `Features` on aarch64."""
+    """Return the CPU's features, or None if /proc/cpuinfo does not list them.
+
+    Their line is called `flags` on x86-64, and `Features` on aarch64.
+    """
     with contextlib.suppress(OSError), (root / "proc/cpuinfo").open(errors="replace") as lines:
         for line in lines:
             key, _, value = line.partition(":")
@@ -77,8 +85,9 @@ def cpu_flags(root: Path) -> tuple[str, ...] | None:
 
 
 def _thread_cap(limits: Limits) -> int | None:
+    """Return the lower of the cgroup's and the user's thread limits, or None if neither is set."""
     caps = [limits.pids]
-    if sys.platform == "linux" and os.geteuid() != 0:  # root is exempt from RLIMIT_NPROC
+    if sys.platform == "linux" and os.geteuid() != 0:  # Root is exempt from RLIMIT_NPROC.
         import resource
 
         caps.append(resource.getrlimit(resource.RLIMIT_NPROC)[0])

@@ -1,4 +1,4 @@
-"""Who we are, and where we may write."""
+"""Find out which user this process runs as, and which folders that user may write to."""
 
 import glob
 import os
@@ -47,6 +47,7 @@ def read_identity(env: Mapping[str, str]) -> Identity:
 
 
 def _caches_worth_keeping(caches: Mapping[str, str], home: str, volume: str | None) -> list[str]:
+    """Return the cache folders that may hold downloaded models or compiled code."""
     paths = [
         caches["HF_HOME"],
         caches["HF_HUB_CACHE"],
@@ -54,13 +55,18 @@ def _caches_worth_keeping(caches: Mapping[str, str], home: str, volume: str | No
         posixpath.join(folders.flashinfer_workspace(home), folders.DOWNLOADED_KERNELS),
     ]
     if volume:
-        every_kind = folders.kept_folder(glob.escape(volume), "*", "*")
-        paths += sorted(glob.glob(posixpath.join(every_kind, "*", folders.COMPILED_GRAPHS)))
+        every_build_and_device = folders.kept_folder(glob.escape(volume), "*", "*")
+        paths += sorted(
+            glob.glob(posixpath.join(every_build_and_device, "*", folders.COMPILED_GRAPHS))
+        )
     return paths
 
 
 def can_write(path: str) -> bool:
-    """Whether `path` can be written to, or created. Mode bits alone miss read-only mounts."""
+    """Return whether the folder `path` can be written to, or can be created.
+
+    This creates a file to find out, because the mode bits do not show a read-only mount.
+    """
     try:
         with tempfile.TemporaryFile(dir=_nearest_existing(path)):
             return True
@@ -76,13 +82,16 @@ def _nearest_existing(path: str) -> str:
 
 
 def _is_full(path: str) -> bool:
-    """Some network and FUSE mounts state no size."""
+    """Return whether the filesystem has too little space for the caches.
+
+    Some network and FUSE mounts report no size, and those do not count as full.
+    """
     usage = os.statvfs(path)
     return usage.f_blocks > 0 and usage.f_bavail * usage.f_frsize < folders.ROOM_FOR_CACHES
 
 
 def _is_no_exec(path: str) -> bool:
-    """Docker mounts a --tmpfs so unless it is told otherwise."""
+    """Return whether the path is on a `noexec` mount, which is Docker's default for --tmpfs."""
     return sys.platform == "linux" and bool(os.statvfs(path).f_flag & os.ST_NOEXEC)
 
 

@@ -1,4 +1,4 @@
-"""Read the kernel's small text files. The watcher uses this too, so it imports little."""
+"""Read the kernel's small text files. This module imports little, because the watcher uses it."""
 
 import os
 
@@ -6,7 +6,10 @@ AnyPath = str | os.PathLike[str]
 
 
 def text_of(path: AnyPath) -> str:
-    """Empty where this kernel, cgroup version or sandbox has no such file, or denies it."""
+    """Return a file's stripped text, or an empty string if the file cannot be read.
+
+    A kernel, a cgroup version or a sandbox may lack any of these files, or deny access to it.
+    """
     try:
         with open(path, errors="replace") as file:
             return file.read().strip()
@@ -15,22 +18,25 @@ def text_of(path: AnyPath) -> str:
 
 
 def counters_of(path: AnyPath) -> dict[str, int]:
-    """Of `name 123` lines."""
+    """Return the number on each `name 123` line, by name."""
     lines = (line.partition(" ") for line in text_of(path).splitlines())
     return {name: int(value) for name, _, value in lines if value.isdecimal()}
 
 
 def sizes_of(path: AnyPath) -> dict[str, int]:
-    """The bytes of each `Name: 123 kB` line."""
+    """Return the size in bytes on each `Name: 123 kB` line, by name."""
     rows = (line.split() for line in text_of(path).splitlines())
     return {row[0].rstrip(":"): int(row[1]) * 1024 for row in rows if row[2:] == ["kB"]}
 
 
 def shared_bytes(stat: dict[str, int]) -> int:
-    """Of tmpfs pages, by a memory.stat of cgroup v1 or v2."""
+    """Return the bytes in tmpfs, given the memory.stat counters of cgroup v1 or v2."""
     return stat.get("total_shmem", stat.get("shmem", 0))
 
 
 def held_bytes(stat: dict[str, int]) -> int:
-    """What the kernel cannot reclaim. Both versions count tmpfs as cache."""
+    """Return the bytes that the kernel cannot reclaim, given a cgroup's memory.stat counters.
+
+    tmpfs is added, because both cgroup versions count it as page cache.
+    """
     return stat.get("total_rss", stat.get("anon", 0)) + shared_bytes(stat)

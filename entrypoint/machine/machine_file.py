@@ -1,7 +1,7 @@
 """Read and write machine files.
 
 The dataclasses of the facts define the format. A field's name is its key, and its type says how
-the value is spelt, so a new fact needs only a new field.
+the value is written, so a new fact needs only a new field.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -32,6 +32,7 @@ _PLAIN_READERS = {
 
 
 def parse_machine(document: Any, path: str, engines: SectionReaders) -> Machine:
+    """Build a Machine from a parsed file. `engines` gives the reader of each engine's section."""
     top = Section(document, path).allow_only([*_fields_by_key(Machine), *engines, "format"])
     if (top.count("format") or FORMAT) > FORMAT:
         raise DocumentError(f"{top.where('format')}: a newer launcher wrote this file; upgrade")
@@ -54,10 +55,12 @@ def read_facts(kind: type[Facts], section: Section) -> Facts:
 
 
 def _fields_by_key(kind: type) -> dict[str, Field[Any]]:
-    return {field.name: field for field in fields(kind) if Mark.NOT_A_KEY not in _notes(field)}
+    return {
+        field.name: field for field in fields(kind) if Mark.NOT_A_KEY not in _annotations(field)
+    }
 
 
-def _notes(field: Field[Any]) -> tuple[object, ...]:
+def _annotations(field: Field[Any]) -> tuple[object, ...]:
     """Return what `Annotated` adds to the field's type."""
     return get_args(field.type)[1:] if get_origin(field.type) is Annotated else ()
 
@@ -73,9 +76,9 @@ def _read_fields(kind: type, section: Section, leave_out: Collection[str] = ()) 
 
 
 def _read_field(field: Field[Any], section: Section) -> object:
-    for note in _notes(field):
-        if isinstance(note, ReadBy):
-            return note.read(section, field.name)
+    for annotation in _annotations(field):
+        if isinstance(annotation, ReadBy):
+            return annotation.read(section, field.name)
     kind: Any = field.type
     while get_origin(kind) in (Annotated, UnionType):  # In `X | None`, the type comes first.
         kind = get_args(kind)[0]
@@ -88,25 +91,28 @@ def _read_field(field: Field[Any], section: Section) -> object:
 
 def dump_machine(machine: Machine, secrets: Iterable[str] = ()) -> str:
     """Return the machine file, with secrets masked in its paths and its free text."""
-    # A key such as `cache` is in a path only by chance, and masking it would change the replay.
-    distinct = frozenset(secret for secret in secrets if not is_plain(secret))
-    document = {"format": FORMAT, **_written(machine, distinct)}
-    document |= {key: _written(install, distinct) for key, install in machine.installs.items()}
+    # An API key such as `cache` appears in a path only by chance, and masking it there would change
+    # the plan that is made from this file.
+    distinctive = frozenset(secret for secret in secrets if not is_plain(secret))
+    document = {"format": FORMAT, **_as_plain_data(machine, distinctive)}
+    document |= {
+        key: _as_plain_data(install, distinctive) for key, install in machine.installs.items()
+    }
     if machine.gpus is None:
         document["gpus"] = UNKNOWN_GPUS
     return yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=100)
 
 
-def _written(value: Any, secrets: frozenset[str], is_free_text: bool = False) -> Any:
+def _as_plain_data(value: Any, secrets: frozenset[str], is_free_text: bool = False) -> Any:
     """Return a fact as YAML's plain types, without the fields that are unknown."""
     if is_dataclass(value):
         return {
-            key: _written(getattr(value, key), secrets, Mark.FREE_TEXT in _notes(field))
+            key: _as_plain_data(getattr(value, key), secrets, Mark.FREE_TEXT in _annotations(field))
             for key, field in _fields_by_key(type(value)).items()
             if getattr(value, key) is not None
         }
     if isinstance(value, tuple | list):
-        return [_written(item, secrets, is_free_text) for item in value]
+        return [_as_plain_data(item, secrets, is_free_text) for item in value]
     # Versions, flags and names come from the machine, and must be read back as they are.
     if isinstance(value, str) and (is_free_text or value.startswith("/")):
         return mask(value, secrets, is_foreign=True)

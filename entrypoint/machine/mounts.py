@@ -1,4 +1,4 @@
-"""The mounts that this process sees, and what a pod's tmpfs volumes hold."""
+"""Read the mounts that this process sees, and how much memory a pod's tmpfs volumes hold."""
 
 import contextlib
 import functools
@@ -14,15 +14,16 @@ from entrypoint.machine.kernel_files import text_of
 from entrypoint.util.units import MIB
 
 ROOT = Path("/")
-LEAST_LEFTOVER = 4 * MIB  # Secrets and tokens lie on tmpfs too, and hold 1 MiB at most
-# No server has to answer for these. Any other kind may be a network's, or FUSE.
+# Less than this is ignored, because Secrets and tokens lie on tmpfs too, and hold 1 MiB at most.
+LEAST_LEFTOVER = 4 * MIB
+# These filesystems depend on no server. Any other kind may be a network filesystem, or FUSE.
 LOCAL_KINDS = ("overlay", "ext4", "xfs", "btrfs", "zfs", "tmpfs", "squashfs", "erofs")
 TOKEN_VOLUME = "/kubernetes.io/serviceaccount"
 
 
 class MountPoint(NamedTuple):
     device: str
-    root: str  # of the filesystem, the folder that is mounted
+    root: str  # This is the folder of the filesystem that is mounted.
     point: str
     kind: str
     options: tuple[str, ...]
@@ -36,7 +37,11 @@ class Tmpfs(NamedTuple):
 
 @functools.cache
 def read_mounts(root: Path) -> tuple[MountPoint, ...]:
-    """Read once: a node with many pods has thousands, and each folder that we try asks."""
+    """Return the mounts that this process sees.
+
+    The result is cached, because a node with many pods has thousands of mounts, and the test of
+    each folder needs them.
+    """
     mounts = []
     for line in text_of(root / "proc/self/mountinfo").splitlines():
         mount, _, filesystem = (part.split() for part in line.partition(" - "))
@@ -48,6 +53,7 @@ def read_mounts(root: Path) -> tuple[MountPoint, ...]:
 
 
 def _unescape(path: str) -> str:
+    """Decode the octal escapes that mountinfo uses for spaces and the like."""
     return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), path)
 
 
@@ -61,17 +67,24 @@ def is_on_tmpfs(path: str) -> bool:
 
 
 def may_hang(path: str, mounts: Iterable[MountPoint]) -> bool:
-    """By its name alone, as asking is what hangs."""
+    """Return whether the path lies below a mount that may stop answering.
+
+    This compares names only, because touching the path is what could hang.
+    """
     above = (mount for mount in mounts if f"{path}/".startswith(os.path.join(mount.point, "")))
     return any(mount.kind not in LOCAL_KINDS for mount in above)
 
 
 def tmpfs_use() -> Iterator[Tmpfs]:
-    """Of those that are mounted whole. A part of one is the host's, such as a driver's socket."""
+    """Yield the size and the use of each tmpfs that is mounted whole.
+
+    If only a part of a tmpfs is mounted, such as a driver's socket, then it belongs to the host.
+    """
     visible = {mount.point: mount for mount in read_mounts(ROOT)}.values()
     whole = (mount for mount in visible if mount.kind == "tmpfs" and mount.root == "/")
     for mount in {mount.device: mount for mount in whole}.values():
-        if not mount.point.startswith(("/proc/", "/sys/")):  # the runtime's empty masks
+        # The runtime hides paths in /proc and /sys behind empty tmpfs mounts.
+        if not mount.point.startswith(("/proc/", "/sys/")):
             with contextlib.suppress(OSError):
                 volume = os.statvfs(mount.point)
                 size, free = volume.f_blocks * volume.f_frsize, volume.f_bfree * volume.f_frsize
@@ -79,20 +92,30 @@ def tmpfs_use() -> Iterator[Tmpfs]:
 
 
 def with_leftovers(memory: Memory, volumes: Iterable[Tmpfs], charged_to_us: int) -> Memory:
-    """What a dead container wrote stays charged to the pod's cgroup, which we cannot see."""
+    """Return `memory` with the files that other containers left in tmpfs counted as used.
+
+    What a dead container wrote stays charged to the pod's cgroup, which is not visible from here.
+    `charged_to_us` gives the bytes in tmpfs that our own cgroups already count.
+    """
     if not memory.limit:
         return memory
-    of_pod = [volume for volume in volumes if not _is_hosts(volume, memory)]
-    # The kubelet sizes a tmpfs as the pod's limit at most, so a larger one shows room beyond ours.
-    tokens = [volume.size for volume in of_pod if volume.point.endswith(TOKEN_VOLUME)]
-    room = max([memory.limit, *tokens]) - memory.limit
-    held = sum(max(0, volume.used - max(0, volume.size - memory.limit - room)) for volume in of_pod)
-    leftover = held - charged_to_us - room
+    pod_volumes = [volume for volume in volumes if not _belongs_to_host(volume, memory)]
+    # The kubelet makes a tmpfs no larger than the pod's limit. A token volume that is larger than
+    # this container's limit therefore shows that the pod has that much more memory.
+    token_sizes = [volume.size for volume in pod_volumes if volume.point.endswith(TOKEN_VOLUME)]
+    pod_limit = max([memory.limit, *token_sizes])
+    # A volume that is larger than the pod's limit may be the host's, so only its use beyond that
+    # excess counts.
+    held = sum(max(0, volume.used - max(0, volume.size - pod_limit)) for volume in pod_volumes)
+    leftover = held - charged_to_us - (pod_limit - memory.limit)
     if leftover < LEAST_LEFTOVER:
         return memory
     return replace(memory, used=(memory.used or 0) + leftover, leftover=leftover)
 
 
-def _is_hosts(volume: Tmpfs, memory: Memory) -> bool:
-    """The node's own /dev/shm, under hostIPC, has the kernel's default size: half of the memory."""
+def _belongs_to_host(volume: Tmpfs, memory: Memory) -> bool:
+    """Return whether the volume looks like the node's own /dev/shm, which hostIPC mounts.
+
+    That volume has the kernel's default size, which is half of the host's memory.
+    """
     return memory.total is not None and abs(2 * volume.size - memory.total) < MIB

@@ -1,4 +1,4 @@
-"""Read this machine, one fact at a time. A probe that fails costs one warning."""
+"""Read the facts of this machine one at a time, so that a failed probe costs only a warning."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -15,34 +15,38 @@ from entrypoint.util.deadline import within
 
 T = TypeVar("T")
 
-NVML_SECONDS = 5  # eight GPUs without persistence mode take about 3
-FILES_SECONDS = 10  # a dead network mount never answers
-PLUGIN_MOUNT = "/usr/local/nvidia"
+NVML_SECONDS = 5  # Eight GPUs without persistence mode take about 3 seconds.
+FILES_SECONDS = 10  # A deadline is needed because a dead network mount never answers.
+PLUGIN_MOUNT = "/usr/local/nvidia"  # GKE's device plugin mounts the driver here.
 
 # Only OpenShift mounts a service CA beside the token.
 SERVICE_CA = "var/run/secrets/kubernetes.io/serviceaccount/service-ca.crt"
-FIRST_OPENSHIFT_UID = 1_000_000_000  # where its per-namespace ranges begin
+FIRST_OPENSHIFT_UID = 1_000_000_000  # OpenShift's UID ranges for namespaces begin here.
 
 
 class Probes:
+    """Each `read_` method adds facts to `machine`, and any warnings to `findings`."""
+
     def __init__(self, env: Mapping[str, str]) -> None:
         self.env = env
         self.machine = Machine()
         self.findings: list[Finding] = []
         self._has_host = False
-        # Before any child of ours holds memory under them.
+        # The cgroups are read first, before a child process of the launcher adds to their use.
         self._limits = self.attempt("cgroups", cgroups.read_limits, cgroups.Limits())
 
     def attempt(self, what: str, probe: Callable[[], T], unknown: T) -> T:
+        """Return the probe's result. If the probe raises, add a warning and return `unknown`."""
         try:
             return probe()
-        except Exception as failure:  # our own failure never stops a service
+        except Exception as failure:  # A failure of the launcher must never stop a service.
             message = f"could not read {what}: {failure}; checks that need it are skipped"
             fix = "if the start fails, report it with the output of `llm-entrypoint snapshot`"
             self.findings.append(warning(codes.PROBE_FAILED, message, fix))
             return unknown
 
     def read_host(self) -> None:
+        """Read the platform, the CPUs and the memory, unless they have been read already."""
         from entrypoint.machine import host
 
         if self._has_host:
@@ -62,7 +66,7 @@ class Probes:
         self.machine = replace(self.machine, memory=memory)
 
     def read_surroundings(self) -> None:
-        """What an engine that writes caches and compiles code depends on."""
+        """Read what an engine needs to write caches and compile code, and look for tcmalloc."""
         from entrypoint.machine.identity import read_identity
 
         def identity() -> Identity:
@@ -77,6 +81,7 @@ class Probes:
         )
 
     def read_gpus(self) -> None:
+        """Read NVIDIA's GPUs, their driver and the CUDA libraries."""
         from entrypoint.machine.gpu.nvml import NvmlReadings, read_gpus
 
         gpus = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), NvmlReadings(None))
@@ -86,6 +91,7 @@ class Probes:
         self.machine = replace(self.machine, gpus=gpus.gpus, driver=gpus.driver, cuda=libraries)
 
     def read_amd_gpus(self, *, are_needed: bool) -> None:
+        """Read AMD's GPUs. If they are needed and none can be used, add a warning."""
         from entrypoint.machine.gpu.amdgpu import AmdReadings, read_gpus
 
         found = self.attempt("the GPUs", lambda: within(NVML_SECONDS, read_gpus), AmdReadings(None))
@@ -94,14 +100,15 @@ class Probes:
             return
         if found.is_denied:
             message = "this user may not open /dev/kfd or the GPUs' devices in /dev/dri"
-            fix = "add their groups, with `--group-add` or a pod's `supplementalGroups`"
+            fix = "add the devices' groups with `--group-add`, or with a pod's `supplementalGroups`"
         else:
-            message = "this is a ROCm build, and the container has no AMD GPU"
+            message = "this is a ROCm build, but the container has no AMD GPU"
             fix = "run it with `--device /dev/kfd --device /dev/dri`, or request `amd.com/gpu`"
         self.findings.append(warning(codes.GPU_NONE, message, fix))
 
 
 def read_platform(env: Mapping[str, str], root: Path = Path("/")) -> str:
+    """Return the name of the container platform, or `none` outside a container."""
     cgroups = text_of(root / "proc/self/cgroup")
     if "KUBERNETES_SERVICE_HOST" in env or "kubepods" in cgroups:
         if os.path.exists(root / SERVICE_CA) or os.geteuid() >= FIRST_OPENSHIFT_UID:
@@ -111,5 +118,5 @@ def read_platform(env: Mapping[str, str], root: Path = Path("/")) -> str:
         return "podman"
     if os.path.exists(root / ".dockerenv") or "/docker/" in cgroups or "/docker-" in cgroups:
         return "docker"
-    # containerd leaves no marker of its own, so our images set this.
+    # containerd leaves no marker of its own, so the launcher's images set this variable.
     return "docker" if env.get("container") in ("docker", "oci") else "none"

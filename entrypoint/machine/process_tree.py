@@ -1,13 +1,14 @@
-"""A process and all that it has started. The watcher uses this too, so it imports little."""
+"""List a process's descendants. This module imports little, because the watcher uses it."""
 
 import contextlib
 import os
 
 
 def with_descendants(pid: int) -> list[int]:
-    """Parents come first."""
+    """Return this PID and the PIDs of all its descendants, with parents before their children."""
     children = []
-    with contextlib.suppress(OSError):  # it has just ended, or the kernel keeps no such list
+    # The process may have just ended, or the kernel may keep no list of children.
+    with contextlib.suppress(OSError):
         for thread in os.listdir(f"/proc/{pid}/task"):
             with open(f"/proc/{pid}/task/{thread}/children") as file:
                 children += file.read().split()

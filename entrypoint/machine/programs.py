@@ -10,19 +10,23 @@ from entrypoint.machine import bundle
 from entrypoint.machine.facts import Compilers, CudaLibraries
 
 _CALLS_LAUNCHER = re.compile(rb"""(?m)^[^#\n]*(llm-entrypoint["']?\s|from entrypoint\.__main__ )""")
-SCRIPT_HEAD = 1024
-OFF_PATH = {"llama-server": "/app/llama-server", "llama": "/app/llama"}  # in llama.cpp's images
+SCRIPT_HEAD = 1024  # This many bytes are read from the start of a program to recognise it.
+# llama.cpp's images keep their programs here, outside PATH.
+OFF_PATH = {"llama-server": "/app/llama-server", "llama": "/app/llama"}
 
 
 def which(name: str, env: Mapping[str, str]) -> str | None:
+    """Return the path of a program, or None if PATH has no executable of that name."""
     return next(filter(_is_executable, _candidates(name, env)), None)
 
 
 def find_engine(name: str, env: Mapping[str, str]) -> str | None:
+    """Return the path of an engine's program, or None. A link to the launcher does not count."""
     return next(filter(_is_executable, _engine_candidates(name, env)), None)
 
 
 def executable(name: str, env: Mapping[str, str], *, is_engine: bool) -> str:
+    """Return a program's path, or raise ProgramError with the status that a shell would use."""
     candidates = _engine_candidates(name, env) if is_engine else _candidates(name, env)
     if path := next(filter(_is_executable, candidates), None):
         return path
@@ -39,7 +43,10 @@ def _candidates(name: str, env: Mapping[str, str]) -> list[str]:
 
 
 def _engine_candidates(name: str, env: Mapping[str, str]) -> list[str]:
-    """Our images link the engines' names to the launcher; those links are passed over."""
+    """Return the files that may be the engine's program.
+
+    The launcher's images link the engines' names to the launcher, and those links are left out.
+    """
     if os.sep in name and is_launcher(name):
         name = os.path.basename(name)
     paths = _candidates(name, env)
@@ -53,6 +60,7 @@ def _is_executable(path: str) -> bool:
 
 
 def is_launcher(path: str) -> bool:
+    """Return whether the file is the launcher, a link to it, or a script that calls it."""
     head = script_head(path)
     if head.startswith(b"#!"):
         return _CALLS_LAUNCHER.search(head) is not None
@@ -60,6 +68,7 @@ def is_launcher(path: str) -> bool:
 
 
 def script_head(path: str) -> bytes:
+    """Return the first bytes of a file, or no bytes if it cannot be read."""
     try:
         with open(path, "rb") as file:
             return file.read(SCRIPT_HEAD)
@@ -72,7 +81,7 @@ def read_compilers(env: Mapping[str, str]) -> Compilers:
         names = env.get(variable, "").split()[:1] or defaults
         return any(which(name, env) for name in names)
 
-    # The names that Triton and torch's inductor try.
+    # Triton and torch's inductor try these names.
     return Compilers(c=found("CC", "gcc", "clang"), cxx=found("CXX", "g++"))
 
 
@@ -85,26 +94,32 @@ def find_tini(env: Mapping[str, str]) -> str | None:
 
 
 def find_tcmalloc(env: Mapping[str, str]) -> str | None:
-    """The image's own, else the one that we brought."""
-    import platform  # llama-server's start does without it
+    """Return the path of the image's tcmalloc or else the bundle's, or None if none is usable."""
+    import platform  # A start of llama-server does not need this import.
 
     always_searched = [f"/usr/lib/{platform.machine()}-linux-gnu", "/usr/lib64"]
     folders = [*_library_path(env), *always_searched, "/usr/local/lib", "/usr/lib"]
     names = ("libtcmalloc_minimal.so.4", "libtcmalloc.so.4")
     paths = (os.path.join(folder, name) for name in names for folder in folders)
-    return next(filter(os.path.isfile, paths), None) or _our_tcmalloc(always_searched)
+    return next(filter(os.path.isfile, paths), None) or _bundled_tcmalloc(always_searched)
 
 
-def _our_tcmalloc(always_searched: list[str]) -> str | None:
-    """With it preloaded and no libstdc++ where the loader always looks, no program would start."""
-    ours = bundle.find(bundle.TCMALLOC)
-    if ours is None or re.search(r"[:\s$]", ours):  # LD_PRELOAD cannot spell these
+def _bundled_tcmalloc(always_searched: list[str]) -> str | None:
+    """Return the path of the bundle's tcmalloc, or None if it cannot be preloaded safely.
+
+    It needs libstdc++ in a folder that the loader always searches. Without that, no program would
+    start while it is preloaded.
+    """
+    bundled = bundle.find(bundle.TCMALLOC)
+    # A path in LD_PRELOAD cannot contain these characters.
+    if bundled is None or re.search(r"[:\s$]", bundled):
         return None
     runtimes = (os.path.join(folder, "libstdc++.so.6") for folder in always_searched)
-    return ours if any(map(os.path.isfile, runtimes)) else None
+    return bundled if any(map(os.path.isfile, runtimes)) else None
 
 
 def read_cuda_libraries(env: Mapping[str, str], driver_cuda: str | None) -> CudaLibraries:
+    """Read whether CUDA_HOME exists, and whether a forward-compatibility libcuda loads first."""
     home = env.get("CUDA_HOME")
     home_exists = os.path.isdir(home) if home else None
     for folder in _library_path(env):

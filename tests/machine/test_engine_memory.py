@@ -16,7 +16,8 @@ from lab.server import LAUNCHER
 from support.planning import run
 from support.trees import program
 
-# Given `hold`, its child holds most of the pod's memory while the pipe from it has a reader.
+# With the argument `hold`, this engine starts a child that holds most of the pod's memory for as
+# long as the child's pipe has a reader.
 ENGINE = f"""#!{sys.executable}
 import os, select, sys
 if "hold" in sys.argv:
@@ -69,7 +70,7 @@ def test_a_launch_counts_it(in_pod):
         ({"a": {7: 5, 8: 3, 900: 4}, "b": {900: 4}}, [10, 2]),
         ({"a": {7: 5}}, [7, None]),
         ({"a": {7: None}, "b": {8: 1}}, [None, 3]),
-        ({"a": {900: 5}, "b": {}}, [None, None]),  # the host's PIDs
+        ({"a": {900: 5}, "b": {}}, [None, None]),  # NVML lists the host's PIDs.
         ({"a": {}, "b": {}}, [None, None]),
     ],
 )

@@ -24,11 +24,14 @@ LEFT = Tmpfs("/dev/shm", GIB, 250 * MIB)
     [
         ([LEFT, Tmpfs(TOKEN, GIB, 0)], 0, 250 * MIB),
         ([LEFT], 200 * MIB, 50 * MIB),
-        ([LEFT], 250 * MIB, None),  # our own files, or the pod's cgroup is in sight
-        ([LEFT, Tmpfs(TOKEN, GIB + 100 * MIB, 0)], 0, 150 * MIB),  # a sidecar's limit adds room
-        ([LEFT, Tmpfs(TOKEN, 60 * GIB, 0)], 0, None),  # a sidecar has no limit, so the pod has none
-        ([Tmpfs("/dev/shm", 32 * GIB, 31.5 * GIB)], 0, None),  # hostIPC
-        ([LEFT, Tmpfs("/run", 6 * GIB, GIB)], 0, 250 * MIB),  # a hostPath
+        # The files are this container's own, or the pod's cgroup is visible.
+        ([LEFT], 250 * MIB, None),
+        # A sidecar's limit adds to the pod's.
+        ([LEFT, Tmpfs(TOKEN, GIB + 100 * MIB, 0)], 0, 150 * MIB),
+        # A sidecar has no limit, so the pod has none.
+        ([LEFT, Tmpfs(TOKEN, 60 * GIB, 0)], 0, None),
+        ([Tmpfs("/dev/shm", 32 * GIB, 31.5 * GIB)], 0, None),  # The pod has hostIPC.
+        ([LEFT, Tmpfs("/run", 6 * GIB, GIB)], 0, 250 * MIB),  # /run is a hostPath.
         ([Tmpfs("/etc/tls", GIB, MIB)], 0, None),
     ],
 )

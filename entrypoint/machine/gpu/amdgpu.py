@@ -1,4 +1,4 @@
-"""AMD's GPUs, from the kernel's compute topology, which ROCm's own runtime reads."""
+"""Read AMD's GPUs from the kernel's compute topology, as ROCm's own runtime does."""
 
 import os
 from dataclasses import dataclass
@@ -8,27 +8,29 @@ from entrypoint.machine.facts import Gpu
 from entrypoint.machine.kernel_files import counters_of, text_of
 
 NODES = "sys/class/kfd/kfd/topology/nodes"
-VRAM_HEAPS = (1, 2)  # HSA_HEAPTYPE_FRAME_BUFFER_PUBLIC and _PRIVATE
-# Their runtime may add the host's memory to what the kernel calls theirs.
+VRAM_HEAPS = (1, 2)  # These are HSA_HEAPTYPE_FRAME_BUFFER_PUBLIC and _PRIVATE.
+# For integrated GPUs, the runtime may add host memory to the size that the kernel reports.
 INTEGRATED = ("gfx902", "gfx909", "gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx1037", "gfx1103")
-INTEGRATED_FAMILY, MI300A = "gfx115", 0x74A0
-SAME_SIZE = 0.05  # a partition has half of its card's memory at most
+INTEGRATED_FAMILY = "gfx115"
+MI300A = 0x74A0  # This is its device id.
+# Sizes within this fraction count as equal. A partition has half of its card's memory at most.
+SAME_SIZE = 0.05
 
 
 @dataclass(frozen=True)
 class AmdReadings:
-    gpus: tuple[Gpu, ...] | None = ()
-    is_denied: bool = False  # a device is there, and this user may not open it
+    gpus: tuple[Gpu, ...] | None = ()  # None means that the GPUs could not be listed.
+    is_denied: bool = False  # A device exists, but this user may not open it.
 
 
 def read_gpus(root: Path = Path("/")) -> AmdReadings:
     kfd = root / "dev/kfd"
     if not kfd.exists():
-        return AmdReadings(None if (root / "dev/dxg").exists() else ())  # WSL has no KFD
+        return AmdReadings(None if (root / "dev/dxg").exists() else ())  # WSL has no KFD.
     if not _can_open(kfd):
         return AmdReadings(is_denied=True)
     nodes = sorted((root / NODES).glob("[0-9]*"), key=lambda node: int(node.name))
-    if not nodes:  # a sandbox that passes the devices on, and hides /sys
+    if not nodes:  # A sandbox may pass the devices through and hide /sys.
         return AmdReadings(None)
     gpus, is_denied = [], False
     for node in nodes:
@@ -49,7 +51,8 @@ def _can_open(device: Path) -> bool:
 
 
 def _gpu(node: Path, properties: dict[str, int], card: Path) -> Gpu:
-    gfx, unique = _target(properties.get("gfx_target_version", 0)), properties.get("unique_id")
+    gfx = _gfx_target(properties.get("gfx_target_version", 0))
+    unique_id = properties.get("unique_id")
     banks = map(counters_of, node.glob("mem_banks/[0-9]*/properties"))
     total = sum(
         bank.get("size_in_bytes", 0) for bank in banks if bank.get("heap_type") in VRAM_HEAPS
@@ -60,19 +63,22 @@ def _gpu(node: Path, properties: dict[str, int], card: Path) -> Gpu:
     return Gpu(
         name=text_of(card / "product_name") or f"AMD {gfx}",
         total=total or None,
-        free=_free(card, total),
-        uuid=f"GPU-{unique:016x}" if unique else None,
+        free=_free_bytes(card, total),
+        uuid=f"GPU-{unique_id:016x}" if unique_id else None,
         gfx=gfx if properties.get("gfx_target_version") else None,
     )
 
 
-def _target(version: int) -> str:
-    """90010 as gfx90a."""
+def _gfx_target(version: int) -> str:
+    """Return the name of a target version, such as gfx90a for 90010."""
     return f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
 
 
-def _free(card: Path, total: int) -> int | None:
-    """The card counts its use as a whole, which says nothing of one partition."""
+def _free_bytes(card: Path, total: int) -> int | None:
+    """Return the GPU's free memory, or None if it is unknown.
+
+    The kernel reports the use of the whole card, which says nothing about one partition.
+    """
     whole, used = text_of(card / "mem_info_vram_total"), text_of(card / "mem_info_vram_used")
     if not (whole.isdecimal() and used.isdecimal()) or abs(int(whole) - total) >= total * SAME_SIZE:
         return None

@@ -1,4 +1,7 @@
-"""GPUs by name, for plans made away from the machine. A real start measures its own."""
+"""Look up GPUs by name, for plans that are made away from the machine.
+
+A real start does not use the catalogue, because it measures its own GPUs.
+"""
 
 import difflib
 import re
@@ -12,13 +15,13 @@ from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.util.units import GIB, MIB
 from entrypoint.util.words import LIKENESS
 
-MOST_CARDS = 72  # one NVLink rack
-UNIFIED = ("GB10",)
-SYSTEM_SHARE = 4 * GIB  # of unified memory, held by an idle system; an allowance
+MOST_CARDS = 72  # One NVLink rack holds this many.
+UNIFIED = ("GB10",)  # These cards share the host's memory.
+SYSTEM_SHARE = 4 * GIB  # This is an allowance for the unified memory that an idle system holds.
 
 _PROFILE = re.compile(r"(?:all-|mig[-_ /]?)*(\dg[._-]\d{1,3}gb)(?:[+.-]me\b)?")
 _INSTANCE_TYPE = re.compile(r"(?:ml\.)?([a-z][\w-]*)\.(?:\d*xlarge|metal)")
-# Words that makers, drivers and device plugins add, and that tell no two cards apart.
+# Makers, drivers and device plugins add these words, which tell no two cards apart.
 _FILLER = re.compile(
     r"nvidiacom|nvidia|tesla|geforce|rtx|amd|instinct|radeon(aipro|pro)?|rx"
     r"|generation|edition|shared|oam|vf$|vws$"
@@ -27,17 +30,17 @@ _FILLER = re.compile(
 
 @dataclass(frozen=True)
 class Card:
-    name: str  # as `--gpu` and `fit` write it
+    name: str  # `--gpu` takes this name, and `fit` prints it.
     gpu: Gpu
-    per_node: int  # the most in one usual machine
-    source: str  # of its memory; the tables explain each
+    per_node: int  # A usual machine holds at most this many.
+    source: str  # This says where the memory size was read. The tables explain each source.
     other_names: tuple[str, ...] = ()
-    profile: str | None = None  # of a MIG slice
-    parent: str | None = None  # the name of the card that it is cut from
+    profile: str | None = None  # A MIG slice has a profile, such as 1g.10gb.
+    parent: str | None = None  # This names the card that a MIG slice is cut from.
 
     @property
     def device(self) -> str:
-        """What an engine must be built for."""
+        """Return the kind of device that an engine must be built for to use this card."""
         return "rocm" if self.gpu.gfx else "cuda"
 
     @property
@@ -46,6 +49,7 @@ class Card:
 
 
 def _rows(table: str) -> Iterator[list[str]]:
+    """Return the cells of each row of a table, without its comments and its heading."""
     lines = Path(__file__).with_name(table).read_text().splitlines()
     _heading, *rows = (line for line in lines if not line.startswith("#"))
     return ([cell.strip() for cell in row.split("|")] for row in rows)
@@ -53,7 +57,7 @@ def _rows(table: str) -> Iterator[list[str]]:
 
 @cache
 def catalogue() -> tuple[Card, ...]:
-    """Smallest first."""
+    """Return all cards and MIG slices, in order of rising memory."""
     whole = {}
     for name, product, target, mib, per_node, source, others in _rows("catalogue.txt"):
         gpu = Gpu(product, total=int(mib) * MIB, unified=name in UNIFIED)
@@ -67,18 +71,19 @@ def catalogue() -> tuple[Card, ...]:
     return tuple(sorted([*whole.values(), *slices], key=lambda card: card.gpu.total or 0))
 
 
-def _letters(name: str) -> str:
+def _alphanumeric(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
-def _essence(name: str) -> str:
-    return _FILLER.sub("", _letters(name))
+def _without_filler(name: str) -> str:
+    return _FILLER.sub("", _alphanumeric(name))
 
 
 def cards_named(name: str) -> tuple[Card, ...]:
-    """All that it may mean, smallest first: `A100` and `nvidia.com/mig-1g.10gb` mean several.
+    """Return all the cards that a name may mean, smallest first.
 
-    It takes a driver's product name, a node label or its value, a MIG resource or an AWS instance.
+    The name may be a driver's product name, a node label or its value, a MIG resource or an AWS
+    instance type. Names such as `A100` and `nvidia.com/mig-1g.10gb` mean several cards.
     """
     name = name.rpartition("=")[2].strip().strip("'\"").lower()
     if match := _PROFILE.search(name):
@@ -86,25 +91,26 @@ def cards_named(name: str) -> tuple[Card, ...]:
     if match := _INSTANCE_TYPE.fullmatch(name):
         name = match[1]
     whole = [card for card in catalogue() if not card.profile]
-    # The whole spelling comes first: GKE's nvidia-tesla-a100 is only the smaller A100.
-    for reduced in (_letters, _essence):
-        wanted = reduced(name)
-        if found := [card for card in whole if wanted in map(reduced, card.spellings)]:
+    # The full name is tried first, because GKE's nvidia-tesla-a100 means only the smaller A100.
+    for normalise in (_alphanumeric, _without_filler):
+        wanted = normalise(name)
+        if found := [card for card in whole if wanted in map(normalise, card.spellings)]:
             return tuple(found)
     return ()
 
 
 def _slices(profile: str, parent: str) -> tuple[Card, ...]:
+    """Return the MIG slices with this profile, of the card that `parent` names or else of any."""
     found = [card for card in catalogue() if card.profile == profile]
-    if not _essence(parent):
+    if not _without_filler(parent):
         return tuple(found)
-    # The PCIe form of a card is cut as the card is.
+    # The PCIe form of a card has the same slices as the card itself.
     parents = {card.name.removesuffix("-PCIe") for card in cards_named(parent)}
     return tuple(card for card in found if card.parent in parents)
 
 
 def parse_cards(text: str) -> tuple[tuple[Card, ...], int | None]:
-    """`NAME[:COUNT]` as the cards that it may mean, and the count where there is one."""
+    """Return the cards that `NAME[:COUNT]` may mean, and the count, or None if it has no count."""
     name, colon, count = text.rpartition(":") if ":" in text else (text, "", "")
     if colon and not (re.fullmatch(r"\s*[0-9]{1,3}\s*", count) and 0 < int(count) <= MOST_CARDS):
         raise UsageError(
@@ -112,27 +118,33 @@ def parse_cards(text: str) -> tuple[tuple[Card, ...], int | None]:
         )
     cards = cards_named(name)
     if not cards:
-        raise UsageError(f"--gpu {text}: the catalogue has no such card; {_way_out(name)}")
+        raise UsageError(
+            f"--gpu {text}: the catalogue has no such card; {_advice_for_unknown(name)}"
+        )
     return cards, int(count) if colon else None
 
 
 def parse_gpu(text: str) -> tuple[Card, int]:
-    """`NAME[:COUNT]`. Of several cards with that name it takes the smallest."""
+    """Return the smallest card that `NAME[:COUNT]` may mean, and the count, which defaults to 1."""
     cards, count = parse_cards(text)
     return cards[0], count or 1
 
 
-def _way_out(name: str) -> str:
-    names = {_essence(card.name): card.name for card in catalogue()}
+def _advice_for_unknown(name: str) -> str:
+    names = {_without_filler(card.name): card.name for card in catalogue()}
     close = [
-        names[key] for key in difflib.get_close_matches(_essence(name), names, cutoff=LIKENESS)
+        names[key]
+        for key in difflib.get_close_matches(_without_filler(name), names, cutoff=LIKENESS)
     ]
     guess = f"did you mean {' or '.join(close)}? " if close else ""
-    return f"{guess}`llm-entrypoint fit --list` names them all, and --machine FILE describes any"
+    return (
+        f"{guess}`llm-entrypoint fit --list` lists the known cards, and --machine FILE can"
+        " describe any other"
+    )
 
 
 def with_gpus(machine: Machine, gpus: Sequence[Gpu]) -> Machine:
-    """With these idle GPUs in place of its own."""
+    """Return the machine with these idle GPUs in place of its own."""
     memory = machine.memory
     if shared := next((gpu.total for gpu in gpus if gpu.unified), None):
         memory = replace(memory, total=shared, available=shared - SYSTEM_SHARE)

@@ -1,4 +1,4 @@
-"""GPU facts from NVML. Run it under a deadline: a sick driver hangs."""
+"""Read NVIDIA's GPUs from NVML. Callers need a deadline, because a faulty driver can hang."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ from entrypoint.machine.facts import Gpu
 
 @dataclass(frozen=True)
 class NvmlReadings:
-    gpus: tuple[Gpu, ...] | None = ()
+    gpus: tuple[Gpu, ...] | None = ()  # None means that the GPUs could not be listed.
     driver: str | None = None
     driver_cuda: str | None = None
 
@@ -38,13 +38,14 @@ def read_gpus() -> NvmlReadings:
 
 
 def _ask(query: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """None where this card, driver or container does not answer."""
+    """Return the result of an NVML query, or None if this card, driver or container rejects it."""
     with contextlib.suppress(pynvml.NVMLError):
         return query(*args, **options)
     return None
 
 
 def _devices(card: Any) -> Iterator[Gpu]:
+    """Yield each MIG slice of a card, or the card itself if it has none."""
     name = _ask(pynvml.nvmlDeviceGetName, card)
     pair = _ask(pynvml.nvmlDeviceGetCudaComputeCapability, card)
     capability = f"{pair[0]}.{pair[1]}" if pair else None
@@ -57,14 +58,17 @@ def _devices(card: Any) -> Iterator[Gpu]:
 
 
 def _slices(card: Any) -> list[Any]:
-    """The parent's memory needs privileges, so ask the instances. Their slots have gaps."""
+    """Return the handles of a card's MIG slices, whose slot numbers may have gaps.
+
+    The slices are queried one by one, because reading the whole card's memory needs privileges.
+    """
     slots = range(_ask(pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0)
     handles = (_ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, slot) for slot in slots)
     return [handle for handle in handles if handle is not None]
 
 
 def _memory(handle: Any) -> tuple[int | None, int | None, bool]:
-    """Total, free, and whether the GPU has no memory of its own."""
+    """Return the total bytes, the free bytes, and whether the GPU has no memory of its own."""
     memory = _ask(pynvml.nvmlDeviceGetMemoryInfo, handle, version=pynvml.nvmlMemory_v2)
     try:
         memory = memory or pynvml.nvmlDeviceGetMemoryInfo(handle)
@@ -73,5 +77,5 @@ def _memory(handle: Any) -> tuple[int | None, int | None, bool]:
     if not memory.total:
         return None, None, True
     # CUDA's total leaves out what the driver reserves. A library that limits the card may have
-    # left that out already, and then more is free than would remain.
+    # left that out already, and then the free memory exceeds the total minus the reserve.
     return max(memory.total - getattr(memory, "reserved", 0), memory.free), memory.free, False

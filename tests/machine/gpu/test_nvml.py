@@ -70,7 +70,7 @@ def test_a_sick_driver_costs_one_warning(snapshot, case):
 
 
 def test_gpu_check_prints_a_row_that_the_data_takes(nvml, tmp_path):
-    """With stand-ins for the GPU, torch and vLLM's server: this proves only the script's flow."""
+    """The GPU, torch and vLLM's server are stand-ins, so this proves only the script's flow."""
     card = "types.SimpleNamespace(name='Card 1', major=8, minor=9, total_memory=23 * 2**30)"
     cuda = f"types.SimpleNamespace(device_count=lambda: 1, get_device_properties=lambda _: {card})"
     site = {
