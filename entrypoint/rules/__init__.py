@@ -1,1 +1,4 @@
-"""What holds for every engine. A rule is pure: a draft in, findings out."""
+"""These rules apply to every engine. A rule takes a draft and yields findings.
+
+Rules are pure functions, except in the modules that say that they touch files.
+"""

@@ -1,4 +1,4 @@
-"""A simple conflict between settings is a row, and one function checks the rows of every engine.
+"""Check simple conflicts between settings, which each engine lists as rows of a table.
 
 Each conflict has a name by which PREFLIGHT_SKIP skips it alone. A new name is also declared in
 `codes.CONFLICTS`, and described under `args.conflict` in registry.yaml.
@@ -27,10 +27,11 @@ class Conflict(NamedTuple):
     says: str  # This is the message. Its braces may name `model` and the keys of `values`.
     about: tuple[str, ...] | FromDraft[tuple[str, ...]]
     fix: Fix | FromDraft[Fix]
-    # This says whether such a start surely fails. A row with None only warns, as it may work.
+    # This says whether such a start is sure to fail. With None, it may work, so the row only warns.
     certainty: Known | FromDraft[Known] | None
     source: str  # This says where the conflict was read or seen.
-    versions: FromDraft[Known] | None = None  # This says whether the installed engine has it.
+    # This says whether the installed release has this conflict.
+    versions: FromDraft[Known] | None = None
     values: Mapping[str, FromDraft[object]] = {}
 
 
@@ -60,8 +61,8 @@ def named(name: str, finding: Finding) -> Finding:
     """Give a conflict's finding its own name, and end its fix with the way to skip it."""
     conflict = f"{finding.code}.{name}"
     # This is prose and not an action, so that `check` never offers it as an edit.
-    way_out = f". To skip only this check, add `{conflict}` to PREFLIGHT_SKIP"
-    return replace(finding, conflict=conflict, fix=finding.fix and Fix(finding.fix, way_out))
+    how_to_skip = f". To skip only this check, add `{conflict}` to PREFLIGHT_SKIP"
+    return replace(finding, conflict=conflict, fix=finding.fix and Fix(finding.fix, how_to_skip))
 
 
 def given(*flags: str) -> Condition:

@@ -1,4 +1,4 @@
-"""The container as a whole: what it gives the engine, and what the platform expects of it."""
+"""Check what the container gives the engine, and what the platform expects of the engine."""
 
 import re
 from collections.abc import Iterator
@@ -14,25 +14,29 @@ from entrypoint.rules.resources import cpu_quota, memory_budget
 from entrypoint.util.units import MIB, counted, human
 from entrypoint.util.words import suggestion
 
-KSERVE_PORT = 8080  # where it probes and routes a container that declares none
-NOTABLE_LEFTOVER = 64 * MIB  # all of a default /dev/shm
+KSERVE_PORT = 8080  # KServe probes and routes to this port if the container declares none.
+NOTABLE_LEFTOVER = 64 * MIB  # This is the whole size of a default /dev/shm.
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 ALL_ADDRESSES = SetFlag("--host", "0.0.0.0")
-# What Kubernetes adds for a Service named vllm, llama-arg or the like.
+# These match the variables that Kubernetes adds for a Service named vllm, llama-arg or the like.
 _LINK_VALUE = re.compile(r"(tcp|udp|sctp)://\S+")
 _LINK_NAME = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)(_\w+)?)")
 
 
 def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
-    machine, room, quota = draft.machine, memory_budget(draft), cpu_quota(draft)
+    """Report the platform, the CPUs and the memory in one line."""
+    machine, memory, quota = draft.machine, memory_budget(draft), cpu_quota(draft)
     cpus = counted(machine.cpu.visible, "CPU") if machine.cpu.visible else "CPUs unknown"
     parts = [f"{cpus}, quota {quota:g}" if quota else f"{cpus}, no quota"]
-    if room.budget is None:
+    if memory.budget is None:
         has_gpus = machine.gpus != () or any(each.devices for each in machine.installs.values())
-        parts.append("host memory unknown" if has_gpus else "memory unknown, so it is not sized")
+        parts.append(
+            "host memory unknown" if has_gpus else "memory unknown, so the start is not sized"
+        )
     else:
-        limit = f"limit {human(machine.memory.limit)}" if machine.memory.limit else "no limit"
-        parts.append(f"memory {limit}, {human(room.budget)} to use")
+        limit = machine.memory.limit
+        stated = f"memory limit {human(limit)}" if limit else "no memory limit"
+        parts.append(f"{stated}, {human(memory.budget)} to use")
     if machine.memory.shm is not None:
         parts.append(f"/dev/shm {human(machine.memory.shm)}")
     platform = f"{machine.platform}: " if machine.in_container else ""
@@ -42,28 +46,32 @@ def describe_machine(draft: AnyDraft) -> Iterator[Finding]:
         cpus=machine.cpu.visible,
         quota=quota,
         limit=machine.memory.limit,
-        budget=room.budget,
+        budget=memory.budget,
         shm=machine.memory.shm,
     )
 
 
 def check_memory_limit(draft: AnyDraft) -> Iterator[Finding]:
-    machine, room = draft.machine, memory_budget(draft)
-    if machine.in_container and not room.limited and room.budget and draft.files.can_read:
+    machine, memory = draft.machine, memory_budget(draft)
+    if machine.in_container and not memory.limited and memory.budget and draft.files.can_read:
         message = (
-            f"this container has no memory limit, so it is sized for the {human(room.budget)} that"
-            " the host has free, which others may take"
+            "this container has no memory limit, so it is sized for the host's free"
+            f" {human(memory.budget)}, which other processes may take"
         )
-        fix = "set a memory limit, or set PREFLIGHT_MEMORY to what it may use"
+        fix = "set a memory limit, or set PREFLIGHT_MEMORY to the amount that the engine may use"
         if machine.platform in KUBERNETES:
             fix = (
                 "set limits.memory, or set PREFLIGHT_MEMORY to the pod's request with"
                 " `valueFrom: {resourceFieldRef: {resource: requests.memory}}`"
             )
-        yield info(codes.MEMORY_NO_LIMIT, message, fix, budget=room.budget)
+        yield info(codes.MEMORY_NO_LIMIT, message, fix, budget=memory.budget)
 
 
 def check_leftovers(draft: AnyDraft) -> Iterator[Finding]:
+    """Report files in tmpfs that count against the pod's limit. Warn unless they are harmless.
+
+    They count as harmless if they are small, or large enough to be the model itself.
+    """
     leftover = draft.machine.memory.leftover
     if not leftover:
         return
@@ -80,19 +88,21 @@ def check_leftovers(draft: AnyDraft) -> Iterator[Finding]:
 
 
 def check_own_variables(draft: AnyDraft) -> Iterator[Finding]:
+    """Warn of unknown PREFLIGHT_ variables, and of unknown codes in PREFLIGHT_SKIP."""
     for name, value in draft.env.items():
         is_link = _LINK_NAME.fullmatch(name) or _LINK_VALUE.fullmatch(value)
         if name.startswith("PREFLIGHT_") and name not in NAMES and not is_link:
-            yield warning(codes.ENV_UNKNOWN, f"{name} is not a setting", suggestion(name, NAMES))
-    for word in draft.request.settings.unknown_skips:
-        otherwise = "remove it; `llm-entrypoint explain CODE` tries a code"
-        fix = suggestion(word, codes.SKIPPABLE, otherwise)
-        yield warning(
-            codes.SKIP_UNKNOWN, f"PREFLIGHT_SKIP names {word}, which is no finding's code", fix
-        )
+            message = f"{name} is not a setting of the launcher"
+            yield warning(codes.ENV_UNKNOWN, message, suggestion(name, NAMES), about=name)
+    for skipped in draft.request.settings.unknown_skips:
+        message = f"PREFLIGHT_SKIP names {skipped}, which is not the code of any finding"
+        otherwise = "remove it, or look the code up with `llm-entrypoint explain CODE`"
+        fix = suggestion(skipped, codes.SKIPPABLE, otherwise)
+        yield warning(codes.SKIP_UNKNOWN, message, fix, about="PREFLIGHT_SKIP")
 
 
 def service_links(draft: AnyDraft, prefix: str) -> list[str]:
+    """Return the variables with this prefix that Kubernetes set for a Service."""
     return [
         name
         for name, value in draft.env.items()
@@ -104,48 +114,68 @@ def service_links(draft: AnyDraft, prefix: str) -> list[str]:
 
 
 def drop_service_links(names: list[str]) -> Iterator[Finding]:
-    """Only for those that the engine reads: a sidecar or a plugin may use the others."""
+    """Unset these variables, which Kubernetes set for a Service.
+
+    Pass only those that the engine reads, because a sidecar or a plugin may use the others.
+    """
     if names:
         yield repair(
             codes.ENV_SERVICE_LINK,
-            f"Kubernetes set {', '.join(names)} for a Service, and the engine would crash on that",
-            "it is unset",
+            f"Kubernetes set {', '.join(names)} for a Service, which would crash the engine",
+            "the variable is removed" if len(names) == 1 else "the variables are removed",
             *map(UnsetEnv, names),
-            rests_on=fact("the name and the value are those of a Service's link"),
+            rests_on=fact(
+                "the name and the value have the form that Kubernetes gives a Service link"
+            ),
             fix="set `enableServiceLinks: false` on the pod, or rename the Service",
+            about=names,
         )
 
 
 def follow_kserve(
     draft: AnyDraft, name_flag: str, also_known_as: str | None = None
 ) -> Iterator[Finding]:
-    """`also_known_as` stays a name of the model, so that existing clients keep working."""
+    """Serve the model under the InferenceService's name, and on Knative's port if it has one.
+
+    `also_known_as` stays a name of the model, so that existing clients keep working.
+    """
     name = draft.env.get("INFERENCE_SERVICE_NAME")
     if not name:
         return
     if not draft.args.has(name_flag):
         names = (name, also_known_as) if also_known_as else (name,)
         message = f"{name_flag} {name}: the InferenceService's name"
-        yield change(codes.KSERVE_NAME, message, SetFlag(name_flag, names))
+        yield change(codes.KSERVE_NAME, message, SetFlag(name_flag, names), about=name_flag)
     if not draft.args.has("--port", "--uds"):
         yield _follow_knative(draft)
 
 
 def _follow_knative(draft: AnyDraft) -> Finding:
-    """Only Knative tells a container which port it declared, so no other pod's port is moved."""
+    """Set the port that Knative sends requests to, or else report that the default port stays.
+
+    Only Knative tells a container which port it declared, so the port of any other pod is left
+    alone.
+    """
     port = draft.env.get("PORT", "")
     if "K_SERVICE" in draft.env and port.isdecimal():
         message = f"--port {port}: Knative sends requests there"
-        return change(codes.KSERVE_PORT, message, SetFlag("--port", port))
+        return change(codes.KSERVE_PORT, message, SetFlag("--port", port), about="--port")
     message = (
-        "the engine keeps its default port, and KServe sends requests to the one that the"
+        "the engine keeps its default port, but KServe sends requests to the port that the"
         " container declares"
     )
-    return info(codes.KSERVE_PORT, message, f"if it declares none, pass `--port {KSERVE_PORT}`")
+    return info(
+        codes.KSERVE_PORT,
+        message,
+        f"if the container declares no port, pass `--port {KSERVE_PORT}`",
+    )
 
 
 def advice_to_listen_widely(draft: AnyDraft) -> Fix:
-    fix = Fix("unless a sidecar or the host's network reaches it, pass ", ALL_ADDRESSES)
+    """Return the advice to listen on all addresses, with an API key if none is set."""
+    fix = Fix(
+        "unless clients connect through a sidecar or the host's network, pass ", ALL_ADDRESSES
+    )
     if draft.args.has("--api-key", "--api-key-file") or draft.env.get("VLLM_API_KEY"):
         return fix
     return Fix(fix, ", with an `--api-key` unless everyone on that network may use the server")
@@ -154,5 +184,5 @@ def advice_to_listen_widely(draft: AnyDraft) -> Fix:
 def check_listen_address(draft: AnyDraft) -> Iterator[Finding]:
     host = draft.args.text("--host")
     if draft.machine.in_container and host in LOOPBACK:
-        message = f"listening on {host}, which a published port or a probe cannot reach"
+        message = f"the engine listens on {host}, which a published port or a probe cannot reach"
         yield warning(codes.LISTEN_LOOPBACK, message, advice_to_listen_widely(draft))

@@ -1,4 +1,4 @@
-"""Flags of KServe's own server, or of another engine."""
+"""Translate flags that belong to KServe's own server or to another engine."""
 
 from collections.abc import Callable, Iterator, Mapping
 
@@ -13,7 +13,11 @@ from entrypoint.request.arguments import POSITIONAL
 def translate_foreign_flags(
     draft: AnyDraft, names: Mapping[str, str], lacks: Callable[[str], Known]
 ) -> Iterator[Finding]:
-    """`names` maps the flags that runtimes pass to any server onto this engine's."""
+    """Rename each foreign flag, or drop it if this engine's own flag is set too.
+
+    `names` maps the flags that runtimes pass to any server onto this engine's flags. `lacks` says
+    whether the engine is sure not to have a flag.
+    """
     for option in draft.args.typed:
         name = names.get(option.name.replace("_", "-"))
         if option.flag is not None or not name or not option.value:
@@ -21,6 +25,13 @@ def translate_foreign_flags(
         is_given = draft.args.has(name) or (name == "--model" and draft.args.has(POSITIONAL))
         words = option.words[1:] if "=" not in option.words[0] else option.values
         translated = Reword(option.words, words[1:] if is_given else (name, *words))
-        outcome = f"it is dropped for the {name} beside it" if is_given else f"it is now {name}"
+        outcome = f"it is dropped in favour of {name}" if is_given else f"it is changed to {name}"
         cause = f"{option.name} is another server's flag"
-        yield repair(codes.ARGS_TRANSLATED, cause, outcome, translated, rests_on=lacks(option.name))
+        yield repair(
+            codes.ARGS_TRANSLATED,
+            cause,
+            outcome,
+            translated,
+            rests_on=lacks(option.name),
+            about=(option.name, name),
+        )

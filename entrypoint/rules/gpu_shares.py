@@ -1,4 +1,4 @@
-"""How much of the GPUs is this container's: which cards, and what share of each."""
+"""Work out which GPUs belong to this container, and what share of each it may use."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -17,16 +17,20 @@ from entrypoint.machine.gpu.visibility import (
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.util.units import human
 
-SHARED_BELOW = 0.9  # of a GPU being free; an idle one shows 0.97 or more
+# A GPU counts as shared if less than this fraction is free. An idle one shows 0.97 or more.
+SHARED_BELOW = 0.9
 
 
 class Share(NamedTuple):
     size: int
-    origin: str  # the setting, by name
+    origin: str  # This is the name of the setting that gives the share.
 
 
 def share_of(draft: AnyDraft, gpu: Gpu, ordinal: int) -> Share | None:
-    """The tightest of those that are set. `ordinal` is the runtime's number for the GPU."""
+    """Return the smallest share of this GPU that any setting gives, or None if none is set.
+
+    `ordinal` is the number by which the runtime knows the GPU.
+    """
     request = draft.request
     sizes = {
         "PREFLIGHT_GPU_MEMORY": request.settings.gpu_memory,
@@ -39,12 +43,15 @@ def share_of(draft: AnyDraft, gpu: Gpu, ordinal: int) -> Share | None:
 
 
 def check_share(share: Share, needed: int, fix: Fix) -> Iterator[Finding]:
+    """Warn if the start needs more bytes of a GPU than its share."""
     if needed > share.size:
         message = (
-            f"this start would take {human(needed)} of a GPU, and {share.origin} gives it"
+            f"this start would take {human(needed)} of a GPU, but {share.origin} gives it only"
             f" {human(share.size)}"
         )
-        yield warning(codes.MEMORY_SHARE, message, fix, needed=needed, share=share.size)
+        yield warning(
+            codes.MEMORY_SHARE, message, fix, about=share.origin, needed=needed, share=share.size
+        )
 
 
 class Allotment(NamedTuple):
@@ -54,17 +61,20 @@ class Allotment(NamedTuple):
 
 
 def gpus_allotted(draft: AnyDraft) -> Allotment | None:
-    """Return None unless the container sees GPUs that were not allotted to it."""
+    """Return the container's own GPUs if it also sees others, and None if it does not."""
     gpus, own = draft.machine.gpus or (), allotted_among_others(draft.machine, draft.env)
     if not own:
         return None
     setting = SetEnv(CUDA_VISIBLE, ",".join(str(gpus[index].uuid) for index in own))
-    reason = f"this container sees {len(gpus)} GPUs, and {NVIDIA_VISIBLE} allots it {len(own)}"
+    reason = f"this container sees {len(gpus)} GPUs, but {NVIDIA_VISIBLE} allots it {len(own)}"
     return Allotment(len(own), setting, reason)
 
 
 def are_allotted(draft: AnyDraft, gpus: Sequence[Gpu]) -> bool:
-    """Whether somebody chose these GPUs for this start, as against its seeing the whole host's."""
+    """Return whether these GPUs are idle and were chosen for this start.
+
+    A start that merely sees all of the host's GPUs has not been allotted them.
+    """
     if any(gpu.total and (gpu.free_bytes or 0) < SHARED_BELOW * gpu.total for gpu in gpus):
         return False
     if any(draft.env.get(name) for name in CHOOSE_GPUS):
@@ -77,7 +87,10 @@ def are_allotted(draft: AnyDraft, gpus: Sequence[Gpu]) -> bool:
 
 
 def held_by_others(gpu: Gpu) -> str:
-    """The end of a message, or nothing where the GPU is idle."""
+    """Return a clause that says how much other processes hold, to append to a message.
+
+    The result is empty if the GPU is idle, or if its use is unknown.
+    """
     if gpu.unified or not gpu.total or gpu.free is None or gpu.free >= SHARED_BELOW * gpu.total:
         return ""
     return f"; other processes hold {human(gpu.total - gpu.free)} of the GPU's {human(gpu.total)}"

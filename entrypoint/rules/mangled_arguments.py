@@ -1,4 +1,7 @@
-"""Arguments as manifests mangle them. Only what the engine would reject or misread is touched."""
+"""Repair arguments that a manifest has mangled.
+
+Only an argument that the engine would reject or misread is changed.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,12 +23,16 @@ def report_repeated_command(draft: AnyDraft) -> Iterator[Finding]:
         command = " ".join(draft.program)
         yield info(
             codes.ARGS_COMMAND,
-            f"`{command}` was repeated or joined to its arguments; read as one start",
+            f"`{command}` was repeated or joined to its arguments, and is read as one command",
         )
 
 
 def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
-    """Kubernetes leaves $(NAME) unless the container's `env` defines it; Docker leaves $NAME."""
+    """Expand variables that were left in the model's name or in a number, and report any others.
+
+    Kubernetes leaves $(NAME) as it is unless the container's `env` defines it, and Docker leaves
+    $NAME.
+    """
 
     def name(match: re.Match[str]) -> str:
         return match[1] or match[2] or match[3]
@@ -34,28 +41,46 @@ def expand_variables(draft: AnyDraft) -> Iterator[Finding]:
         uses = [match for word in option.words for match in _VARIABLE.finditer(word)]
         if not uses or any("{{" in word or "{%" in word for word in option.words):
             continue
-        vital = option.name in (POSITIONAL, "--model") or bool(option.flag and option.flag.unit)
-        if vital and all(name(use) in draft.env for use in uses):
-            words = tuple(_VARIABLE.sub(lambda m: draft.env[name(m)], w) for w in option.words)
-            cause = f"nothing had expanded {uses[0][0]}"
+        takes_number = bool(option.flag and option.flag.unit)
+        cannot_be_literal = option.name in (POSITIONAL, "--model") or takes_number
+        if cannot_be_literal and all(name(use) in draft.env for use in uses):
+            words = tuple(
+                _VARIABLE.sub(lambda use: draft.env[name(use)], word) for word in option.words
+            )
+            cause = f"{uses[0][0]} was not expanded"
             expanded = Reword(option.words, words)
-            outcome = "it is taken from the environment"
-            yield repair(codes.ARGS_VARIABLE, cause, outcome, expanded, rests_on=AS_TYPED)
+            outcome = "its value is taken from the environment"
+            yield repair(
+                codes.ARGS_VARIABLE,
+                cause,
+                outcome,
+                expanded,
+                rests_on=AS_TYPED,
+                about=name(uses[0]),
+            )
             continue
         use, variable = uses[0][0], name(uses[0])
-        if any(use in secret for secret in find_secrets(option.words, {})):  # it may be the key
+        about = variable
+        # What looks like a variable may be a part of an API key, so it is not quoted.
+        if any(use in secret for secret in find_secrets(option.words, {})):
             use, variable = f"what looks like a variable in {option.name}", "NAME"
+            about = option.name
         message = f"{use} was never expanded, so the engine would get it as written"
-        fix = f"define {variable} in the container's own env and write $({variable}), or"
-        fix += " write the value"
-        literal = AS_TYPED.unless(not vital, "the engine may want it so")
-        literal = literal.unless(not draft.files.can_read, "a Secret or a ConfigMap may define it")
-        yield error(codes.ARGS_VARIABLE, message, fix, rests_on=literal)
+        fix = (
+            f"define {variable} in the container's own env and write $({variable}), or write"
+            " the value itself"
+        )
+        is_mistake = AS_TYPED.unless(not cannot_be_literal, "the text may be meant literally")
+        is_mistake = is_mistake.unless(
+            not draft.files.can_read, "a Secret or a ConfigMap may define the variable"
+        )
+        yield error(codes.ARGS_VARIABLE, message, fix, rests_on=is_mistake, about=about)
 
 
 def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
+    """Split a list item that holds several arguments, and drop one that is empty."""
     for option in draft.args.typed:
-        words = _separated(option, draft.args.grammar)
+        words = _split_item(option, draft.args.grammar)
         if words == option.words:
             continue
         tidied = Reword(option.words, words)
@@ -69,16 +94,26 @@ def split_joined_items(draft: AnyDraft) -> Iterator[Finding]:
             )
             continue
         shown = next((word for word in words if word.startswith("-")), words[0]).partition("=")[0]
-        cause = f"the list item with {shown} is not one bare word"
-        yield repair(codes.ARGS_JOINED, cause, "it is split or tidied", tidied, rests_on=AS_TYPED)
+        cause = f"the list item with {shown} is not a single plain argument"
+        about = shown if shown.startswith("-") else None
+        yield repair(
+            codes.ARGS_JOINED,
+            cause,
+            "it is split or cleaned up",
+            tidied,
+            rests_on=AS_TYPED,
+            about=about,
+        )
 
 
-def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
+def _split_item(option: Option, grammar: Grammar) -> tuple[str, ...]:
+    """Return the arguments that an option's list items were meant to be."""
     if option.key and option.flag:  # A key of a JSON flag takes any text.
         return option.words
     if option.flag is None:
         first = unquote(option.words[0])
-        first = re.sub("^-?[\u2013\u2014]-?", "--", first)  # as word processors "correct" it
+        # Word processors "correct" two hyphens to a dash.
+        first = re.sub("^-?[\u2013\u2014]-?", "--", first)
         if not first or first == "\\":
             return option.words[1:]
         head, *rest = first.split(maxsplit=1)
@@ -88,7 +123,7 @@ def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
             if one_value and not _holds_flag(rest[0], grammar):
                 return (head, unquote(rest[0]), *option.words[1:])
             return (*split_words(first), *option.words[1:])
-        if rest and re.fullmatch(r"--[a-z][\w.-]*", head):  # a flag of a newer engine
+        if rest and re.fullmatch(r"--[a-z][\w.-]*", head):  # This may be a flag of a newer release.
             return (*split_words(first), *option.words[1:])
     last = option.words[-1]
     is_text = option.flag.free_text if option.flag else option.name != POSITIONAL
@@ -98,12 +133,13 @@ def _separated(option: Option, grammar: Grammar) -> tuple[str, ...]:
 
 
 def _holds_flag(text: str, grammar: Grammar) -> bool:
+    """Return whether a known flag follows the first word of the text, unless it is a template."""
     later = split_words(text)[1:] if "{{" not in text and "{%" not in text else []
     return any(word.startswith("-") and grammar.flag(word.partition("=")[0]) for word in later)
 
 
 def drop_switch_values(draft: AnyDraft) -> Iterator[Finding]:
-    """`--flag=true` and `--flag false`, which neither engine takes."""
+    """Rewrite forms such as `--flag=true` and `--flag false`, which neither engine accepts."""
     typed = draft.args.typed
     for option, following in zip(typed, [*typed[1:], None], strict=False):
         if option.flag is None or option.flag.arity != 0:
@@ -119,7 +155,9 @@ def drop_switch_values(draft: AnyDraft) -> Iterator[Finding]:
         words: tuple[str, ...] = (spelling,)
         if not on:
             words = (opposite,) if draft.args.grammar.flag(opposite) else ()
-        outcome = f"{value} is now `{words[0]}`" if words else f"for {value} it is left out"
+        outcome = (
+            f"{value} is written as `{words[0]}`" if words else f"it is left out to mean {value}"
+        )
         changes = (Reword(option.words, words), *stray)
         yield repair(
             codes.ARGS_SWITCH,
@@ -127,30 +165,38 @@ def drop_switch_values(draft: AnyDraft) -> Iterator[Finding]:
             outcome,
             *changes,
             rests_on=option.basis,
+            about=(spelling, *words),
         )
 
 
 def strip_quotes(draft: AnyDraft) -> Iterator[Finding]:
+    """Remove the quotes and spaces around a value, which only a shell would have removed."""
     for option in draft.args.options:
-        is_ours_to_judge = option.name == POSITIONAL or (option.flag and not option.flag.free_text)
-        if option.value is None or not is_ours_to_judge or option.key or option.in_file:
+        is_checked = option.name == POSITIONAL or (option.flag and not option.flag.free_text)
+        if option.value is None or not is_checked or option.key or option.in_file:
             continue
-        bare = unquote(option.value)
-        if bare and bare != option.value and not _is_read_as_json(option):
-            cause = f"the value of {option.variable or option.name} has quotes or spaces around it"
-            stripped = option.with_value(bare)
+        unquoted = unquote(option.value)
+        if unquoted and unquoted != option.value and not _is_read_as_json(option):
+            name = None if option.name == POSITIONAL else option.variable or option.name
+            subject = f"the value of {name}" if name else "the positional argument"
+            cause = f"{subject} has quotes or spaces around it"
+            stripped = option.with_value(unquoted)
             yield repair(
                 codes.ARGS_QUOTES,
                 cause,
                 "they are removed",
                 stripped,
                 rests_on=option.basis,
+                about=name,
                 is_needed=False,
             )
 
 
 def _is_read_as_json(option: Option) -> bool:
-    """Quotes belong to a JSON string, unless that string only wraps the JSON that was meant."""
+    """Return whether the engine reads the value as JSON, so that it must stay as it is.
+
+    The quotes of a JSON string belong to it, unless the string only wraps the JSON that was meant.
+    """
     value = json_or_text(option.value)
     if isinstance(value, dict | list):
         return True

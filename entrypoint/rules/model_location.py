@@ -1,4 +1,4 @@
-"""The part of finding the model that both engines share. It touches files."""
+"""Find the model, in the ways that both engines share. This module touches files."""
 
 import os
 from collections.abc import Iterator
@@ -20,7 +20,11 @@ from entrypoint.util.units import parse_boolean
 
 
 def default_model(request: Request, files: Files) -> str | None:
-    """Where the model is, when no argument says."""
+    """Return the model to serve if no argument names one, or None if there is no default.
+
+    The model file decides first. Otherwise a default folder with files in it is preferred to an
+    empty one.
+    """
     if request.model_file.model:
         return request.model_file.model
     if not files.can_read or is_modelcar(request):
@@ -29,7 +33,7 @@ def default_model(request: Request, files: Files) -> str | None:
     for folder in DEFAULT_MODEL_FOLDERS:
         try:
             is_filled = files.ask_once(folder, partial(_is_filled, folder))
-        except Unsized:  # something is mounted there; `locate` will say that it stalled
+        except Unsized:  # Something is mounted there, and `locate` will report that it stalled.
             return folder
         if is_filled:
             return folder
@@ -39,34 +43,40 @@ def default_model(request: Request, files: Files) -> str | None:
 
 
 def _is_filled(folder: str) -> bool | None:
-    """None where it is absent."""
+    """Return whether the path is a folder with something in it, or None if it does not exist."""
     if not os.path.lexists(folder):
         return None
     return os.path.isdir(folder) and bool(entries(folder))
 
 
 def no_model(flag: str, understood: Known) -> Refusal:
+    """Return the refusal of a start that has no model."""
     message = f"no model was given, and neither {' nor '.join(DEFAULT_MODEL_FOLDERS)} exists"
     fix = f"pass `{flag} PATH`, or mount the model at /models"
     return Refusal(error(codes.MODEL_MISSING, message, fix, rests_on=understood))
 
 
 def is_modelcar(request: Request) -> bool:
+    """Return whether KServe provides the model from a sidecar, which it calls a modelcar."""
     return request.env.get("MODEL_INIT_MODE") == "async"
 
 
 def is_pending(request: Request, files: Files, reference: str) -> bool:
-    """A modelcar links the model in after we start. A denied path raises: waiting cannot help."""
+    """Return whether the model's path is still absent, and a modelcar is expected to link it.
+
+    A modelcar links the model after this container has started. A path that may not be read raises
+    a refusal, because waiting cannot help.
+    """
     if not is_modelcar(request) or not os.path.isabs(reference):
         return False
     try:
         return files.ask_storage(lambda: status(reference) is None)
-    except Unsized:  # `locate` will say that it stalled
+    except Unsized:  # `locate` will report that the storage stalled.
         return False
 
 
 def explain_pending(draft: AnyDraft, reference: str) -> Iterator[Finding]:
-    """Say so if the model cannot be read yet, because a modelcar has not linked it."""
+    """Report a model that a modelcar has not linked yet, and refuse it if the wait is over."""
     request, files = draft.request, draft.files
     if files.can_read and is_pending(request, files, reference):
         if files.has_waited:
@@ -74,12 +84,12 @@ def explain_pending(draft: AnyDraft, reference: str) -> Iterator[Finding]:
             longer = SetEnv("PREFLIGHT_WAIT", str(max(1800, 2 * request.settings.wait)))
             fix = Fix("read the modelcar container's log, or set ", longer)
             raise fault(codes.MODEL_MISSING, message, fix)
-        message = f"{reference} is not linked yet; a launch would wait for it"
+        message = f"{reference} has not been linked yet, so a launch would wait for it"
         yield warning(codes.MODEL_PENDING, message, "plan again once the modelcar is running")
 
 
 def hub_of(draft: AnyDraft, cache: str | None, token: str | None) -> Hub:
-    """The hub as huggingface_hub would reach it in the engine's environment."""
+    """Return the hub's settings, as huggingface_hub would read them in the engine's environment."""
     env, home, files = draft.env, draft.machine.identity.home, draft.files
     kept, is_implicit = None, not draft.args.has("--hf-token")
     if isinstance(files, ManifestFiles):
@@ -93,7 +103,7 @@ def hub_of(draft: AnyDraft, cache: str | None, token: str | None) -> Hub:
         offline=is_offline(env),
         kept=kept,
     )
-    # With no value, vLLM's --hf-token asks for the stored token outright.
+    # If vLLM's --hf-token has no value, it asks for the stored token explicitly.
     if token or (is_implicit and parse_boolean(env.get("HF_HUB_DISABLE_IMPLICIT_TOKEN", ""))):
         return hub
     in_env = env.get("HF_TOKEN") or env.get("HUGGING_FACE_HUB_TOKEN") or ""

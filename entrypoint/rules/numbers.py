@@ -1,4 +1,4 @@
-"""Numbers spelt as Kubernetes or people spell them, where the engine wants another form."""
+"""Convert numbers from the forms that Kubernetes or people use to the form the engine reads."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -17,7 +17,7 @@ EXAMPLES = {"tokens": "8192", "fraction": "0.9", "bytes": "1073741824", "MiB": "
 
 
 def respell(text: str, unit: Unit) -> str | None:
-    """What `text` means in `unit`, where that is certain."""
+    """Return `text` as a plain number of `unit`, or None if its meaning is not certain."""
     if unit == "fraction":
         percent = split_quantity(text.removesuffix("%")) if text.endswith("%") else None
         return str(percent[0] / 100) if percent and not percent[1] else None
@@ -37,31 +37,38 @@ def respell(text: str, unit: Unit) -> str | None:
 
 
 def spell_numbers(draft: AnyDraft) -> Iterator[Finding]:
+    """Convert each number that the engine would reject or misread, and refuse a non-number."""
     for option in draft.args.options:
         unit = option.flag.unit if option.flag else None
-        if unit is None or option.value is None or _is_read_whole(option, draft.args.grammar):
+        if unit is None or option.value is None or _is_read_correctly(option, draft.args.grammar):
             continue
         number, rejected = respell(option.value, unit), draft.args.grammar.rejects_number(option)
-        cause = f"{option} is not a number as the engine reads one"
+        name = option.variable or option.name
+        cause = f"{option} is not in a number format that the engine reads"
         if number is not None and option.in_file:
-            yield error(codes.ARGS_INVALID, cause, f"write {number} there", rests_on=rejected)
+            fix = f"write {number} in the config file"
+            yield error(codes.ARGS_INVALID, cause, fix, rests_on=rejected, about=name)
         elif number is not None:
-            respelt = option.with_value(number)
+            converted = option.with_value(number)
             yield repair(
                 codes.ARGS_NUMBER,
                 cause,
-                f"it is now {number}",
-                respelt,
+                f"it is changed to {number}",
+                converted,
                 rests_on=option.basis,
+                about=name,
                 is_needed=rejected.yes,
             )
-        elif "$" not in option.value:  # args.variable has said it
+        elif "$" not in option.value:  # args.variable has already reported a value with `$`.
             example = f"{option.variable}=" if option.variable else f"{option.name} "
             fix = f"give a plain number, as in `{example}{EXAMPLES.get(unit, '4')}`"
-            yield error(codes.ARGS_INVALID, f"{option} is not a number", fix, rests_on=rejected)
+            yield error(
+                codes.ARGS_INVALID, f"{option} is not a number", fix, rests_on=rejected, about=name
+            )
 
 
-def _is_read_whole(option: Option, grammar: Grammar) -> bool:
+def _is_read_correctly(option: Option, grammar: Grammar) -> bool:
+    """Return whether the engine reads all of the value, as a number or as a keyword."""
     assert option.flag is not None
     value = option.value or ""
     if value in option.flag.words or option.is_unset:
@@ -76,15 +83,33 @@ def _is_read_whole(option: Option, grammar: Grammar) -> bool:
 
 
 def spell_thread_counts(draft: AnyDraft) -> Iterator[Finding]:
-    """A CPU limit copied into these, such as 1500m, makes OpenMP use every CPU of the host."""
+    """Convert or unset each thread count that is not a whole number.
+
+    A CPU limit that is copied into these variables, such as 1500m, makes OpenMP use every CPU of
+    the host.
+    """
     for name in THREAD_VARIABLES:
         value = draft.env.get(name)
         if value is None or all(part.strip().isdecimal() for part in value.split(",")):
             continue
         cause = f"{name}={value} is not a whole number"
-        specified = fact("OpenMP's specification")
+        specified = fact("OpenMP's specification requires a whole number")
         if count := respell(unquote(value), "cpus"):
-            respelt = SetEnv(name, count)
-            yield repair(codes.ENV_NUMBER, cause, f"it is now {count}", respelt, rests_on=specified)
+            converted = SetEnv(name, count)
+            yield repair(
+                codes.ENV_NUMBER,
+                cause,
+                f"it is changed to {count}",
+                converted,
+                rests_on=specified,
+                about=name,
+            )
         else:
-            yield repair(codes.ENV_NUMBER, cause, "it is unset", UnsetEnv(name), rests_on=specified)
+            yield repair(
+                codes.ENV_NUMBER,
+                cause,
+                "it is unset",
+                UnsetEnv(name),
+                rests_on=specified,
+                about=name,
+            )

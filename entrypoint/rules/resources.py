@@ -1,4 +1,4 @@
-"""How much memory and how many CPUs this start may count on."""
+"""Work out how much memory and how many CPUs this start may use."""
 
 import math
 from typing import NamedTuple
@@ -6,13 +6,16 @@ from typing import NamedTuple
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.util.units import MIB
 
-WATCHER_BYTES = 15 * MIB  # the bound that `scripts/benchmark --only watching` measures against
+# `scripts/benchmark --only watching` measures the watcher's memory against this bound.
+WATCHER_BYTES = 15 * MIB
 
 
 class MemoryBudget(NamedTuple):
-    budget: int | None  # what a plan may fill
-    ceiling: int | None  # what cannot be exceeded, swap included
-    limited: bool  # the budget is ours, rather than the whole host's
+    """These sizes of host memory are in bytes. None means that a size is unknown."""
+
+    budget: int | None  # A plan may fill this much.
+    ceiling: int | None  # The start cannot exceed this size, which includes swap.
+    limited: bool  # A limit or PREFLIGHT_MEMORY applies, and not only the host's free memory.
 
     def overflows(self, size: int) -> bool:
         return self.ceiling is not None and size > self.ceiling
@@ -22,10 +25,10 @@ def memory_budget(draft: AnyDraft) -> MemoryBudget:
     memory, used = draft.machine.memory, draft.machine.memory.used or 0
     caps = [cap - used for cap in (memory.limit, memory.high, draft.request.settings.memory) if cap]
     least = min([*caps, memory.host_room] if memory.host_room else caps, default=None)
-    hard = [cap for cap in (memory.limit, memory.total) if cap]
+    hard_limits = [cap for cap in (memory.limit, memory.total) if cap]
     return MemoryBudget(
         budget=None if least is None else max(0, least),
-        ceiling=min(hard) + (memory.swap or 0) if hard else None,
+        ceiling=min(hard_limits) + (memory.swap or 0) if hard_limits else None,
         limited=bool(caps),
     )
 
@@ -35,17 +38,24 @@ def watcher_bytes(draft: AnyDraft) -> int:
 
 
 def cpu_quota(draft: AnyDraft) -> float | None:
+    """Return the lower of the cgroup's CPU quota and PREFLIGHT_CPUS, or None if neither is set."""
     return min(filter(None, (draft.machine.cpu.limit, draft.request.settings.cpus)), default=None)
 
 
 def usable_cpus(draft: AnyDraft) -> int | None:
-    """Rounded down: a thread that the quota only partly pays for stalls all the others."""
+    """Return how many whole CPUs the start may use, or None if that is unknown.
+
+    The quota is rounded down, because a thread that it covers only in part stalls all the others.
+    """
     least = min(filter(None, (cpu_quota(draft), draft.machine.cpu.visible)), default=None)
     return None if least is None else max(1, math.floor(least))
 
 
 def compute_threads(draft: AnyDraft, at_least: int = 1) -> int | None:
-    """One thread a physical core. `num_cpus` is a hint, which `at_least` may overrule."""
+    """Return the thread count, one for each usable physical core, or None if unknown.
+
+    The model file's `num_cpus` is a hint that may lower the count, but not below `at_least`.
+    """
     usable = min(filter(None, (usable_cpus(draft), draft.machine.cpu.cores)), default=None)
     hint = math.floor(draft.request.model_file.num_cpus or 0)
     if not hint:
@@ -54,6 +64,7 @@ def compute_threads(draft: AnyDraft, at_least: int = 1) -> int | None:
 
 
 def cpus_are_capped(draft: AnyDraft) -> bool:
+    """Return whether an affinity, a quota or the model file limits the start's CPUs."""
     cpu = draft.machine.cpu
     narrowed = cpu.visible is not None and cpu.host is not None and cpu.visible < cpu.host
     return narrowed or cpu_quota(draft) is not None or (draft.request.model_file.num_cpus or 0) >= 1

@@ -14,6 +14,7 @@ _ALLOCATOR = re.compile(r"tcmalloc|jemalloc|mimalloc|libasan")
 
 
 def preloaded_allocator(draft: AnyDraft) -> str | None:
+    """Return the allocator that LD_PRELOAD already names, or None if it names none."""
     libraries = re.split(r"[:\s]+", draft.env.get("LD_PRELOAD", ""))
     return next((library for library in libraries if _ALLOCATOR.search(library)), None)
 
@@ -27,4 +28,7 @@ def preload_tcmalloc(draft: AnyDraft) -> Iterator[Finding]:
         added = change(
             codes.TCMALLOC, f"{path} is preloaded, as vLLM advises", SetEnv("LD_PRELOAD", preload)
         )
-        yield replace(added, rests_on=fact("the library is there, and the user's own stay listed"))
+        yield replace(
+            added,
+            rests_on=fact("the library exists, and the user's own libraries stay in LD_PRELOAD"),
+        )

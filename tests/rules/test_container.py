@@ -1,4 +1,4 @@
-"""Test what is said of the machine, and what the platform sets or expects."""
+"""Test the report on the machine, and what the platform sets or expects."""
 
 import pytest
 

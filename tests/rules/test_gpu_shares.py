@@ -21,7 +21,7 @@ def test_a_pod_that_sees_the_whole_host_was_allotted_nothing():
     assert plan(node, name, NVIDIA_VISIBLE_DEVICES="all").value(TP) == "2"
     chosen = {"NVIDIA_VISIBLE_DEVICES": "all", "CUDA_VISIBLE_DEVICES": "0,1,2,3"}
     assert plan(node, name, **chosen).value(TP) == "4"
-    in_docker = node | {"platform": "docker"}  # where it takes `--gpus all` to see any
+    in_docker = node | {"platform": "docker"}  # Docker shows no GPU unless it is given `--gpus`.
     assert plan(in_docker, name, NVIDIA_VISIBLE_DEVICES="all").value(TP) == "4"
     on_gke = node | {"cuda": {"plugin_mounted": True}}
     assert plan(on_gke, name, NVIDIA_VISIBLE_DEVICES="all").value(TP) == "4"
@@ -62,4 +62,5 @@ def test_a_fraction_in_num_gpus_holds_for_both_engines_and_the_tighter_share_win
     for share, most in (("24Gi", 0.3), ("60Gi", 0.5)):
         env = {"PREFLIGHT_CONFIG": file, "PREFLIGHT_GPU_MEMORY": share}
         fraction = float(plan(gpu_node(IDLE_H100), model("llama-8b"), **env).value(FRACTION))
-        assert most - 0.02 < fraction < most  # CUDA's context and the graphs lie beyond it
+        # CUDA's context and the graphs take memory beyond the fraction.
+        assert most - 0.02 < fraction < most

@@ -117,7 +117,7 @@ WRITTEN = [
     ".triton/cache/new",
     ".new",
 ]
-# It reads and writes below its home, and prints what it read.
+# This stand-in engine reads and writes below its home, and prints what it read.
 USES_HOME = f"""#!{sys.executable}
 import json, pathlib
 home = pathlib.Path.home()

@@ -1,4 +1,4 @@
-"""Test that the model file's values stand below everything else that the user set."""
+"""Test that everything else that the user set overrides the model file's values."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Test the respelling of numbers."""
+"""Test the conversion of numbers to the form that the engine reads."""
 
 from support.models import model
 from support.planning import plan, vllm_pod
