@@ -1,1 +1,1 @@
-"""One folder for each engine."""
+"""This package has a folder for each engine, and the code that chooses and finds an engine."""

@@ -1,4 +1,4 @@
-"""An engine provides these for `check`, which sees a manifest and never the engine itself.
+"""An engine describes itself to `check` with these types, because `check` sees only a manifest.
 
 A field that ends in `_pattern` is a regular expression. An empty one matches nothing.
 """
@@ -12,7 +12,7 @@ from entrypoint.machine.facts import Install
 class Image(NamedTuple):
     """This is what a manifest shows of a container's image."""
 
-    name: str  # This is in lower case, without the registry, the folders and the tag.
+    name: str  # The name is in lower case, without the registry, the folders and the tag.
     tag: str
     is_tag_known: bool  # A tag may hold a variable whose value is not in the input.
     is_official: bool
@@ -30,21 +30,26 @@ class DefaultHost(NamedTuple):
     """An engine that listens on loopback by default may get another address from a variable."""
 
     variable: str
-    is_set_by: Callable[[Image], bool | None]  # It returns None if that cannot be known.
+    # This says whether an image sets the variable. It returns None if that cannot be known.
+    is_set_by: Callable[[Image], bool | None]
 
 
 class Images(NamedTuple):
     """These fields say how to recognise an engine's images, and what they hold."""
 
-    # The arguments are the image, its device, and the install that a machine file describes.
+    # This returns the install that an image holds. Its arguments are the image, its device, and the
+    # install that a machine file describes.
     install: Callable[[str, str, Install | None], Install]
-    name_pattern: str  # Text that has this names the engine.
+    name_pattern: str  # Text that contains this pattern names the engine.
     official_pattern: str  # This matches the makers' own repositories, without their registry.
     # The name of a server's image is made of these words, and of common ones such as `cuda`.
     build_word_pattern: str
-    format_pattern: str = ""  # A model format or an image that has this implies the engine.
-    rolling_tag_pattern: str = ""  # Like `latest`, such an official tag follows the newest release.
-    lookalike_pattern: str = ""  # These other servers resemble the engine in their names or flags.
+    # A model format or an image that contains this pattern implies the engine.
+    format_pattern: str = ""
+    # An official tag that matches this follows the newest release, as `latest` does.
+    rolling_tag_pattern: str = ""
+    # This matches other servers that resemble the engine in their names or flags.
+    lookalike_pattern: str = ""
     # This maps a device to the images that are built for it, although their names do not say so.
     device_patterns: Mapping[str, str] = {}
     variants: tuple[Variant, ...] = ()
@@ -57,7 +62,7 @@ class Images(NamedTuple):
 class ManifestWords(NamedTuple):
     """These fields say what an engine's commands, flags and variables mean in a manifest."""
 
-    sign_pattern: str  # Arguments or variables that have this suggest the engine.
+    sign_pattern: str  # Arguments or variables that contain this pattern suggest the engine.
     variable_pattern: str  # A rule may read any variable whose name starts with this.
     # `python -m` runs these servers, which are built on the engine and have their own arguments.
     module_pattern: str = ""
@@ -66,8 +71,10 @@ class ManifestWords(NamedTuple):
     repo_file_flags: tuple[str, ...] = ()  # These name a file in that repository.
     config_flags: tuple[str, ...] = ()  # These name a file that may set any other flag.
     delegating_flags: tuple[str, ...] = ()  # With one of these, another program reads the flags.
-    # The next three say what is in doubt if a flag's value is not in the input.
+    # The next three patterns say what becomes uncertain if a flag's value is not in the input.
     indifferent_pattern: str = ""  # No size depends on a flag that this matches in full.
-    far_reaching_pattern: str = ""  # A flag that has this decides which workers run, and where.
-    parser_pattern: str = ""  # A flag that has this chooses or adds a parser of the model's output.
-    can_avoid_gpu: bool = True  # A flag can keep a GPU build from needing a GPU.
+    # A flag that contains this pattern decides which workers run, and where.
+    far_reaching_pattern: str = ""
+    # A flag that contains this pattern chooses or adds a parser of the model's output.
+    parser_pattern: str = ""
+    can_avoid_gpu: bool = True  # This says whether a flag can make a GPU build run without a GPU.

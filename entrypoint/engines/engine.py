@@ -1,4 +1,4 @@
-"""What an engine's folder provides."""
+"""This module defines the interface that each engine's folder implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +17,7 @@ from entrypoint.planning.runner import Step
 from entrypoint.request.arguments import Arguments
 from entrypoint.request.request import EngineSettings, Request
 
-if TYPE_CHECKING:  # most starts do without these
+if TYPE_CHECKING:  # Most starts do not need these imports.
     from entrypoint.engines.check_types import Images, ManifestWords
     from entrypoint.engines.fit_types import Fitter
     from entrypoint.util.config_table import Section
@@ -26,10 +26,10 @@ Words = tuple[str, ...]
 
 
 class Address(NamedTuple):
-    """Where a server listens: on a port, or else on a Unix socket."""
+    """A server listens on this address, which is a port or else a Unix socket."""
 
     host: str | None
-    port: int | None  # None also where it is the engine's default, and that is unknown
+    port: int | None  # This is None for a socket, and for a default port that is unknown.
     socket: str | None = None
     tls: bool = False
     prefix: str = ""
@@ -37,88 +37,104 @@ class Address(NamedTuple):
 
 
 class Reservation(NamedTuple):
-    """What a start takes whatever its model is, so that `check` can add up neighbours."""
+    """A start takes this much whatever its model is. `check` adds up those of one host."""
 
     gpus: int
-    fraction: float | None  # of each one's memory
-    flag: str  # that sets it
-    insists: Known  # whether the start fails where less is free
-    host: int  # bytes
+    fraction: float | None  # The start takes this fraction of each GPU's memory.
+    flag: str  # This flag sets the fraction.
+    insists: Known  # This says whether the start fails if less than the fraction is free.
+    host: int  # The start needs this many bytes of host memory.
 
 
 class Describer(NamedTuple):
-    """The install, where it cannot be probed."""
+    """These functions describe an install that cannot be probed."""
 
-    read_section: Callable[["Section"], Install]  # of a machine file
-    completed: Callable[[Install], Install]  # with what it leaves out from the newest release known
+    # This reads the engine's section of a machine file.
+    read_section: Callable[["Section"], Install]
+    # This fills in what a description leaves out, from the newest known release.
+    completed: Callable[[Install], Install]
 
 
 class Planner(NamedTuple):
+    """An engine provides these functions and steps for planning a start."""
+
     begin: Callable[[Request, Machine, Words], Draft[Any]]
     steps: Callable[[Draft[Any]], Sequence[Step]]
     argv: Callable[[Draft[Any]], Words]
     budget: Callable[[Draft[Any]], MemoryUse | None]
-    address: Callable[[Arguments], Address | None]  # None where it serves no HTTP
-    bare_checks: Callable[[Draft[Any]], Sequence[Step]]  # for a start that has none of our sizes
-    read_settings: Sequence[Step] = ()  # from the engine's own config file
+    # This returns None if the engine serves no HTTP.
+    address: Callable[[Arguments], Address | None]
+    # These steps check the start as the user asked for it, without the sizes that the launcher
+    # chose.
+    bare_checks: Callable[[Draft[Any]], Sequence[Step]]
+    read_settings: Sequence[Step] = ()  # These steps read the engine's own config file.
     claim: Callable[[Draft[Any]], Reservation | None] | None = None
 
 
 class Engine(ABC):
-    """Every start imports every engine, so the methods import what only a chosen one needs."""
+    """Each engine implements this class.
 
-    name: str  # of its program
+    Every start imports every engine, so each method imports for itself what only the chosen engine
+    needs.
+    """
+
+    name: str  # This is the name of the engine's program.
     title: str  # A message calls the engine by this name.
-    section: str  # its key in a machine file
-    loaders: Words  # its names in a model file
-    settings_key: str  # and the key of its settings there
+    section: str  # This is the engine's key in a machine file.
+    loaders: Words  # A model file calls the engine by these names.
+    settings_key: str  # A model file holds the engine's settings under this key.
     usual_command: Words
     format: Format
-    informational: str  # a pattern of the flags that print something, and start no server
-    # What shows it, where no command names it.
+    informational: str  # This pattern matches the flags that print something and start no server.
+    # The next four fields identify the engine if no command names it.
     own_flags: Words = ()
-    source_flags: Words = ()  # these supply a model that is no path
+    source_flags: Words = ()  # These supply a model that is not a path.
     source_variables: Words = ()
     model_variable: str | None = None
     listens_while_loading: bool = False
     crashes_folder: str  # `diagnose` reads the signatures and the landmarks.yaml in this folder.
-    # An engine that is slow to stop while it loads lists these parts of its log's lines. After a
-    # stop, the watcher kills it if the log has a loading line and no serving line.
+    # An engine that is slow to stop while it loads lists parts of its log lines here. After a
+    # stop signal, the watcher kills the engine if the log has a loading line and no serving line.
     loading_lines: Words = ()
     serving_lines: Words = ()
 
     @abstractmethod
     def named_by(self, words: Words) -> tuple[Words, Words] | None:
-        """Where `words` start this engine's server: its command, and its arguments."""
+        """Split `words` into the server's command and its arguments.
+
+        Return None if they do not start this engine's server.
+        """
 
     def is_outdated(self, command: Words) -> bool:
-        """Whether the command that is installed here should take the place of the user's."""
-        return "/" not in command[0]  # `python -m` is deprecated; `vllm` is absent from 0.4.1
+        """Return whether the command that is installed here should replace the user's command."""
+        # `python -m` is deprecated, and vLLM 0.4.1 has no `vllm` program.
+        return "/" not in command[0]
 
     def find(self, env: Mapping[str, str]) -> Words | None:
-        """Its command, where its program is on PATH."""
+        """Return the engine's command, or None if its program is not on PATH."""
         return self.usual_command if programs.find_engine(self.name, env) else None
 
     def search(self, env: Mapping[str, str]) -> Words | None:
-        """Its command, by slower means, where its program is not on PATH."""
+        """Look for an engine that is not on PATH by slower means. Return its command, or None."""
         return None
 
     @abstractmethod
-    def probe(self, probes: Probes, program: str) -> Install: ...
+    def probe(self, probes: Probes, program: str) -> Install:
+        """Return the facts about the install that `program` belongs to."""
 
     def prepare(self, program: str, env: Mapping[str, str]) -> Iterator[Finding]:
-        """Do once what each start would repeat, and say what was done."""
+        """Do once the work that each start would otherwise repeat, and report what was done."""
         yield info(
-            codes.PREPARE, f"{self.name} answers for itself at each start; nothing to prepare"
+            codes.PREPARE, f"{self.name} is probed at each start, so there is nothing to prepare"
         )
 
     @abstractmethod
     def read_settings(self, section: "Section") -> EngineSettings:
-        """From a model file."""
+        """Read the engine's settings from their section of a model file."""
 
     @abstractmethod
     def start_seconds(self, install: Install) -> int:
-        """How long a start may take, apart from reading the weights."""
+        """Return how many seconds a start may take, apart from reading the weights."""
 
     @abstractmethod
     def describer(self) -> Describer: ...

@@ -1,4 +1,7 @@
-"""What an engine provides for `fit`: from a demand to flags, and from a start to what it serves."""
+"""An engine answers `fit` with these types.
+
+It turns a demand into flags, and says how many requests of what length a start can serve.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -8,15 +11,15 @@ from entrypoint.planning.draft import Draft
 
 
 class Given(NamedTuple):
-    """What the model and the user's own flags have settled."""
+    """The model and the user's own flags settle these values. None leaves the choice to `fit`."""
 
-    full_context: int  # the longest that the engine takes for this model
+    full_context: int  # This is the longest context that the engine accepts for this model.
     context: int | None
     gpus: int | None
 
 
 class Demand(NamedTuple):
-    """So many requests at once, each filling a context within these bounds."""
+    """A demand is a number of concurrent requests, each with a context of `least` to `most`."""
 
     requests: int
     least: int
@@ -28,21 +31,24 @@ class Demand(NamedTuple):
 
 
 class Capacity(NamedTuple):
+    """This says what a start can serve."""
+
     context: int
-    requests: int  # that each fill it
-    split: str  # how it is spread; empty on one device
-    is_close: bool = False  # the room to spare is within our error
-    doubt: str | None = None  # why the sizes are not verified
+    requests: int  # This many requests can each fill the context at once.
+    split: str  # This says how the model is spread over the GPUs. It is empty on one device.
+    is_close: bool = False  # The spare memory is within the error of the estimate.
+    doubt: str | None = None  # This says why the sizes are not verified, if they are not.
 
 
 class Fitter(NamedTuple):
     """Each function takes a draft whose model has been read."""
 
-    counts: Sequence[int]  # of GPUs, that are worth trying
+    counts: Sequence[int]  # These numbers of GPUs are worth trying.
     context_flag: str
-    small_cache: tuple[SetFlag, ...]  # these halve the KV cache
+    small_cache: tuple[SetFlag, ...]  # These flags halve the KV cache.
     given: Callable[[Draft[Any]], Given]
-    # The flags that serve the demand on all the machine's GPUs; None where it does not fit.
-    # On a CPU they are only what asks for it, and the rules judge.
+    # This returns the flags that serve the demand on all the machine's GPUs, or None if it does not
+    # fit. On a CPU, the flags only ask for the demand, and the rules decide whether it fits.
     flags: Callable[[Draft[Any], Demand], list[SetFlag] | None]
-    capacity: Callable[[Draft[Any], int], Capacity | None]  # `is_close` is for that many requests
+    # This returns what a start can serve. Its `is_close` applies to the given number of requests.
+    capacity: Callable[[Draft[Any], int], Capacity | None]

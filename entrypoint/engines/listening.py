@@ -1,6 +1,6 @@
-"""Whether the engine can have its address. This binds a socket, and never listens on it."""
+"""Check whether the engine can bind its address. This binds a socket, but never listens on it."""
 
-import _socket  # `socket` would add a twentieth to a plan's time
+import _socket  # Importing `socket` would add a twentieth to a plan's time.
 import errno
 from collections.abc import Callable, Iterator
 
@@ -16,7 +16,11 @@ UNPRIVILEGED_PORT = 8080
 
 
 def check_address(address_of: Callable[[Arguments], Address | None]) -> Step:
-    """It only warns: the holder may leave, or share the port, before the engine asks for it."""
+    """Return a step that warns if the engine's address cannot be bound.
+
+    The step never refuses, because the process that holds the port may exit, or share the port,
+    before the engine binds it.
+    """
 
     def check_address(draft: AnyDraft) -> Iterator[Finding]:
         draft.files.require_container()
@@ -33,21 +37,31 @@ def check_address(address_of: Callable[[Arguments], Address | None]) -> Step:
 
 
 def explain(failure: int, host: str, port: int) -> Iterator[Finding]:
+    """Yield a warning for this errno from `bind`, if it is one that the user can fix."""
     if failure == errno.EADDRINUSE:
         message = f"another process already listens on port {port}"
-        yield warning(codes.LISTEN_UNAVAILABLE, message, "stop it, or pass another `--port`")
+        yield warning(
+            codes.LISTEN_UNAVAILABLE, message, "stop that process, or pass another `--port`"
+        )
     elif failure == errno.EADDRNOTAVAIL:
-        message = f"--host {host} is not an address of this container's"
-        fix = Fix("pass ", SetFlag("--host", "0.0.0.0"), ", and publish it there")
-        yield warning(codes.LISTEN_UNAVAILABLE, message, fix)
+        message = f"--host {host} is not an address of this container"
+        fix = Fix(
+            "pass ", SetFlag("--host", "0.0.0.0"), ", and publish the port on the address you want"
+        )
+        yield warning(codes.LISTEN_UNAVAILABLE, message, fix, about="--host")
     elif failure == errno.EACCES:
         message = f"this user may not listen on port {port}"
-        fix = Fix("pass ", SetFlag("--port", UNPRIVILEGED_PORT), f", and publish that as {port}")
+        fix = Fix(
+            "pass ", SetFlag("--port", UNPRIVILEGED_PORT), f", and publish that port as {port}"
+        )
         yield warning(codes.LISTEN_UNAVAILABLE, message, fix)
 
 
 def _bind(host: str, port: int) -> int | None:
-    """The error's number. A name is not looked up, as that could hang."""
+    """Try to bind the address, and return the errno, or None if it worked or was not tried.
+
+    A host name is not tried, because looking it up could hang.
+    """
     family = _socket.AF_INET6 if ":" in host else _socket.AF_INET
     try:
         _socket.inet_pton(family, host)
@@ -59,7 +73,7 @@ def _bind(host: str, port: int) -> int | None:
         trial.bind((host, port))
     except OSError as failure:
         return failure.errno
-    except OverflowError:  # args.invalid says that it is no port
+    except OverflowError:  # args.invalid reports a port that is out of range.
         return None
     finally:
         trial.close()

@@ -1,4 +1,4 @@
-"""Where a plan gets its Machine: from probes, or from a description."""
+"""Provide the Machine for a plan, from probes or from a description."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,19 +18,20 @@ from entrypoint.planning.files import ContainerFiles, Files
 class MachineSource(Protocol):
     @property
     def files(self) -> Files:
-        """Return what can be read of the start's files."""
+        """Return the object that decides which of the start's files can be read."""
 
-    def installed(self) -> list[str]: ...
+    def installed(self) -> list[str]:
+        """Return the names of the engines that this machine has."""
 
     def command(self, engine: str) -> Words:
-        """How the engine is started here, where the user did not say."""
+        """Return the command that starts the engine here, for use if the user gave none."""
 
     def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
-        """The facts that these engines need."""
+        """Return the facts that these engines need, and any findings from reading them."""
 
 
 def machine_from(document: Any, path: str) -> Machine:
-    """A machine file's document, with each engine's section."""
+    """Build a Machine from a parsed machine file, including each engine's section."""
     from entrypoint.machine.machine_file import parse_machine
 
     readers = {engine.section: engine.describer().read_section for engine in ENGINES.values()}
@@ -44,7 +45,10 @@ def read_machine_file(path: str) -> Machine:
 
 
 def machine_named(path: str | None) -> Machine:
-    """That of a command's `--machine`, whose faults are the caller's."""
+    """Return the machine that a command's `--machine` names, or an unknown one for None.
+
+    A fault in the file is raised as a usage error.
+    """
     from entrypoint.util.documents import DocumentError
 
     try:
@@ -54,7 +58,10 @@ def machine_named(path: str | None) -> Machine:
 
 
 def with_device(node: Machine, device: str) -> Machine:
-    """With its engines, or else the newest known of each, built for that device."""
+    """Return the machine with its engines built for this kind of device.
+
+    A machine that has no engines gets the newest known release of each.
+    """
     installs = node.installs or {
         engine.section: engine.images().install("", device, None) for engine in ENGINES.values()
     }
@@ -65,7 +72,7 @@ def with_device(node: Machine, device: str) -> Machine:
 
 
 def with_cards(node: Machine, cards: str) -> Machine:
-    """With `NAME[:COUNT]` from the catalogue in place of its GPUs."""
+    """Return the machine with the catalogue's cards `NAME[:COUNT]` in place of its GPUs."""
     from entrypoint.machine.gpu.catalogue import parse_gpu, with_gpus
 
     card, count = parse_gpu(cards)
@@ -74,6 +81,8 @@ def with_cards(node: Machine, cards: str) -> Machine:
 
 @dataclass(frozen=True)
 class Described:
+    """This source takes the machine from a description, and probes nothing."""
+
     described: Machine
     files: Files = field(default_factory=Files)
 
@@ -96,6 +105,8 @@ class Described:
 
 @dataclass(frozen=True)
 class Probed:
+    """This source probes the machine that the launcher runs on."""
+
     env: Mapping[str, str]
     files: Files = field(default_factory=ContainerFiles)
 
@@ -122,6 +133,7 @@ class Probed:
 
 
 def _read_gpus(probes: Probes, installs: Collection[Install]) -> None:
+    """Probe the GPUs that these installs can use. With no installs, try NVIDIA's and then AMD's."""
     if any(install.device == "rocm" and install.devices is None for install in installs):
         probes.read_amd_gpus(are_needed=True)
     elif not installs or any(install.device != "cpu" for install in installs):
@@ -131,11 +143,11 @@ def _read_gpus(probes: Probes, installs: Collection[Install]) -> None:
 
 
 class BesideRunningEngine(Probed):
-    """This machine as it would be once its running engine had stopped."""
+    """This source reports the machine as it would be once its running engine had stopped."""
 
     def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
         machine, findings = super().machine(programs_by_engine)
-        # On a bare host, another server is a neighbour.
+        # Outside a container or a memory limit, a running server is a neighbour that will stay.
         is_confined = machine.in_container or machine.memory.limit is not None
         pids = engines_of_our_cgroup()
         self.files.is_beside_engine = bool(pids)

@@ -1,4 +1,4 @@
-"""The engines, and which of them a command starts."""
+"""List the engines, and recognise which of them a command starts."""
 
 import re
 from collections.abc import Sequence
@@ -9,13 +9,18 @@ from entrypoint.engines.vllm import definition as vllm
 from entrypoint.request.request import Invocation
 from entrypoint.util.words import split_words
 
-# The first is the one to use where nothing speaks for another.
+# The first engine is the default, if nothing points to another.
 ENGINES: dict[str, Engine] = {engine.name: engine for engine in (vllm.ENGINE, llama.ENGINE)}
-# Our images link these names to the launcher.
+# The launcher's images link these names to the launcher.
 LINKED = (*ENGINES, "llama")
 
 
 def read_invocation(args: Sequence[str]) -> Invocation:
+    """Split the launcher's arguments into an engine, its command and its own arguments.
+
+    The command may be repeated, or joined to its arguments in one list item. The engine is None if
+    no command names one.
+    """
     found = Invocation(None, (), tuple(args))
     while True:
         words, is_joined = found.words, False
@@ -28,6 +33,7 @@ def read_invocation(args: Sequence[str]) -> Invocation:
 
 
 def _leading_engine(words: Words) -> tuple[str, Words, Words] | None:
+    """Return the engine that `words` start, its command and its arguments, or else None."""
     for engine in ENGINES.values() if words else ():
         if named := engine.named_by(words):
             return engine.name, *named
@@ -35,5 +41,6 @@ def _leading_engine(words: Words) -> tuple[str, Words, Words] | None:
 
 
 def only_informs(invocation: Invocation) -> bool:
+    """Return whether a flag such as --help makes the engine print something and start no server."""
     patterns = "|".join(engine.informational for engine in ENGINES.values())
     return any(re.fullmatch(patterns, word) for word in invocation.words)

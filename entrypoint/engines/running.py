@@ -7,24 +7,27 @@ from collections.abc import Iterator
 from entrypoint.engines.recognition import only_informs, read_invocation
 from entrypoint.request.request import Invocation
 
-LEADING_WORDS = 4  # an interpreter, or `tini -s --`, stands before the engine
+# The engine is sought among this many leading arguments, because an interpreter or `tini -s --` may
+# come before it.
+LEADING_WORDS = 4
 
 
 def running_engines() -> Iterator[tuple[int, Invocation]]:
-    """The engines among the processes of our own mount namespace, by rising PID."""
-    ours = os.readlink("/proc/self/ns/mnt")
+    """Yield the PID and the command of each engine in this mount namespace, by rising PID."""
+    own_namespace = os.readlink("/proc/self/ns/mnt")
     for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdecimal()):
         with contextlib.suppress(OSError):
             invocation = _server_start(_read(pid, "cmdline").removesuffix("\0").split("\0"))
-            if invocation and os.readlink(f"/proc/{pid}/ns/mnt") == ours:
+            if invocation and os.readlink(f"/proc/{pid}/ns/mnt") == own_namespace:
                 yield pid, invocation
 
 
 def engines_of_our_cgroup() -> list[int]:
+    """Return the PIDs of the engines that run in the same cgroup as this process."""
     try:
-        ours = _read("self", "cgroup")
-        return [pid for pid, _ in running_engines() if _read(pid, "cgroup") == ours]
-    except OSError:  # no /proc, or one has just exited
+        own_cgroup = _read("self", "cgroup")
+        return [pid for pid, _ in running_engines() if _read(pid, "cgroup") == own_cgroup]
+    except OSError:  # There is no /proc, or an engine has just exited.
         return []
 
 
@@ -34,8 +37,9 @@ def _read(pid: int | str, name: str) -> str:
 
 
 def _server_start(words: list[str]) -> Invocation | None:
+    """Return the server's start that a process's command line holds, or None if it has none."""
     for skipped in range(min(LEADING_WORDS, len(words))):
-        if words[skipped] == "plan":  # a dry run, such as this one, names an engine too
+        if words[skipped] == "plan":  # A dry run, such as this one, names an engine too.
             return None
         invocation = read_invocation(words[skipped:])
         if invocation.engine:

@@ -14,7 +14,7 @@ from support.planning import described_here, machine_of
 
 
 def test_a_port_that_is_taken_warns_until_it_is_free():
-    """PiDanShouRouZhouXD/Sakura_Launcher_GUI#71"""
+    """A user reported this case in PiDanShouRouZhouXD/Sakura_Launcher_GUI#71."""
 
     def codes(port):
         words = [str(model()), "--host", "127.0.0.1", "--port", str(port)]
