@@ -1,1 +1,1 @@
-"""Finding a model, and reading its shape from headers alone."""
+"""This package finds a model, and reads its shape without reading its weights."""

@@ -1,4 +1,4 @@
-"""Read a model under a deadline, wherever it is."""
+"""Read a model under a deadline, from local storage or from the Hugging Face hub."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -13,10 +13,10 @@ from entrypoint.util.masking import mask
 
 T = TypeVar("T")
 
-LOCAL_SECONDS = 30  # 200 shards on cold network storage
+LOCAL_SECONDS = 30  # This allows for 200 shards on cold network storage.
 HUB_SECONDS = 8
-PATIENT_HUB_SECONDS = 120  # for `check`, where no start waits
-LONGEST_CAUSE = 160
+CHECK_HUB_SECONDS = 120  # `check` can wait longer, because it delays no start.
+MAX_CAUSE_LENGTH = 160
 
 
 class Stalled(Unsized):
@@ -24,20 +24,25 @@ class Stalled(Unsized):
 
 
 class Unreachable(Unsized):
-    """The hub gave no listing or file."""
+    """The hub did not return the repository's listing or one of its files."""
 
 
 def read_local(read: Callable[[], T]) -> T:
+    """Run `read` in a child process, and raise `Stalled` if it misses the deadline."""
     try:
         return within(LOCAL_SECONDS, read)
     except TimeoutError as slow:
         raise Stalled(f"its storage gave {slow}") from None
-    except BlockingIOError:  # no room for a child under the limit on processes
+    except BlockingIOError:  # The limit on processes does not allow a child.
         return read()
 
 
 def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[ModelFiles], T]) -> T:
-    """Never refuses: the engine downloads what the cache lacks, and may get further than we do."""
+    """Run `read` on the cached copy of a hub model, or on the hub if that copy will not do.
+
+    Every failure is raised as `Unsized` and never as a refusal, because the engine downloads what
+    the cache lacks and may succeed where the launcher failed.
+    """
 
     def cache_then_hub() -> T:
         if cached := cached_files(hub_id, hub):
@@ -50,17 +55,18 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[ModelFiles], T]) -> T
             return read(RemoteFiles(hub_id, hub))
         except (Refusal, Unsized):
             raise
-        except Exception as failure:  # offline, gated or unknown: the library has many errors
+        # The library has many errors for an unreachable, gated or unknown repository.
+        except Exception as failure:
             cause = _without_secrets(failure, hub)
-            raise _not_read(hub_id, cause, denied(hub_id, hub, _status(failure))) from None
+            raise _not_read(hub_id, cause, denied(hub_id, hub, _http_status(failure))) from None
 
     try:
-        return within(PATIENT_HUB_SECONDS if hub.kept else HUB_SECONDS, cache_then_hub)
+        return within(CHECK_HUB_SECONDS if hub.kept else HUB_SECONDS, cache_then_hub)
     except Unsized:
         raise
     except Refusal as refusal:
         raise Unsized(refusal.finding.message) from None
-    except Exception as failure:  # too slow, or the cache could not be read
+    except Exception as failure:  # The hub was too slow, or the cache could not be read.
         raise _not_read(hub_id, str(failure)) from None
 
 
@@ -68,15 +74,18 @@ def _not_read(hub_id: HubId, cause: str, fix: str | None = None) -> Unsized:
     return Unreachable(f"{hub_id.repo} could not be read from the hub: {cause}", fix)
 
 
-def _status(failure: Exception) -> int | None:
+def _http_status(failure: Exception) -> int | None:
     return getattr(getattr(failure, "response", None), "status_code", None)
 
 
 def _without_secrets(failure: Exception, hub: Hub) -> str:
-    """Masked before it is cut, as half a secret would not be recognised later."""
+    """Describe a failure in one short line that holds no token or password.
+
+    The text is masked before it is cut, because half a secret would not be recognised later.
+    """
     kind = type(failure).__name__
-    if "@" in (hub.endpoint or ""):  # a URL parser's errors quote pieces of the password
-        status = _status(failure)
+    if "@" in (hub.endpoint or ""):  # A URL parser's errors quote pieces of the password.
+        status = _http_status(failure)
         return f"it answered {status}" if status else kind
     text = mask(str(failure), (token_of(hub) or "").split())
-    return text.strip().partition("\n")[0][:LONGEST_CAUSE] or kind
+    return text.strip().partition("\n")[0][:MAX_CAUSE_LENGTH] or kind

@@ -1,4 +1,4 @@
-"""One description of a model's layers and weights, whichever format it came in."""
+"""These dataclasses describe a model's layers and weights, for GGUF and Hugging Face formats."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -13,20 +13,24 @@ Recurrence = Literal["mamba", "mamba2", "delta", "kda", "lightning", "conv"]
 
 @dataclass(frozen=True)
 class Layer:
-    kv_heads: int = 0  # 0 where the layer keeps no KV cache
+    """A layer is described by what it caches and, in a GGUF, by the bytes of its weights."""
+
+    kv_heads: int = 0  # This is 0 if the layer keeps no KV cache.
     key_dim: int = 0
     value_dim: int = 0
-    window: int | None = None  # sliding or chunked attention
-    latent: bool = False  # MLA: one compressed vector serves as both key and value
-    conv_state: int = 0  # elements that a recurrent layer keeps for each sequence
+    window: int | None = None  # Sliding or chunked attention sees this many tokens.
+    latent: bool = False  # With MLA, one compressed vector serves as both key and value.
+    # A recurrent layer keeps this many elements of convolution state and of SSM state for each
+    # sequence.
+    conv_state: int = 0
     ssm_state: int = 0
     weights: int = 0
-    experts: int = 0  # the part of `weights` in routed experts
-    dense: int = 0  # and in a dense feed-forward network
+    experts: int = 0  # This much of `weights` is in routed experts.
+    dense: int = 0  # This much of `weights` is in a dense feed-forward network.
     chunked: bool = False
-    index_bytes: int = 0  # the key that a sparse-attention indexer keeps beside each entry
-    compression: int = 0  # beyond the window, this many tokens share one entry
-    cross: bool = False  # it caches an encoder's output as well
+    index_bytes: int = 0  # A sparse-attention indexer keeps a key of this size for each entry.
+    compression: int = 0  # Beyond the window, this many tokens share one cache entry.
+    cross: bool = False  # The layer has cross-attention, so it also caches an encoder's output.
     recurrence: Recurrence | None = None
 
     @property
@@ -36,15 +40,19 @@ class Layer:
 
 @dataclass(frozen=True)
 class Model:
+    """These facts are known of a model in either format."""
+
     name: str
     architecture: str
     layers: tuple[Layer, ...]
-    weights: int  # bytes on disk
+    weights: int  # This is the size on disk, in bytes.
     hidden: int
     heads: int
-    feed_forward: int  # the width that one token passes through
+    feed_forward: int  # One token passes through a feed-forward network of this width.
     vocab: int
-    verified: bool  # its layout was checked against the engine; if not, sizes never refuse
+    # The model's layout was checked against the engine. If it was not, an estimate of its size
+    # never refuses a start.
+    verified: bool
     task: Task = "generate"
     causal: bool = True
     has_chat_template: bool = True
@@ -59,7 +67,7 @@ class Model:
 
     @property
     def reads_encoder(self) -> bool:
-        """By cross-attention, as Whisper does."""
+        """Return whether the model has cross-attention to an encoder, as Whisper does."""
         return any(layer.cross for layer in self.distinct_layers)
 
     @property
@@ -68,9 +76,9 @@ class Model:
 
 
 class Encoder(NamedTuple):
-    """A projector's vision transformer."""
+    """This is the shape of the vision transformer in a GGUF multimodal projector."""
 
-    patches: int  # of the largest image that it takes at once
+    patches: int  # The largest image that the encoder takes at once has this many patches.
     hidden: int
     feed_forward: int
     heads: int
@@ -78,61 +86,67 @@ class Encoder(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Gguf(Model):
+    """A GGUF model is described together with the projector, draft and adapters that it loads."""
+
     context: int
     pooling: str | None = None
     output_weights: int = 0
-    tied_weights: int = 0  # the input embedding, where it is the output layer too
-    largest_matrix: int = 0  # elements
+    tied_weights: int = 0  # This is the input embedding's size, if it is also the output layer.
+    largest_matrix: int = 0  # This counts elements, not bytes.
     draft: "Gguf | None" = None
-    matrices: Mapping[str, int] = field(default_factory=dict)  # bytes, by the name of their type
-    in_memory: bool = False  # its file is on a tmpfs
+    # This holds the bytes of the weight matrices, by the name of their tensor type.
+    matrices: Mapping[str, int] = field(default_factory=dict)
+    in_memory: bool = False  # The model's file is on a tmpfs.
     projector_weights: int = 0
-    projector_width: int | None = None  # of the text model that it was made for
+    # The projector was made for a text model of this hidden size.
+    projector_width: int | None = None
     pre_tokenizer: str | None = None
-    has_mtp: bool = False  # layers that predict further tokens
-    projector_types: tuple[str, ...] = ()  # for images, and for audio
+    has_mtp: bool = False  # The model has layers for multi-token prediction.
+    projector_types: tuple[str, ...] = ()  # There may be one type for images and one for audio.
     encoder: Encoder | None = None
     adapter_weights: int = 0
 
 
 @dataclass(frozen=True)
 class Lengths:
-    """What a checkpoint's files say of its length; vLLM's versions combine them differently."""
+    """A checkpoint states these context lengths, which vLLM's releases combine differently."""
 
     positions: int | None = None
     model_max_length: int | None = None
     rope_type: str | None = None
     rope_factor: float = 1.0
-    original: int | None = None
-    sentence: int | None = None  # from sentence-transformers
-    tokenizer: int | None = None  # only with absolute positions
-    certain: bool = True
+    original: int | None = None  # This is the length before RoPE scaling.
+    sentence: int | None = None  # This is `max_seq_length` in the sentence-transformers config.
+    # The tokenizer's limit is set only with absolute position embeddings.
+    tokenizer: int | None = None
+    certain: bool = True  # This is False if vLLM may derive the length in another way.
 
     @property
     def stated(self) -> bool:
-        """Mamba's config has no length."""
+        """Return whether the config states any length. Mamba's does not."""
         return bool(self.positions or self.model_max_length)
 
 
 class Part(IntEnum):
-    """Weights that a start places alike."""
+    """A part is a group of weights that vLLM loads and splits in the same way."""
 
     EMBEDDING = auto()
     HEAD = auto()
-    DENSE = auto()  # the layers, less their routed experts
+    DENSE = auto()  # These are the layers without their routed experts.
     EXPERTS = auto()
-    TOWERS = auto()  # vision and audio encoders
-    DRAFT = auto()  # layers that predict further tokens, for speculative decoding
-    TABLES = auto()  # n-gram embeddings, which can stay on the host
-    OTHER = auto()  # probably loaded
+    TOWERS = auto()  # These are the vision and audio encoders.
+    DRAFT = auto()  # These layers predict further tokens, for speculative decoding.
+    TABLES = auto()  # These are n-gram embeddings, which can stay in host memory.
+    OTHER = auto()  # These weights fit no other part, and are probably loaded.
 
 
 @dataclass(frozen=True)
 class Size:
-    floats: int = 0  # elements, which follow --dtype
-    packed: int = 0  # bytes, which do not
+    floats: int = 0  # This counts elements, whose size in memory depends on --dtype.
+    packed: int = 0  # This counts bytes of quantised data, which --dtype does not change.
 
     def at(self, element_bytes: int) -> int:
+        """Return the size in bytes, if each float takes `element_bytes`."""
         return self.floats * element_bytes + self.packed
 
     def scaled(self, factor: float) -> "Size":
@@ -143,76 +157,90 @@ class Size:
 
 
 class Splitting(NamedTuple):
-    """What tensor parallelism does not divide. The shares are estimates."""
+    """This says which weights tensor parallelism cannot divide. The shares are estimates."""
 
-    whole: Mapping[Part, float]  # of each part, other than the dense
-    copied: float  # of the dense part, as are the next two
-    shared_experts: float  # copied only beside data and expert parallelism
-    kv_projections: float  # copied where there are more ranks than KV heads
-    experts: int  # in each layer; expert parallelism deals them out whole
-    expert_slices: int | None  # the most that an expert is cut into
-    width: int  # divides the width of every feed-forward matrix
+    # Every rank holds this share of each part in full. The dense part is not listed here.
+    whole: Mapping[Part, float]
+    # The next three fields are shares of the dense part.
+    copied: float  # Every rank holds a copy of this share.
+    shared_experts: float  # These are copied only with both data and expert parallelism.
+    kv_projections: float  # These are copied if there are more ranks than KV heads.
+    experts: int  # Each layer has this many. Expert parallelism gives each rank whole ones.
+    # An expert is cut into at most this many slices. None means no limit.
+    expert_slices: int | None
+    width: int  # This number divides the width of every feed-forward matrix.
 
 
 class Weights(NamedTuple):
+    """A checkpoint's weights are counted by part."""
+
     parts: Mapping[Part, Size]
-    least: Mapping[Part, Size]  # what the files prove that every start loads
+    least: Mapping[Part, Size]  # The files prove that every start loads at least this much.
     splitting: Splitting
 
 
 class Matrix(NamedTuple):
-    """Linear maps of one shape, which a LoRA adapter may change."""
+    """This stands for all linear layers of one name and shape, which a LoRA adapter may change."""
 
-    names: tuple[str, ...]  # its own, and that of the module that it is fused into
+    # These are the layer's own name and that of the module it is fused into.
+    names: tuple[str, ...]
     copies: int
     inputs: int
     outputs: int
-    split: Literal["inputs", "outputs", "neither"]  # by tensor parallelism
-    most_shards: int | None = None  # KV heads; further ranks repeat them
+    split: Literal["inputs", "outputs", "neither"]  # Tensor parallelism splits this dimension.
+    most_shards: int | None = None  # This is the number of KV heads. Further ranks hold copies.
 
 
 class Tower(NamedTuple):
-    """A vision or audio encoder, and the largest picture or clip that its processor passes on."""
+    """A tower is a vision or audio encoder, described at its largest image or audio clip."""
 
     hidden: int
     feed_forward: int
-    positions: int  # that pass through the encoder
-    tokens: int  # that they become in the prompt
-    inputs: int  # pixels or samples
+    positions: int  # The input passes through the encoder as this many positions.
+    tokens: int  # The input takes this many tokens in the prompt.
+    inputs: int  # The input has this many pixels or audio samples.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint(Model):
-    model_type: str  # of the text model
-    outer_type: str  # of config.json itself
-    doubt: str | None  # why it is not verified
+    """A Hugging Face checkpoint is described as vLLM will load it for this start."""
+
+    model_type: str  # This is the type of the text model, whose config may be nested.
+    outer_type: str  # This is the type at the top level of config.json.
+    doubt: str | None  # This clause says why the model is not verified. It is None if the model is.
     lengths: Lengths
     dtype: str
     stored: Weights
-    file_bytes: int = 0  # read through the page cache
-    weight_paths: tuple[str, ...] = ()  # those files, where they are here, in loading order
+    file_bytes: int = 0  # vLLM reads this many bytes of weight files through the page cache.
+    # These are the weight files in loading order, if they are on this machine.
+    weight_paths: tuple[str, ...] = ()
     quantization: str | None = None
-    group_size: int | None = None  # weights that share one scale
-    weight_only: bool = True
-    kv_quantised: bool | None = False  # its config asks for an 8-bit cache; None where it may
+    group_size: int | None = None  # This many quantised weights share one scale.
+    weight_only: bool = True  # The activations are not quantised.
+    # The config asks for an 8-bit KV cache. None means that it may do so.
+    kv_quantised: bool | None = False
     moe: bool = False
     multimodal: bool = False
-    must_divide: Mapping[str, int]  # counts that tensor-parallel ranks share out, by name
-    lacks_stages: bool = False  # known to take no pipeline parallelism
+    # The tensor-parallel size must divide each of these counts. The keys name them in messages.
+    must_divide: Mapping[str, int]
+    lacks_stages: bool = False  # The model is known not to support pipeline parallelism.
     ssm_dtype: str | None = None
     pooling: str | None = None
-    rope: Mapping[str, object] | None = None  # all its parameters, where one set is stated
-    bare_tensor_names: bool = False  # no `model.` prefix
+    # These are all the RoPE parameters, if the config states a single set of them.
+    rope: Mapping[str, object] | None = None
+    bare_tensor_names: bool = False  # The tensor names lack the `model.` prefix.
     towers: tuple[Tower, ...] = ()
-    matrices: tuple[Matrix, ...] = ()  # listed only for a start that enables LoRA
-    adapters: tuple[Size, ...] = ()  # the weights of those that the start names
-    predicting_layers: tuple[Layer, ...] = ()  # its own, for multi-token prediction
-    drafter: "Checkpoint | None" = None  # the draft model that the start names
+    matrices: tuple[Matrix, ...] = ()  # These are listed only if the start enables LoRA.
+    # These are the sizes of the LoRA adapters that the start names.
+    adapters: tuple[Size, ...] = ()
+    # These are the model's own layers for multi-token prediction.
+    predicting_layers: tuple[Layer, ...] = ()
+    drafter: "Checkpoint | None" = None  # This is the draft model that the start names.
 
 
 class Unsized(Exception):
-    """The model may well load, but we cannot tell its size."""
+    """The model may well load, but the launcher cannot tell its size."""
 
     def __init__(self, cause: str, fix: str | None = None) -> None:
         super().__init__(cause)
-        self.fix = fix  # where the engine will probably fail for the same cause
+        self.fix = fix  # A fix is given if the engine will probably fail for the same cause.

@@ -1,4 +1,4 @@
-"""A model's files, here or on the hub, and what is commonly wrong with one."""
+"""Read a model's files through one interface, and build the refusals for their common faults."""
 
 import os
 import stat
@@ -12,32 +12,36 @@ from entrypoint.core.edits import Fix, SetEnv
 from entrypoint.core.finding import Refusal, error
 
 MAX_FOLDER_ENTRIES = 100_000
-READ = fact("a file that this start reads")
+READ = fact("this start reads the file")
 DOWNLOAD_AGAIN = "download the file again"
 
 
 def fault(code: Code, message: str, fix: str | Fix) -> Refusal:
-    """What is wrong with a file that this start reads."""
+    """Return a certain refusal for a fault in a file that this start reads."""
     return Refusal(error(code, message, fix, rests_on=READ))
 
 
 class ModelFiles(Protocol):
+    """A model's files are read through this, whether they are in a local folder or on the hub."""
+
     @property
     def remote(self) -> bool: ...
 
     def names(self) -> list[str]: ...
 
     def path(self, name: str) -> str:
-        """How to name the file to the user."""
+        """Return the file's name as messages show it."""
 
     def size(self, name: str) -> int | None:
-        """None where the file is absent."""
+        """Return the file's size in bytes, or None if it is absent."""
 
     def open(self, name: str) -> BinaryIO: ...
 
 
 @dataclass(frozen=True)
 class Folder:
+    """These files lie in a folder on this machine."""
+
     folder: str
     remote: bool = False
 
@@ -56,9 +60,11 @@ class Folder:
         found = status(path)
         if found is None:
             raise missing(path)
-        if not stat.S_ISREG(found.st_mode):  # opening a pipe would hang
+        if not stat.S_ISREG(found.st_mode):  # Opening a pipe would hang.
             raise fault(
-                codes.MODEL_CORRUPT, f"{path} is not a regular file", "name the model's file"
+                codes.MODEL_CORRUPT,
+                f"{path} is not a regular file",
+                "give the path of the model's file",
             )
         try:
             return open(path, "rb")
@@ -67,21 +73,23 @@ class Folder:
 
 
 def status(path: str) -> os.stat_result | None:
+    """Return `os.stat` of a path, or None if it leads nowhere. Refuse if access is denied."""
     try:
         return os.stat(path)
     except PermissionError:
         raise unreadable(path) from None
-    except ValueError:  # a NUL in the name
+    except ValueError:  # The name contains a NUL byte.
         return None
     except OSError as failure:
         if isinstance(failure, FileNotFoundError | NotADirectoryError) or not os.path.lexists(path):
             return None
-        if os.path.islink(path):  # a loop
+        if os.path.islink(path):  # The link is part of a loop.
             return None
         raise
 
 
 def entries(folder: str) -> list["os.DirEntry[str]"]:
+    """Return a folder's entries sorted by name. Refuse if it is unreadable or has too many."""
     try:
         with os.scandir(folder) as listing:
             found = [
@@ -95,9 +103,10 @@ def entries(folder: str) -> list["os.DirEntry[str]"]:
 
 
 def missing(path: str) -> Refusal:
+    """Return the refusal for a path that does not exist or is a broken link."""
     if os.path.islink(path):
         message = f"{path} is a link to {os.readlink(path)}, which does not exist here"
-        fix = "mount the link's target too; of a hub cache, mount the folder that holds `blobs`"
+        fix = "mount the link's target too; for a hub cache, mount the folder that holds `blobs`"
         return fault(codes.MODEL_MISSING, message, fix)
     fix = "mount the model, and give its path inside the container rather than on the host"
     return fault(codes.MODEL_MISSING, f"{path} does not exist", fix)
@@ -107,33 +116,42 @@ def unreadable(path: str) -> Refusal:
     uid = os.geteuid() if hasattr(os, "geteuid") else "this user"
     fix = "run `chmod -R a+rX` on the model, or run as its owner"
     if any(link.startswith("/proc/") for link in _links_above(path)):
-        fix = "it links into the modelcar's process: give both containers the same `runAsUser`"
+        fix = (
+            "the path links into the modelcar's process, so give both containers the same"
+            " `runAsUser`"
+        )
     return fault(codes.MODEL_UNREADABLE, f"{path} cannot be read by UID {uid}", fix)
 
 
 def _links_above(path: str) -> list[str]:
+    """Return the target of each symbolic link on the way to `path`, including `path` itself."""
     parts = os.path.abspath(path).split(os.sep)
     above = (os.sep.join(parts[:depth]) for depth in range(2, len(parts) + 1))
     return [os.readlink(step) for step in above if os.path.islink(step)]
 
 
 def past_limit(path: str, what: str, *, impossible: bool = False) -> Refusal:
-    """`impossible` where the format or the file's size rules it out; else the limit is ours."""
+    """Return the refusal for a file or folder that is too large to be read safely.
+
+    Pass `impossible` if the format or the file's size rules out what was found. Otherwise the limit
+    is only the launcher's own, so the refusal is uncertain.
+    """
     message = f"{path} has {what}, which no real model has"
     fix = Fix(
-        f"{DOWNLOAD_AGAIN}; if it is sound, set ", SetEnv("PREFLIGHT_SKIP", codes.MODEL_LIMIT)
+        f"{DOWNLOAD_AGAIN}; if it is intact, set ", SetEnv("PREFLIGHT_SKIP", codes.MODEL_LIMIT)
     )
     if impossible:
         return fault(codes.MODEL_LIMIT, message, fix)
-    ours = unknown("the limit is the launcher's and not the engine's")
-    return Refusal(error(codes.MODEL_LIMIT, message, fix, rests_on=ours))
+    fails = unknown("the limit is the launcher's and not the engine's")
+    return Refusal(error(codes.MODEL_LIMIT, message, fix, rests_on=fails))
 
 
 def truncated(path: str, size: int, needed: int | None = None) -> Refusal:
-    short = "ends inside its header" if needed is None else f"its header describes {needed:,}"
-    message = f"{path} is truncated: it has {size:,} bytes, and {short}"
+    """Return the refusal for a file of under `needed` bytes. None means that its header is cut."""
+    detail = "ends inside its header" if needed is None else f"its header describes {needed:,}"
+    message = f"{path} is truncated: it has {size:,} bytes, and {detail}"
     return fault(
-        codes.MODEL_TRUNCATED, message, f"{DOWNLOAD_AGAIN}, and check that the disk has room"
+        codes.MODEL_TRUNCATED, message, f"{DOWNLOAD_AGAIN}, and check that the disk has free space"
     )
 
 
@@ -142,7 +160,10 @@ def corrupt(path: str, cause: str) -> Refusal:
 
 
 def reject_impostor(path: str, head: bytes) -> None:
-    """Refuse what a failed download leaves in place of a file."""
+    """Refuse an empty file, a Git LFS pointer or an error page, given the file's first bytes.
+
+    A failed download leaves one of these in place of the real file.
+    """
     text = head.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
     if not head:
         raise fault(codes.MODEL_EMPTY, f"{path} is empty", DOWNLOAD_AGAIN)
@@ -160,5 +181,6 @@ def reject_impostor(path: str, head: bytes) -> None:
 
 
 def listed(names: list[str], most: int = 5) -> str:
+    """Join the first `most` names for a message, and count the rest."""
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -1,4 +1,7 @@
-"""A hub model's files: from the local cache, else from the hub itself, weights excepted."""
+"""Read a hub model's files from the local cache, or from the hub by HTTP range requests.
+
+Only listings, small files and headers are fetched. The weights are left for the engine to download.
+"""
 
 import contextlib
 import glob
@@ -19,21 +22,23 @@ from entrypoint.model.files import Folder, ModelFiles, listed
 from entrypoint.model.search import HubId, cached_snapshot, main_ggufs, selects
 from entrypoint.util.units import parse_boolean
 
-DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")  # llama-server's, from its common/download.cpp
+# These are llama-server's defaults, from its common/download.cpp.
+DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")
 READ_AHEAD = 1 << 16
-LONGEST_TOKEN = 1 << 14  # servers commonly take no longer a header
+MAX_TOKEN_LENGTH = 1 << 14  # Servers commonly reject a longer header.
 
 
 @dataclass(frozen=True)
 class Hub:
-    """How the engine would reach the hub."""
+    """The engine would reach the hub with these settings."""
 
     cache: str
     endpoint: str | None = None
     token: str | None = None
     offline: bool = False
-    token_file: str | None = None  # read where there is no token
-    kept: str | None = None  # a folder for its answers, where a model is read several times
+    token_file: str | None = None  # This file is read if `token` is not set.
+    # `check` reads a model several times, so it keeps the hub's responses in this folder.
+    kept: str | None = None
 
 
 def is_offline(env: Mapping[str, str]) -> bool:
@@ -43,12 +48,14 @@ def is_offline(env: Mapping[str, str]) -> bool:
 
 
 def cached_files(hub_id: HubId, hub: Hub) -> Folder | None:
+    """Return the model's snapshot in the local hub cache, or None if that revision is not there."""
     folder = os.path.join(hub.cache, f"models--{hub_id.repo.replace('/', '--')}")
     snapshot = cached_snapshot(folder, hub_id.revision or "main")
     return Folder(snapshot) if snapshot else None
 
 
 def gguf_names(files: ModelFiles) -> list[str]:
+    """Return the names to choose a GGUF from, including those in subfolders."""
     if not isinstance(files, Folder):
         return files.names()
     return glob.glob("**/*.gguf", root_dir=files.folder, recursive=True)
@@ -59,9 +66,14 @@ def has_quant(name: str, tag: str) -> bool:
 
 
 def choose_gguf(hub_id: HubId, names: list[str]) -> str:
-    """As llama-server does: by the quant that was named; else by its defaults; else the first."""
+    """Return the file that llama-server would choose from a repository.
+
+    It takes the file or quantisation that the user named. If none was named, it takes one of its
+    default quantisations, or else the first model.
+    """
     models, selector = main_ggufs(names), hub_id.selector
-    if selector and re.search(r"[*?[]|\.gguf$", selector):  # a file's name, which may be a draft's
+    # A file name or a pattern may also select a draft model.
+    if selector and re.search(r"[*?[]|\.gguf$", selector):
         chosen = [name for name in (*models, *names) if selects(selector, name)]
     else:
         tags = (selector,) if selector else DEFAULT_QUANTS
@@ -71,34 +83,41 @@ def choose_gguf(hub_id: HubId, names: list[str]) -> str:
         fix = "name a repository of GGUF files, or serve this one with the vLLM image"
         raise Unsized(f"{hub_id.repo} has no GGUF file, and llama-server reads only those", fix)
     if not chosen:
-        fix = f"name one that it has: {listed(models, 10)}"
+        fix = f"name one of its files: {listed(models, 10)}"
         raise Unsized(f"{hub_id.repo} has no {selector} file", fix)
     return chosen[0]
 
 
 def token_of(hub: Hub) -> str | None:
+    """Return the given token, or else the one in the token file, or None if there is neither."""
     if hub.token or not hub.token_file:
         return hub.token
     with contextlib.suppress(OSError, UnicodeError), open(hub.token_file) as file:
-        return file.read(LONGEST_TOKEN).strip() or None
+        return file.read(MAX_TOKEN_LENGTH).strip() or None
     return None
 
 
 def denied(hub_id: HubId, hub: Hub, status: int | None) -> str | None:
-    """The way out, where the hub will deny the engine too."""
+    """Return the fix for an HTTP status that the engine will get too, or None for any other."""
     if status not in (401, 403, 404):
         return None
-    name = "check the name and the revision"
+    name_fix = "check the name and the revision"
     if "/" not in hub_id.repo:
-        name = f"no folder {hub_id.repo} is here either, so give its whole path, or OWNER/NAME"
-    token = "give the token's account access" if token_of(hub) else "set HF_TOKEN"
-    return f"the engine will get the same answer: {name}; if it is gated or private, {token}"
+        name_fix = (
+            f"there is no local folder {hub_id.repo} either, so give its whole path, or OWNER/NAME"
+        )
+    token_fix = "give the token's account access" if token_of(hub) else "set HF_TOKEN"
+    return (
+        f"the engine will get the same answer: {name_fix};"
+        f" if the model is gated or private, {token_fix}"
+    )
 
 
 def _quieten_library() -> None:
-    """Its log lines quote URLs with their passwords, and its telemetry makes a request.
+    """Turn off huggingface_hub's logging, telemetry and own offline mode.
 
-    We are a probe's child here, so none of this outlasts the reading.
+    Its log lines quote URLs with their passwords, and its telemetry makes a request. This runs in
+    the child process that reads the model, so the changes end with that child.
     """
     import logging
 
@@ -107,27 +126,34 @@ def _quieten_library() -> None:
     from huggingface_hub import constants
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
-    constants.HF_HUB_OFFLINE = False  # `Hub.offline` decides, by what the engine itself obeys.
+    # `Hub.offline` decides instead, from the settings that the engine itself obeys.
+    constants.HF_HUB_OFFLINE = False
 
 
 class RemoteFiles:
+    """These files lie in a repository on the hub, and only the bytes that are read are fetched."""
+
     remote = True
 
     def __init__(self, hub_id: HubId, hub: Hub) -> None:
         if hub.offline:
             raise Unsized(
-                f"{hub_id.repo} is not whole in {hub.cache}, and the hub is set offline",
-                "mount a cache that holds it, give a local copy, or turn offline mode off: an"
-                " engine that is offline too cannot start without it",
+                f"{hub.cache} has no complete copy of {hub_id.repo}, and offline mode is on",
+                "mount a cache that holds the model, give a local copy, or turn offline mode off;"
+                " if the engine is offline too, it cannot start without the model",
             )
         _quieten_library()
         bundle.lend_certificates()
         self.hub_id, self.hub = hub_id, hub
-        self.token = token_of(hub) or False  # given None, the library would look for one itself
+        # Given None, the library would look for a token itself.
+        self.token = token_of(hub) or False
         self.sizes: dict[str, int] = json.loads(self.answer("", self._list))
 
     def _list(self) -> bytes:
-        """The library's own listing retries, which holds a start up where no hub can be reached."""
+        """Fetch the size of each file in the repository, and return the sizes as JSON.
+
+        The library's own listing retries, which would delay a start that cannot reach the hub.
+        """
         from huggingface_hub import constants, get_session
 
         endpoint = self.hub.endpoint or constants.ENDPOINT
@@ -147,7 +173,10 @@ class RemoteFiles:
         return build_hf_headers(token=self.token)
 
     def answer(self, question: str, ask: Callable[[], bytes]) -> bytes:
-        """Kept on disk, as each reading runs in a child of its own."""
+        """Return what `ask` fetches, reusing an earlier response if `Hub.kept` names a folder.
+
+        Responses are kept on disk because each read runs in a child process of its own.
+        """
         if self.hub.kept is None:
             return ask()
         import hashlib
@@ -169,9 +198,10 @@ class RemoteFiles:
         return self.sizes.get(name)
 
     def open(self, name: str) -> BinaryIO:
-        return io.BufferedReader(_Ranges(self, name), READ_AHEAD)
+        return io.BufferedReader(_RangeReader(self, name), READ_AHEAD)
 
     def fetch(self, name: str, start: int, end: int) -> Iterator[bytes]:
+        """Yield a file's bytes from `start` up to, but not including, `end`."""
         from huggingface_hub import get_session, hf_hub_url
 
         url = hf_hub_url(
@@ -182,7 +212,8 @@ class RemoteFiles:
             if response.status_code not in (200, 206):
                 cause = f"the hub answered {response.status_code} for {self.path(name)}"
                 raise Unsized(cause, denied(self.hub_id, self.hub, response.status_code))
-            # A mirror may ignore the range; the stream is dropped as soon as we have our part.
+            # A mirror may ignore the range and send the whole file, so the stream is dropped as
+            # soon as the range has arrived.
             at = start if response.status_code == 206 else 0
             for chunk in response.iter_bytes():
                 yield chunk[max(0, start - at) : end - at]
@@ -190,7 +221,9 @@ class RemoteFiles:
                     return
 
 
-class _Ranges(io.RawIOBase):
+class _RangeReader(io.RawIOBase):
+    """This is a seekable file on the hub. Each read makes one range request."""
+
     def __init__(self, files: RemoteFiles, name: str) -> None:
         self.files, self.name, self.at = files, name, 0
 

@@ -1,4 +1,4 @@
-"""Turn what the user called the model into the file or folder that holds it."""
+"""Find the file, folder or hub repository that the user's name for a model refers to."""
 
 import fnmatch
 import os
@@ -17,7 +17,7 @@ from entrypoint.model.splits import first_split
 
 Format = Literal["gguf", "checkpoint"]
 
-MAX_DEPTH = 5  # cache/huggingface/hub/models--org--name/snapshots/REVISION
+MAX_DEPTH = 5  # This reaches cache/huggingface/hub/models--org--name/snapshots/REVISION.
 MAX_FOLDERS = 2000
 CONFIGS = ("config.json", "params.json")
 WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pt")
@@ -28,15 +28,19 @@ _HUB_ID = re.compile(r"(?:hf://)?(\w[\w.-]*(?:/\w[\w.-]*)?)(?:@([\w./-]+))?(?::(
 
 @dataclass(frozen=True)
 class Local:
+    """The model is a GGUF file or a checkpoint's folder on this machine."""
+
     path: str
     format: Format
 
 
 @dataclass(frozen=True)
 class HubId:
+    """The model is a repository on the hub."""
+
     repo: str
     revision: str | None = None
-    selector: str | None = None  # a quantisation, or a file pattern
+    selector: str | None = None  # This is a quantisation or a file pattern.
 
     @property
     def format(self) -> Format:
@@ -45,13 +49,16 @@ class HubId:
 
 @dataclass(frozen=True)
 class Elsewhere:
-    """In a store that only the engine reads, such as s3://."""
+    """The model is in a store that only the engine reads, such as s3://."""
 
     url: str
 
 
 def locate(reference: str, wanted: Format | None = None) -> Local | HubId | Elsewhere:
-    """Paths are never resolved: a modelcar's link only works as it is."""
+    """Return where a model is, preferring the `wanted` format. Refuse a path that does not exist.
+
+    Symbolic links are never resolved, because a modelcar's link works only as it was given.
+    """
     if re.match(r"(?!hf:|file:)[a-z][a-z0-9+.-]*://", reference):
         return Elsewhere(reference)
     path, selector = reference.removeprefix("file://"), None
@@ -65,7 +72,7 @@ def locate(reference: str, wanted: Format | None = None) -> Local | HubId | Else
             return hub_id
         raise _absent(path)
     if stat.S_ISDIR(found.st_mode):
-        return _one_in(path, wanted, selector)
+        return _only_model_in(path, wanted, selector)
     folder, name = os.path.split(path)
     if wanted != "gguf" and (name in CONFIGS or name.endswith((*WEIGHT_SUFFIXES, ".index.json"))):
         return Local(folder or ".", "checkpoint")
@@ -73,6 +80,7 @@ def locate(reference: str, wanted: Format | None = None) -> Local | HubId | Else
 
 
 def parse_hub_id(reference: str) -> HubId | None:
+    """Parse `[hf://][OWNER/]NAME[@REVISION][:SELECTOR]`. Return None for anything else."""
     match = _HUB_ID.fullmatch(reference)
     if match is None or match[1].endswith((".gguf", *WEIGHT_SUFFIXES)):
         return None
@@ -80,24 +88,29 @@ def parse_hub_id(reference: str) -> HubId | None:
 
 
 def _absent(path: str) -> Refusal:
+    """Return the refusal for a missing path, saying what its parent folder holds if possible."""
     refusal = missing(path)
-    above = os.path.dirname(path.rstrip("/"))
-    if not os.path.islink(path) and above.strip("/") and os.access(above, os.R_OK | os.X_OK):
-        names = [entry.name for entry in entries(above)] if os.path.isdir(above) else []
+    parent = os.path.dirname(path.rstrip("/"))
+    if not os.path.islink(path) and parent.strip("/") and os.access(parent, os.R_OK | os.X_OK):
+        names = [entry.name for entry in entries(parent)] if os.path.isdir(parent) else []
         holds = f"holds {listed(names)}" if names else "is empty"
         found = refusal.finding
-        return Refusal(replace(found, message=f"{found.message}; {above} {holds}"))
+        return Refusal(replace(found, message=f"{found.message}; {parent} {holds}"))
     return refusal
 
 
 def pipeline(folder: str) -> Unsized:
-    fix = "pass `--omni`, in an image that has vllm-omni; the engines alone do not serve one"
+    """Return the reason why a diffusers pipeline is not sized, with the way to serve one."""
+    fix = (
+        "pass `--omni` in an image that has vllm-omni; plain vLLM and llama-server cannot serve it"
+    )
     return Unsized(f"{folder} is a diffusers pipeline", fix)
 
 
-def _one_in(folder: str, wanted: Format | None, selector: str | None) -> Local:
+def _only_model_in(folder: str, wanted: Format | None, selector: str | None) -> Local:
+    """Return the one model under a folder. Refuse if there are several or none."""
     if status(os.path.join(folder, "model_index.json")) and not selector:
-        raise pipeline(folder)  # its parts are not models to choose from
+        raise pipeline(folder)  # A pipeline's components are not models to choose from.
     found = list(models_in(folder, None if selector else wanted))
     if selector:
         found = [model for model in found if selects(selector, os.path.relpath(model.path, folder))]
@@ -105,19 +118,23 @@ def _one_in(folder: str, wanted: Format | None, selector: str | None) -> Local:
     if len(found) == 1:
         return found[0]
     if found:
-        message = f"{folder} holds {len(found)} models: {listed([m.path for m in found], 10)}"
-        one = SetFlag("--model", found[0].path)
-        raise fault(codes.MODEL_AMBIGUOUS, message, Fix("name one, as in ", one))
+        paths = [model.path for model in found]
+        message = f"{folder} holds {len(found)} models: {listed(paths, 10)}"
+        first = SetFlag("--model", found[0].path)
+        raise fault(codes.MODEL_AMBIGUOUS, message, Fix("name one, as in ", first))
     names = [entry.name for entry in entries(folder)]
     if any(name.endswith(WEIGHT_SUFFIXES) or name in CONFIGS for name in names) and not selector:
-        return Local(folder, "checkpoint")  # its reader says what is lacking
+        return Local(folder, "checkpoint")  # The checkpoint's reader will say what is missing.
     holds = f"holds no {selector or 'model'}, only {listed(names)}" if names else "is empty"
     fix = "check the mount, and that the download finished before this container started"
     raise fault(codes.MODEL_MISSING, f"{folder} {holds}", fix)
 
 
 def models_in(folder: str, wanted: Format | None) -> Iterator[Local]:
-    """The models at the shallowest depth that has any on each branch."""
+    """Yield the models under a folder, shallowest first.
+
+    The search goes inside a checkpoint's folder only if a GGUF is wanted.
+    """
     pending, searched = [(folder, 0)], 0
     checkpoints: tuple[str, ...] = ()
     while pending and searched < MAX_FOLDERS:
@@ -133,15 +150,18 @@ def models_in(folder: str, wanted: Format | None) -> Iterator[Local]:
         has_weights = any(name.endswith(WEIGHT_SUFFIXES) for name in names)
         is_checkpoint = any(name in CONFIGS for name in names) and (has_weights or not ggufs)
         if is_checkpoint and not (wanted == "gguf" and ggufs):
-            if not path.startswith(checkpoints):  # sentence-transformers nests configs
+            if not path.startswith(checkpoints):  # sentence-transformers nests configs.
                 yield Local(path, "checkpoint")
             if wanted != "gguf":
                 continue
             checkpoints += (os.path.join(path, ""),)
         yield from (Local(os.path.join(path, name), "gguf") for name in ggufs)
         if depth < MAX_DEPTH:
-            folders = (e for e in children if os.path.isdir(e.path) and e.name not in NOT_SEARCHED)
-            pending += [(entry.path, depth + 1) for entry in folders]
+            pending += [
+                (entry.path, depth + 1)
+                for entry in children
+                if os.path.isdir(entry.path) and entry.name not in NOT_SEARCHED
+            ]
 
 
 def _main_snapshot(path: str) -> str:
@@ -149,7 +169,7 @@ def _main_snapshot(path: str) -> str:
 
 
 def cached_snapshot(repo_folder: str, revision: str) -> str | None:
-    """The folder of one revision in a hub cache's `models--org--name`."""
+    """Return a revision's folder in a hub cache's `models--org--name`, or None if it is absent."""
     ref = os.path.join(repo_folder, "refs", revision)
     if os.path.isfile(ref) and os.access(ref, os.R_OK):
         with open(ref, errors="replace") as file:
@@ -159,10 +179,13 @@ def cached_snapshot(repo_folder: str, revision: str) -> str | None:
 
 
 def main_ggufs(names: Iterable[str]) -> list[str]:
-    """One name for each model: no projector, importance matrix or draft, and only a first split."""
+    """Return one file name for each GGUF model, which is the first split if it has several.
+
+    Projectors, importance matrices and draft models are left out.
+    """
     ggufs = sorted(name for name in names if name.lower().endswith(".gguf"))
-    models = [n for n in ggufs if not re.search(r"mmproj|(^|/)imatrix", n.lower())]
-    # llama-server's own test for a draft. A lone file is a model, whatever its name.
+    models = [name for name in ggufs if not re.search(r"mmproj|(^|/)imatrix", name.lower())]
+    # This is llama-server's own test for a draft. If every file passes it, they count as models.
     drafts = re.compile(r"(mtp|eagle3|dflash|dspark)-")
     models = [name for name in models if not drafts.search(os.path.basename(name))] or models
     firsts = {first_split(name): name for name in reversed(models)}
@@ -170,6 +193,7 @@ def main_ggufs(names: Iterable[str]) -> list[str]:
 
 
 def selects(selector: str, name: str) -> bool:
+    """Return whether a file name matches a selector, which is a pattern or a quantisation."""
     name, selector = name.lower(), selector.lower()
     if any(sign in selector for sign in "*?[") or selector.endswith(".gguf"):
         return any(fnmatch.fnmatch(part, selector) for part in (name, os.path.basename(name)))

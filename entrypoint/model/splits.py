@@ -1,4 +1,4 @@
-"""Files that are one of a numbered set: NAME-00001-of-00003.EXT."""
+"""Name the files of a numbered set, such as NAME-00001-of-00003.EXT."""
 
 import re
 
@@ -6,7 +6,7 @@ _NUMBERED = re.compile(r"(.*[-_])(\d{1,6})(-of-)(\d{1,6})(\.\w+)", re.S)
 
 
 def sibling_splits(name: str) -> list[str]:
-    """The whole set in order, or `name` alone."""
+    """Return the names of the whole set in order, or only `name` if it is not numbered."""
     match = _NUMBERED.fullmatch(name)
     if match is None or int(match[4]) == 0:
         return [name]
@@ -15,6 +15,7 @@ def sibling_splits(name: str) -> list[str]:
 
 
 def first_split(name: str) -> str:
+    """Return the name of the set's first file, or `name` if it has no number or is number 0."""
     match = _NUMBERED.fullmatch(name)
     if match is None or int(match[2]) == 0:
         return name

@@ -1,4 +1,4 @@
-"""A hub model is sized from the cache or from remote headers, or costs one warning."""
+"""A hub model is sized from the cache or from remote headers, and a failure only warns."""
 
 import http.server
 import json
@@ -31,7 +31,7 @@ def test_a_hub_id_is_sized_from_the_cache(tmp_path):
 
 
 def hub(folder, status=200, delay=0):
-    """A mock of the two calls that we make. `sent` counts the bytes of files."""
+    """This mocks the hub's listing and file requests. `sent` counts the bytes of files."""
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):

@@ -1,4 +1,4 @@
-"""A pipe or a failed download in a model's place is called what it is."""
+"""A pipe or a failed download in place of a model is refused with its real cause."""
 
 import os
 

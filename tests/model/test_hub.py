@@ -29,7 +29,7 @@ def hub():
         timeout = 10
 
         def do_GET(self):
-            path = self.requestline.split()[1]  # self.path has lost a doubled slash
+            path = self.requestline.split()[1]  # `self.path` would have lost a doubled slash.
             Handler.requests.append((path, self.headers["Authorization"]))
             if path.startswith("/api/models/org/name/tree/"):
                 sizes = {name: os.path.getsize(file) for name, file in files.items()}

@@ -1,4 +1,4 @@
-"""What the user called the model leads to its file or folder."""
+"""Test how the user's name for a model leads to its file or folder."""
 
 import pytest
 

@@ -13,9 +13,10 @@ from entrypoint.model.files import fault, past_limit
 from entrypoint.model.gguf.file_set import matrix_bytes, weight_bytes
 from entrypoint.model.gguf.header import Header, Skipped
 
-MAX_LAYERS = 4096  # llama.cpp itself stops at 512
+MAX_LAYERS = 4096  # llama.cpp itself stops at 512.
 POOLING = {0: "none", 1: "mean", 2: "cls", 3: "last", 4: "rank"}
-# llama.cpp knows these from the architecture's name: every Nth layer has full attention.
+# In these architectures, every Nth layer has full attention and the others have a window. llama.cpp
+# knows N from the architecture's name.
 WINDOW_PERIODS = {
     "gemma2": 2,
     "gemma3": 6,
@@ -53,6 +54,8 @@ RECURRENT_TENSORS = ("ssm_", "time_mix", "shortconv")
 
 @dataclass
 class _Block:
+    """This holds the bytes and the names of one layer's tensors."""
+
     weights: int = 0
     experts: int = 0
     dense: int = 0
@@ -60,7 +63,10 @@ class _Block:
 
 
 class _Keys:
-    """The keys under the architecture's name. Any may hold one value or one for each layer."""
+    """This reads the metadata keys that start with the architecture's name.
+
+    Any of them may hold a single value or one value for each layer.
+    """
 
     def __init__(self, keys: Mapping[str, Any], path: str) -> None:
         self.keys, self.path = keys, path
@@ -70,27 +76,30 @@ class _Keys:
         return self.keys.get(f"{self.architecture}.{key}")
 
     def get(self, key: str, layer: int | None = None, default: int = 0) -> int:
+        """Return a key's value for one layer, or its largest value if no layer is given."""
         value = self.raw(key)
         if isinstance(value, list):
             value = max(value if layer is None else value[layer : layer + 1], default=None)
         return value if isinstance(value, int) and 0 <= value < 2**31 else default
 
     def need(self, key: str) -> int:
+        """Return a key's value, or raise `Unsized` if it is absent or zero."""
         if not (value := self.get(key)):
             raise Unsized(f"{self.path} has no {self.architecture}.{key}")
         return value
 
 
 def _pre_tokenizer(keys: _Keys) -> str | None:
-    """Only a BPE vocabulary has one that llama.cpp looks up."""
+    """Return the pre-tokenizer's name, or None. llama.cpp looks it up only for a BPE vocabulary."""
     is_bpe = keys.keys.get("tokenizer.ggml.model") == "gpt2"
     name = keys.keys.get("tokenizer.ggml.pre")
     return name if is_bpe and isinstance(name, str) else None
 
 
 def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = None) -> Gguf:
+    """Describe the model in a GGUF header. Any `overrides` replace the header's own keys."""
     keys = _Keys({**header.keys, **(overrides or {})}, path)
-    _reject_companion(keys, header)
+    _reject_non_model(keys, header)
     count = keys.need("block_count")
     if count > MAX_LAYERS:
         raise past_limit(path, f"{count:,} layers", impossible=count > len(header.tensors))
@@ -108,7 +117,7 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
     tokens = keys.keys.get("tokenizer.ggml.tokens")
     pooling = POOLING.get(keys.get("pooling_type", default=-1))
     causal = keys.raw("attention.causal") is not False and "bert" not in keys.architecture
-    used = keys.get("expert_used_count") + keys.get("expert_shared_count")
+    active_experts = keys.get("expert_used_count") + keys.get("expert_shared_count")
     width = keys.get("feed_forward_length")
     is_tied = causal and "output.weight" not in sizes
     return Gguf(
@@ -119,7 +128,9 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
         context=keys.need("context_length"),
         hidden=keys.need("embedding_length"),
         heads=keys.get("attention.head_count"),
-        feed_forward=max(width, used * keys.get("expert_feed_forward_length", default=width)),
+        feed_forward=max(
+            width, active_experts * keys.get("expert_feed_forward_length", default=width)
+        ),
         vocab=tokens.length if isinstance(tokens, Skipped) else keys.get("vocab_size"),
         task=_task(keys, sizes, pooling, causal),
         causal=causal,
@@ -137,15 +148,18 @@ def describe(header: Header, path: str, overrides: Mapping[str, Any] | None = No
     )
 
 
-def _reject_companion(keys: _Keys, header: Header) -> None:
+def _reject_non_model(keys: _Keys, header: Header) -> None:
+    """Refuse a LoRA adapter, a projector or a file with no tensors that was given as the model."""
     flag = {"adapter": "--lora", "mmproj": "--mmproj"}.get(str(keys.keys.get("general.type")))
     if flag := flag or ("--mmproj" if keys.architecture == "clip" else None):
-        message = f"{keys.path} goes beside a model, and is not one itself"
+        message = f"{keys.path} is an adapter or a projector, not a model"
         raise fault(codes.MODEL_FORMAT, message, f"pass it as `{flag}`, and the model as `--model`")
     if not header.tensors:
         message = f"{keys.path} holds no tensors"
         raise fault(
-            codes.MODEL_CORRUPT, message, "name the model's weights, or download them again"
+            codes.MODEL_CORRUPT,
+            message,
+            "name the file that holds the weights, or download it again",
         )
 
 
@@ -177,7 +191,8 @@ def _layer(keys: _Keys, index: int, block: _Block) -> Layer:
     )
     if not attends or index >= _layers_with_own_kv(keys) or not kv_heads:
         return layer
-    if keys.architecture == "minimax-01" and not has_keys:  # lightning attention keeps a state
+    # Lightning attention keeps a state in place of a KV cache.
+    if keys.architecture == "minimax-01" and not has_keys:
         return replace(layer, ssm_state=heads * keys.get("attention.key_length") ** 2)
     window = _window(keys, index)
 
@@ -200,6 +215,7 @@ def _layer(keys: _Keys, index: int, block: _Block) -> Layer:
 
 
 def _layers_with_own_kv(keys: _Keys) -> int:
+    """Return how many layers, counted from the first, may keep a KV cache of their own."""
     if WITHOUT_CACHE.search(keys.architecture):
         return 0
     if keys.architecture == "gemma3n":
@@ -209,6 +225,7 @@ def _layers_with_own_kv(keys: _Keys) -> int:
 
 
 def _window(keys: _Keys, index: int) -> int | None:
+    """Return a layer's attention window in tokens, or None if it has full attention."""
     architecture = keys.architecture
     window = keys.get("attention.sliding_window", default=DEFAULT_WINDOWS.get(architecture, 0))
     if isinstance(keys.raw("attention.sliding_window_pattern"), list):
@@ -221,7 +238,7 @@ def _window(keys: _Keys, index: int) -> int | None:
 
 
 def _state(keys: _Keys) -> tuple[int, int]:
-    """Elements of convolution and of recurrent state, for one sequence in one layer."""
+    """Return the elements of convolution and of recurrent state, per layer and sequence."""
     hidden = keys.get("embedding_length")
     if head := keys.get("wkv.head_size"):
         return keys.get("token_shift_count", default=2) * hidden, hidden * head

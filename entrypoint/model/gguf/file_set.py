@@ -1,4 +1,4 @@
-"""A GGUF's files: its splits, its sizes by type, and a projector's encoder."""
+"""Read a GGUF's splits as one header, add up its weights, and describe a multimodal projector."""
 
 from collections import Counter
 
@@ -9,14 +9,17 @@ from entrypoint.model.gguf.header import Header, read_header
 from entrypoint.model.gguf.tensor_types import TYPES
 from entrypoint.model.splits import sibling_splits
 
-# An encoder that merges patches takes an image of any size: in Qwen-VL, up to this many tokens.
-LARGEST_IMAGE_TOKENS, USUAL_MERGE = 4096, 2
-# Their converters wrote the encoder's own projection, and not the text model's width.
+# An encoder that merges patches takes an image of any size. In Qwen-VL, an image becomes at most
+# this many tokens.
+LARGEST_IMAGE_TOKENS = 4096
+USUAL_MERGE = 2  # Qwen-VL merges a square of this many patches a side into one token.
+# For these types, `projection_dim` holds the encoder's own projection and not the text model's
+# width, because their converters wrote it that way.
 OLDEST_PROJECTORS = {"mlp", "ldp", "ldpv2", "resampler", "adapter"}
 
 
 def read_splits(files: ModelFiles, name: str) -> Header:
-    """The first split's keys, with the tensors of all of them."""
+    """Return the first split's keys with the tensors of all splits. Refuse if one is missing."""
     first = _read_one(files, name)
     count = first.keys.get("split.count", 1)
     if not isinstance(count, int) or count <= 1:
@@ -50,7 +53,10 @@ def weight_bytes(header: Header) -> int:
 
 
 def matrix_bytes(header: Header) -> dict[str, int]:
-    """What is multiplied, by type. The input embedding is only looked up, unless it is tied."""
+    """Return the bytes of the weights that take part in matrix multiplications, by tensor type.
+
+    The input embedding is only looked up, so it counts only if it is also the output layer.
+    """
     output = "output.weight" if "output.weight" in header.tensors else "token_embd.weight"
     sizes: Counter[str] = Counter()
     for name, (dimensions, size) in header.tensors.items():
@@ -61,7 +67,10 @@ def matrix_bytes(header: Header) -> dict[str, int]:
 
 
 def projector_types(projector: Header) -> tuple[str, ...]:
-    """llama.cpp looks at a modality's own key only where the common one is absent."""
+    """Return a projector's types.
+
+    llama.cpp reads the keys for vision and audio only if the common key is absent.
+    """
     if common := projector.keys.get("clip.projector_type"):
         return (str(common),)
     keys = ("clip.vision.projector_type", "clip.audio.projector_type")
@@ -69,13 +78,15 @@ def projector_types(projector: Header) -> tuple[str, ...]:
 
 
 def text_width(projector: Header) -> int | None:
-    """Of the model that it was made for."""
+    """Return the hidden size of the model that a projector was made for, or None if unknown."""
     width, types = projector.keys.get("clip.vision.projection_dim"), projector_types(projector)
     is_stated = types and not set(types) & OLDEST_PROJECTORS
     return width if is_stated and isinstance(width, int) and width else None
 
 
 def encoder_of(projector: Header, image_tokens: int | None = None) -> Encoder | None:
+    """Return the shape of a projector's vision encoder, or None if the header states none."""
+
     def number(key: str) -> int:
         value = projector.keys.get(f"clip.vision.{key}")
         return value if isinstance(value, int) and 0 < value < 2**20 else 0

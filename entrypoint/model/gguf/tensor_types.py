@@ -1,6 +1,7 @@
-"""Sizes of ggml's tensor types."""
+"""This module holds the sizes of ggml's tensor types."""
 
-# id: (name, elements in a block, bytes in a block), from gguf 0.19's GGML_QUANT_SIZES
+# Each type id maps to its name, the elements in a block and the bytes in a block. The sizes are
+# from GGML_QUANT_SIZES in gguf 0.19.
 TYPES = {
     0: ("f32", 1, 4),
     1: ("f16", 1, 2),
@@ -41,10 +42,11 @@ BY_NAME = {name: (elements, size) for name, elements, size in TYPES.values()}
 
 
 def block_of(type_id: int) -> tuple[int, int] | None:
+    """Return the elements and the bytes in one block of a type, or None if the type is unknown."""
     if type_id in TYPES:
         return TYPES[type_id][1:]
     try:
-        import gguf  # slow to import, but an installed one may be newer than our table
-    except ImportError:  # our image leaves it out, as it needs numpy
+        import gguf  # The library is slow to import, but it may be newer than the table.
+    except ImportError:  # The launcher's image leaves the library out, because it needs numpy.
         return None
     return {int(kind): block for kind, block in gguf.GGML_QUANT_SIZES.items()}.get(type_id)

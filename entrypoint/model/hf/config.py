@@ -1,12 +1,14 @@
-"""A config.json, read through its many spellings and the defaults that it leans on."""
+"""Read a config.json, whose keys and defaults differ from one model type to another."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from entrypoint.model.facts import Unsized
 
+# A multimodal model keeps its text model's config under these keys, one inside another at times.
 NESTED = ("thinker_config", "text_config", "language_config", "llm_config", "language_model_config")
-SPELLINGS = {
+# Each field maps to the keys that may hold it, in the order in which they are tried.
+KEY_ALIASES = {
     "hidden": ("hidden_size", "n_embd", "d_model", "dim", "n_embed"),
     "layers": ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "decoder_layers"),
     "heads": ("num_attention_heads", "n_head", "n_heads", "decoder_attention_heads", "num_heads"),
@@ -34,7 +36,8 @@ SPELLINGS = {
     "active_experts": ("num_experts_per_tok", "num_experts_per_token", "moe_top_k", "moe_k"),
     "draft_layers": ("num_nextn_predict_layers", "mtp_num_hidden_layers"),
 }
-# transformers' class defaults, for the types whose published (mostly nested) configs lean on them.
+# These are the defaults of transformers' config classes, for the model types whose published
+# configs rely on them. Most of those configs are nested ones.
 _COLUMNS = (
     "hidden",
     "layers",
@@ -62,17 +65,20 @@ DEFAULTS = {
         "phi3": (3072, 32, 32, 0, 0, 8192, 32064, 4096, 0),
     }.items()
 }
+# Each of these multimodal types maps to the type of its text model, if the config names none.
 TEXT_TYPES = {
     "gemma3": "gemma3_text",
     "llama4": "llama4_text",
     "llava": "llama",
     "paligemma": "gemma",
 }
-# Their classes tie the output layer to the embedding unless told otherwise.
+# These model types tie the output layer to the embedding unless the config says otherwise.
 TIED_BY_DEFAULT = ("gemma", "cohere", "gpt2", "gpt_bigcode", "starcoder2", "bloom", "opt", "mamba")
 
 
 class Config:
+    """`top` is the whole config, and `text` is the text model's part, which may be all of it."""
+
     def __init__(self, top: Mapping[str, Any], path: str = "") -> None:
         self.top, self.path = top, path
         text = top
@@ -86,6 +92,7 @@ class Config:
         self.defaults = DEFAULTS.get(self.model_type, {})
 
     def number(self, *keys: str, default: int = 0) -> int:
+        """Return the first positive number under these keys. A list counts as its largest item."""
         for key in keys:
             value = self.text.get(key)
             if isinstance(value, list) and value and all(type(item) is int for item in value):
@@ -95,23 +102,29 @@ class Config:
         return default
 
     def items(self, *keys: str) -> list[Any]:
+        """Return the first non-empty list under these keys, or an empty list."""
         lists = (self.text.get(key) for key in keys)
         return next((value for value in lists if isinstance(value, list) and value), [])
 
     def section(self, key: str) -> "Config":
+        """Return the object under a key as a config, which is empty if there is no such object."""
         value = self.text.get(key) or self.top.get(key)
         return Config(value if isinstance(value, dict) else {}, self.path)
 
     def get(self, field: str) -> int:
-        """An explicit null turns a class default off."""
-        keys = SPELLINGS[field]
+        """Return a field of KEY_ALIASES, or else the config class's default, or else 0.
+
+        An explicit null in the config turns the class's default off.
+        """
+        keys = KEY_ALIASES[field]
         return self.number(
             *keys, default=0 if keys[0] in self.text else self.defaults.get(field, 0)
         )
 
     def need(self, field: str) -> int:
+        """Return a field of KEY_ALIASES, or raise `Unsized` if it has no value."""
         if not (value := self.get(field)):
-            raise Unsized(f"{self.path} has no {SPELLINGS[field][0]}")
+            raise Unsized(f"{self.path} has no {KEY_ALIASES[field][0]}")
         return value
 
     @property
@@ -125,6 +138,7 @@ class Config:
 
     @property
     def feed_forward(self) -> int:
+        """Return the width of the widest feed-forward network that one token passes through."""
         dense = max(self.get("width"), self.number("intermediate_size_mlp"))
         routed = self.expert_width * self.get("active_experts") if self.get("experts") else 0
         return max(dense, routed) or 4 * self.need("hidden")

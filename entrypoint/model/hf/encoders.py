@@ -1,4 +1,4 @@
-"""The vision and audio encoders of a model, and the largest input that each is given."""
+"""Describe a model's vision and audio encoders, each at the largest input that it is given."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,20 +8,21 @@ from entrypoint.model.hf.config import Config
 from entrypoint.util.units import ceil_div
 
 USUAL_PATCH = 14
-UNSTATED_PATCHES = 4096  # as many as Gemma 3's 896 pixels square have
-LEAST_AREA = 2**16  # Qwen's and GLM's `longest_edge` is a count of pixels, and is above this
+UNSTATED_PATCHES = 4096  # Gemma 3's image of 896 by 896 pixels has this many patches.
+MIN_AREA = 2**16  # A `longest_edge` above this is an area in pixels, as it is for Qwen and GLM.
 TILE_COUNTS = ("max_dynamic_patch", "max_patches", "max_tiles", "max_num_tiles", "max_crops")
-# The largest picture of these families' published processors, for a model whose own is not at hand.
-PUBLISHED = {
+# These families' published processors allow images of this size. The values are used if the model's
+# own processor settings are not available.
+PUBLISHED_PROCESSORS = {
     "qwen": {"max_soft_tokens": 16384, "merge_size": 2},
     "gemma4": {"max_soft_tokens": 280, "pooling_kernel_size": 3},
 }
-# Whisper's encoder, which others borrow: 30 s at 16 kHz become 1,500 positions.
+# In Whisper's encoder, which other models borrow, 30 s of audio at 16 kHz become 1,500 positions.
 AUDIO_POSITIONS, AUDIO_SAMPLES = 1500, 480_000
 
 
 def towers_of(config: Config, processor: Mapping[str, Any]) -> Iterator[Tower]:
-    """`processor` holds the image processor's settings."""
+    """Yield the model's encoders. `processor` holds the image processor's settings."""
     whole = config.section("thinker_config") if "thinker_config" in config.top else config
     vision, audio = (
         Config(_object(whole.top.get(key))) for key in ("vision_config", "audio_config")
@@ -29,7 +30,12 @@ def towers_of(config: Config, processor: Mapping[str, Any]) -> Iterator[Tower]:
     if vision.top:
         scalars = {key: value for key, value in config.top.items() if not isinstance(value, dict)}
         usual = next(
-            (PUBLISHED[name] for name in PUBLISHED if config.outer_type.startswith(name)), {}
+            (
+                PUBLISHED_PROCESSORS[name]
+                for name in PUBLISHED_PROCESSORS
+                if config.outer_type.startswith(name)
+            ),
+            {},
         )
         yield _vision(vision, Config({**usual, **scalars, **vision.top, **processor}))
     if audio.top:
@@ -43,6 +49,7 @@ def _object(value: object) -> Mapping[str, Any]:
 
 
 def _widths(tower: Config) -> tuple[int, int]:
+    """Return an encoder's hidden size and feed-forward width."""
     hidden = tower.number("embed_dim", "vt_hidden_size", "hidden_size", "d_model", default=1024)
     names = ("vt_intermediate_size", "encoder_ffn_dim", "intermediate_size")
     return hidden, tower.number(*names, default=4 * hidden)
@@ -58,7 +65,7 @@ def _vision(tower: Config, settings: Config) -> Tower:
     tile = (side // patch) ** 2
     merged = _patches_in_a_token(settings, tile)
     longest = settings.section("size").number("longest_edge")
-    area = settings.number("max_pixels", default=longest if longest > LEAST_AREA else 0)
+    area = settings.number("max_pixels", default=longest if longest > MIN_AREA else 0)
     if area:
         patches = area // patch**2
     elif tokens := settings.number("max_soft_tokens"):
@@ -72,7 +79,7 @@ def _vision(tower: Config, settings: Config) -> Tower:
 
 
 def _tiles(settings: Config, side: int, longest: int) -> int:
-    """A picture that is cut up is also shown whole."""
+    """Return the most tiles that one image becomes. A tiled image is also encoded once whole."""
     if settings.text.get("do_image_splitting") is False:
         return 1
     if settings.section("max_image_size").number("longest_edge") and longest > side:
@@ -86,6 +93,7 @@ def _tiles(settings: Config, side: int, longest: int) -> int:
 
 
 def _patches_in_a_token(settings: Config, tile: int) -> int:
+    """Return how many image patches are merged into one prompt token."""
     edges = ("scale_factor", "spatial_merge_size", "pooling_kernel_size", "downsample_factor")
     if edge := settings.number(*edges, "merge_size", "merge_kernel_size"):
         return edge**2

@@ -1,6 +1,6 @@
 """Read a checkpoint's JSON files as strictly as transformers reads them.
 
-It takes only UTF-8, and `json.loads` rejects a text that starts with a byte order mark.
+transformers takes only UTF-8, and `json.loads` rejects a text that starts with a byte order mark.
 """
 
 import json
@@ -11,7 +11,7 @@ from entrypoint.model.files import ModelFiles, fault, past_limit, reject_imposto
 from entrypoint.util.units import MIB
 
 MAX_BYTES = 128 * MIB  # The index of 150,000 tensors takes 15 MiB.
-MAX_PARSED_BYTES = 512 * MIB  # An index of 60 MiB is estimated at half of this.
+MAX_PARSED_BYTES = 512 * MIB  # Parsing an index of 60 MiB is estimated to need half of this.
 # This was measured on CPython 3.11 for the costliest shape, a list of one-key objects.
 BYTES_PER_VALUE = 120
 WIDEST_CHARACTER = 4
@@ -28,7 +28,10 @@ def decode_within_limit(raw: bytes, path: str) -> str:
 
 
 def _character_width(raw: bytes) -> int:
-    """One wide character makes Python store its whole string at that width."""
+    """Return the most bytes that Python may need for each character of this JSON.
+
+    One wide character makes Python store the whole string at that width.
+    """
     if raw.isascii() and b"\\u" not in raw:
         return 1
     past_16_bits = (b"\xf0", b"\xf1", b"\xf2", b"\xf3", b"\xf4", b"\\ud", b"\\uD")
@@ -36,6 +39,7 @@ def _character_width(raw: bytes) -> int:
 
 
 def read_json(files: ModelFiles, name: str) -> dict[str, Any] | None:
+    """Return the object in a JSON file, or None if the file is absent. Refuse an invalid file."""
     size, path = files.size(name), files.path(name)
     if size is None:
         return None

@@ -1,4 +1,4 @@
-"""The kind of each layer, from the many ways in which a config.json states its pattern."""
+"""Derive the kind of each layer from the many ways in which a config.json can state it."""
 
 from entrypoint.model.files import past_limit
 from entrypoint.model.hf.config import Config
@@ -15,14 +15,16 @@ SYNONYMS = {
     "conv": RECURRENT,
     "moe": NO_MIXER,
 }
+# `hybrid_override_pattern` has one of these letters for each layer.
 LETTERS = {"*": FULL, "M": RECURRENT, "-": NO_MIXER, "E": NO_MIXER}
+# In these model types, all layers are of one kind.
 EVERY_LAYER = {
     "mamba": RECURRENT,
     "mamba2": RECURRENT,
     "falcon_mamba": RECURRENT,
     "falcon_h1": HYBRID,
 }
-# Every Nth layer has full attention.
+# In these model types, every Nth layer has full attention and the others have a window.
 WINDOW_PERIODS = {
     "gemma2": 2,
     "gemma3_text": 6,
@@ -34,17 +36,18 @@ WINDOW_PERIODS = {
 
 
 def kinds_of(config: Config) -> list[str]:
-    """One that is not in KINDS is passed on as it is spelt."""
+    """Return each layer's kind. A kind that is not in KINDS is returned as the config names it."""
     listed = _listed(config)
     count = len(listed) or config.need("layers")
     if count > MAX_LAYERS:
         raise past_limit(config.path, f"{count:,} layers")
-    if listed:  # it may go on into the draft layers
+    if listed:  # The list may continue into the draft layers.
         return listed[: config.get("layers") or count]
     return [_kind(config, index) for index in range(count)]
 
 
 def _listed(config: Config) -> list[str]:
+    """Return the kinds that the config lists layer by layer, or an empty list if it lists none."""
     if isinstance(pattern := config.text.get("hybrid_override_pattern"), str):
         return [LETTERS.get(letter, letter) for letter in pattern[: MAX_LAYERS + 1]]
     if slides := config.items("hybrid_layer_pattern"):
@@ -64,6 +67,7 @@ def _kind(config: Config, index: int) -> str:
 
 
 def _attends_in_a_hybrid(config: Config, index: int) -> bool | None:
+    """Return whether a hybrid model's layer has attention, or None if the model is not a hybrid."""
     if period := config.number("attn_layer_period"):
         return index % period == config.number("attn_layer_offset")
     if attending := config.items("attn_layer_indices", "full_attn_idxs"):

@@ -1,24 +1,27 @@
-"""What each layer of a config.json keeps for a request."""
+"""Derive from a config.json what each layer caches for a request."""
 
 from dataclasses import replace
 from typing import Any
 
 from entrypoint.model.facts import Layer, Recurrence
 from entrypoint.model.hf import layer_kinds
-from entrypoint.model.hf.config import SPELLINGS, Config
+from entrypoint.model.hf.config import KEY_ALIASES, Config
 from entrypoint.model.hf.layer_kinds import CHUNKED, HYBRID, NO_MIXER, RECURRENT, SLIDING
 
-EXPANDS_LATENTS = ("minicpm3",)  # vLLM caches its keys and values whole, both at the key's width
-INDEX_SCALE_BYTES = 4  # DeepSeek's indexer keeps each key in fp8, with one float32 scale
-INDEXED_COMPRESSION = 4  # DeepSeek-V4 reads its coarser layers whole, with no indexer
-USUAL_TAPS = 3  # the earlier tokens that a recurrent layer's convolution keeps
-# A kind of layer may have a shape of its own, under these keys.
+# vLLM caches these types' keys and values uncompressed, both at the key's width.
+EXPANDS_LATENTS = ("minicpm3",)
+INDEX_SCALE_BYTES = 4  # DeepSeek's indexer keeps each key in fp8, with one float32 scale.
+# In DeepSeek-V4, only layers with this compression have an indexer. The more compressed layers read
+# their whole cache.
+INDEXED_COMPRESSION = 4
+USUAL_TAPS = 3  # A recurrent layer's convolution usually keeps this many earlier tokens.
+# Sliding-window layers may have their own shape. Each of these keys then replaces the usual key.
 SLIDING_KEYS = {
     "swa_num_key_value_heads": "num_key_value_heads",
     "swa_head_dim": "head_dim",
     "swa_v_head_dim": "v_head_dim",
 }
-SHAPE_KEYS = (*SPELLINGS["heads"], *SPELLINGS["kv_heads"], *SPELLINGS["head_dim"])
+SHAPE_KEYS = (*KEY_ALIASES["heads"], *KEY_ALIASES["kv_heads"], *KEY_ALIASES["head_dim"])
 
 
 def layers_of(config: Config) -> tuple[Layer, ...]:
@@ -32,7 +35,10 @@ def layers_of(config: Config) -> tuple[Layer, ...]:
 
 
 def predicting_layers_of(config: Config, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
-    """Those for multi-token prediction attend as the model does, but never compress or share."""
+    """Return the layers that the model uses for multi-token prediction.
+
+    They have the same attention as the model's other layers, but never compress or share a cache.
+    """
     attending = [layer for layer in reversed(layers) if layer.kv_heads]
     if not attending:
         return ()
@@ -43,7 +49,7 @@ def predicting_layers_of(config: Config, layers: tuple[Layer, ...]) -> tuple[Lay
 
 
 def own_shapes(config: Config, kinds: list[str]) -> list[dict[str, Any]]:
-    """For each layer, the keys in which it differs from the rest."""
+    """Return, for each layer, the config values in which it differs from the model as a whole."""
     text = config.text
     sliding = {key: text[own] for own, key in SLIDING_KEYS.items() if text.get(own)}
     sliding |= config.section("attention_other_setting").text
@@ -88,7 +94,7 @@ def _attention(config: Config, index: int, kind: str) -> Layer:
         width = config.number("qk_nope_head_dim") + rope
         return Layer(config.need("heads"), width, width)
     if rank:
-        return Layer(1, rank + rope, latent=True, index_bytes=_latent_index(config, index))
+        return Layer(1, rank + rope, latent=True, index_bytes=_latent_index_bytes(config, index))
     text, head_dim = config.text, head_dim_of(config)
     multi_query = text.get("multi_query") and not text.get("new_decoder_architecture")
     window = config.get("window") if kind in (SLIDING, CHUNKED) else 0
@@ -98,12 +104,13 @@ def _attention(config: Config, index: int, kind: str) -> Layer:
         value_dim=config.number("v_head_dim", default=head_dim),
         window=window or None,
         chunked=kind == CHUNKED,
-        index_bytes=_block_index(config, index),
+        index_bytes=_block_index_bytes(config, index),
         cross=bool(config.top.get("is_encoder_decoder")),
     )
 
 
 def _compressed(config: Config, ratio: object) -> Layer:
+    """Describe a DeepSeek-V4 layer, where `ratio` tokens share an entry beyond the window."""
     compression = ratio if isinstance(ratio, int) and 1 < ratio < 2**31 else 0
     index_bytes = config.number("index_head_dim") + INDEX_SCALE_BYTES
     return Layer(
@@ -116,8 +123,11 @@ def _compressed(config: Config, ratio: object) -> Layer:
     )
 
 
-def _latent_index(config: Config, index: int) -> int:
-    """A layer may reuse the choice of an earlier one's indexer."""
+def _latent_index_bytes(config: Config, index: int) -> int:
+    """Return the bytes for each token that an MLA layer's sparse-attention indexer caches.
+
+    This is 0 if there is no indexer, or if the layer reuses the choice of an earlier layer's.
+    """
     if not config.number("index_topk"):
         return 0
     pattern = config.text.get("index_topk_pattern")
@@ -129,15 +139,15 @@ def _latent_index(config: Config, index: int) -> int:
     return 0 if reuses else config.number("index_head_dim", default=128) + INDEX_SCALE_BYTES
 
 
-def _block_index(config: Config, index: int) -> int:
-    """MiniMax-M3's indexer keeps one 16-bit key."""
+def _block_index_bytes(config: Config, index: int) -> int:
+    """Return the bytes of the 16-bit key that MiniMax-M3's indexer caches, or 0 without one."""
     sparse = config.section("sparse_attention_config")
     is_sparse = any(sparse.items("sparse_attention_freq")[index : index + 1])
     return 2 * sparse.number("sparse_index_dim") if is_sparse else 0
 
 
 def _state(config: Config) -> tuple[Recurrence, int, int]:
-    """The kind, and the elements of convolution and of recurrent state for one sequence."""
+    """Return the kind of recurrence, and one sequence's convolution and SSM state in elements."""
     number = config.number
     if length := number("conv_L_cache"):
         return "conv", config.need("hidden") * (length - 1), 0
@@ -161,6 +171,7 @@ def _state(config: Config) -> tuple[Recurrence, int, int]:
 
 
 def mamba_width(config: Config) -> int:
+    """Return the inner width of a Mamba layer."""
     by_heads = config.number("mamba_num_heads") * config.number("mamba_head_dim")
     expanded = config.need("hidden") * config.number("mamba_expand", "expand", default=2)
     return config.number("mamba_d_ssm", default=by_heads or expanded)

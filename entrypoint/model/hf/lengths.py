@@ -1,4 +1,4 @@
-"""What a config.json says of positions: its length, and RoPE's parameters."""
+"""Read the context length and the RoPE parameters from a config.json."""
 
 from typing import Any
 
@@ -23,6 +23,7 @@ def _scaling(config: Config) -> dict[str, Any]:
 
 
 def rope_of(config: Config) -> dict[str, Any] | None:
+    """Return all the RoPE parameters, or None unless the top level states one complete set."""
     scaling = _scaling(config)
     theta = config.top.get("rope_theta") or scaling.get("rope_theta")
     if not theta or any(key in config.top for key in (*NESTED, "rope_local_base_freq")):

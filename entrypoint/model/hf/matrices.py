@@ -1,4 +1,4 @@
-"""The shapes of a model's linear maps, from config.json, under the names that adapters use."""
+"""Derive the shapes of a model's linear layers from config.json, named as LoRA adapters do."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,10 +9,11 @@ from entrypoint.model.hf.config import Config
 from entrypoint.model.hf.layers import USUAL_TAPS, head_dim_of, mamba_width
 
 EMBEDDING, HEAD, EXPERTS = "embed_tokens", "lm_head", "experts"
-# Their checkpoints hold these as one matrix, so an adapter has one pair of factors for them all.
+# These model types store several projections as one matrix, so an adapter has one pair of low-rank
+# factors for all of them.
 FUSED_QKV = ("phi3", "chatglm", "internlm2", "bailing_moe", "gpt_bigcode", "gpt_neox", "modernbert")
 FUSED_GATE = ("phi3", "chatglm", "glm", "glm4v_text", "modernbert")
-FUSED_EXPERT_GATE = ("gpt_oss", "qwen3_vl_moe", "qwen3_5_moe")  # by the outer type
+FUSED_EXPERT_GATE = ("gpt_oss", "qwen3_vl_moe", "qwen3_5_moe")  # These are top-level model types.
 
 
 def matrices_of(config: Config, layers: tuple[Layer, ...]) -> tuple[Matrix, ...]:
@@ -105,6 +106,7 @@ def _feed_forward(config: Config, layers: int) -> Iterator[Matrix]:
 
 
 def _block(config: Config, copies: int, inputs: int, width: int, fused: bool) -> Iterator[Matrix]:
+    """Yield the matrices of a feed-forward block."""
     if config.model_type in weight_counts.UNGATED:
         yield Matrix(("up_proj",), copies, inputs, width, "outputs")
     elif fused:

@@ -1,4 +1,4 @@
-"""Mistral's params.json, put into config.json's words."""
+"""Translate Mistral's params.json into the keys of a config.json."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from entrypoint.model.hf.config import Config
 from entrypoint.model.hf.layer_kinds import FULL, MAX_LAYERS, SLIDING
 
-DEFAULT_LENGTH = 128_000  # vLLM's, where neither file states one
+DEFAULT_LENGTH = 128_000  # vLLM uses this length if neither file states one.
 RENAMED = {
     "dim": "hidden_size",
     "n_layers": "num_hidden_layers",
@@ -18,11 +18,13 @@ RENAMED = {
     "multimodal": "audio_config",
 }
 RENAMED_IN_MOE = {"expert_hidden_dim": "moe_intermediate_size"}
-# vLLM fills the gaps from a config.json that lies beside it; these bear on size.
+# vLLM takes missing keys from a config.json in the same folder. These are the ones that affect
+# size.
 INHERITED = ("quantization_config", "dtype", "torch_dtype", "sliding_window")
 
 
 def as_config(params: Mapping[str, Any], beside: Config) -> dict[str, Any]:
+    """Return `params` with config.json's keys. `beside` is the folder's config.json, if any."""
     moe = Config(params).section("moe").text
     config = {"tie_word_embeddings": False, "sliding_window": None}
     config |= {key: beside.top[key] for key in INHERITED if key in beside.top}
@@ -40,6 +42,7 @@ def as_config(params: Mapping[str, Any], beside: Config) -> dict[str, Any]:
 
 
 def _identity(params: Mapping[str, Any], moe: Mapping[str, Any]) -> tuple[str, str]:
+    """Return the model type and the architecture that vLLM infers from params.json."""
     if params.get("model_type") == "mamba":
         return "mamba2", "Mamba2ForCausalLM"
     if params.get("model_type", "transformer") != "transformer":
@@ -56,7 +59,10 @@ def _identity(params: Mapping[str, Any], moe: Mapping[str, Any]) -> tuple[str, s
 
 
 def _windows(config: Config) -> dict[str, Any]:
-    """A list of windows repeats over the layers, with null for full attention."""
+    """Turn a list of windows into one window and each layer's type. Return {} if there is no list.
+
+    The list repeats over the layers, and null in it means full attention.
+    """
     pattern = config.items("sliding_window")
     if not pattern:
         return {}

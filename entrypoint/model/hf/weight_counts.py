@@ -1,4 +1,4 @@
-"""How many weights each part of a model has, estimated from config.json alone."""
+"""Estimate how many weights each part of a model has, from config.json alone."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from entrypoint.model.hf import layer_kinds
 from entrypoint.model.hf.config import Config
 from entrypoint.model.hf.layers import head_dim_of, mamba_width
 
-# Their feed-forward blocks have two matrices, where a gated one has three.
+# These model types have two matrices in a feed-forward block, where a gated block has three.
 UNGATED = (
     "apertus",
     "arcee",
@@ -36,13 +36,16 @@ SHARED_EXPERT_WIDTHS = (
     "share_expert_dim",
 )
 SHARED_EXPERT_COUNTS = ("n_shared_experts", "num_shared_experts", "moe_num_shared_experts")
-SHARES_ONE = ("llama4_text", "hunyuan_v1_moe")  # without saying so
+# These model types have one shared expert, although their configs do not say so.
+IMPLIED_SHARED_EXPERT = ("llama4_text", "hunyuan_v1_moe")
 
 
 class Elements(NamedTuple):
+    """These are counts of weights, not bytes."""
+
     parts: Counter[Part]
-    # These are among the dense part.
-    narrow: int  # routers, and projections into a latent: too narrow to split
+    # The next three counts are included in the dense part.
+    narrow: int  # Routers and projections into a latent space are too narrow to be split.
     shared_experts: int
     kv_projections: int
 
@@ -55,7 +58,7 @@ def elements_of(config: Config, layers: tuple[Layer, ...]) -> Elements:
     experts = config.get("experts") * matrices * (latent_width or hidden) * config.expert_width
     routing = sparse * hidden * (config.get("experts") + 2 * latent_width)
     shared = sparse * matrices * hidden * shared_width(config)
-    beside_experts = config.text.get("enable_moe_block")  # Gemma 4 keeps the dense block too
+    beside_experts = config.text.get("enable_moe_block")  # Gemma 4 keeps the dense block too.
     dense_blocks = blocks if beside_experts else blocks - sparse
     per_layer_input = config.number("hidden_size_per_layer_input") * len(layers)
     narrow = routing + sum(_down_projections(config, layer) for layer in layers)
@@ -65,9 +68,9 @@ def elements_of(config: Config, layers: tuple[Layer, ...]) -> Elements:
     encoder_layer = hidden * (4 * hidden + matrices * config.number("encoder_ffn_dim"))
     dense += config.number("encoder_layers") * encoder_layer
     embedding = config.get("vocab") * hidden
-    # Step lists its layers with experts, and its draft layers are not among them.
+    # Step's config lists the layers that have experts, and its draft layers are not among them.
     draft_experts = 0 if "moe_layers_enum" in config.text else experts
-    # Its input joins a hidden state and an embedding.
+    # A draft layer also has a matrix that joins a hidden state and an embedding.
     draft_layer = draft_experts + dense // len(layers) + 2 * hidden * hidden
     parts = {
         Part.EMBEDDING: embedding + config.get("vocab") * per_layer_input,
@@ -84,7 +87,7 @@ def elements_of(config: Config, layers: tuple[Layer, ...]) -> Elements:
 
 
 def feed_forward_blocks(config: Config, layers: int) -> tuple[int, int]:
-    """How many there are, and how many of them have experts."""
+    """Return the number of feed-forward blocks, and how many of them have experts."""
     if config.model_type in NO_FEED_FORWARD:
         return 0, 0
     own_layers = layer_kinds.kinds_of(config).count(layer_kinds.NO_MIXER)
@@ -101,6 +104,7 @@ def feed_forward_blocks(config: Config, layers: int) -> tuple[int, int]:
 
 
 def dense_width(config: Config) -> int:
+    """Return the width of a feed-forward block that has no experts."""
     usual = config.get("width") or 4 * config.need("hidden")
     if config.model_type == "lfm2" and config.text.get("block_auto_adjust_ff_dim", True):
         usual = usual * 2 // 3
@@ -108,11 +112,15 @@ def dense_width(config: Config) -> int:
 
 
 def shared_width(config: Config) -> int:
-    count = config.number(*SHARED_EXPERT_COUNTS, default=int(config.model_type in SHARES_ONE))
+    """Return the combined width of a layer's shared experts, or 0 if it has none."""
+    count = config.number(
+        *SHARED_EXPERT_COUNTS, default=int(config.model_type in IMPLIED_SHARED_EXPERT)
+    )
     return config.number(*SHARED_EXPERT_WIDTHS, default=count * config.expert_width)
 
 
 def _down_projections(config: Config, layer: Layer) -> int:
+    """Count the weights of a layer's projections into latents, and of its indexer's queries."""
     if not layer.kv_heads:
         return 0
     hidden, query_rank = config.need("hidden"), config.number("q_lora_rank")
@@ -124,6 +132,7 @@ def _down_projections(config: Config, layer: Layer) -> int:
 
 
 def _mixer(config: Config, layer: Layer) -> int:
+    """Count the weights of a layer's attention and recurrence."""
     return (_attention(config, layer) if layer.kv_heads else 0) + _recurrence(config, layer)
 
 
@@ -164,6 +173,7 @@ def _recurrence(config: Config, layer: Layer) -> int:
 
 
 def _tower(tower: Config) -> int:
+    """Count the weights of a vision or audio encoder."""
     hidden = tower.number("embed_dim", "vt_hidden_size", "hidden_size", "d_model")
     width = tower.number("vt_intermediate_size", "intermediate_size", default=4 * hidden)
     depth = tower.number("depth", "vt_num_hidden_layers", "num_hidden_layers", "encoder_layers")
@@ -171,9 +181,11 @@ def _tower(tower: Config) -> int:
 
 
 def _tables(config: Config) -> int:
+    """Count the weights of the n-gram embedding tables."""
     rows = sum(count for count in config.items("engram_num_embeddings") if type(count) is int)
     width = config.number("ple_embed_dim", default=config.need("hidden"))
-    each = width * config.number("ngram_vocab_size_base", default=20_000_000)  # transformers' own
+    # The default is that of transformers.
+    each = width * config.number("ngram_vocab_size_base", default=20_000_000)
     return (
         max(0, rows) * config.number("engram_head_dim") + len(config.items("ple_layer_ids")) * each
     )

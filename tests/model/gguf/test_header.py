@@ -1,4 +1,4 @@
-"""The walk of a GGUF header agrees with the gguf library, and names a bad file."""
+"""The GGUF header parser agrees with the gguf library, and its refusals name the bad file."""
 
 import io
 import struct

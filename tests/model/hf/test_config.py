@@ -1,4 +1,4 @@
-"""A config.json is read with the defaults of its class."""
+"""A config.json is read with the defaults of its transformers class."""
 
 from support.checkpoints import described_checkpoint
 from support.models import model

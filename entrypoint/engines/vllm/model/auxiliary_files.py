@@ -12,7 +12,7 @@ from entrypoint.core.finding import Finding, Refusal, error
 from entrypoint.engines.vllm.model import families
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import ModelFiles, fault, listed, reject_impostor
-from entrypoint.model.hf.config import SPELLINGS, Config
+from entrypoint.model.hf.config import KEY_ALIASES, Config
 from entrypoint.model.hf.json_files import read_json
 
 TOKENIZER_FILES = re.compile(
@@ -72,7 +72,7 @@ def _check_config(config: Config, loading: Loading) -> Iterator[Finding]:
         message = f"{config.path} has no model_type, so transformers may not recognise it"
         fails = unknown("vLLM may tell the type from other keys")
         yield error(codes.MODEL_CONFIG_INVALID, message, "download it again", rests_on=fails)
-    for key in (SPELLINGS[name][0] for name in ("hidden", "layers", "heads")):
+    for key in (KEY_ALIASES[name][0] for name in ("hidden", "layers", "heads")):
         if isinstance(config.text.get(key), str):
             message = f"{config.path}: {key} is text, and vLLM needs a number"
             fails = _is_ordinary(config, loading)
