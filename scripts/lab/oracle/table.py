@@ -9,7 +9,7 @@ from entrypoint.model.hf.config import Config
 from entrypoint.model.hf.layers import layers_of
 from lab import oracle
 
-HEADING = "model_type architectures features"
+HEADING = "# Each line has a model type, its architectures, and the features checked against vLLM."
 
 
 def config_of(case: oracle.Case) -> Config:

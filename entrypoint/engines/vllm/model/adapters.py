@@ -27,14 +27,15 @@ WEIGHTS, PICKLED = "adapter_model.safetensors", "adapter_model.bin"
 
 
 def read_adapters(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    """Read each adapter, check its rank, and record its size. An unreadable one never refuses."""
     draft.files.require_readable()
     if not draft.args.switch(lora.ENABLE):
         return
-    adapters, give_up = [], time.monotonic() + HUB_SECONDS
+    adapters, deadline = [], time.monotonic() + HUB_SECONDS
     for path in _paths(draft):
         try:
-            if time.monotonic() > give_up:
-                raise Unsized("the others took too long to read")
+            if time.monotonic() > deadline:
+                raise Unsized("the other adapters took too long to read")
             read = partial(_read, draft, path)
             adapters.append(draft.files.read_once(("adapter", path), read))
         except (Refusal, Unsized, OSError) as cause:
@@ -46,6 +47,7 @@ def read_adapters(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]
 
 
 def _paths(draft: VllmDraft) -> list[str]:
+    """Return the path of each adapter that the arguments name, without duplicates."""
     listed = draft.args.find("--lora-modules")
     paths = [lora.adapter_path(value) for value in listed.values] if listed else []
     paths += draft.args.mapping("--default-mm-loras").values()
@@ -53,7 +55,7 @@ def _paths(draft: VllmDraft) -> list[str]:
 
 
 def _read(draft: VllmDraft, path: str) -> Adapter:
-    """vLLM takes a relative path that names nothing for a hub id."""
+    """Read one adapter. Like vLLM, take a relative path that does not exist for a hub id."""
     folder = os.path.expanduser(path)
 
     def read_folder() -> Adapter | None:
@@ -78,9 +80,13 @@ def _describe(path: str, files: ModelFiles) -> Adapter:
 
 
 def _size(files: ModelFiles) -> Size:
+    """Return the number of an adapter's weights."""
     size = files.size(WEIGHTS)
-    if size is None or files.remote:  # as if in 16 bits, which errs high
+    # Without a header, assume 16 bits for each weight, which errs on the high side.
+    if size is None or files.remote:
         return Size(floats=(size or files.size(PICKLED) or 0) // 2)
     with files.open(WEIGHTS) as file:
         tensors = read_tensors(file, size, files.path(WEIGHTS))
-    return Size(floats=sum(held // FLOAT_BYTES.get(dtype, 1) for dtype, held in tensors.values()))
+    return Size(
+        floats=sum(length // FLOAT_BYTES.get(dtype, 1) for dtype, length in tensors.values())
+    )

@@ -39,9 +39,14 @@ TOWER_KEYS = ("vision_config", "audio_config", "thinker_config")
 def read_checkpoint(
     files: ModelFiles, loading: Loading, config: Config | None = None
 ) -> tuple[Checkpoint | None, list[Finding]]:
+    """Return the checkpoint's description and the findings about its files.
+
+    The description is None if weights are missing, or if the model has an error and cannot be
+    sized.
+    """
     config = config or read_config(files, loading)
     if loading.drafts and isinstance(layer := config.top.get("transformer_layer_config"), dict):
-        config = Config(layer, config.path)  # the format of the `speculators` library
+        config = Config(layer, config.path)  # The `speculators` library uses this format.
     findings = list(check_files(files, config, loading))
     tally = Tally(config, _layer_count(config))
     if loading.loads_weights and loading.load_format in weight_files.PATTERNS:
@@ -58,7 +63,7 @@ def read_checkpoint(
 
 
 def _layer_count(config: Config) -> int:
-    """The files of a model that we cannot size are still checked."""
+    """Return the number of layers. If it is unknown, return the limit, so the checks can go on."""
     try:
         return max(len(layer_kinds.kinds_of(config)), config.number("encoder_layers"))
     except Unsized:
@@ -66,11 +71,14 @@ def _layer_count(config: Config) -> int:
 
 
 def cached_layers(config: Config, layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+    """Return the layers as vLLM caches them. A model that is not causal keeps no cache."""
     return layers if _is_causal(config) else (Layer(),) * len(layers)
 
 
 def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally) -> Checkpoint:
-    built, causal, pooling = layers_of(config), _is_causal(config), _sentence_pooling(files)
+    built = layers_of(config)
+    causal = _is_causal(config)
+    pooling = _sentence_pooling(files)
     layers = cached_layers(config, built)
     stored = weights_of(config, built, tally if tally.file_bytes else None)
     doubt = families.doubt_about(config, layers)
@@ -81,7 +89,7 @@ def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally)
     outer = Config({"vocab_size": config.top.get("vocab_size")})
     vocab = config.get("vocab") or outer.get("vocab")
     method, scheme = _quantization(files, config)
-    predicts = config.get("draft_layers") or stored.parts.get(Part.DRAFT, Size()) != Size()
+    has_draft_layers = config.get("draft_layers") or stored.parts.get(Part.DRAFT, Size()) != Size()
     return Checkpoint(
         name=files.path("").rstrip("/"),
         architecture=config.architecture,
@@ -117,15 +125,16 @@ def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally)
         bare_tensor_names=tally.bare_names,
         towers=tuple(towers_of(config, _image_processor(files, config, loading))),
         matrices=matrices_of(config, built) if loading.with_adapters else (),
-        predicting_layers=predicting_layers_of(config, built) if predicts else (),
+        predicting_layers=predicting_layers_of(config, built) if has_draft_layers else (),
     )
 
 
 def _image_processor(files: ModelFiles, config: Config, loading: Loading) -> dict[str, Any]:
+    """Return the image processor's settings with the user's overrides, or {} if there is none."""
     if not any(key in config.top for key in ("vision_config", "thinker_config")):
         return {}
     settings = lenient_json(files, "preprocessor_config.json")
-    if not settings:  # transformers 5 saves it within the processor's own file
+    if not settings:  # transformers 5 saves the settings inside processor_config.json.
         whole = Config(lenient_json(files, "processor_config.json"))
         settings = dict(whole.section("image_processor").top)
     return settings | dict(loading.processor_overrides)
@@ -139,7 +148,7 @@ def _is_causal(config: Config) -> bool:
 
 
 def _quantization(files: ModelFiles, config: Config) -> tuple[str | None, str]:
-    """The method, and all its settings as JSON."""
+    """Return the quantisation method, or None if there is none, and its settings as JSON."""
     if settings := config.quantization:
         return str(settings.get("quant_method") or "unknown").lower(), json.dumps(settings)
     if files.size("hf_quant_config.json") is not None:
@@ -148,13 +157,17 @@ def _quantization(files: ModelFiles, config: Config) -> tuple[str | None, str]:
 
 
 def _quantises_kv(method: str | None, scheme: str) -> bool | None:
+    """Return whether the checkpoint asks for a quantised KV cache, or None if it may do so."""
     if '"kv_cache_scheme": {' in scheme or '"kv_cache_quant_algo": "FP8"' in scheme:
         return True
     return None if method and method.startswith(("modelopt", "quark")) else False
 
 
 def _ssm_dtype(config: Config) -> str | None:
-    """vLLM takes it from the config in only these two families."""
+    """Return the dtype that vLLM takes from the config for the SSM state, or None.
+
+    vLLM reads it from the config in only two families, each with its own key.
+    """
     if config.model_type == "nemotron_h":
         return str(config.text.get("mamba_ssm_cache_dtype", "float32"))
     stated = config.text.get("mamba_ssm_dtype")
@@ -169,6 +182,7 @@ def _task(architecture: str, pooling: str | None, causal: bool) -> Task:
 
 
 def _sentence_pooling(files: ModelFiles) -> str | None:
+    """Return a sentence-transformers model's pooling mode, or None if it has no known one."""
     if files.size("modules.json") is None:
         return None
     modes = lenient_json(files, "1_Pooling/config.json")
@@ -183,7 +197,7 @@ def _lengths(
     lengths = lengths_of(config)
     sentence = Config(lenient_json(files, "sentence_bert_config.json"))
     absolute = config.text.get("position_embedding_type") == "absolute"
-    # Versions differ in what they take where params.json states no length.
+    # vLLM's releases choose different lengths if params.json states none.
     params = reads_params(files, loading)
     settled = params.no or (params.yes and "max_position_embeddings" in lenient_json(files, PARAMS))
     return replace(

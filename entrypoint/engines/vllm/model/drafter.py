@@ -1,4 +1,4 @@
-"""Read the draft model that speculative decoding names. This step touches files."""
+"""Read the draft model for speculative decoding. This step reads files."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,20 +20,25 @@ from entrypoint.util.units import counted, human
 
 
 def read_drafter(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
-    """Never refuses: drafters come in many formats, each with a loader of its own."""
+    """Add the draft model to the main model's description.
+
+    This never refuses, because draft models come in many formats, each with its own loader.
+    """
     draft.files.require_readable()
-    asked = speculation_of(draft)
-    if not (asked and asked.drafter and draft.model):
+    speculation = speculation_of(draft)
+    if not (speculation and speculation.drafter and draft.model):
         return
     try:
-        read = partial(_read, draft, asked.drafter, asked.revision)
-        drafter = draft.files.read_once(("draft", asked.drafter, asked.revision), read)
+        read = partial(_read, draft, speculation.drafter, speculation.revision)
+        drafter = draft.files.read_once(("draft", speculation.drafter, speculation.revision), read)
     except (Refusal, Unsized, OSError) as cause:
-        yield info(codes.MODEL_DRAFTER, f"the draft model {asked.drafter} is not sized: {cause}")
-        yield ReadResult()  # so that `fit` does not try again for each card
+        yield info(
+            codes.MODEL_DRAFTER, f"the draft model {speculation.drafter} is not sized: {cause}"
+        )
+        yield ReadResult()  # An empty result stops `fit` from trying again for each GPU.
         return
     layers = counted(len(drafter.layers), "layer")
-    message = f"{asked.drafter} drafts, with {layers} and {human(drafter.weights)} of weights"
+    message = f"draft model {speculation.drafter}: {layers}, {human(drafter.weights)} of weights"
     yield info(codes.MODEL_DRAFTER, message, weights=drafter.weights)
     yield ReadResult(replace(draft.model, drafter=drafter))
 
@@ -41,15 +46,17 @@ def read_drafter(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
 def _read(draft: VllmDraft, reference: str, revision: str | None) -> Checkpoint:
     found = draft.files.locate(reference, "checkpoint")
     if isinstance(found, Local) and found.format == "checkpoint":
-        return read_local(lambda: _described(Folder(found.path)))
+        return read_local(lambda: _describe(Folder(found.path)))
     if isinstance(found, HubId) and not uses_modelscope(draft):
         hub = hub_for_models(draft)
-        return read_from_hub(HubId(found.repo, revision or found.revision), hub, _described)
+        return read_from_hub(HubId(found.repo, revision or found.revision), hub, _describe)
     raise Unsized("it is neither a Hugging Face folder nor a hub id")
 
 
-def _described(files: ModelFiles) -> Checkpoint:
+def _describe(files: ModelFiles) -> Checkpoint:
     drafter, findings = read_checkpoint(files, Loading(drafts=True, own_tokenizer=False))
     if drafter is None:
-        raise Unsized(findings[0].message if findings else "it has no weights that we read")
+        raise Unsized(
+            findings[0].message if findings else "it has no weights that the launcher can read"
+        )
     return drafter

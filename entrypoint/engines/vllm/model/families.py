@@ -1,7 +1,7 @@
-"""The model families whose cache and weight layout was checked against vLLM itself.
+"""Decide whether a model belongs to a family whose cache and weights were checked against vLLM.
 
-families.txt lists them, each with the features that were checked. tests/real/test_families.py
-asks vLLM about every line and every feature of it.
+families.txt lists those families, each with the features that were checked.
+tests/real/test_families.py asks vLLM about every line and every feature.
 """
 
 import re
@@ -16,16 +16,16 @@ from entrypoint.model.hf import layers as hf_layers
 from entrypoint.model.hf.config import Config
 
 TABLE = Path(__file__).with_name("families.txt")
-WRAPPER = "wrapper"  # its text model is one of another family, and is judged as that
-NO_STAGES = "no-stages"  # vLLM raises on pipeline parallelism
-# Words in a key that may change what is cached, or how weights are split.
-SIGNALS = re.compile(
+WRAPPER = "wrapper"  # The family wraps a text model of another family, and is judged as that one.
+NO_STAGES = "no-stages"  # vLLM raises an error if this family is run with pipeline parallelism.
+# A config key that matches this may change what is cached, or how weights are split.
+LAYOUT_KEYS = re.compile(
     r"^index|indexer|compress|sparse_att|shar\w*(kv|att)|(kv|att)\w*shar|per_layer|block_configs"
     r"|layers?_(\w+_)?types?$|_pattern$|layer_(group|ids|ind|period)|att\w*_(layers|types?|idxs)$"
     r"|window|chunk|^global_|^local_att|hybrid|linear_att|mamba|ssm|recurr|loop|cross_att"
     r"|kv_|key_value|head_dim|ngram|(^|_)(swa|ple|cla|nsa|dsa|yoco)_"
 )
-# Those among them that we follow, or that were seen to change nothing.
+# The launcher accounts for these matching keys, or they were seen to change nothing.
 _UNDERSTOOD = """
     head_dim qk_nope_head_dim qk_rope_head_dim qk_head_dim v_head_dim attention_head_dim
     global_head_dim linear_key_head_dim linear_value_head_dim num_key_value_heads
@@ -55,7 +55,8 @@ _UNDERSTOOD = """
     sparse_attention_config compress_ratios compress_rope_theta compression_config
 """
 UNDERSTOOD = frozenset(_UNDERSTOOD.split())
-# Each of these must show in the layers that we derive, or we have not followed it.
+# If the config has one of these keys, the derived layers must show the feature beside it. Otherwise
+# the launcher has not accounted for the key.
 SHOWS_AS = {
     "index_topk": "indexer",
     "sparse_attention_config": "indexer",
@@ -74,6 +75,7 @@ class Family(NamedTuple):
 
 @cache
 def families() -> dict[str, Family]:
+    """Return the verified families by model type."""
     lines = TABLE.read_text().splitlines()[1:]
     return {
         model_type: Family(frozenset(architectures.split(",")), frozenset(features))
@@ -82,22 +84,27 @@ def families() -> dict[str, Family]:
 
 
 def is_listed(config: Config) -> bool:
+    """Return whether families.txt lists both the model's type and its architecture."""
     family = families().get(config.outer_type)
     return family is not None and config.architecture in family.architectures
 
 
 def lacks_stages(config: Config) -> bool:
+    """Return whether the model is known not to support pipeline parallelism."""
     return is_listed(config) and NO_STAGES in families()[config.outer_type].features
 
 
 def text_family(config: Config) -> str:
-    """A wrapper's own kind of text model goes by the wrapper's name."""
+    """Return the name under which families.txt would list the checkpoint's text model.
+
+    A text model of type `X_text` inside a model of type `X` is listed as `X`.
+    """
     is_own = config.model_type == f"{config.outer_type}_text"
     return config.outer_type if is_own else config.model_type
 
 
 def doubt_about(config: Config, layers: tuple[Layer, ...]) -> str | None:
-    """Why this checkpoint is not verified, as a clause; None where it is."""
+    """Return a clause that says why this checkpoint is not verified, or None if it is verified."""
     if not is_listed(config):
         return f"{config.architecture} is not among the verified model families"
     name = text_family(config)
@@ -105,32 +112,36 @@ def doubt_about(config: Config, layers: tuple[Layer, ...]) -> str | None:
     if name not in families() or (name != config.outer_type and not wraps):
         return f"{config.outer_type} was not verified with a {name} text model"
     features = features_of(config, layers)
-    if odd := next(_not_followed(config, layers, features), None):
-        return f"its config has {odd}, which we do not follow"
+    if setting := next(_unaccounted_settings(config, layers, features), None):
+        return f"the model's config has {setting}, which the launcher does not account for"
     if new := sorted(features - families()[name].features):
         return f"{name} was not verified with this layout ({', '.join(new)})"
     return None
 
 
 def features_of(config: Config, layers: tuple[Layer, ...]) -> set[str]:
-    """The mix of layers is one feature: a key that is left out may mean a class's default."""
-    mix = "+".join(sorted({kind for layer in layers for kind in _cached(layer)})) or "no-cache"
+    """Return the model's features, as families.txt names them.
+
+    The whole mix of layer kinds is one feature. A config that leaves a key out may get its class's
+    default, so a model with fewer kinds than a verified one is not itself verified.
+    """
+    mix = "+".join(sorted({kind for layer in layers for kind in _cache_kinds(layer)})) or "no-cache"
     plain = any(layer.kv_heads and not layer.latent for layer in layers)
-    even = config.need("hidden") // max(1, config.get("heads"))
-    has = {
+    usual_head_dim = config.need("hidden") // max(1, config.get("heads"))
+    features = {
         mix: True,
         "experts": config.get("experts"),
         "shared-kv": config.number("num_kv_shared_layers"),
         "per-layer": any(hf_layers.own_shapes(config, layer_kinds.kinds_of(config))),
         "no-kv-heads": plain and not config.get("kv_heads"),
         "no-head-dim": plain and not config.get("head_dim"),
-        "own-head-dim": plain and config.get("head_dim") not in (0, even),
+        "own-head-dim": plain and config.get("head_dim") not in (0, usual_head_dim),
         "own-value-dim": plain and config.number("v_head_dim"),
     }
-    return {feature for feature, present in has.items() if present}
+    return {feature for feature, present in features.items() if present}
 
 
-def _cached(layer: Layer) -> Iterator[str]:
+def _cache_kinds(layer: Layer) -> Iterator[str]:
     if layer.latent:
         yield "compressed" if layer.compression else "latent"
     if layer.window:
@@ -145,12 +156,15 @@ def _cached(layer: Layer) -> Iterator[str]:
         yield layer.recurrence
 
 
-def _not_followed(config: Config, layers: tuple[Layer, ...], features: set[str]) -> Iterator[str]:
+def _unaccounted_settings(
+    config: Config, layers: tuple[Layer, ...], features: set[str]
+) -> Iterator[str]:
+    """Yield a phrase for each setting that may change the layout in a way that is not modelled."""
     shown = set("+".join(features).split("+"))
     for key, value in config.text.items():
         if not value:
             continue
-        is_unknown = SIGNALS.search(key) and key not in UNDERSTOOD
+        is_unknown = LAYOUT_KEYS.search(key) and key not in UNDERSTOOD
         if is_unknown or (key in SHOWS_AS and SHOWS_AS[key] not in shown):
             yield f"`{key[:60]}`"
     kinds = layer_kinds.kinds_of(config)

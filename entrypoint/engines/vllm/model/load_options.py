@@ -1,4 +1,4 @@
-"""The arguments of a start that decide which files it reads."""
+"""Collect the arguments and variables that decide which files vLLM reads, and from where."""
 
 from entrypoint.engines.vllm.arguments import translation
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
@@ -41,11 +41,14 @@ def loading_of(draft: VllmDraft) -> Loading:
 
 
 def hub_for_models(draft: VllmDraft) -> Hub:
-    """Offline, vLLM looks a model up in the hub's usual cache, whatever --download-dir says."""
+    """Return the hub settings with which vLLM fetches a model.
+
+    In offline mode, vLLM looks in the hub's usual cache and ignores --download-dir.
+    """
     folder = None if is_offline(draft.env) else draft.args.text("--download-dir")
     return model_location.hub_of(draft, folder, draft.args.text("--hf-token"))
 
 
 def uses_modelscope(draft: VllmDraft) -> bool:
-    """Whether vLLM takes an id to be ModelScope's. A local folder is read as ever."""
+    """Return whether vLLM looks model ids up on ModelScope. Local folders are not affected."""
     return draft.env.get("VLLM_USE_MODELSCOPE", "").strip().lower() in ("1", "true")

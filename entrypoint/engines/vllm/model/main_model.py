@@ -1,4 +1,4 @@
-"""Read the model that this start will load. These steps touch files."""
+"""Find and read the model that this start will load. This step reads files."""
 
 import json
 import os
@@ -29,22 +29,27 @@ from entrypoint.rules import model_location
 from entrypoint.util.units import MIB
 
 REDIRECTS = "VLLM_MODEL_REDIRECT_PATH"
-HEAD_BYTES = 64  # This is more than any opening that `reject_impostor` looks for.
-MAX_REDIRECT_BYTES = 16 * MIB  # as for any file that users write
+HEAD_BYTES = 64  # This is longer than any prefix that `reject_impostor` looks for.
+MAX_REDIRECT_BYTES = 16 * MIB  # Every file that users write has this limit.
 
 
 def read_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    """Yield the model's description and the findings about its files."""
     option = model_option(draft)
     if option is None or not option.value or "$" in option.value:
         return
     try:
         for outcome in _read(draft, option, option.value):
-            yield _doubted(draft, option, outcome) if isinstance(outcome, Finding) else outcome
+            yield _with_doubts(draft, option, outcome) if isinstance(outcome, Finding) else outcome
     except Refusal as refusal:
-        yield _doubted(draft, option, refusal.finding)
+        yield _with_doubts(draft, option, refusal.finding)
 
 
-def _doubted(draft: VllmDraft, option: Option, finding: Finding) -> Finding:
+def _with_doubts(draft: VllmDraft, option: Option, finding: Finding) -> Finding:
+    """Make an error uncertain if the launcher may have misread the arguments.
+
+    An error about the folder's layout is also uncertain on a release that was not checked.
+    """
     if finding.level != "error" or finding.rests_on is None:
         return finding
     basis = finding.rests_on.unless(
@@ -63,15 +68,18 @@ def _read(
         yield from reasons
         return
     if draft.args.has("--hf-config-path"):
-        yield info(codes.MODEL_REMOTE, f"vLLM assembles {reference} itself, so it is not sized")
+        yield info(
+            codes.MODEL_REMOTE,
+            f"{reference} is not sized, because --hf-config-path replaces its config",
+        )
         return
     redirected = _redirected(draft, reference) if draft.files.can_read else None
     found = draft.files.locate(redirected or sought, "checkpoint")
     if isinstance(found, Elsewhere) or (isinstance(found, HubId) and uses_modelscope(draft)):
-        yield info(codes.MODEL_REMOTE, f"vLLM fetches {reference} itself, so it is not sized")
+        yield info(codes.MODEL_REMOTE, f"{reference} is not sized, because vLLM fetches it itself")
         return
     if draft.files.can_read and not (redirected or option.origin == UNSURE_ORIGIN):
-        yield from _respell(draft, reference, found)
+        yield from _repair_reference(draft, reference, found)
     if found.format == "gguf" and (isinstance(found, Local) or found.selector):
         if isinstance(found, Local):
             read_local(partial(_reject_impostor, found.path))
@@ -83,14 +91,19 @@ def _read(
     else:
         found = HubId(found.repo, draft.args.text("--revision") or found.revision)
         hub = hub_for_models(draft)
-        read = partial(read_from_hub, found, hub, lambda files: _on_hub(files, loading, hub))
+        read = partial(
+            read_from_hub, found, hub, lambda files: _read_hub_checkpoint(files, loading, hub)
+        )
     model, findings = draft.files.read_once((found, repr(loading)), read)
     yield from findings
     yield ReadResult(model)
 
 
 def _redirected(draft: VllmDraft, reference: str) -> str | None:
-    """The file holds a JSON object, or a name and its target on each line."""
+    """Return where VLLM_MODEL_REDIRECT_PATH sends the model, or None if it is not redirected.
+
+    The variable names a file that holds a JSON object, or a name and its target on each line.
+    """
     path = draft.env.get(REDIRECTS)
     if not path or release_of(draft).has(traits.MODEL_REDIRECTS).no:
         return None
@@ -102,7 +115,7 @@ def _redirected(draft: VllmDraft, reference: str) -> str | None:
     try:
         text = read_local(read) if draft.files.is_file(path) else ""
     except OSError:
-        raise Unsized(f"{path} may redirect it, and cannot be read") from None
+        raise Unsized(f"{path} may redirect the model, but cannot be read") from None
     try:
         targets = dict(json.loads(text))
     except (ValueError, TypeError, RecursionError):
@@ -110,15 +123,19 @@ def _redirected(draft: VllmDraft, reference: str) -> str | None:
     return str(targets[reference]) if targets.get(reference) else None
 
 
-def _on_hub(
+def _read_hub_checkpoint(
     files: ModelFiles, loading: Loading, hub: Hub
 ) -> tuple[Checkpoint | None, list[Finding]]:
-    """A download can mend a file, but not what the engine lacks."""
+    """Read a hub model, and report no error but a model type that vLLM does not know.
+
+    vLLM's own download can fix a bad file, so such a file at worst leaves the model unsized. No
+    download can add a model type to vLLM.
+    """
     config = read_config(files, loading)
-    if lacks := list(check_type(config, loading)):
+    if type_errors := list(check_type(config, loading)):
         is_current = files.remote or hub.offline
         basis = loading.lists_are_whole.unless(not is_current, "the hub may have a newer config")
-        return None, [replace(finding, rests_on=basis) for finding in lacks]
+        return None, [replace(finding, rests_on=basis) for finding in type_errors]
     model, findings = read_checkpoint(files, loading, config)
     for finding in findings:
         is_certain = finding.rests_on is not None and finding.rests_on.yes
@@ -127,14 +144,16 @@ def _on_hub(
     return model, []
 
 
-def _respell(draft: VllmDraft, reference: str, found: Local | HubId) -> Iterator[Finding]:
+def _repair_reference(draft: VllmDraft, reference: str, found: Local | HubId) -> Iterator[Finding]:
+    """Replace the user's name for the model with the path or hub id that vLLM can load."""
     if isinstance(found, HubId):
         meant = found.repo + (f":{found.selector}" if found.selector else "")
         revision = found.revision and not draft.args.has("--revision")
         extra = [SetFlag("--revision", found.revision or "")] if revision else []
     else:
         meant, extra = found.path, []
-        if not draft.args.has("--served-model-name"):  # clients know it by what was typed
+        # Clients know the model by the name that was typed.
+        if not draft.args.has("--served-model-name"):
             extra = [SetFlag("--served-model-name", reference)]
     if meant.rstrip("/") != reference.rstrip("/"):
         cause = f"vLLM would not find the model as {reference}"
@@ -142,20 +161,21 @@ def _respell(draft: VllmDraft, reference: str, found: Local | HubId) -> Iterator
         yield repair(
             codes.MODEL_FOUND,
             cause,
-            f"it is now {meant}",
+            f"{meant} is used instead",
             *changes,
-            rests_on=fact("the files at that path"),
+            rests_on=fact("the model's files are at that path"),
         )
 
 
 def _reject_impostor(path: str) -> None:
-    """A failed download is no GGUF, whatever it is called."""
+    """Refuse a file that is named like a GGUF but was left by a failed download."""
     folder, name = os.path.split(path)
     with Folder(folder).open(name) as file:
         reject_impostor(path, file.read(HEAD_BYTES))
 
 
 def _gguf(draft: VllmDraft, reference: str) -> Finding:
+    """Report a GGUF model as not sized, or refuse it if this vLLM cannot read GGUF."""
     release = release_of(draft)
     reads, plugins = release.has(traits.GGUF), release.install.plugins or ()
     if (

@@ -1,4 +1,4 @@
-"""Judge the arguments against the model that was read."""
+"""Check the model that was read against the release, the chat template and the context length."""
 
 from collections.abc import Iterator
 
@@ -16,6 +16,7 @@ ALLOW_LONG = "VLLM_ALLOW_LONG_MAX_MODEL_LEN"
 
 
 def check_model(draft: VllmDraft) -> Iterator[Finding]:
+    """Warn of tensor names that this release may not load, and of a missing chat template."""
     model, release = draft.model, release_of(draft)
     if model is None:
         return
@@ -29,6 +30,7 @@ def check_model(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def check_length(draft: VllmDraft) -> Iterator[Finding]:
+    """Refuse a --max-model-len that is longer than the model allows."""
     model = draft.model
     if model is None:
         return
@@ -44,11 +46,11 @@ def check_length(draft: VllmDraft) -> Iterator[Finding]:
         .unless(not lengths.certain, "the model's config may state its length in another way")
         .unless(
             lengths.rope_factor != 1 and given <= lengths.positions * lengths.rope_factor,
-            "versions differ on RoPE scaling",
+            "vLLM's releases differ in how they apply RoPE scaling",
         )
         .unless(
             given <= lengths.positions and not release_of(draft).has(traits.SENTENCE_LIMIT).yes,
-            "versions differ on sentence-transformers' own limit",
+            "vLLM's releases differ in whether they apply the sentence-transformers limit",
         )
     )
     message = (
@@ -57,9 +59,15 @@ def check_length(draft: VllmDraft) -> Iterator[Finding]:
     fix = Fix(
         "pass ",
         SetFlag("--max-model-len", allowed),
-        ", or risk nonsense with ",
+        ", or risk nonsense output with ",
         SetEnv(ALLOW_LONG, "1"),
     )
     yield error(
-        codes.CONTEXT_BEYOND_MODEL, message, fix, rests_on=fails, asked=given, allowed=allowed
+        codes.CONTEXT_BEYOND_MODEL,
+        message,
+        fix,
+        rests_on=fails,
+        about="--max-model-len",
+        asked=given,
+        allowed=allowed,
     )

@@ -1,4 +1,4 @@
-"""Which weight files of a checkpoint vLLM will read, whether they are whole, and their size."""
+"""Find the weight files that vLLM will read, check that they are complete, and measure them."""
 
 import fnmatch
 import re
@@ -31,7 +31,7 @@ MAX_SHARDS = 10_000
 MAX_TENSORS = 2_000_000
 NOT_WEIGHTS = ("training_args.bin", "optimizer.bin", "optimizer.pt", "scheduler.pt", "scaler.pt")
 CONSOLIDATED = "consolidated*.safetensors"
-# What each --load-format looks for, in order. Any other format is not ours to judge.
+# Each --load-format looks for these patterns, in order. The files of other formats are not checked.
 PATTERNS = {
     "auto": ("*.safetensors", "*.bin", "*.pt"),
     "hf": ("*.safetensors", "*.bin", "*.pt"),
@@ -42,50 +42,60 @@ PATTERNS = {
         ("safetensors", "fastsafetensors", "instanttensor", "runai_streamer"), ("*.safetensors",)
     ),
 }
-STREAMER = "runai_streamer"  # it reads every file, and no index
+STREAMER = "runai_streamer"  # This loader reads every file and ignores the index.
 ANY_WEIGHTS = re.compile(r".*\.(safetensors|bin|pth?|ckpt|npz|gguf|onnx|tensors)")
 MAIN_FILES = ("model", "pytorch_model", "consolidated")
 MAX_SUBFOLDERS = 64
-ZIP_END, ZIP_END_SEARCH = b"PK\x05\x06", 66_000  # the record, and the longest comment after it
+ZIP_END = b"PK\x05\x06"  # This starts the last record of a zip file.
+ZIP_END_SEARCH = 66_000  # These bytes cover that record and the longest comment after it.
 
 
 def read_weights(files: ModelFiles, loading: Loading, tally: Tally) -> Iterator[Finding]:
-    """Add what this start's files hold to the tally."""
+    """Add this start's weight files to the tally, and yield what is wrong with them."""
     present = _present(files, loading)
     consolidated = fnmatch.filter(present, CONSOLIDATED)
-    both = consolidated and len(fnmatch.filter(present, "*.safetensors")) > len(consolidated)
+    has_two_sets = consolidated and len(fnmatch.filter(present, "*.safetensors")) > len(
+        consolidated
+    )
     load_format = loading.load_format
-    if load_format == "auto" and consolidated and (loading.prefers_consolidated or not both):
+    if (
+        load_format == "auto"
+        and consolidated
+        and (loading.prefers_consolidated or not has_two_sets)
+    ):
         load_format = "mistral"
     index = f"{'consolidated' if load_format == 'mistral' else 'model'}.safetensors.index.json"
     names = _matching(present, load_format)
     in_safetensors = names[0].endswith(".safetensors") if names else load_format != "pt"
-    owners = _indexed(files, index) if in_safetensors and load_format != STREAMER else {}
-    if both:
+    weight_map = _read_index(files, index) if in_safetensors and load_format != STREAMER else {}
+    if has_two_sets:
         yield _duplicates(files, load_format)
-    if (names and owners) or any("/" in name for name in owners.values()):
-        names = sorted(set(owners.values()))
-    elif both and load_format != "mistral":  # one set is enough to size it
+    if (names and weight_map) or any("/" in name for name in weight_map.values()):
+        names = sorted(set(weight_map.values()))
+    elif has_two_sets and load_format != "mistral":  # One set is enough to size the model.
         names = [name for name in names if name not in consolidated] or names
     if len(names) > MAX_SHARDS:
         raise past_limit(files.path(""), f"{len(names):,} weight files")
     if not names:
         yield _no_weights(files, load_format, tally)
-    elif owners and (absent := [name for name in names if files.size(name) is None]):
-        yield _absent_from_index(files, index, owners, absent, loading, tally)
+    elif weight_map and (absent := [name for name in names if files.size(name) is None]):
+        yield _absent_from_index(files, index, weight_map, absent, loading, tally)
     else:
         yield from _measure(files, names, tally)
-        if not owners:
+        if not weight_map:
             yield from _check_numbering(files, names, tally)
 
 
 def _present(files: ModelFiles, loading: Loading) -> list[str]:
-    ignored = loading.ignored if files.remote else ()  # they only apply to downloads
+    """Return the names of the visible files at the top of the model's folder."""
+    # --ignore-patterns applies only to downloads.
+    ignored = loading.ignored if files.remote else ()
     names = (name for name in files.names() if not name.startswith(".") and "/" not in name)
     return [name for name in names if not any(fnmatch.fnmatch(name, skip) for skip in ignored)]
 
 
 def _matching(present: list[str], load_format: str) -> list[str]:
+    """Return the weight files for the first of the format's patterns that matches any."""
     for pattern in PATTERNS[load_format]:
         matches = fnmatch.filter(present, pattern)
         if names := [name for name in matches if not name.endswith(NOT_WEIGHTS)]:
@@ -94,33 +104,36 @@ def _matching(present: list[str], load_format: str) -> list[str]:
 
 
 def _loads_as_usual(tally: Tally) -> Known:
-    """A model's class may name its own files."""
+    """Return whether the weights come from the usual files. A model's class may name its own."""
     if families.is_listed(tally.config):
         return fact(f"{tally.config.architecture} is loaded from the usual files")
     return unknown(f"{tally.config.architecture} may find its weights elsewhere")
 
 
 def _no_weights(files: ModelFiles, load_format: str, tally: Tally) -> Finding:
-    unfinished = [n for n in files.names() if n.endswith((".incomplete", ".part", ".aria2"))]
+    unfinished = [
+        name for name in files.names() if name.endswith((".incomplete", ".part", ".aria2"))
+    ]
     message = f"{files.path('')} has no weights ({' or '.join(PATTERNS[load_format])})"
     message += f", only the unfinished {listed(unfinished)}" if unfinished else ""
     others = [name for name in files.names() if ANY_WEIGHTS.fullmatch(name)]
-    lacking = _loads_as_usual(tally) if others else fact("the folder holds no weight file")
+    fails = _loads_as_usual(tally) if others else fact("the folder holds no weight file")
     if subfolder := _subfolder_with_weights(files):
-        lacking = unknown(f"vLLM may find those in {subfolder}")
+        fails = unknown(f"vLLM may find the weights in {subfolder}")
     return error(
-        codes.MODEL_NO_WEIGHTS, message, "download the weights into that folder", rests_on=lacking
+        codes.MODEL_NO_WEIGHTS, message, "download the weights into that folder", rests_on=fails
     )
 
 
 def _subfolder_with_weights(files: ModelFiles) -> str | None:
+    """Return the path of a local subfolder that holds weight files, or None if there is none."""
     if not isinstance(files, Folder):
         return None
     subfolders = [entry for entry in entries(files.folder or ".") if entry.is_dir()]
     for subfolder in subfolders[:MAX_SUBFOLDERS]:
         try:
             inside = entries(subfolder.path)
-        except Refusal:  # such as lost+found
+        except Refusal:  # A folder such as lost+found cannot be read.
             continue
         if any(ANY_WEIGHTS.fullmatch(entry.name) for entry in inside):
             return subfolder.path
@@ -128,22 +141,25 @@ def _subfolder_with_weights(files: ModelFiles) -> str | None:
 
 
 def _duplicates(files: ModelFiles, load_format: str) -> Finding:
+    """Report a folder that holds both consolidated weights and Hugging Face shards."""
     message = f"{files.path('')} holds the weights twice, consolidated and as Hugging Face shards"
     has_index = files.size("model.safetensors.index.json") is not None
     if load_format == STREAMER or not (has_index or load_format == "mistral"):
         return warning(
-            codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; both are loaded", "delete one set"
+            codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; both sets are loaded", "delete one set"
         )
     return info(codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; one set is counted")
 
 
-def _indexed(files: ModelFiles, index: str) -> dict[str, str]:
-    """The file of each tensor."""
+def _read_index(files: ModelFiles, index: str) -> dict[str, str]:
+    """Return the file name for each tensor in an index, or {} if there is no index."""
     listing = read_json(files, index)
     if listing is None:
         return {}
     weight_map = listing.get("weight_map")
-    if not isinstance(weight_map, dict) or not all(isinstance(v, str) for v in weight_map.values()):
+    if not isinstance(weight_map, dict) or not all(
+        isinstance(name, str) for name in weight_map.values()
+    ):
         raise corrupt(files.path(index), "has no valid weight_map")
     return weight_map
 
@@ -151,16 +167,22 @@ def _indexed(files: ModelFiles, index: str) -> dict[str, str]:
 def _absent_from_index(
     files: ModelFiles,
     index: str,
-    owners: dict[str, str],
+    weight_map: dict[str, str],
     absent: list[str],
     loading: Loading,
     tally: Tally,
 ) -> Finding:
-    """Older versions skip an absent file, which does no harm if it held a draft or a tower."""
+    """Return the error for files that the index names but that are absent.
+
+    Older releases skip an absent file, which does no harm if it held only draft layers or a vision
+    or audio encoder.
+    """
     lost = set(absent)
-    parts = (tally.part_of(tensor) for tensor, name in owners.items() if name in lost)
+    parts = (tally.part_of(tensor) for tensor, name in weight_map.items() if name in lost)
     is_needed = any(part in ALWAYS_LOADED for part in parts)
-    fails = fact("they hold layers that every start loads") if is_needed else loading.checks_index
+    fails = (
+        fact("the files hold layers that every start loads") if is_needed else loading.checks_index
+    )
     if any("/" in name for name in absent):
         fails &= _loads_as_usual(tally)
     message = f"{files.path(index)} names {len(absent)} absent file(s): {listed(absent)}"
@@ -169,15 +191,18 @@ def _absent_from_index(
 
 
 def _check_numbering(files: ModelFiles, names: list[str], tally: Tally) -> Iterator[Finding]:
-    """With no index, the numbering shows what is absent. vLLM may serve nonsense without it."""
-    if re.search(r"[-_]0+-of-", names[0]):  # it counts from zero
+    """Report gaps in the numbering of shards that have no index.
+
+    vLLM may start without a shard, and then serve nonsense.
+    """
+    if re.search(r"[-_]0+-of-", names[0]):  # This set is numbered from zero.
         return
     present = set(names)
     for first in sorted({first_split(name) for name in names}):
         if absent := [name for name in sibling_splits(first) if name not in present]:
             lacks_layers = 0 < len(tally.seen_layers) < tally.layers
             is_needed = fact("whole layers are absent").unless(
-                not lacks_layers, "they may hold nothing that this start loads"
+                not lacks_layers, "the absent shards may hold nothing that this start loads"
             )
             message = f"{files.path('')} lacks {len(absent)} shard(s): {listed(absent)}"
             fix = "download them into the same folder"
@@ -186,6 +211,7 @@ def _check_numbering(files: ModelFiles, names: list[str], tally: Tally) -> Itera
 
 
 def _measure(files: ModelFiles, names: list[str], tally: Tally) -> Iterator[Finding]:
+    """Add each file to the tally. A bad file is certain to fail only if vLLM is sure to load it."""
     count = 0
     for name in names:
         try:
@@ -200,7 +226,7 @@ def _measure(files: ModelFiles, names: list[str], tally: Tally) -> Iterator[Find
 
 
 def _read(files: ModelFiles, name: str, tally: Tally, header: bool) -> int:
-    """Returns the number of tensors seen."""
+    """Add one file to the tally, and return the number of tensors seen in its header."""
     size = files.size(name)
     if size is None:
         raise missing(files.path(name))
@@ -221,6 +247,7 @@ def _read(files: ModelFiles, name: str, tally: Tally, header: bool) -> int:
 
 
 def _check_pickle(files: ModelFiles, name: str, size: int) -> None:
+    """Refuse a PyTorch file that is a failed download or a truncated zip archive."""
     with files.open(name) as file:
         head = file.read(64)
         reject_impostor(files.path(name), head)

@@ -97,7 +97,7 @@ def test_a_hub_model_that_is_too_new_is_refused_only_where_the_cache_is_final(tm
     ("code", "codes"), [("", ["model.too-new"]), ("_supports_attention_backend = True", [])]
 )
 def test_a_models_own_code_must_be_written_for_vllm(code, codes, tmp_path):
-    """XHToken/Spark-X2.5#6"""
+    """This case comes from XHToken/Spark-X2.5#6."""
     classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
     write(tmp_path, model_type="own", architectures=["OwnForCausalLM"], auto_map=classes)
     (tmp_path / "own.py").write_text(code)
@@ -107,7 +107,7 @@ def test_a_models_own_code_must_be_written_for_vllm(code, codes, tmp_path):
 
 @pytest.mark.parametrize(("text", "codes"), [("{,}", ["model.config-invalid"]), ("{}", [])])
 def test_a_processors_config_that_is_not_json_warns(text, codes, tmp_path):
-    """vllm-project/vllm#26161"""
+    """This case comes from vllm-project/vllm#26161."""
     (write(tmp_path) / "preprocessor_config.json").write_text(text)
     planned = plan(H100_PAIR, tmp_path)
     assert (planned.codes(*SERIOUS), planned.refused) == (codes, False)

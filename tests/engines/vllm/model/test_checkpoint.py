@@ -1,4 +1,4 @@
-"""A checkpoint is described as vLLM will load it, and a bad file is named."""
+"""A checkpoint is described as vLLM will load it, and a refusal names the bad file."""
 
 import json
 import os

@@ -27,7 +27,9 @@ def test_the_users_cap_stays_and_the_start_is_refused(tmp_path):
 
 
 def test_a_rank_beyond_every_cap_is_refused(tmp_path):
-    assert "merge it" in serving_adapters(write_adapter(tmp_path, 1024)).refusal("lora.rank")
+    assert "merge the adapter" in serving_adapters(write_adapter(tmp_path, 1024)).refusal(
+        "lora.rank"
+    )
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def test_a_redirected_model_is_read_where_it_is(reference, spell, tmp_path):
 
 
 def test_a_diffusers_pipeline_is_sent_to_omni(tmp_path):
-    """vllm-project/vllm-omni#1877"""
+    """This case comes from vllm-project/vllm-omni#1877."""
     (tmp_path / "model_index.json").write_text("{}")
     assert "pass `--omni`" in plan(H100_PAIR, tmp_path).said("model.unsized")
 
@@ -40,7 +40,7 @@ def test_a_diffusers_pipeline_is_sent_to_omni(tmp_path):
     ],
 )
 def test_a_hub_that_denies_us_will_deny_the_engine(status, name, advice, tmp_path):
-    """vllm-project/vllm#13510, #14090 and #22709"""
+    """These cases come from vllm-project/vllm#13510, #14090 and #22709."""
 
     class Hub(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
@@ -53,7 +53,7 @@ def test_a_hub_that_denies_us_will_deny_the_engine(status, name, advice, tmp_pat
 
 
 def test_offline_with_an_empty_cache_is_told_to_fill_it(tmp_path):
-    """Avarok-Cybersecurity/dgx-vllm#16"""
+    """This case comes from Avarok-Cybersecurity/dgx-vllm#16."""
     planned = plan(H100_PAIR, "org/name", HF_HUB_OFFLINE=1, HF_HOME=tmp_path)
     assert "turn offline mode off" in planned.said("model.unsized")
     assert not planned.refused

@@ -15,7 +15,7 @@ def test_a_method_that_may_be_replaced_is_not_refused(tmp_path):
 
 
 def test_tensor_parallelism_over_bitsandbytes_weights_is_refused(nf4, tmp_path):
-    """vllm-project/vllm#13297"""
+    """This case comes from vllm-project/vllm#13297."""
     pair, words = gpu_node(H100, H100, version="0.7.2"), [nf4, "-tp", 2]
     planned = plan(pair, *words)
     assert "--pipeline-parallel-size 2" in planned.refusal("parallel.invalid")
@@ -27,7 +27,7 @@ def test_tensor_parallelism_over_bitsandbytes_weights_is_refused(nf4, tmp_path):
 
 
 def test_a_method_that_is_not_the_checkpoints_is_refused():
-    """vllm-project/vllm#3331"""
+    """This case comes from vllm-project/vllm#3331."""
     words = [model("qwen-awq"), "--quantization", "gptq"]
     planned = plan(H100_PAIR, *words)
     assert "own method, awq" in planned.refusal("args.conflict")
@@ -42,7 +42,7 @@ def test_only_some_methods_quantise_as_they_load():
 
 
 def test_a_split_through_a_quantised_group_warns(tmp_path):
-    """QwenLM/Qwen3-VL#831: 29,568 columns are 231 groups."""
+    """In QwenLM/Qwen3-VL#831, 29,568 columns make 231 groups."""
     settings = {"quant_method": "awq", "bits": 4, "group_size": 128}
     odd, even = (
         write(tmp_path / str(n), "qwen-awq", intermediate_size=n, quantization_config=settings)

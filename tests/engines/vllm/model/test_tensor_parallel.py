@@ -11,5 +11,5 @@ def test_a_tower_is_cut_only_as_far_as_its_heads_divide(tmp_path):
     assert plan(node, glm).value(TP) == "4"
     assert plan(node, glm, "--mm-encoder-tp-mode", "data").value(TP) == "8"
     assert plan(node, glm, "--language-model-only").value(TP) == "8"
-    # Kimi's has twelve heads too, and vLLM copies it.
+    # Kimi's vision encoder has twelve heads too, but vLLM copies it to every rank.
     assert "parallel.invalid" not in plan(node, published("kimi_k3", tmp_path), "-tp", 8).codes()

@@ -21,7 +21,7 @@ def test_a_second_copy_of_the_weights_counts_once(tmp_path):
     assert (planned.refused, planned.memory.weights) == (False, vllms("llama")["weights"])
 
 
-# The names that publishers give to what vLLM calls `experts.routed_experts`.
+# Publishers give these names to what vLLM calls `experts.routed_experts`.
 PUBLISHED_EXPERTS = {
     "deepseek_v3": "model.layers.{}.mlp.experts.7.up_proj.weight",
     "deepseek_v4": "layers.{}.ffn.experts.7.w1.weight",
