@@ -1,1 +1,4 @@
-"""What the installed vLLM has, by its own record or its files. This touches the system."""
+"""This package finds out what the installed vLLM has, from its record or from its files.
+
+The record holds vLLM's own answers, which `llm-entrypoint prepare` saves at image build.
+"""

@@ -1,7 +1,7 @@
-"""Run by vLLM's own interpreter: write down what the installed engine has, as JSON.
+"""Write down, as JSON, which flags, variables, models and parsers the installed vLLM has.
 
-It uses only the standard library, and is never imported by the launcher. A part that cannot be
-asked is null, which is unknown.
+vLLM's own interpreter runs this script. It uses only the standard library, and the launcher never
+imports it. An answer that cannot be obtained is written as null, which means unknown.
 """
 
 from __future__ import annotations
@@ -17,13 +17,13 @@ from importlib import import_module, metadata
 from typing import Any, NoReturn
 
 API_SERVER = "vllm.entrypoints.openai.api_server"
-# What a flag's converter may take, and a value of that kind.
+# This maps each kind of value that a flag's converter may accept to a sample of it.
 SAMPLES = {"int": "1", "float": "0.5", "size": "1k", "auto": "auto", "none": "None", "json": "{}"}
 ANY_TEXT, BROKEN_JSON = "any text", "{a}"
 
 
-class Built(BaseException):
-    """Carries the finished parser out of vLLM, past its own `except Exception`."""
+class ParserBuilt(BaseException):
+    """This exception carries the finished parser out of vLLM, past its `except Exception`."""
 
 
 def entry_points(group: str) -> list[metadata.EntryPoint]:
@@ -32,7 +32,10 @@ def entry_points(group: str) -> list[metadata.EntryPoint]:
 
 
 def stand_in_for_a_device() -> None:
-    """The parser builds a default device's settings, and a build host has no GPU."""
+    """Make vLLM assume a CPU if it detects no device.
+
+    vLLM needs a device to build its parser's defaults, and a build host has no GPU.
+    """
     with contextlib.suppress(ImportError, AttributeError):
         platform = import_module("vllm.platforms").current_platform
         if not platform.device_type:
@@ -40,11 +43,15 @@ def stand_in_for_a_device() -> None:
 
 
 def server_parser() -> argparse.ArgumentParser:
-    """Start the command itself, and stop it as it begins to parse. No module's path is assumed."""
+    """Return the argparse parser of vLLM's server.
+
+    The real command is started, and stopped as it begins to parse. That works wherever a release
+    keeps the code that builds its parser.
+    """
 
     def stop(parser: argparse.ArgumentParser, *args: Any, **options: Any) -> Any:
-        if serving := _serving(parser):
-            raise Built(serving)
+        if serving := _serve_parser(parser):
+            raise ParserBuilt(serving)
         return parse(parser, *args, **options)
 
     parse = argparse.ArgumentParser.parse_known_args
@@ -57,7 +64,7 @@ def server_parser() -> argparse.ArgumentParser:
         else:
             sys.argv = [API_SERVER]
             runpy.run_module(API_SERVER, run_name="__main__")
-    except Built as built:
+    except ParserBuilt as built:
         parser: argparse.ArgumentParser = built.args[0]
         return parser
     finally:
@@ -65,7 +72,8 @@ def server_parser() -> argparse.ArgumentParser:
     raise RuntimeError("vLLM built no argparse parser for its server")
 
 
-def _serving(parser: argparse.ArgumentParser) -> argparse.ArgumentParser | None:
+def _serve_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser | None:
+    """Return this parser or its `serve` subparser, if that has the server's flags, or else None."""
     for action in parser._actions:
         if isinstance(action.choices, dict) and "serve" in action.choices:
             parser = action.choices["serve"]
@@ -74,19 +82,23 @@ def _serving(parser: argparse.ArgumentParser) -> argparse.ArgumentParser | None:
 
 
 def synopsis(parser: argparse.ArgumentParser, action: argparse.Action) -> str:
-    """`--dtype | 1 | text | auto half`: the spellings, the arity, the type and the choices.
+    """Return one line that describes a flag, such as `--dtype | 1 | text | auto half`.
 
-    The spellings that turn a switch off follow a slash.
+    The fields are the spellings, the arity, the kinds of value and the choices. The spellings that
+    turn a switch off follow a slash.
     """
     # The parser also takes spellings that the action hides from --help.
-    spellings = [name for name, its in parser._option_string_actions.items() if its is action]
+    spellings = [name for name, owner in parser._option_string_actions.items() if owner is action]
     spellings.sort(key=lambda name: not name.startswith("--"))
-    off = [name for name in spellings if _turns_off(parser, action, name)]
-    names = [name for name in spellings if name not in off] + (["/", *off] if off else [])
-    names = [name.replace("_", "-") for name in names]  # as we read every spelling
+    negations = [name for name in spellings if _turns_off(parser, action, name)]
+    names = [name for name in spellings if name not in negations]
+    if negations:
+        names += ["/", *negations]
+    # The launcher also reads an underscore in a flag as a dash.
+    names = [name.replace("_", "-") for name in names]
     arity = 1 if action.nargs is None else action.nargs
     choices = sorted(str(choice) for choice in action.choices or ())
-    fields = (names, [str(arity)], _takes(action.type) if arity else [], choices)
+    fields = (names, [str(arity)], _accepted_kinds(action.type) if arity else [], choices)
     return " | ".join(" ".join(field) for field in fields).rstrip(" |")
 
 
@@ -98,8 +110,12 @@ def _turns_off(parser: argparse.ArgumentParser, action: argparse.Action, spellin
     return getattr(values, action.dest, None) is False
 
 
-def _takes(convert: Any) -> list[str]:
-    """Python's own converters are named. vLLM's are tried, as their names say nothing."""
+def _accepted_kinds(convert: Any) -> list[str]:
+    """Return the kinds of value that a flag's converter accepts.
+
+    Python's own converters are recognised. vLLM's are tried on samples, because their names do not
+    say what they accept.
+    """
     if convert in (int, float):
         return [convert.__name__]
     if convert in (None, str):
@@ -118,7 +134,10 @@ def _takes(convert: Any) -> list[str]:
 
 
 def attribute(name: str, *modules: str) -> Any:
-    """From the first of these modules that has it. Else from any of vLLM's that is loaded."""
+    """Return an attribute from the first of these modules that has it.
+
+    If none has it, search every vLLM module that is loaded, because releases move things.
+    """
     for module in modules:
         with contextlib.suppress(ImportError, AttributeError):
             return getattr(import_module(module), name)
@@ -127,12 +146,14 @@ def attribute(name: str, *modules: str) -> Any:
 
 
 def registered(manager: Any) -> Iterable[str]:
+    """Return the names that a manager of tool parsers or reasoning parsers knows."""
     if hasattr(manager, "list_registered"):
         return list(manager.list_registered())
     return list(getattr(manager, "tool_parsers", None) or manager.reasoning_parsers)
 
 
 def configs() -> Iterable[str]:
+    """Return the model types for which vLLM has its own config class."""
     return list(attribute("_CONFIG_REGISTRY", "vllm.transformers_utils.config"))
 
 
@@ -161,13 +182,15 @@ QUESTIONS: dict[str, Callable[[], Iterable[str]]] = {
 
 
 def answer(question: Callable[[], Iterable[str]]) -> list[str] | None:
+    """Return a question's sorted answer, or None if this release cannot answer it."""
     try:
         return sorted(set(question()))
-    except Exception:  # this version keeps it elsewhere, or has none
+    except Exception:  # This release keeps the list elsewhere, or does not have it.
         return None
 
 
 def imported_files() -> Iterable[str]:
+    """Yield the path of each loaded module's bytecode, or else of the module itself."""
     for module in filter(None, list(sys.modules.values())):
         path = vars(module).get("__cached__") or vars(module).get("__file__")
         if isinstance(path, str) and os.path.isabs(path):
@@ -179,23 +202,27 @@ def main(out: str) -> NoReturn:
     stand_in_for_a_device()
     parser = server_parser()
     imports = list(imported_files())
-    actions = [a for a in parser._actions if a.option_strings and a.dest != "help"]
+    actions = [
+        action for action in parser._actions if action.option_strings and action.dest != "help"
+    ]
     answers = {name: answer(question) for name, question in QUESTIONS.items()}
     answers["parser"] = sorted(synopsis(parser, action) for action in actions)
     folder = os.path.dirname(package.__file__ or "")
     paths = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
-    sources = sorted({p for p in paths if isinstance(p, str) and p.startswith(folder + os.sep)})
+    sources = sorted(
+        {path for path in paths if isinstance(path, str) and path.startswith(folder + os.sep)}
+    )
     with open(out, "w") as file:
-        whole = {
+        about_install = {
             "imports": imports,
             "version": package.__version__,
             "folder": folder,
             "sources": sources,
         }
-        json.dump({**whole, "answers": answers}, file)
-    os._exit(0)  # vLLM's imports may have left threads
+        json.dump({**about_install, "answers": answers}, file)
+    os._exit(0)  # A normal exit would wait for any threads that vLLM's imports started.
 
 
 if __name__ == "__main__":
-    del sys.path[0]  # this folder's modules must not hide the engine's
+    del sys.path[0]  # The modules in this script's folder must not hide those that vLLM imports.
     main(sys.argv[1])

@@ -1,19 +1,24 @@
-"""Whether the installed engine comes with bytecode."""
+"""Find out whether the installed vLLM comes with compiled bytecode."""
 
 import struct
 from pathlib import Path
 
 from entrypoint.engines.vllm.install.packages import Site
 
-HEADER = struct.Struct("<4xIII")  # PEP 552: flags, and the source's modification time and size
+# By PEP 552, a .pyc header holds flags, and the source's modification time and size.
+HEADER = struct.Struct("<4xIII")
 HASH_BASED = 1
-# Every start imports these. A build step that only imports vLLM's top module does not.
+# Every start imports these files, and the first that exists is the sample. A build step that
+# imports only vLLM's top module does not compile arg_utils.py.
 ALWAYS_IMPORTED = ("engine/arg_utils.py", "__init__.py")
 LARGEST_LIBRARIES = ("torch", "transformers")
 
 
 def has_bytecode(site: Site) -> bool | None:
-    """Whether vLLM has it, or an installer compiled one of its largest libraries."""
+    """Return whether vLLM, or one of its largest libraries, has valid bytecode.
+
+    Return None if vLLM's source is not found.
+    """
     sources = (Path(site.package("vllm") or "", name) for name in ALWAYS_IMPORTED)
     sample = next(filter(Path.is_file, sources), None)
     if sample is None:
@@ -23,20 +28,26 @@ def has_bytecode(site: Site) -> bool | None:
 
 
 def _is_wholly_compiled(package: str) -> bool:
-    """An import during the image's build leaves bytecode for only some of its modules."""
+    """Return whether every top-level module of the package has valid bytecode.
+
+    An installer compiles them all, but an import during the image's build compiles only some.
+    """
     sources = list(Path(package).glob("*.py"))
     return bool(sources) and all(map(_is_compiled, sources))
 
 
 def _is_compiled(source: Path) -> bool:
-    """Layers that lose their modification times leave bytecode that Python rejects."""
+    """Return whether a source file has bytecode that Python will accept.
+
+    Python rejects the bytecode if an image layer has lost the source's modification time.
+    """
     for path in source.parent.glob(f"__pycache__/{source.stem}.*.pyc"):
         try:
             with path.open("rb") as file:
                 flags, modified, size = HEADER.unpack(file.read(HEADER.size))
-            found = source.stat()
+            status = source.stat()
         except (OSError, struct.error):
             continue
-        if flags & HASH_BASED or (modified, size) == (int(found.st_mtime) % 2**32, found.st_size):
+        if flags & HASH_BASED or (modified, size) == (int(status.st_mtime) % 2**32, status.st_size):
             return True
     return False

@@ -1,4 +1,4 @@
-"""vLLM as a machine file describes it."""
+"""Read the description of a vLLM install from a machine file."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,12 +10,12 @@ from entrypoint.machine.facts import Install
 from entrypoint.machine.machine_file import read_facts
 
 
-def _completed(install: Install) -> Vllm:
-    """A description that says nothing of its age is of the newest release known."""
+def _with_default_version(install: Install) -> Vllm:
+    """Assume the newest known release if the description has no version and no flags."""
     assert isinstance(install, Vllm)
     if install.version or install.flags or install.parser:
         return install
     return replace(install, version=table().releases[-1])
 
 
-DESCRIBER = Describer(partial(read_facts, Vllm), _completed)
+DESCRIBER = Describer(partial(read_facts, Vllm), _with_default_version)

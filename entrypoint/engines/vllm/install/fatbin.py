@@ -1,6 +1,6 @@
-"""Which GPUs a library has kernels for, from the headers in its `.nv_fatbin` section.
+"""Read which GPUs a library has kernels for, from the headers in its `.nv_fatbin` section.
 
-NVIDIA does not document the layout; it is checked against nvcc's output in the tests.
+NVIDIA does not document the layout, so the tests check it against nvcc's output.
 """
 
 import os
@@ -13,12 +13,16 @@ from typing import BinaryIO
 
 MAGIC = 0xBA55ED50
 PTX, CUBIN = 1, 2
-ONLY_THIS_CHIP, THIS_FAMILY = 0x100000, 0x200000  # the `a` and `f` suffixes
-CONTAINER = struct.Struct("<IHHQ")  # magic, version, header size, size
-ENTRY = struct.Struct("<H2xIQ12xI8xQ")  # kind, header size, payload size, arch, flags
-ELF_SECTIONS = struct.Struct("<40xQ10xHHH")  # table offset, entry size, count, names' index
-SECTION = struct.Struct("<I20xQQ24x")  # name, offset, size
-MAX_ENTRIES = 100_000  # libtorch_cuda has about 3,000
+ONLY_THIS_CHIP, THIS_FAMILY = 0x100000, 0x200000  # These flags give a target its `a` or `f` suffix.
+# A container's header holds the magic number, a version, its own size and the content's size.
+CONTAINER = struct.Struct("<IHHQ")
+# An entry's header holds its kind, its own size, the payload's size, the architecture and flags.
+ENTRY = struct.Struct("<H2xIQ12xI8xQ")
+# The ELF header holds the section table's offset, entry size and count, and the index of the
+# section that holds the names.
+ELF_SECTIONS = struct.Struct("<40xQ10xHHH")
+SECTION = struct.Struct("<I20xQQ24x")  # A section's header holds its name, offset and size.
+MAX_ENTRIES = 100_000  # libtorch_cuda has about 3,000 entries.
 NEEDED_NAMES_BYTES = 2**14
 MAX_NAME_BYTES = 2**20
 
@@ -32,12 +36,14 @@ class FatbinError(Exception):
 @dataclass(frozen=True)
 class Kernels:
     targets: tuple[str, ...]
-    cuda_major: int | None  # of the libcudart that it links
+    cuda_major: int | None  # This is the major version of the libcudart that the library links.
 
 
 def read_kernels(file: BinaryIO) -> Kernels:
+    """Return a library's GPU targets and CUDA version. Raise FatbinError if it is malformed."""
     size = os.fstat(file.fileno()).st_size
-    if hasattr(os, "posix_fadvise"):  # read-ahead would pull in hundreds of MB of payload
+    # Only the headers are needed, and read-ahead would pull in hundreds of MB of payload.
+    if hasattr(os, "posix_fadvise"):
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_RANDOM)
 
     def read(offset: int, length: int) -> bytes:
@@ -47,7 +53,7 @@ def read_kernels(file: BinaryIO) -> Kernels:
 
     sections = _sections(read)
     offset, length = sections.get(b".dynstr", (0, 0))
-    # The linker puts the names of needed libraries at either end.
+    # The linker puts the names of needed libraries at one end of the string table or the other.
     span = min(length, NEEDED_NAMES_BYTES)
     ends = read(offset, span) + read(offset + length - span, span)
     runtime = re.search(rb"libcudart[\w-]*\.so\.(\d{1,3})", ends)
@@ -56,10 +62,13 @@ def read_kernels(file: BinaryIO) -> Kernels:
 
 
 def baseline(units: list[frozenset[str]]) -> tuple[str, ...]:
-    """The most common set of targets. A union would let one stray unit cover every GPU."""
-    # Units for one chip alone can outnumber the general ones, which name several.
-    general = [unit for unit in units if sum(t.startswith("sm_") for t in unit) > 2] or units
-    counts = Counter(unit for unit in general if unit)
+    """Return the set of targets that is most common among the compilation units.
+
+    With the union of all sets, one unusual unit would make the whole library seem to support a GPU.
+    """
+    # Units that are built for one chip can outnumber the general units, which have several targets.
+    general = [unit for unit in units if sum(target.startswith("sm_") for target in unit) > 2]
+    counts = Counter(unit for unit in general or units if unit)
     if not counts:
         return ()
     common = max(counts, key=lambda unit: (counts[unit], len(unit)))
@@ -67,6 +76,7 @@ def baseline(units: list[frozenset[str]]) -> tuple[str, ...]:
 
 
 def _sections(read: Read) -> dict[bytes, tuple[int, int]]:
+    """Return the offset and the size of each ELF section, by name."""
     header = read(0, ELF_SECTIONS.size)
     table, entry_size, count, names_index = ELF_SECTIONS.unpack(header)
     if header[:6] != b"\x7fELF\x02\x01" or entry_size != SECTION.size or names_index >= count:
@@ -78,18 +88,18 @@ def _sections(read: Read) -> dict[bytes, tuple[int, int]]:
 
 
 def _units(read: Read, offset: int, size: int) -> Iterator[frozenset[str]]:
-    """The targets of each compiled source file."""
-    end, budget = offset + size, MAX_ENTRIES
-    while offset + CONTAINER.size <= end and budget > 0:
+    """Yield the targets of each compilation unit, which is one compiled source file."""
+    end, entries_left = offset + size, MAX_ENTRIES
+    while offset + CONTAINER.size <= end and entries_left > 0:
         magic, _, header_size, length = CONTAINER.unpack(read(offset, CONTAINER.size))
-        budget -= 1
+        entries_left -= 1
         if magic != MAGIC or header_size < CONTAINER.size:
-            offset += 8  # containers are aligned
+            offset += 8  # Containers are aligned to 8 bytes.
             continue
-        at, targets = offset + header_size, set()
-        offset = at + length
-        while at + ENTRY.size <= min(offset, end) and budget > 0:
-            kind, header_size, payload, arch, flags = ENTRY.unpack(read(at, ENTRY.size))
+        position, targets = offset + header_size, set()
+        offset = position + length
+        while position + ENTRY.size <= min(offset, end) and entries_left > 0:
+            kind, header_size, payload, arch, flags = ENTRY.unpack(read(position, ENTRY.size))
             if header_size < ENTRY.size:
                 raise FatbinError("an entry's header is too short")
             suffix = "f" if flags & THIS_FAMILY else ""
@@ -97,7 +107,8 @@ def _units(read: Read, offset: int, size: int) -> Iterator[frozenset[str]]:
                 suffix = "a"
             if kind in (PTX, CUBIN):
                 targets.add(f"{'sm' if kind == CUBIN else 'compute'}_{arch}{suffix}")
-            at, budget = at + header_size + payload, budget - 1
+            position += header_size + payload
+            entries_left -= 1
         yield frozenset(targets)
-    if budget <= 0:
+    if entries_left <= 0:
         raise FatbinError(f"more than {MAX_ENTRIES:,} entries")

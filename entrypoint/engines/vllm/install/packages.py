@@ -12,10 +12,11 @@ from entrypoint.machine.programs import script_head, which
 from entrypoint.util.deadline import running
 
 INTERPRETER_SECONDS = 5
-# The interpreter says where these are, as an editable install does not show in sys.path.
+# The interpreter is asked for these packages, because sys.path does not show an editable install.
 LOCATED = ("vllm", "transformers", "torch")
-# A script does not import from the working folder, as `python -m` does. Its first argument says
-# which of the two starts the engine. The answer follows a line break, after any other output.
+# This program prints the packages' paths and sys.path. Its first argument says whether a script or
+# `python -m` starts the engine, because only `python -m` imports from the working folder. The
+# answer starts on a new line, so that it can be found after any other output.
 _WHERE = """
 import sys
 if sys.argv[1] == "script" and sys.path[0] == "":
@@ -28,10 +29,14 @@ print("\\nwhere", *origins, *(folder or "." for folder in sys.path), sep="\\0")
 
 @dataclass(frozen=True)
 class Site:
+    """A site is the list of folders from which an interpreter imports packages."""
+
     folders: tuple[str, ...]
-    located: Mapping[str, str] = field(default_factory=dict)  # The interpreter found these.
+    # The interpreter reported these packages' folders.
+    located: Mapping[str, str] = field(default_factory=dict)
 
     def package(self, name: str) -> str | None:
+        """Return a package's folder, or None if it is not installed."""
         paths = (os.path.join(folder, name) for folder in self.folders)
         return self.located.get(name) or next(filter(os.path.isdir, paths), None)
 
@@ -47,22 +52,22 @@ class Site:
 
     @cached_property
     def distributions(self) -> dict[str, str]:
-        """Versions by normalised name; the first on the path wins."""
+        """Map each normalised package name to its version. The first copy on the path wins."""
         return dict(reversed(self._installed))
 
     def has_exactly(self, versions: Mapping[str, str]) -> bool:
-        """Whether these packages are installed at these versions, and no others are."""
+        """Return whether these packages are installed at these versions, and no others are."""
         is_same_set = versions.keys() == self.distributions.keys()
         return is_same_set and set(versions.items()) <= set(self._installed)
 
 
 def site_of(program: str, env: Mapping[str, str]) -> Site:
-    """Return where `program`, an interpreter or a console script, imports from.
+    """Return the site from which `program`, an interpreter or a console script, imports.
 
-    Only the interpreter knows of the user's own site, .pth files and the system's packages. The
-    folders beside the program stand in where it cannot be asked, as behind a wrapper script.
+    Only the interpreter knows about the user's site folder, .pth files and the system's packages.
+    If it cannot be asked, as behind a wrapper script, the folders beside the program are used.
     """
-    beside = _beside(program, env)
+    beside = _site_beside(program, env)
     if beside.package("vllm") and not _named_interpreter(program):
         return beside
     try:
@@ -74,7 +79,8 @@ def site_of(program: str, env: Mapping[str, str]) -> Site:
     return asked if asked and asked.package("vllm") else beside
 
 
-def _beside(program: str, env: Mapping[str, str]) -> Site:
+def _site_beside(program: str, env: Mapping[str, str]) -> Site:
+    """Guess the site from PYTHONPATH and from where the program and its interpreter lie."""
     folders = [folder for folder in env.get("PYTHONPATH", "").split(":") if folder]
     for path in filter(None, (interpreter_of(program, env), os.path.realpath(program))):
         prefix = glob.escape(os.path.dirname(os.path.dirname(path)))
@@ -83,6 +89,7 @@ def _beside(program: str, env: Mapping[str, str]) -> Site:
 
 
 def _ask_interpreter(program: str, env: Mapping[str, str]) -> Site | None:
+    """Return the site that the program's interpreter reports, or None if there is no answer."""
     python = interpreter_of(program, env)
     if python is None:
         return None
@@ -93,12 +100,12 @@ def _ask_interpreter(program: str, env: Mapping[str, str]) -> Site | None:
         _, found, answer = output().rpartition("\nwhere\0")
     if not found:
         return None
-    words = answer.partition("\n")[0].split("\0")
-    origins = zip(LOCATED, words, strict=False)
+    paths = answer.partition("\n")[0].split("\0")
+    origins = zip(LOCATED, paths, strict=False)
     located = {name: os.path.dirname(origin) for name, origin in origins if origin}
     # An editable vLLM may keep its metadata beside its source.
     source = [os.path.dirname(located["vllm"])] if "vllm" in located else []
-    folders = map(os.path.abspath, (*words[len(LOCATED) :], *source))
+    folders = map(os.path.abspath, (*paths[len(LOCATED) :], *source))
     return Site(tuple(dict.fromkeys(folders)), located)
 
 
@@ -111,6 +118,7 @@ def python_has_vllm(name: str, env: Mapping[str, str]) -> bool:
 
 
 def interpreter_of(program: str, env: Mapping[str, str]) -> str | None:
+    """Return the path of the Python that runs `program`, or None if it is not found."""
     if _is_python(program):
         return program
     return which((_named_interpreter(program) or ["python3"])[0], env)
@@ -124,7 +132,8 @@ def _named_interpreter(program: str) -> list[str]:
     """Return the interpreter that a script names, with the options that change its import path."""
     if _is_python(program):
         return [program]
-    # Past 127 bytes, pip names the interpreter on the second line, under #!/bin/sh.
+    # If the #! line would exceed 127 bytes, pip writes #!/bin/sh and names the interpreter on the
+    # second line.
     head = "\n".join(os.fsdecode(script_head(program)).splitlines()[:2])
     named = re.search(r"""[^\s!'"]*python[\d.]*(?=[\s'"]|$)( -[EIPSs]+\b)?""", head)
     return named[0].split() if named else []

@@ -1,4 +1,8 @@
-"""The engine's own answers, asked once at image build and tied to that exact install."""
+"""Find and read the record, which holds vLLM's own answers about what it has.
+
+`llm-entrypoint prepare` writes the record when the image is built. It is valid only for that exact
+install.
+"""
 
 import json
 import os
@@ -16,10 +20,11 @@ MODEL_INFO_INDEX = "index"  # This file names the model info of each architectur
 
 
 class StaleRecord(Exception):
-    """There is a record for this folder, but not of what it now holds."""
+    """A record exists for this vLLM folder, but it is unreadable or the install has changed."""
 
 
 def record_path(package: str, env: Mapping[str, str]) -> Path:
+    """Return the path of the record for the vLLM in the folder `package`."""
     folder = env.get("PREFLIGHT_RECORDS") or Path(bundle.home(), "share/llm-entrypoint")
     return Path(folder, f"vllm-{zlib.crc32(os.fsencode(os.path.realpath(package))):08x}.json")
 
@@ -29,7 +34,11 @@ def model_infos_path(package: str, env: Mapping[str, str]) -> Path:
 
 
 def model_infos_of(folder: Path, architecture: str) -> list[Path]:
-    """A folder with no index may hold a stub's answers, so only vLLM's common models count."""
+    """Return the model info files in `folder` that describe this architecture.
+
+    A folder with no index may hold answers that came from a stub, so only the files of vLLM's
+    common models count there.
+    """
     if (index := folder / MODEL_INFO_INDEX).exists():
         name = json.loads(index.read_bytes()).get(architecture)
         return [folder / name] if name else []
@@ -49,22 +58,25 @@ def imports_path(package: str, env: Mapping[str, str]) -> Path:
 
 
 def prepared_files(package: str, env: Mapping[str, str]) -> dict[str, Any]:
-    """Those that exist, as fields of the install."""
+    """Return the paths of the other files that `prepare` left, as fields of `Vllm`."""
     paths = {"model_infos": model_infos_path(package, env), "imports": imports_path(package, env)}
     return {field: str(path) for field, path in paths.items() if path.exists()}
 
 
 def read_record(package: str, site: Site, env: Mapping[str, str]) -> dict[str, Any] | None:
-    """The answers, as fields of the install. None where it was never asked."""
+    """Return the recorded answers as fields of `Vllm`, or None if there is no record.
+
+    Raise StaleRecord if the record cannot be read or does not match the install.
+    """
     try:
         record = json.loads(record_path(package, env).read_bytes())
         if record["format"] != FORMAT:
             raise StaleRecord("another version of the launcher wrote it")
         if not site.has_exactly(record["packages"]):
-            raise StaleRecord("packages were installed or removed since")
+            raise StaleRecord("packages were installed or removed since it was written")
         for name, stamp in record["sources"].items():
             if not _is_same(os.path.join(package, name), *stamp):
-                raise StaleRecord(f"{name} has changed since")
+                raise StaleRecord(f"{name} has changed since it was written")
         given = record["answers"].items()
         answers: dict[str, Any] = {key: tuple(words) for key, words in given if words is not None}
         if not _has_same_transformers(record.get("transformers"), site):
@@ -77,7 +89,10 @@ def read_record(package: str, site: Site, env: Mapping[str, str]) -> dict[str, A
 
 
 def _has_same_transformers(stamps: Mapping[str, list[int]] | None, site: Site) -> bool:
-    """Another copy can come first on the path, with no package's version to show it."""
+    """Return whether transformers' tables of model types are the ones that were recorded.
+
+    Another copy of transformers can come first on the path without changing any package's version.
+    """
     tables = transformers_tables(site)
     if not stamps or stamps.keys() != tables.keys():
         return False
@@ -85,11 +100,14 @@ def _has_same_transformers(stamps: Mapping[str, list[int]] | None, site: Site) -
 
 
 def _is_same(path: str, size: int, modified: int, checksum: int) -> bool:
-    """An image's layers may not keep modification times, so the content has the last word."""
+    """Return whether a file is unchanged since its size, time and checksum were recorded.
+
+    An image's layers may lose modification times, so the checksum decides if the times differ.
+    """
     try:
-        found = os.stat(path)
-        if found.st_size != size:
+        status = os.stat(path)
+        if status.st_size != size:
             return False
-        return found.st_mtime_ns == modified or zlib.crc32(Path(path).read_bytes()) == checksum
+        return status.st_mtime_ns == modified or zlib.crc32(Path(path).read_bytes()) == checksum
     except OSError:
         return False

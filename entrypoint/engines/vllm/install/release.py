@@ -1,4 +1,7 @@
-"""What this vLLM has: by its own record, else by its source and its version, else unknown."""
+"""Answer which flags and traits the installed vLLM has, and how certain each answer is.
+
+The best source is vLLM's own record. The next are a scan of its source, and its version.
+"""
 
 from bisect import bisect_right
 from functools import cached_property
@@ -17,10 +20,13 @@ from entrypoint.engines.vllm.install.flags import (
 from entrypoint.engines.vllm.install.traits import ReleaseSpan, Trait
 
 RECORD = "the engine's own record"
-FIRST_TAGGED = Version("0.2")  # a build from a clone without tags calls itself 0.1.dev
+# A build from a clone without tags calls itself 0.1.dev, so a lower version means nothing.
+FIRST_TAGGED = Version("0.2")
 
 
 class Release:
+    """A release answers questions about one install, using the table of checked releases."""
+
     def __init__(self, install: Vllm) -> None:
         self.install = install
         self._answers: dict[Trait, Known] = {}
@@ -29,7 +35,8 @@ class Release:
         return f"vLLM {self.install.version}" if self.install.version else "this vLLM"
 
     @cached_property
-    def _stated(self) -> Version | None:
+    def _version(self) -> Version | None:
+        """Return the version without its local part, or None if it is missing or meaningless."""
         try:
             version = Version((self.install.version or "").partition("+")[0])
         except InvalidVersion:
@@ -38,10 +45,10 @@ class Release:
 
     @cached_property
     def checked(self) -> Known:
-        """Whether it is among the releases that were read, so that what they do, it does."""
-        version, oldest, newest = self._stated, table().releases[0], table().releases[-1]
+        """Return whether this is an unedited release within the range that was checked."""
+        version, oldest, newest = self._version, table().releases[0], table().releases[-1]
         if version is None:
-            return unknown(f"{self} has no version that dates it", True)
+            return unknown(f"{self} has no usable version number", True)
         if Version(version.base_version) > Version(newest):
             return unknown(f"{self} is newer than {newest}, the last that was checked", True)
         if version < Version(oldest):
@@ -49,27 +56,33 @@ class Release:
         if version.is_devrelease:
             return unknown(f"{self} is a development build", True)
         if self.install.edited:
-            return unknown(f"the source of {self} was edited after its install", True)
+            return unknown(f"the source of {self} was edited after it was installed", True)
         return fact(f"{self} is among the releases that were checked")
 
     @cached_property
-    def _place(self) -> int:
-        """The release in the table that stands for it."""
+    def _table_index(self) -> int:
+        """Return the index of the release in the flag table that stands for this one.
+
+        That is the last release that is not newer, or else the oldest. Without a version, it is the
+        release with the most similar flags, or the newest if no flags are known.
+        """
         releases = table().releases
-        if self._stated is not None:
-            return max(0, bisect_right(releases, self._stated, key=Version) - 1)
-        own = set(map(name_of, self.install.parser or self.install.flags or ()))
+        if self._version is not None:
+            return max(0, bisect_right(releases, self._version, key=Version) - 1)
+        own_flags = set(map(name_of, self.install.parser or self.install.flags or ()))
 
-        def distance(place: int) -> int:
-            return len(own ^ set(map(name_of, table().synopses(place))))
+        def distance(index: int) -> int:
+            return len(own_flags ^ set(map(name_of, table().synopses(index))))
 
-        return min(reversed(range(len(releases))), key=distance) if own else len(releases) - 1
+        return min(reversed(range(len(releases))), key=distance) if own_flags else len(releases) - 1
 
     @property
     def nearest(self) -> str:
-        return table().releases[self._place]
+        """Return the version of the checked release that stands for this one."""
+        return table().releases[self._table_index]
 
     def has(self, trait: Trait) -> Known:
+        """Return whether this vLLM has a trait, judging by its record, source or version."""
         if trait not in self._answers:
             self._answers[trait] = self._has(trait)
         return self._answers[trait]
@@ -83,18 +96,22 @@ class Release:
                 return fact(RECORD, trait.variable in install.variables)
             if trait.variable in install.variables:
                 return fact(f"the source of {self} names {trait.variable}")
-        dated = self._is_past(trait.came, trait) if trait.came else fact(self.checked.basis)
+        by_version = self._is_past(trait.came, trait) if trait.came else fact(self.checked.basis)
         if trait.went:
-            dated &= ~self._is_past(trait.went, trait)
-        return dated if self.checked.yes else dated.presumed(self.checked.basis)
+            by_version &= ~self._is_past(trait.went, trait)
+        return by_version if self.checked.yes else by_version.presumed(self.checked.basis)
 
     def _is_past(self, span: ReleaseSpan, trait: Trait) -> Known:
-        version = self._stated or Version(self.nearest)
+        """Return whether this release comes after the change that happened within `span`."""
+        version = self._version or Version(self.nearest)
         if version.is_postrelease:
             version = Version(version.base_version)
         before, after = map(Version, span)
         if before < version < after:
-            reason = f"whether {self} {trait.meaning} changed between {before} and {after}"
+            reason = (
+                f"it is not known whether {self} {trait.meaning},"
+                f" as that changed between {before} and {after}"
+            )
             return unknown(reason, Version(version.base_version) == after)
         return fact(self.checked.basis, version >= after)
 
@@ -103,17 +120,17 @@ class Release:
         return by_spelling(self.install.parser or ())
 
     @cached_property
-    def _tabled(self) -> dict[str, str]:
-        return by_spelling(table().synopses(self._place))
+    def _in_table(self) -> dict[str, str]:
+        return by_spelling(table().synopses(self._table_index))
 
     @cached_property
-    def _next(self) -> dict[str, str]:
-        """The following release's flags, where this version lies between two."""
-        version, place = self._stated, self._place + 1
+    def _in_next_release(self) -> dict[str, str]:
+        """Return the next release's flags if this version lies between two, or else its own."""
+        version, index = self._version, self._table_index + 1
         is_between = version and version.base_version != Version(self.nearest).base_version
-        if is_between and place < len(table().releases):
-            return by_spelling(table().synopses(place))
-        return self._tabled
+        if is_between and index < len(table().releases):
+            return by_spelling(table().synopses(index))
+        return self._in_table
 
     @cached_property
     def _scanned(self) -> frozenset[str]:
@@ -121,11 +138,14 @@ class Release:
 
     @cached_property
     def spellings(self) -> frozenset[str]:
-        """Of every flag that it may have."""
-        return frozenset(self._recorded or {*self._tabled, *self._scanned})
+        """Return the spellings of every flag that this vLLM may have."""
+        return frozenset(self._recorded or {*self._in_table, *self._scanned})
 
     def has_flag(self, name: str) -> Known:
-        """By its name: a scan finds neither short spellings nor negations."""
+        """Return whether this vLLM has a flag.
+
+        Pass the flag's long name, because a scan finds neither short spellings nor negations.
+        """
         if name in self._recorded:
             return fact(RECORD)
         if name in self._scanned:
@@ -138,23 +158,28 @@ class Release:
         return found
 
     def synopsis(self, name: str) -> Synopsis | None:
-        line = (self._recorded or self._tabled).get(name)
+        """Return a flag's synopsis from the record or else the table, or None if it is absent."""
+        line = (self._recorded or self._in_table).get(name)
         return parse_synopsis(line) if line else None
 
     def describes(self, name: str) -> Known:
-        """Whether `synopsis` is how this engine's parser has the flag, or lacks it."""
+        """Return whether the result of `synopsis`, even None, is true of this vLLM's parser."""
         if self._recorded:
             return fact(RECORD)
-        if name in self._scanned and name not in self._tabled:
-            return unknown(f"only the name of {name} is known")
-        changed = self._tabled.get(name) != self._next.get(name)
+        if name in self._scanned and name not in self._in_table:
+            return unknown(f"{name} is known only by its name")
+        changed = self._in_table.get(name) != self._in_next_release.get(name)
         return self.checked.unless(changed, f"{name} changed around the time of {self}")
 
     def flag_takes(self, name: str, kind: str) -> Known:
-        """`kind` is a word of the synopsis: `auto`, or `size` for suffixes such as 8k."""
+        """Return whether a flag accepts a kind of value.
+
+        `kind` is a term of the synopsis, such as `auto`, or `size` for values like 8k.
+        """
         synopsis = self.synopsis(name)
         return self._as_described(name, synopsis is not None and kind in synopsis.takes)
 
     def _as_described(self, name: str, holds: bool) -> Known:
+        """Return `holds` as a fact if the flag's synopsis is certain, and as a guess otherwise."""
         described = self.describes(name)
         return fact(described.basis, holds) if described.yes else unknown(described.basis, holds)

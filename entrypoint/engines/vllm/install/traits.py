@@ -1,29 +1,36 @@
-"""What differs between vLLM's versions, flags apart. Each trait has one meaning.
+"""List the behaviours, other than flags, that differ between vLLM's releases.
 
-The dates were read in the official wheels, of which every release in flags.txt was searched.
+Each trait has one meaning. The versions come from a search of the official wheel of every release
+in flags.txt.
 """
 
 from dataclasses import dataclass
 
-ReleaseSpan = tuple[str, str]  # the last release seen without a change, and the first seen with it
+# A span holds the last release that was seen without a change, and the first seen with it.
+ReleaseSpan = tuple[str, str]
 
 
 @dataclass(frozen=True)
 class Sign:
-    """Text in vLLM's source that shows a trait. Its absence shows nothing, as files move."""
+    """A sign is text in vLLM's source that proves a trait.
 
-    name: str  # in machine files
-    file: str  # a pattern
+    A missing sign proves nothing, because files move between releases.
+    """
+
+    name: str  # Machine files list the sign under this name.
+    file: str  # This is a glob pattern, relative to vLLM's folder.
     text: str
 
 
 @dataclass(frozen=True)
 class Trait:
-    meaning: str  # completes "vLLM ..."
-    came: ReleaseSpan | None = None  # None: it was there in the oldest release
-    went: ReleaseSpan | None = None  # None: it is there in the newest
+    """A trait is a behaviour that only some releases have."""
+
+    meaning: str  # This completes the sentence "vLLM ...".
+    came: ReleaseSpan | None = None  # None means that the oldest release has the trait.
+    went: ReleaseSpan | None = None  # None means that the newest release still has the trait.
     sign: Sign | None = None
-    variable: str | None = None
+    variable: str | None = None  # If this is set, the trait is that vLLM reads this variable.
 
 
 def _reads(
@@ -33,7 +40,8 @@ def _reads(
 
 
 # Variables
-USE_IPEX = _reads("VLLM_USE_IPEX", went=("0", "0"))  # widely advised, and never read
+# This variable is widely advised, but no release reads it.
+USE_IPEX = _reads("VLLM_USE_IPEX", went=("0", "0"))
 USE_V1 = _reads("VLLM_USE_V1", ("0.6.3", "0.6.4"), ("0.11.0", "0.11.1"))
 USE_V2_RUNNER = _reads("VLLM_USE_V2_MODEL_RUNNER", ("0.11.2", "0.12.0"), ("0.33.0", "0.34.0"))
 MARLIN_INPUT_DTYPE = _reads("VLLM_MARLIN_INPUT_DTYPE", ("0.11.2", "0.12.0"), ("0.33.0", "0.34.0"))
@@ -45,7 +53,7 @@ MEDIA_CACHE_VARIABLE = _reads("VLLM_MM_INPUT_CACHE_GIB", ("0.7.3", "0.8.0"), ("0
 
 # Starting
 SERVE_COMMAND = Trait("has the `vllm serve` command", ("0.5.1", "0.5.2"))
-LAST_MODEL_WINS = Trait("lets --model beat the positional model", ("0.9.0.1", "0.9.1"))
+LAST_MODEL_WINS = Trait("prefers --model to the positional model", ("0.9.0.1", "0.9.1"))
 CONFIG_FALSE = Trait("obeys a `false` in its config file", ("0.27.1", "0.28.0"))
 BARE_TENSOR_NAMES = Trait("loads tensor names that lack `model.`", ("0.6.4", "0.6.5"))
 PREFERS_CONSOLIDATED = Trait("prefers Mistral's consolidated weights", ("0.11.2", "0.12.0"))
@@ -63,9 +71,9 @@ YARN_MULTIPLIES = Trait("multiplies the length by YaRN's factor", went=("0.29.0"
 SENTENCE_LIMIT = Trait("enforces sentence-transformers' length", ("0.7.3", "0.8.0"))
 FLOAT16_DENYLIST = Trait("refuses float16 for some models", ("0.9.0.1", "0.9.1"))
 FLOAT16_DENIES_GEMMA3_TEXT = Trait("refuses float16 for text-only Gemma 3", ("0.11.0", "0.11.1"))
-RAY_FALLBACK = Trait("turns to Ray when it lacks GPUs", went=("0.11.0", "0.11.1"))
+RAY_FALLBACK = Trait("falls back to Ray when it lacks GPUs", went=("0.11.0", "0.11.1"))
 CHECKS_SHM = Trait(
-    "checks the room in /dev/shm",
+    "checks the free space in /dev/shm",
     ("0.26.0", "0.27.0"),
     sign=Sign("checks-shm", "distributed/device_communicators/shm_broadcast.py", "disk_usage"),
 )
@@ -82,7 +90,7 @@ TOOLS_NEED_PARSER = Trait(
 REASONING_NEEDS_PARSER = Trait(
     "needs a parser for --enable-reasoning", ("0.7.0", "0.7.1"), ("0.8.5", "0.9.0")
 )
-OUTPUTS_NEED_REQUESTS = Trait("logs outputs only beside requests", ("0.10.2", "0.11.0"))
+OUTPUTS_NEED_REQUESTS = Trait("logs outputs only if it logs requests", ("0.10.2", "0.11.0"))
 
 # Scheduling and the KV cache
 V1_BY_DEFAULT = Trait("runs its V1 engine by default", ("0.7.3", "0.8.0"))
@@ -95,10 +103,12 @@ HYBRID_MANAGER = Trait("frees the cache outside a sliding window", ("0.9.0.1", "
 KEEPS_CHUNKS = Trait(
     "keeps all the cache of chunked attention", ("0.10.0", "0.10.1"), ("0.13.0", "0.14.0")
 )
-CONNECTORS_FREE_WINDOWS = Trait("frees windows beside a connector that can", ("0.22.1", "0.23.0"))
+CONNECTORS_FREE_WINDOWS = Trait(
+    "frees a window's cache if the connector allows it", ("0.22.1", "0.23.0")
+)
 HYBRIDS_NEED_MANAGER = Trait("needs its hybrid manager for recurrent layers", ("0.10.1", "0.11.0"))
 CONNECTORS_REJECT_EXPANDABLE = Trait(
-    "rejects a connector beside expandable segments", ("0.20.2", "0.21.0")
+    "rejects a connector together with expandable segments", ("0.20.2", "0.21.0")
 )
 OVERLAP_NEEDS_ALL2ALL = Trait("limits --enable-dbo to some all2all backends", ("0.10.2", "0.11.0"))
 OVERLAPS_ALL_REDUCE = Trait("has --enable-dbo for tensor parallelism alone", ("0.34.0", "0.35.0"))
@@ -107,7 +117,7 @@ NULL_BLOCK = Trait("holds one cache block back from its checks", ("0.28.0", "0.2
 CACHES_STATES = Trait("caches recurrent state by default", ("0.27.1", "0.28.0"))
 CHECKPOINTS_PREFILL = Trait("keeps a Mamba2 state from the prefill too", ("0.31.0", "0.32.0"))
 STATE_PER_SEQUENCE = Trait("needs a block of state for each sequence", ("0.17.1", "0.18.0"))
-CACHES_MEDIA = Trait("keeps 4 GiB of processed pictures and sound", ("0.7.3", "0.8.0"))
+CACHES_MEDIA = Trait("keeps 4 GiB of processed images and audio", ("0.7.3", "0.8.0"))
 COMPILES_FOR_LOGPROBS = Trait("compiles a kernel for logprobs even when eager", ("0.9.2", "0.10.0"))
 HUGE_BATCHES = Trait("batches 16,384 tokens on the largest GPUs", ("0.27.1", "0.28.0"))
 
@@ -122,7 +132,7 @@ ADAPTS_BIGCODE_QKV = Trait("has its own GPTBigCode, with QKV slots", went=("0.24
 
 # The CPU backend
 CPU_AUTO_BIND = Trait("binds its threads by default", ("0.9.0.1", "0.9.1"))
-CPU_NOBIND = Trait("spells no binding `nobind`, not `all`", ("0.11.0", "0.11.1"))
+CPU_NOBIND = Trait("turns binding off with `nobind` instead of `all`", ("0.11.0", "0.11.1"))
 CPU_WIDE_BLOCKS = Trait("uses blocks of 128 tokens on any CPU", ("0.11.0", "0.11.1"))
 CPU_WIDE_BLOCKS_WITH_IPEX = Trait("uses blocks of 128 tokens with IPEX", ("0.8.2", "0.8.3"))
 CPU_BIND_NEEDS_PRIVILEGE = Trait("needs a privileged container to bind", went=("0.6.6", "0.7.0"))
@@ -133,7 +143,7 @@ CPU_AVX2_IMAGE = Trait("has an image that runs without AVX-512", ("0.16.0", "0.1
 CPU_EAGER_PIPELINE_DIES = Trait("cannot run eager pipeline stages on CPU", ("0.19.1", "0.32.0"))
 CPU_HEAVY_PROCESSES = Trait("holds 900 MiB before any model on CPU", ("0.9.1", "0.32.0"))
 CPU_KV_HALF_OF_HOST = Trait(
-    "takes half of the host for its KV cache", ("0.12.0", "0.13.0"), ("0.19.1", "0.20.0")
+    "takes half of the host's memory for its KV cache", ("0.12.0", "0.13.0"), ("0.19.1", "0.20.0")
 )
 CPU_KV_FLAGS = Trait(
     "sizes its KV cache on CPU by the same flags as on a GPU",
@@ -141,7 +151,7 @@ CPU_KV_FLAGS = Trait(
     sign=Sign("cpu-kv-bytes", "v1/worker/cpu_worker.py", "kv_cache_memory_bytes"),
 )
 CPU_KV_ZERO = Trait(
-    "takes a KV size of zero beside a block count",
+    "takes a KV size of zero together with a block count",
     ("0.19.1", "0.27.1"),
     sign=Sign("cpu-kv-zero", "v1/worker/cpu_worker.py", "explicit_kv_cache_size is not None"),
 )
@@ -159,7 +169,7 @@ TARGET_DEVICE_FORCES_CPU = Trait("obeys VLLM_TARGET_DEVICE=cpu", ("0.27.1", "0.2
 
 # The GPU backend
 CUDA_13 = Trait("is built for CUDA 13 by default", ("0.19.1", "0.20.0"))
-NUMBERS_GPUS = Trait("takes only numbers for GPUs", ("0.5.1", "0.5.2"), ("0.23.0", "0.24.0"))
+NUMBERS_GPUS = Trait("accepts only numbers as GPU ids", ("0.5.1", "0.5.2"), ("0.23.0", "0.24.0"))
 BFLOAT16_FALLBACK = Trait("falls back from bfloat16 by itself", ("0.9.0.1", "0.9.1"))
 HALVES_TO_BFLOAT16 = Trait("runs a float32 checkpoint in bfloat16", ("0.9.0.1", "0.9.1"))
 FREE_MEMORY_CHECK = Trait("needs its fraction of the GPU to be free", ("0.9.0.1", "0.9.1"))
@@ -180,7 +190,7 @@ FLASHINFER_SAMPLER_IF_INSTALLED = Trait(
 FLASHINFER_SAMPLER = Trait("samples with FlashInfer by default", ("0.20.2", "0.21.0"))
 FLASHINFER_ATTENTION = Trait("may choose FlashInfer for attention", ("0.9.0.1", "0.10.2"))
 FLASHINFER_FUSIONS = Trait("fuses with FlashInfer by default", ("0.16.0", "0.17.0"))
-FLASHINFER_FROM_AMPERE = Trait("keeps FlashInfer off Turing", ("0.23.0", "0.24.0"))
+FLASHINFER_FROM_AMPERE = Trait("avoids FlashInfer on Turing GPUs", ("0.23.0", "0.24.0"))
 TRITON_PLAIN_NAME = Trait("calls Triton's backend TRITON_ATTN", ("0.10.2", "0.11.0"))
 FP8_ON_ADA = Trait("runs FP8 weights on compute capability 8.9", ("0.4.1", "0.4.2"))
 FP8_ON_AMPERE = Trait("runs FP8 weights on compute capability 8.0", ("0.5.0", "0.5.1"))

@@ -32,7 +32,7 @@ def prepared(unprepared):
 
 @pytest.fixture
 def in_a_venv(tmp_path):
-    """A checked vLLM with an old transformers, in an environment that sees the user's own site."""
+    """Install a checked vLLM and an old transformers where the user's site folder is visible."""
     prefix = tmp_path / "venv"
     venv.create(prefix, system_site_packages=True, symlinks=True)
     site = next(prefix.glob("lib/*/site-packages"))
