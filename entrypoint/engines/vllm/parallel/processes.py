@@ -1,4 +1,4 @@
-"""What vLLM's processes need of the container: threads and shared memory."""
+"""Size and check the threads and the shared memory that vLLM's processes need."""
 
 from collections.abc import Iterator
 
@@ -14,14 +14,23 @@ from entrypoint.rules import platform_fixes
 from entrypoint.rules.resources import cpu_quota, usable_cpus
 from entrypoint.util.units import GIB, MIB, counted, human
 
+THREADS = "OMP_NUM_THREADS"
 MULTIPROCESSING = "VLLM_ENABLE_V1_MULTIPROCESSING"
-RING_BYTES = 240 * MIB  # the larger of two rings, each of which vLLM checks against free space
+# vLLM keeps two ring buffers in /dev/shm, and checks each against the free space. This is the size
+# of the larger one.
+RING_BYTES = 240 * MIB
 COMFORTABLE_SHM = GIB
-THREAD_POOLS = 4  # OpenMP, BLAS, the tokenizer's and torch's inter-op, each as wide as the host
+# OpenMP, BLAS, the tokenizer and torch's inter-op work each have a pool, with one thread for each
+# of the host's CPUs.
+THREAD_POOLS = 4
 STRUCTURED_OUTPUT = ("--structured-outputs-config", "--guided-decoding-backend")
 
 
 def share_threads(draft: VllmDraft, cpus: int, reserved: int) -> Iterator[Finding]:
+    """Divide the CPUs among the workers with OMP_NUM_THREADS, or check the user's value.
+
+    `reserved` is the number of CPUs that are kept for the API server.
+    """
     topology = topology_of(draft)
     world = (
         f"world={topology.shards * topology.dp} (tp={topology.tp} pp={topology.pp}"
@@ -34,26 +43,35 @@ def share_threads(draft: VllmDraft, cpus: int, reserved: int) -> Iterator[Findin
         workers=topology.workers,
         reserved=reserved,
     )
-    each, given = max(1, (cpus - reserved) // topology.workers), draft.env.get("OMP_NUM_THREADS")
+    per_worker = max(1, (cpus - reserved) // topology.workers)
+    given = draft.env.get(THREADS)
     if given is None:
         kept = f", less {reserved} for the API server" if reserved and cpus > reserved else ""
         message = (
-            f"OMP_NUM_THREADS={each} for each worker, {each * topology.workers} in total:"
+            f"OMP_NUM_THREADS={per_worker} for each worker,"
+            f" {per_worker * topology.workers} in total:"
             f" this container has {counted(cpus, 'CPU')}{kept}"
         )
         yield change(
-            codes.THREADS_SIZED, message, SetEnv("OMP_NUM_THREADS", str(each)), threads=each
+            codes.THREADS_SIZED,
+            message,
+            SetEnv(THREADS, str(per_worker)),
+            about=THREADS,
+            threads=per_worker,
         )
     elif given.isdecimal() and int(given[:9]) * topology.workers > max(cpus + 1, topology.workers):
         workers = counted(topology.workers, "worker")
         message = f"OMP_NUM_THREADS={given} for {workers} oversubscribes {counted(cpus, 'CPU')}"
-        fix = Fix("set ", SetEnv("OMP_NUM_THREADS", str(each)))
-        yield warning(codes.THREADS_TOO_MANY, message, fix, threads=int(given[:9]), cpus=cpus)
+        fix = Fix("set ", SetEnv(THREADS, str(per_worker)))
+        yield warning(
+            codes.THREADS_TOO_MANY, message, fix, about=THREADS, threads=int(given[:9]), cpus=cpus
+        )
     else:
-        yield info(codes.THREADS_SIZED, f"OMP_NUM_THREADS={given} is kept")
+        yield info(codes.THREADS_SIZED, f"OMP_NUM_THREADS={given} is kept", about=THREADS)
 
 
 def has_worker_processes(draft: VllmDraft) -> bool:
+    """Return whether vLLM will run its workers in separate processes in this container."""
     topology = topology_of(draft)
     if topology.is_front_end:
         return False
@@ -61,16 +79,18 @@ def has_worker_processes(draft: VllmDraft) -> bool:
         return True
     if draft.args.text("--distributed-executor-backend") == "mp":
         return True
-    separate = on_cpu(draft) and release_of(draft).has(traits.CPU_WORKER_PROCESS).likely
-    return separate and draft.env.get(MULTIPROCESSING, "1") == "1"
+    has_cpu_worker = on_cpu(draft) and release_of(draft).has(traits.CPU_WORKER_PROCESS).likely
+    return has_cpu_worker and draft.env.get(MULTIPROCESSING, "1") == "1"
 
 
 def lacks_shm(draft: VllmDraft) -> bool:
+    """Return whether /dev/shm is known to be too small for vLLM's ring buffers."""
     shm = draft.machine.memory.shm
     return shm is not None and shm < RING_BYTES
 
 
 def check_shm(draft: VllmDraft) -> Iterator[Finding]:
+    """Refuse a start whose worker processes would run out of /dev/shm."""
     shm, topology = draft.machine.memory.shm, topology_of(draft)
     if shm is None or not lacks_shm(draft) or not has_worker_processes(draft):
         return
@@ -79,7 +99,7 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
     fails = (
         runs_as_read(draft)
         .unless(topology.ray or may_turn_to_ray(draft), "Ray may place the workers elsewhere")
-        .unless(not checks_rings, "only what vLLM and NCCL write there takes room")
+        .unless(not checks_rings, "vLLM and NCCL use space there only as they write to it")
     )
     message = (
         f"/dev/shm has {human(shm)} free, and a start with"
@@ -90,24 +110,29 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:
+    """Warn about thread pools that are sized for the host and not for the container."""
     cpu, topology, usable = draft.machine.cpu, topology_of(draft), usable_cpus(draft)
     if cpu.visible is None:
         return
     expected = THREAD_POOLS * cpu.visible * (topology.workers + topology.api_servers)
     if cpu.max_threads and cpu.max_threads < expected:
         message = (
-            f"this container may have {cpu.max_threads} threads, and vLLM may start {expected}"
+            f"this container is limited to {cpu.max_threads} threads, and vLLM may start {expected}"
         )
         fix = (
             "raise the limit (--pids-limit, the kubelet's podPidsLimit, ulimit -u) to"
             f" {2 * expected}"
         )
         yield warning(codes.THREADS_CAPPED, message, fix, limit=cpu.max_threads, needed=expected)
-    is_narrow = cpu_quota(draft) and usable and cpu.visible > 4 * usable
-    if is_narrow and draft.args.has(*STRUCTURED_OUTPUT) and "PYTHON_CPU_COUNT" not in draft.env:
+    has_small_quota = cpu_quota(draft) and usable and cpu.visible > 4 * usable
+    if (
+        has_small_quota
+        and draft.args.has(*STRUCTURED_OUTPUT)
+        and "PYTHON_CPU_COUNT" not in draft.env
+    ):
         message = (
-            f"grammars compile in a pool sized for the host's {cpu.visible} CPUs, which stalls"
-            " decoding"
+            "vLLM compiles grammars for structured output in a thread pool that is sized for the"
+            f" host's {cpu.visible} CPUs, which stalls decoding"
         )
         yield warning(
             codes.THREADS_GRAMMAR_POOL,

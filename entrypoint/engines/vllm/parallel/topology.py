@@ -1,4 +1,4 @@
-"""How this start is spread over processes, GPUs and machines."""
+"""Work out how a start is spread over processes, GPUs and machines, and how a model splits."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from entrypoint.model.facts import Checkpoint
 from entrypoint.planning.draft import once
 
 SPREADS = ("--tensor-parallel-size", "--pipeline-parallel-size", "--data-parallel-size")
+# Each of these flags shows that the start is one part of a deployment over several pods.
 JOINS_OTHERS = (
     "--headless",
     "--data-parallel-address",
@@ -16,35 +17,47 @@ JOINS_OTHERS = (
     "--data-parallel-hybrid-lb",
 )
 CONTEXT_SPREADS = ("--decode-context-parallel-size", "--prefill-context-parallel-size")
-QUANTISED_BLOCK = 128  # the usual group of AWQ and GPTQ, and the block of FP8
-UNSPLIT_METHOD = "bitsandbytes"  # its saved scales belong to whole tensors
+QUANTISED_BLOCK = 128  # This is the usual group size of AWQ and GPTQ, and the block size of FP8.
+# Tensor parallelism cannot split this method's weights, because its saved scales belong to whole
+# tensors.
+UNSPLIT_METHOD = "bitsandbytes"
 
 
 @dataclass(frozen=True)
 class Topology:
+    """A topology holds a start's tensor, pipeline and data parallel sizes, and where they run."""
+
     tp: int
     pp: int
     dp: int
-    workers: int  # on this machine
+    workers: int  # This counts only the workers on this machine.
     api_servers: int
     several_nodes: bool
     ray: bool
     kv_connector: bool
     splits_context: bool
-    is_front_end: bool  # all its workers are in other pods, whatever `workers` says
+    # If this is true, all the workers are in other pods, whatever `workers` says.
+    is_front_end: bool
 
     @property
     def shards(self) -> int:
+        """Return the number of workers that hold one copy of the model between them."""
         return self.tp * self.pp
 
     @property
     def expert_shards(self) -> int:
-        """Data-parallel ranks share out routed experts, with or without expert parallelism."""
+        """Return the number of ranks among which the routed experts are divided.
+
+        Data-parallel ranks divide them too, with or without expert parallelism.
+        """
         return self.tp * self.dp
 
     @property
     def must_agree(self) -> bool:
-        """Other pods need the same dtype, backend and context, and may see other facts."""
+        """Return whether other pods need the same dtype, backend and context as this one.
+
+        Those pods may run on other hardware, so the launcher could choose differently there.
+        """
         return self.several_nodes or self.ray or self.kv_connector
 
 
@@ -77,26 +90,38 @@ def topology_of(draft: VllmDraft) -> Topology:
 
 
 def can_split(model: Checkpoint, tp: int) -> bool:
-    """KV heads divide among the ranks, or are replicated evenly."""
+    """Return whether the model's heads can be divided among `tp` ranks.
+
+    The attention heads must divide evenly. The KV heads may instead be replicated evenly.
+    """
     kv_heads = {layer.kv_heads for layer in model.layers if layer.kv_heads}
-    return model.heads % tp == 0 and all(n % tp == 0 or tp % n == 0 for n in kv_heads)
+    return model.heads % tp == 0 and all(count % tp == 0 or tp % count == 0 for count in kv_heads)
 
 
 def undivided(model: Checkpoint, tp: int) -> str | None:
-    """What vLLM would fail to share out, beyond the heads."""
+    """Name a count, other than the heads, that vLLM cannot divide among `tp` ranks.
+
+    Return the count with its unit, for a message, or None if all the counts divide.
+    """
     counts = model.must_divide.items()
     return next((f"{count:,} {name}" for name, count in counts if count % tp), None)
 
 
 def cuts_evenly(model: Checkpoint, tp: int) -> bool:
-    """Each rank also gets whole rows of the feed-forward matrices, and whole blocks."""
+    """Return whether each rank gets whole feed-forward rows and whole quantisation blocks.
+
+    The counts that `undivided` checks must divide too.
+    """
     step = QUANTISED_BLOCK if model.quantization else 1
     has_whole_blocks = tp == 1 or model.stored.splitting.width % (tp * step) == 0
     return has_whole_blocks and not undivided(model, tp)
 
 
-def _builds(model: Checkpoint, tp: int) -> bool:
-    """Quantised blocks are not judged, as some kernels pad them."""
+def _can_load(model: Checkpoint, tp: int) -> bool:
+    """Return whether vLLM is expected to load the model with this tensor parallel size.
+
+    Quantisation blocks are not checked, because some kernels pad them.
+    """
     if model.quantization == UNSPLIT_METHOD:
         return tp == 1
     is_even = model.stored.splitting.width % tp == 0 and not undivided(model, tp)
@@ -104,14 +129,20 @@ def _builds(model: Checkpoint, tp: int) -> bool:
 
 
 def split_over(model: Checkpoint | None, gpus: int) -> tuple[int, int]:
-    """The widest valid tensor parallelism, and stages for the rest where the model takes them."""
-    valid = [n for n in range(1, gpus + 1) if model is None or _builds(model, n)]
+    """Return the tensor and pipeline parallel sizes to use on this many GPUs.
+
+    The tensor parallel size is the largest valid one that divides the GPUs, and pipeline stages use
+    the rest. A model that has no pipeline parallelism gets the largest valid size, even if that
+    leaves GPUs idle.
+    """
+    valid = [size for size in range(1, gpus + 1) if model is None or _can_load(model, size)]
     if model and model.lacks_stages:
         return valid[-1], 1
-    tp = max(n for n in valid if gpus % n == 0)
+    tp = max(size for size in valid if gpus % size == 0)
     return tp, gpus // tp
 
 
 def can_use_all(model: Checkpoint, gpus: int) -> bool:
+    """Return whether the model has a valid split that uses every one of these GPUs."""
     tp, pp = split_over(model, gpus)
     return tp * pp == gpus and pp <= len(model.layers)

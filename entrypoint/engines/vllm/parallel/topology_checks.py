@@ -1,4 +1,4 @@
-"""Judge how this start is spread over GPUs and pods."""
+"""Describe and check how a start is spread over GPUs and pods."""
 
 from collections.abc import Iterator
 
@@ -17,17 +17,18 @@ from entrypoint.engines.vllm.parallel.topology import (
 from entrypoint.model.facts import Checkpoint
 from entrypoint.util.units import counted
 
-WIDEST_SPLIT = 1024  # bounds the search for a valid one
+WIDEST_SPLIT = 1024  # This bounds the search for a valid split.
 
 
 def describe_cluster(draft: VllmDraft) -> Iterator[Finding]:
+    """Say what the launcher leaves alone because the start involves Ray or other pods."""
     topology, env = topology_of(draft), draft.env
     if topology.ray:
-        message = "Ray places the workers, so nothing is sized from this pod's facts"
+        message = "Ray places the workers, so nothing is sized from this pod's resources"
         yield info(codes.PARALLEL_NODES, message)
         joins_cluster = topology.shards > 1 and draft.machine.in_container and "RAY_ADDRESS" in env
         if joins_cluster and "VLLM_HOST_IP" not in env:
-            message = "vLLM waits for ever if Ray knows this pod by another address than it does"
+            message = "vLLM waits for ever if it and Ray use different addresses for this pod"
             fix = "set VLLM_HOST_IP to the pod's status.podIP"
             yield warning(codes.PARALLEL_RAY_ADDRESS, message, fix)
     elif topology.must_agree:
@@ -45,10 +46,12 @@ def use_split(tp: int, pp: int) -> Fix:
 
 
 def use_valid_split(model: Checkpoint, topology: Topology) -> Fix:
+    """Return a fix that names a valid split over at most the same number of GPUs."""
     return use_split(*split_over(model, min(topology.shards, WIDEST_SPLIT)))
 
 
 def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
+    """Refuse a tensor parallel size that does not divide the model's heads."""
     model, topology = draft.model, topology_of(draft)
     if model is None or not model.heads or can_split(model, topology.tp):
         return
@@ -60,28 +63,40 @@ def check_parallelism(draft: VllmDraft) -> Iterator[Finding]:
         message,
         use_valid_split(model, topology),
         rests_on=fails,
+        about="--tensor-parallel-size",
         heads=model.heads,
         tensor_parallel=topology.tp,
     )
 
 
 def check_other_counts(draft: VllmDraft) -> Iterator[Finding]:
-    """Only a warning: which parts a release cuts up differs from model to model."""
+    """Warn if the tensor parallel size does not divide a count other than the heads.
+
+    This is only a warning, because the parts that a release splits differ from model to model.
+    """
     model, topology = draft.model, topology_of(draft)
     if model is None or not model.verified or not can_split(model, topology.tp):
         return
-    if _is_vllms_own(draft) and (count := undivided(model, topology.tp)):
+    if _uses_vllm_implementation(draft) and (count := undivided(model, topology.tp)):
         message = f"--tensor-parallel-size {topology.tp} does not divide the model's {count}"
-        yield warning(codes.PARALLEL_INVALID, message, use_valid_split(model, topology))
+        fix = use_valid_split(model, topology)
+        yield warning(codes.PARALLEL_INVALID, message, fix, about="--tensor-parallel-size")
 
 
-def _is_vllms_own(draft: VllmDraft) -> bool:
+def _uses_vllm_implementation(draft: VllmDraft) -> bool:
     return draft.args.text("--model-impl") in (None, "auto", "vllm")
 
 
 def check_stages(draft: VllmDraft) -> Iterator[Finding]:
-    """Only a warning: vLLM adds them model by model, and the table is of one release."""
+    """Warn if pipeline parallelism is asked of a model that does not support it.
+
+    This is only a warning, because vLLM adds support model by model, and the launcher's table
+    describes one release.
+    """
     model, topology = draft.model, topology_of(draft)
-    if model and model.lacks_stages and topology.pp > 1 and _is_vllms_own(draft):
-        message = f"{model.architecture} takes no pipeline stages in the vLLM that we checked"
+    if model and model.lacks_stages and topology.pp > 1 and _uses_vllm_implementation(draft):
+        message = (
+            f"{model.architecture} does not support pipeline parallelism"
+            " in the vLLM release that was checked"
+        )
         yield warning(codes.PARALLEL_INVALID, message, use_valid_split(model, topology))

@@ -35,13 +35,13 @@ def test_a_front_end_needs_no_room_for_the_workers_of_other_pods(gpus):
 
 
 def test_quantised_blocks_are_not_cut_for_the_sake_of_more_gpus(tmp_path):
-    """Its experts are 1,536 wide, which eight ranks cannot cut into blocks of 128."""
+    """The model's experts are 1,536 wide, which eight ranks cannot cut into blocks of 128."""
     node = gpu_node(*[gpu("16Gi", "9.0")] * 8)
     assert plan(node, write(tmp_path, "moe-fp8")).value(TP) == "4"
 
 
 def test_nor_is_a_vocabulary_that_does_not_divide(tmp_path):
-    """Six ranks divide its heads and its width, and not its 128,320 tokens."""
+    """Six ranks divide the model's heads and its width, but not its 128,320 tokens."""
     shape = {"num_attention_heads": 48, "num_key_value_heads": 12, "intermediate_size": 12288}
     folder = write(tmp_path, "llama-8b", vocab_size=128320, head_dim=128, **shape)
     assert plan(gpu_node(*[gpu("12Gi")] * 6), folder).value(TP) == "4"

@@ -32,7 +32,7 @@ def test_ray_is_left_alone_but_for_a_word_on_its_address():
     ],
 )
 def test_a_split_that_vllm_cannot_build_is_warned_of(tmp_path, name, fails, builds, count):
-    """vLLM 0.32 fails an assertion on each, though the model's own heads divide."""
+    """vLLM 0.32 fails an assertion on each split, though the model's own heads divide."""
     folder, node = published(name, tmp_path), gpu_node(*[IDLE_H100] * 8)
     planned = plan(node, folder, "-tp", fails)
     assert not planned.refused
@@ -42,7 +42,7 @@ def test_a_split_that_vllm_cannot_build_is_warned_of(tmp_path, name, fails, buil
 
 
 def test_a_model_without_pipeline_stages_is_never_given_or_offered_any(tmp_path):
-    """vLLM's Idefics 3 takes none. Its text model's nine heads divide by three, and not by four."""
+    """vLLM's Idefics 3 has no pipeline stages. Its text model's 9 heads divide by 3, not by 4."""
     wrapper = {"architectures": ["Idefics3ForConditionalGeneration"], "model_type": "idefics3"}
     folder, node = write(tmp_path, text_config=SMOL, **wrapper), gpu_node(*[IDLE_H100] * 4)
     assert PP in plan(node, model()).said("parallel.idle")
