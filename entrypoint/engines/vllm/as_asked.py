@@ -1,4 +1,7 @@
-"""The checks that judge a start which has none of our sizes."""
+"""Check a start as the user typed it, without the sizes that the launcher would choose.
+
+The results feed the forecast of what would happen if the launcher changed nothing.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,15 +24,18 @@ from entrypoint.planning.runner import Step
 from entrypoint.rules.resources import memory_budget
 from entrypoint.util.units import counted, human
 
-SIZE_IT = "let the launcher size it"
-HOST_ERROR_SHARE = 7  # real peaks were no lower than 0.86 of our estimate
+LET_LAUNCHER_SIZE = "let the launcher choose the sizes"
+# Measured peaks were no lower than 0.86 of the estimate, so it may be a seventh too high.
+HOST_ERROR_DIVISOR = 7
 
 
 def bare_checks(draft: VllmDraft) -> Sequence[Step]:
+    """Return the checks for this build's device. A device that is not sized has none."""
     return BY_DEVICE.get(release_of(draft).install.device, ())
 
 
 def _check_cpu_fraction(draft: VllmDraft) -> Iterator[Finding]:
+    """Check the memory fraction, taking vLLM's default where the user set no cache size."""
     takes_default = release_of(draft).has(traits.CPU_KV_FLAGS).likely
     if takes_default and not cpu_memory.kv_is_given(draft):
         draft = draft.changed(SetFlag(FRACTION, cpu_memory.DEFAULT_FRACTION))
@@ -37,33 +43,43 @@ def _check_cpu_fraction(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def _check_host_estimate(draft: VllmDraft) -> Iterator[Finding]:
-    """A refusal needs a floor that is over the limit. A forecast can trust our estimate."""
-    held = cpu_memory.budget(draft)
-    if draft.model is None or held is None:
+    """Predict a failure if the estimated memory, less its error, is over the limit.
+
+    A real start is refused only if a lower bound is over the limit. A forecast stops nothing, so it
+    can trust the estimate.
+    """
+    usage = cpu_memory.budget(draft)
+    if draft.model is None or usage is None:
         return
-    needed = held.total - cpu_memory.for_some_requests(held)
-    if memory_budget(draft).overflows(needed - needed // HOST_ERROR_SHARE):
+    needed = usage.total - cpu_memory.for_some_requests(usage)
+    if memory_budget(draft).overflows(needed - needed // HOST_ERROR_DIVISOR):
         message = f"vLLM needs about {human(needed)}"
         known = cache_is_known(draft, draft.model)
-        yield error(codes.MEMORY_TOO_SMALL, message, SIZE_IT, rests_on=known)
+        yield error(codes.MEMORY_TOO_SMALL, message, LET_LAUNCHER_SIZE, rests_on=known)
 
 
 def _check_gpu_estimate(draft: VllmDraft) -> Iterator[Finding]:
+    """Predict a failure if the KV cache cannot hold one context, even allowing for error."""
     model = draft.model
     if model is None or not model.has_cache or defaults.is_auto_length(draft):
         return
     length = gpu_memory.length_of(draft, model)
-    found = gpu_memory.estimate(draft, model, length)
-    if found and not found.holds(length, -found.margin):
+    estimate = gpu_memory.estimate(draft, model, length)
+    if estimate and not estimate.holds(length, -estimate.margin):
         message = f"the KV cache cannot hold {counted(length, 'token')}"
         has_windows = any(layer.window for layer in model.distinct_layers)
-        known = size_is_known(draft, model).unless(has_windows, "what a window keeps varies")
-        yield error(codes.MEMORY_KV_CACHE, message, SIZE_IT, rests_on=known)
+        known = size_is_known(draft, model).unless(
+            has_windows, "the cache that a sliding window keeps varies"
+        )
+        yield error(codes.MEMORY_KV_CACHE, message, LET_LAUNCHER_SIZE, rests_on=known)
 
 
 def _check_sequences(draft: VllmDraft) -> Iterator[Finding]:
+    """Warn where the launcher would have lowered --max-num-seqs, or advised that."""
     for finding in gpu_sizing.choose_sequences(draft):
-        yield warning(codes.SEQUENCES_SIZED, finding.message, SIZE_IT)
+        yield warning(
+            codes.SEQUENCES_SIZED, finding.message, LET_LAUNCHER_SIZE, about=finding.about
+        )
 
 
 ON_GPU = (

@@ -1,4 +1,4 @@
-"""What refusals and overwrites of a vLLM start rest on, beyond one fact of their own."""
+"""Answer the questions of certainty that many of vLLM's refusals and repairs share."""
 
 from entrypoint.core.certainty import Known, fact
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
@@ -15,19 +15,22 @@ PLUGIN_FLAGS = ("--tool-parser-plugin", "--reasoning-parser-plugin")
 
 
 def runs_as_read(draft: VllmDraft) -> Known:
-    """Whether the engine will do what its checked releases do with these arguments."""
+    """Return whether this vLLM will treat these arguments as the checked releases do."""
     release = release_of(draft)
     flags = [option.name for option in draft.args.options if option.flag]
-    unread = [name for name in flags if name not in ever_known()]
+    unknown_flags = [name for name in flags if name not in ever_known()]
     return (
         (release.checked & draft.args.understood)
-        .unless(unread, f"we do not know what {', '.join(unread)} does")
-        .unless(release.install.platform_plugins, "a platform plugin may take over")
+        .unless(unknown_flags, f"the effect of {', '.join(unknown_flags)} is not known")
+        .unless(release.install.platform_plugins, "a platform plugin may change what vLLM does")
     )
 
 
 def lists_are_whole(draft: VllmDraft) -> Known:
-    """Whether a parser or a model type that its lists lack is one that the engine lacks."""
+    """Return whether the install's lists of parsers and model types are complete.
+
+    If they are, then a name that is missing from them is one that vLLM will reject.
+    """
     release = release_of(draft)
     install = release.install
     listed = fact(RECORD) if install.parser else release.checked
@@ -37,15 +40,20 @@ def lists_are_whole(draft: VllmDraft) -> Known:
 
 
 def serves_http(draft: VllmDraft) -> Known:
-    """Whether this process runs the Python API server, which reads the front end's flags."""
-    other = draft.args.in_use("--headless", "--grpc")
-    has_none = draft.args.integer("--api-server-count") == 0
+    """Return whether this process runs the Python API server, which reads the server's flags."""
+    has_other_mode = draft.args.in_use("--headless", "--grpc")
+    has_no_servers = draft.args.integer("--api-server-count") == 0
     is_rust = draft.env.get("VLLM_USE_RUST_FRONTEND", "0") != "0"
-    return AS_TYPED.unless(other or has_none or is_rust, "this start may have another front end")
+    return AS_TYPED.unless(
+        has_other_mode or has_no_servers or is_rust, "this start may not run the Python API server"
+    )
 
 
 def may_turn_to_ray(draft: VllmDraft) -> bool:
-    """Unasked, an older release looks in a Ray cluster for the GPUs that it lacks."""
+    """Return whether vLLM may use Ray without being asked to.
+
+    An older release looks in a Ray cluster for the GPUs that this machine lacks.
+    """
     release = release_of(draft)
     if release.install.device == "cpu" or draft.args.has("--distributed-executor-backend"):
         return False
@@ -55,4 +63,5 @@ def may_turn_to_ray(draft: VllmDraft) -> bool:
 
 
 def cache_is_known(draft: VllmDraft, model: Checkpoint) -> Known:
+    """Return whether the launcher knows how this vLLM lays out this model's KV cache."""
     return runs_as_read(draft) & is_modelled(draft, model)

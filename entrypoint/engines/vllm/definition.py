@@ -1,4 +1,7 @@
-"""vLLM: how it is recognised, and the way into the rest of this folder."""
+"""Define the vLLM engine: how its command is recognised, and where its other parts are.
+
+The methods import those parts lazily, so that a start loads only what it uses.
+"""
 
 import os
 import re
@@ -36,6 +39,7 @@ class VllmEngine(Engine):
     serving_lines = ("Available routes", "Application startup complete", "headless")
 
     def named_by(self, words: Words) -> tuple[Words, Words] | None:
+        """Split a vLLM command into its program and its arguments. Return None for any other."""
         name = os.path.basename(words[0])
         if words[0] == "serve":
             return self.usual_command, words[1:]
@@ -47,7 +51,10 @@ class VllmEngine(Engine):
         return None
 
     def search(self, env: Mapping[str, str]) -> Words | None:
-        """Before 0.5.2 it has no script."""
+        """Return the command for the server's module, or None if python3 has no vLLM.
+
+        Releases before 0.5.2 have no `vllm` script.
+        """
         from entrypoint.engines.vllm.install.packages import python_has_vllm
 
         return ("python3", "-m", API_SERVER) if python_has_vllm("python3", env) else None

@@ -1,4 +1,4 @@
-"""The lines that state which engine and which model this start has."""
+"""Write the lines that state which engine and which model this start has."""
 
 from collections.abc import Iterator
 
@@ -16,15 +16,16 @@ def describe_engine(draft: VllmDraft) -> Iterator[Finding]:
     if install.parser:
         parts.append("its flags are known from its own record")
     if not release.checked.yes:
-        estimates = f"sizes are estimated as for {release.nearest}"
         parts.append(
-            f"{release.checked.basis}, so {estimates}, and what depends on its version only warns"
+            f"{release.checked.basis}, so sizes are estimated as for {release.nearest},"
+            " and checks that depend on the version only warn"
         )
     if install.device == "rocm" and not draft.machine.gpus:
         parts.append("no AMD GPU could be read, so the start is not sized")
     elif install.device == "rocm":
         parts.append(
-            "its overhead is estimated as on CUDA, so only the weights can refuse for size"
+            "overhead is estimated as on CUDA, so a start is refused for size"
+            " only if its weights do not fit"
         )
     elif install.device not in ("cpu", "cuda"):
         parts.append("such builds are not sized, so only the general rules apply")
@@ -32,13 +33,14 @@ def describe_engine(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def describe_delegation(draft: VllmDraft) -> Iterator[Finding]:
-    message = "--omni hands the start to vllm-omni, so its arguments and its model are not judged"
-    yield info(codes.ENGINE, f"{release_of(draft)}: {message}")
+    message = "--omni hands the start to vllm-omni, so its arguments and its model are not checked"
+    yield info(codes.ENGINE, f"{release_of(draft)}: {message}", about="--omni")
 
 
 def describe_model(draft: VllmDraft) -> Iterator[Finding]:
     if model := draft.model:
-        length, stored = defaults.default_length(draft, model), model.quantization or model.dtype
+        length = defaults.default_length(draft, model)
+        stored = model.quantization or model.dtype
         shape = f"{counted(len(model.layers), 'layer')}, {counted(length, 'token')}"
         message = f"{model.name}: {model.architecture}, {shape}, {human(model.weights)} of {stored}"
         yield info(
@@ -46,7 +48,7 @@ def describe_model(draft: VllmDraft) -> Iterator[Finding]:
         )
         if model.doubt:
             message = (
-                f"{model.doubt}, so its sizes are estimated, and it is neither refused nor spread"
-                " over GPUs for size"
+                f"{model.doubt}, so the model's sizes are estimated, and are never a reason to"
+                " refuse it or to spread it over GPUs"
             )
             yield info(codes.MODEL_ESTIMATED, message)

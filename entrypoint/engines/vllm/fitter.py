@@ -1,4 +1,4 @@
-"""vLLM's answers to `fit`."""
+"""Tell the `fit` command which vLLM flags meet a demand, and what a start can serve."""
 
 from entrypoint.core.edits import SetFlag
 from entrypoint.engines.fit_types import Capacity, Demand, Fitter, Given
@@ -30,12 +30,14 @@ LENGTH, SEQUENCES = "--max-model-len", "--max-num-seqs"
 
 
 def _given(draft: VllmDraft) -> Given:
+    """Return the model's full context, and the context and GPU count that the user set."""
     assert draft.model is not None
     gpus = topology_of(draft).workers if draft.args.has(*SPREADS) else None
     return Given(defaults.default_length(draft, draft.model), defaults.given_length(draft), gpus)
 
 
 def _flags(draft: VllmDraft, demand: Demand) -> list[SetFlag] | None:
+    """Return the flags that meet the demand on all the GPUs, or None if it does not fit."""
     model, gpus = draft.model, len(draft.machine.gpus or ())
     assert model is not None
     if defaults.on_cpu(draft):
@@ -44,47 +46,56 @@ def _flags(draft: VllmDraft, demand: Demand) -> list[SetFlag] | None:
         return None
     flags = [] if draft.args.has(*SPREADS) else spreading.split_flags(model, gpus)
     draft = with_fraction(draft.changed(*flags))
-    each = ceil_div(demand.requests, topology_of(draft).dp)
-    if each > batch_of(draft, model, demand.least).sequences:
-        flags.append(SetFlag(SEQUENCES, each))
+    requests_per_replica = ceil_div(demand.requests, topology_of(draft).dp)
+    if requests_per_replica > batch_of(draft, model, demand.least).sequences:
+        flags.append(SetFlag(SEQUENCES, requests_per_replica))
         draft = draft.changed(flags[-1])
-    length = _longest(draft, model, demand._replace(requests=each))
+    length = _longest_context(draft, model, demand._replace(requests=requests_per_replica))
     if length is None or any(check_fp8_cache(draft)):
         return None
-    if length < demand.most and each == 1 and can_fit_itself(draft, model):
+    if length < demand.most and requests_per_replica == 1 and can_fit_itself(draft, model):
         flags.append(AUTO_LENGTH)
     elif (length < demand.most or demand.is_fixed) and length != defaults.given_length(draft):
         flags.append(SetFlag(LENGTH, length))
-    # A start only warns of this for a family that is not verified.
+    # For a model family that is not verified, a start only warns that --max-num-seqs is too high.
+    # The flag that its fix advises is therefore added here.
     for finding in sizing.choose_sequences(draft.changed(*flags)):
         if finding.fix and not draft.args.has(SEQUENCES):
             flags += [action for action in finding.fix.actions if isinstance(action, SetFlag)]
     return flags
 
 
-def _longest(draft: VllmDraft, model: Checkpoint, demand: Demand) -> int | None:
-    """Beyond the least, it keeps our error to spare."""
+def _longest_context(draft: VllmDraft, model: Checkpoint, demand: Demand) -> int | None:
+    """Return the longest context within the demand that fits, or None if none does.
 
-    def fits(length: int, safely: bool = True) -> bool:
-        found = memory.estimate(draft, model, length)
-        if found is None:
+    A context above the demand's minimum must also leave a margin for the estimate's error.
+    """
+
+    def fits(length: int, with_margin: bool = True) -> bool:
+        estimate = memory.estimate(draft, model, length)
+        if estimate is None:
             return False
-        return _spare(found, length, demand.requests) >= (found.margin if safely else 0)
+        margin = estimate.margin if with_margin else 0
+        return _spare_cache_bytes(estimate, length, demand.requests) >= margin
 
-    if not fits(demand.least, safely=False):
+    if not fits(demand.least, with_margin=False):
         return None
     if demand.is_fixed:
         return demand.least
     return max(demand.least, largest(demand.most, memory.CONTEXT_STEP, fits))
 
 
-def _spare(found: memory.Estimate, length: int, requests: int) -> int:
-    """Where the user states the cache's size, the card bounds it."""
-    kv = min(found.kv, found.total - found.weights)
-    return kv - found.cache.bytes_for(length, requests)
+def _spare_cache_bytes(estimate: memory.Estimate, length: int, requests: int) -> int:
+    """Return the bytes of KV cache that these requests leave free. A shortfall is negative.
+
+    A cache size that the user set counts only up to what the GPU has beside the weights.
+    """
+    kv = min(estimate.kv, estimate.total - estimate.weights)
+    return kv - estimate.cache.bytes_for(length, requests)
 
 
 def _cpu_flags(draft: VllmDraft, model: Checkpoint, demand: Demand) -> list[SetFlag]:
+    """Return the flags that ask for the demand on a CPU. The plan then checks that it fits."""
     flags = [] if defaults.given_length(draft) == demand.least else [SetFlag(LENGTH, demand.least)]
     if demand.requests > 1:
         flags.append(SetFlag(SEQUENCES, demand.requests))
@@ -92,26 +103,34 @@ def _cpu_flags(draft: VllmDraft, model: Checkpoint, demand: Demand) -> list[SetF
         cache = cpu_memory.cache_at(draft, model, demand.least)
         size = cache.bytes_for(demand.least, demand.requests)
         if release_of(draft).has(traits.CPU_KV_ZERO).yes and is_modelled(draft, model).yes:
-            # A byte count would have to fit beside the page cache too.
+            # A block count is used, because a size in bytes would also have to fit beside the page
+            # cache.
             blocks = SetFlag("--num-gpu-blocks-override", size // cache.block_bytes)
             return [*flags, SetFlag("--kv-cache-memory-bytes", 0), blocks]
         flags.append(SetFlag("--kv-cache-memory-bytes", size))
     return flags
 
 
-def _capacity(draft: VllmDraft, wanted: int) -> Capacity | None:
+def _capacity(draft: VllmDraft, wanted_requests: int) -> Capacity | None:
+    """Return what this start can serve, or None if its memory cannot be estimated.
+
+    On a CPU, None also means that the start is over the memory limit.
+    """
     model, topology = draft.model, topology_of(draft)
     assert model is not None
     if defaults.on_cpu(draft):
         return _cpu_capacity(draft, model)
     draft = with_fraction(draft)
     length = memory.length_of(draft, model)
-    found = memory.estimate(draft, model, length)
-    if found is None:
+    estimate = memory.estimate(draft, model, length)
+    if estimate is None:
         return None
-    requests = _requests(found.cache, found.kv, length, batch_of(draft, model, length).sequences)
-    # With `auto`, an error shortens the context, and matters only where little is left.
+    sequences = batch_of(draft, model, length).sequences
+    requests = _requests_that_fit(estimate.cache, estimate.kv, length, sequences)
+    # With `auto`, an error in the estimate only shortens the context. That matters only if the
+    # context would become too short to be useful.
     needed = min(length, USEFUL_CONTEXT) if defaults.is_auto_length(draft) else length
+    spare = _spare_cache_bytes(estimate, needed, ceil_div(wanted_requests, topology.dp))
     known = size_is_known(draft, model).unless(
         not cuts_evenly(model, topology.tp) and not draft.args.switch("--enable-expert-parallel"),
         "the model's matrices may not divide over this many GPUs",
@@ -119,28 +138,30 @@ def _capacity(draft: VllmDraft, wanted: int) -> Capacity | None:
     return Capacity(
         context=length,
         requests=requests * topology.dp,
-        split=_described(topology),
-        is_close=_spare(found, needed, ceil_div(wanted, topology.dp)) < found.margin,
+        split=_describe_split(topology),
+        is_close=spare < estimate.margin,
         doubt=None if known.yes else known.basis,
     )
 
 
 def _cpu_capacity(draft: VllmDraft, model: Checkpoint) -> Capacity | None:
-    held, topology = cpu_memory.budget(draft), topology_of(draft)
-    if held is None or held.total > (held.limit or 0):
+    usage, topology = cpu_memory.budget(draft), topology_of(draft)
+    if usage is None or usage.total > (usage.limit or 0):
         return None
-    cache, known = cpu_memory.cache_at(draft, model, held.context), cache_is_known(draft, model)
-    kv, sequences = held.kv_cache // topology.workers, cpu_memory.sequences_of(draft)
-    requests = _requests(cache, kv, held.context, sequences) * topology.dp
+    cache, known = cpu_memory.cache_at(draft, model, usage.context), cache_is_known(draft, model)
+    kv, sequences = usage.kv_cache // topology.workers, cpu_memory.sequences_of(draft)
+    requests = _requests_that_fit(cache, kv, usage.context, sequences) * topology.dp
     doubt = None if known.yes else known.basis
-    return Capacity(held.context, requests, _described(topology), doubt=doubt)
+    return Capacity(usage.context, requests, _describe_split(topology), doubt=doubt)
 
 
-def _requests(cache: Cache, kv: int, length: int, sequences: int) -> int:
+def _requests_that_fit(cache: Cache, kv: int, length: int, sequences: int) -> int:
+    """Return how many requests of this length fit in `kv` bytes, up to `sequences`."""
     return largest(sequences, 1, lambda requests: cache.bytes_for(length, requests) <= kv)
 
 
-def _described(topology: Topology) -> str:
+def _describe_split(topology: Topology) -> str:
+    """Return a label such as `TP4 PP2`, which is empty for a single device."""
     sizes = {"TP": topology.tp, "PP": topology.pp, "DP": topology.dp}
     return " ".join(f"{kind}{size}" for kind, size in sizes.items() if size > 1)
 

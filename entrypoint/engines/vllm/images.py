@@ -11,7 +11,7 @@ from entrypoint.machine.facts import Install
 # maker's own version, as LMCache's is.
 TAGGED_BY_RELEASE = re.compile(
     r"(^|/)(vllm/vllm-(openai[\w-]*|tpu)|q9t5s3a7/vllm-[\w-]+|rocm/vllm(-dev)?|ascend/vllm-ascend):"
-    r"|(^|/)vllm-(cpu|cuda):"  # Our manual gives our images these names.
+    r"|(^|/)vllm-(cpu|cuda):"  # This project's manual gives its images these names.
     r"|(?<!lmcache/)vllm-openai[\w-]*:v0"  # A mirror keeps the name and the form of the tag.
 )
 HUGGING_FACE_SERVER = Variant(
@@ -22,6 +22,7 @@ HUGGING_FACE_SERVER = Variant(
 
 
 def _install(image: str, device: str, on_node: Install | None) -> Vllm:
+    """Return the install that the node describes, with its gaps filled from the image's name."""
     install = on_node if isinstance(on_node, Vllm) else Vllm()
     return replace(
         install,
@@ -32,12 +33,16 @@ def _install(image: str, device: str, on_node: Install | None) -> Vllm:
 
 
 def _tagged_cuda(image: str) -> str | None:
-    """A tag such as `v0.20.0-cu129` is built for another runtime than its release's default."""
+    """Return the CUDA version in the image's tag, or None if the tag has none.
+
+    An image tagged like `v0.20.0-cu129` is not built for its release's default CUDA version.
+    """
     match = re.search(r":[\w.-]*\bcu(?:da)?-?(1\d)\.?(\d)\b", image)
     return f"{match[1]}.{match[2]}" if match else None
 
 
 def _tagged_release(image: str) -> str | None:
+    """Return the vLLM version in the image's tag, or None if the tag is not known to hold one."""
     tag = image.partition("@")[0].rpartition(":")[2]
     match = re.search(r"(?<![\d.])0\.([4-9]|\d\d)\.\d+(\.post\d+)?", tag)
     return match[0] if match and TAGGED_BY_RELEASE.search(image) else None

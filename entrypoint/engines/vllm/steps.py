@@ -1,4 +1,7 @@
-"""vLLM: its steps, in order."""
+"""List the steps that plan a vLLM start, in the order in which they run.
+
+A plan runs FIRST, then the steps in BY_DEVICE for the build's device, and then LAST.
+"""
 
 from collections.abc import Sequence
 
@@ -62,14 +65,14 @@ FIRST: Sequence[Step] = (
     container.check_memory_limit,
     description.describe_engine,
     container.check_own_variables,
-    # Repairs
+    # These steps repair and check the variables and the arguments.
     variables.drop_service_links,
     variables.drop_dead_variables,
-    variables.spell_integers,
+    variables.repair_integers,
     numbers.spell_thread_counts,
     *mangled_arguments.SHAPE_REPAIRS,
     translation.translate_foreign_flags,
-    config_file.respell_config,
+    config_file.repair_config_flag,
     config_file.read_config,
     engine_kwargs.check_num_gpus,
     engine_kwargs.apply_model_file,
@@ -78,7 +81,7 @@ FIRST: Sequence[Step] = (
     numbers.spell_numbers,
     values.check_values,
     conflicts.check_batch_holds_sequences,
-    # The model
+    # These steps find and read the model, and describe the start.
     model_name.settle_model,
     server.follow_kserve,
     main_model.read_model,
@@ -182,7 +185,8 @@ LAST: Sequence[Step] = (
     container.check_listen_address,
     check_address(server.address),
 )
-# With --omni, another project's parser reads the arguments, and its loaders the model.
+# With --omni, the vllm-omni project parses the arguments and loads the model, so only these steps
+# apply.
 DELEGATED: Sequence[Step] = (
     container.describe_machine,
     description.describe_delegation,

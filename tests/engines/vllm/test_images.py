@@ -1,4 +1,4 @@
-"""The name of a vLLM image says which vLLM it holds."""
+"""Test what the name of a vLLM image says about the vLLM in it."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""These settings of vLLM need or exclude each other, or do not go with the model."""
+"""Check for vLLM settings that need or exclude each other, or that do not suit the model."""
 
 from collections.abc import Iterator
 
@@ -30,7 +30,8 @@ from entrypoint.rules.conflicts import (
 )
 
 QUANTIZATION = "--quantization"
-# No release reads one of these as another. The remaining methods override each other freely.
+# No release treats one of these quantisation methods as another. vLLM may replace any method that
+# is not listed.
 DISTINCT = ("awq", "gptq", "fp8", "compressed-tensors", "bitsandbytes", "gguf")
 
 USE_V1 = "VLLM_USE_V1"
@@ -40,7 +41,8 @@ BATCH, SEQUENCES = "--max-num-batched-tokens", "--max-num-seqs"
 
 EXPERT_PARALLEL = "--enable-expert-parallel"
 BACKEND_FLAG, BACKEND_VARIABLE = "--all2all-backend", "VLLM_ALL2ALL_BACKEND"
-# On CUDA, no release overlaps with the default or with these. Every one does with DeepEP.
+# On CUDA, no release can overlap two batches (--enable-dbo) on the default all2all backend or on
+# these. Every release that has the flag can do so on DeepEP.
 NO_OVERLAP = (None, "auto", "allgather_reducescatter", "naive", "pplx")
 DEEP_EP = "deepep_low_latency"
 
@@ -54,6 +56,7 @@ def _likely(known: FromDraft[Known]) -> Condition:
 
 
 def _has_unread_config(draft: VllmDraft) -> bool:
+    """Return whether --config names a file that the launcher may not have been able to read."""
     return not draft.files.is_in_container and draft.args.has("--config")
 
 
@@ -65,6 +68,7 @@ def _asked_method(draft: VllmDraft) -> str:
 
 
 def _asked_family(draft: VllmDraft) -> str:
+    """Return the requested method without the suffix that only chooses the Marlin kernel."""
     return _asked_method(draft).removesuffix("_marlin")
 
 
@@ -74,13 +78,13 @@ def _asks_for_another_method(draft: VllmDraft) -> bool:
 
 
 def _keeps_both_methods(draft: VllmDraft) -> Known:
-    """Say whether vLLM compares the two methods as they are, and replaces neither."""
+    """Return whether vLLM compares the requested and the stored method, and replaces neither."""
     install = release_of(draft).install
     is_v4 = draft.model is not None and "v4" in draft.model.outer_type
     return (
         runs_as_read(draft)
-        .unless(install.device != "cuda" or is_v4, "vLLM may replace both")
-        .unless(install.general_plugins, "a plugin may replace both")
+        .unless(install.device != "cuda" or is_v4, "vLLM may replace both methods")
+        .unless(install.general_plugins, "a plugin may replace both methods")
     )
 
 
@@ -91,11 +95,14 @@ QUANTIZATION_CONFLICTS = (
             lambda draft: _asked_family(draft) in GROUPED,
             model_where(lambda model: model.quantization is None),
         ),
-        says="--quantization {asked} needs weights that were saved so, and these are {model.dtype}",
+        says=(
+            "--quantization {asked} needs weights that were quantised with that method,"
+            " and these are {model.dtype}"
+        ),
         values={"asked": _asked_method},
         about=(QUANTIZATION,),
-        fix=Fix("leave out ", DropFlag(QUANTIZATION), ", or serve such a copy"),
-        certainty=unknown("vLLM may find its settings in another file"),
+        fix=Fix("leave out ", DropFlag(QUANTIZATION), ", or serve a quantised copy of the model"),
+        certainty=unknown("vLLM may find the quantisation settings in another file"),
         source="vLLM 0.32 stops with `Cannot find the config file for awq`.",
     ),
     Conflict(
@@ -104,7 +111,9 @@ QUANTIZATION_CONFLICTS = (
         says="--quantization {asked} is not the checkpoint's own method, {model.quantization}",
         values={"asked": _asked_method},
         about=(QUANTIZATION,),
-        fix=Fix("leave out ", DropFlag(QUANTIZATION), ", so that vLLM reads it"),
+        fix=Fix(
+            "leave out ", DropFlag(QUANTIZATION), ", so that vLLM uses the checkpoint's method"
+        ),
         certainty=_keeps_both_methods,
         source="https://github.com/vllm-project/vllm/issues/3331",
     ),
@@ -118,10 +127,11 @@ def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
 # The API server's flags
 
 
-def _server_reads_as_we_do(draft: VllmDraft) -> Known:
-    # A flag that we cannot read may be another spelling of the one that is needed.
+def _server_flags_are_understood(draft: VllmDraft) -> Known:
+    """Return whether the API server runs, and sees the same flags as the launcher does."""
+    # An unknown flag may be another spelling of the flag that seems to be missing.
     as_read = draft.args.understood & serves_http(draft)
-    return as_read.unless(_has_unread_config(draft), "--config may set it")
+    return as_read.unless(_has_unread_config(draft), "the --config file may change these settings")
 
 
 def _name_a_parser(parser_flag: str, or_leave_out: str) -> Fix:
@@ -137,7 +147,7 @@ SERVER_CONFLICTS = (
         about=("--enable-auto-tool-choice", "--tool-call-parser"),
         fix=_name_a_parser("--tool-call-parser", or_leave_out="--enable-auto-tool-choice"),
         versions=_releases_with(traits.TOOLS_NEED_PARSER),
-        certainty=_server_reads_as_we_do,
+        certainty=_server_flags_are_understood,
         source="vLLM 0.32 stops with `requires --tool-call-parser`, from its cli_args.py.",
     ),
     Conflict(
@@ -147,7 +157,7 @@ SERVER_CONFLICTS = (
         about=("--enable-reasoning", "--reasoning-parser"),
         fix=_name_a_parser("--reasoning-parser", or_leave_out="--enable-reasoning"),
         versions=_releases_with(traits.REASONING_NEEDS_PARSER),
-        certainty=_server_reads_as_we_do,
+        certainty=_server_flags_are_understood,
         source="The official wheels from 0.7.1 to 0.8.5 have this check.",
     ),
     Conflict(
@@ -161,7 +171,7 @@ SERVER_CONFLICTS = (
         about=("--enable-log-outputs", "--enable-log-requests"),
         fix=Fix("pass ", SetFlag("--enable-log-requests")),
         versions=_releases_with(traits.OUTPUTS_NEED_REQUESTS),
-        certainty=_server_reads_as_we_do,
+        certainty=_server_flags_are_understood,
         source="The official wheels since 0.11.0 have this check.",
     ),
     Conflict(
@@ -171,17 +181,17 @@ SERVER_CONFLICTS = (
         about=("--lora-modules", "--enable-lora"),
         fix=Fix("pass ", SetFlag("--enable-lora")),
         versions=_releases_with(traits.LOADS_ADAPTERS_AT_START),
-        certainty=_server_reads_as_we_do,
+        certainty=_server_flags_are_understood,
         source="vLLM 0.32 stops with `LoRA is not enabled`.",
     ),
     Conflict(
         name="request-metrics",
         when=(on("--enable-per-request-metrics"), on("--disable-log-stats")),
-        says="--enable-per-request-metrics needs the statistics that --disable-log-stats stops",
+        says="--enable-per-request-metrics needs the statistics that --disable-log-stats turns off",
         about=("--enable-per-request-metrics", "--disable-log-stats"),
         fix=Fix("leave out ", DropFlag("--disable-log-stats")),
         versions=lambda draft: release_of(draft).checked,
-        certainty=_server_reads_as_we_do,
+        certainty=_server_flags_are_understood,
         source="vLLM's docs/features/per_request_metrics.md says that it rejects the pair.",
     ),
 )
@@ -191,8 +201,8 @@ def check_server_flags(draft: VllmDraft) -> Iterator[Finding]:
     return check_conflicts(draft, SERVER_CONFLICTS)
 
 
-# The V1 engine. Left to itself, a release with both engines falls back to V0. Told to use V1,
-# it stops.
+# The V1 engine. Where V1 cannot run, a release that has both engines falls back to V0. If
+# VLLM_USE_V1=1 forces V1, that release stops instead.
 
 
 def _has_only_old_gpus(draft: VllmDraft) -> bool:
@@ -262,6 +272,7 @@ def _uses_builtin_lmcache(draft: VllmDraft) -> bool:
 
 
 def _is_hybrid(model: Checkpoint) -> bool:
+    """Return whether the model has both recurrent layers and attention layers."""
     return bool(model.recurrent) and any(layer.kv_heads for layer in model.distinct_layers)
 
 
@@ -275,12 +286,14 @@ def _has_expandable_segments(draft: VllmDraft) -> bool:
 
 
 def _connector_needs_fixed_pages(draft: VllmDraft) -> bool:
+    """Return whether the start has a KV connector that vLLM may reject with expandable segments."""
     has_own_pool = draft.args.in_use("--enable-sleep-mode", "--enable-cumem-allocator")
     rejects = release_of(draft).has(traits.CONNECTORS_REJECT_EXPANDABLE)
     return bool(_connector(draft)) and not has_own_pool and not rejects.is_ruled_out
 
 
 def _shares_graph_buffers(draft: VllmDraft) -> bool:
+    """Return whether the custom all-reduce may share CUDA graph buffers between local GPUs."""
     is_off = draft.args.in_use("--disable-custom-all-reduce", "--enforce-eager")
     topology = topology_of(draft)
     is_local = topology.tp > 1 and not topology.several_nodes and not topology.ray
@@ -310,8 +323,8 @@ MEMORY_CONFLICTS = (
         name="expandable-connector",
         when=(_has_expandable_segments, _connector_needs_fixed_pages),
         says=(
-            "vLLM rejects {connector} beside expandable_segments:True, which moves the KV cache's"
-            " pages"
+            "vLLM rejects {connector} together with expandable_segments:True, which moves the KV"
+            " cache's pages"
         ),
         values={"connector": _connector},
         about=(ALLOCATOR, KV_TRANSFER),
@@ -353,7 +366,7 @@ EXPERT_CONFLICTS = (
         says="--enable-expert-parallel needs experts, and {model.architecture} has none",
         about=(EXPERT_PARALLEL,),
         fix=Fix("leave out ", DropFlag(EXPERT_PARALLEL)),
-        certainty=unknown("only 0.32 was seen to stop"),
+        certainty=unknown("only vLLM 0.32 was seen to reject this"),
         source="vLLM 0.32 stops with `Number of experts in the model must be greater than 0`.",
     ),
 )
@@ -374,24 +387,25 @@ def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
     is_pure_tp = topology.tp > 1 and topology.dp == 1 and not args.switch(EXPERT_PARALLEL)
     if is_pure_tp and not release.has(traits.OVERLAPS_ALL_REDUCE).no:
         return
-    is_ignored = release.has(traits.ALL2ALL_VARIABLE).is_ruled_out
+    ignores_variable = release.has(traits.ALL2ALL_VARIABLE).is_ruled_out
     by_flag = args.text(BACKEND_FLAG)
-    by_variable = None if is_ignored else draft.env.get(BACKEND_VARIABLE)
+    by_variable = None if ignores_variable else draft.env.get(BACKEND_VARIABLE)
     if by_flag not in NO_OVERLAP or by_variable not in NO_OVERLAP:
         return
-    backend, about = by_flag or by_variable or "default", ["--enable-dbo"]
+    backend = by_flag or by_variable or "default"
+    about = ["--enable-dbo"]
     message = f"--enable-dbo cannot run on the {backend} all2all backend"
-    if is_ignored and BACKEND_VARIABLE in draft.env:
+    if ignores_variable and BACKEND_VARIABLE in draft.env:
         message += f", and {release} does not read {BACKEND_VARIABLE}"
         about.append(BACKEND_VARIABLE)
-    choose = Fix("pass ", SetFlag(BACKEND_FLAG, DEEP_EP))
+    choose_deep_ep = Fix("pass ", SetFlag(BACKEND_FLAG, DEEP_EP))
     if not by_flag and (by_variable or release.has_flag(BACKEND_FLAG).no):
-        choose = Fix("set ", SetEnv(BACKEND_VARIABLE, DEEP_EP))
-    fix = Fix("leave out ", DropFlag("--enable-dbo"), ", or install DeepEP and ", choose)
+        choose_deep_ep = Fix("set ", SetEnv(BACKEND_VARIABLE, DEEP_EP))
+    fix = Fix("leave out ", DropFlag("--enable-dbo"), ", or install DeepEP and ", choose_deep_ep)
     fails = (
         (release.has(traits.OVERLAP_NEEDS_ALL2ALL) & runs_as_read(draft))
-        .unless(_has_unread_config(draft), "--config may name a backend")
-        .unless(release.install.general_plugins, "a plugin may bring a backend")
+        .unless(_has_unread_config(draft), "the --config file may name a backend")
+        .unless(release.install.general_plugins, "a plugin may add a backend")
     )
     yield named(
         "dbo-backend", error(codes.ARGS_CONFLICT, message, fix, rests_on=fails, about=about)
@@ -399,25 +413,28 @@ def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def check_even_shares(draft: VllmDraft) -> Iterator[Finding]:
-    """Plain expert parallelism deals out uneven shares. Load balancing and one kernel do not."""
+    """Warn if the experts must divide evenly among the ranks, and do not.
+
+    Plain expert parallelism accepts uneven shares. Load balancing (--enable-eplb) and the
+    deep_gemm_mega_moe backend do not.
+    """
     model, args, ranks = draft.model, draft.args, topology_of(draft).expert_shards
     is_balanced = args.switch("--enable-eplb")
     is_mega = args.text("--moe-backend") == "deep_gemm_mega_moe"
     if model is None or not args.switch(EXPERT_PARALLEL) or not (is_balanced or is_mega):
         return
-    spare = args.mapping("--eplb-config").get("num_redundant_experts")
-    spare = spare or args.integer("--num-redundant-experts") or 0
+    redundant = args.mapping("--eplb-config").get("num_redundant_experts")
+    redundant = redundant or args.integer("--num-redundant-experts") or 0
     experts = model.stored.splitting.experts
-    if not experts or not isinstance(spare, int) or (experts + spare) % ranks == 0:
+    if not experts or not isinstance(redundant, int) or (experts + redundant) % ranks == 0:
         return
-    message = f"{experts + spare} experts do not divide evenly among {ranks} ranks"
+    message = f"{experts + redundant} experts do not divide evenly among {ranks} ranks"
     fix = Fix(
         "leave out ", DropFlag("--moe-backend"), ", or use a number of GPUs that divides them"
     )
     if is_balanced:
-        fix = Fix(
-            f"set num_redundant_experts to {spare + -(experts + spare) % ranks} in --eplb-config"
-        )
+        missing = -(experts + redundant) % ranks
+        fix = Fix(f"set num_redundant_experts to {redundant + missing} in --eplb-config")
     fails = unknown("models differ in which experts they count")
     yield error(codes.PARALLEL_INVALID, message, fix, rests_on=fails)
 
@@ -457,11 +474,14 @@ def check_batch_holds_context(draft: VllmDraft) -> Iterator[Finding]:
         return
     fails = (
         runs_as_read(draft)
-        .unless(draft.args.switch("--enable-chunked-prefill") is None, "vLLM may chunk it anyway")
+        .unless(
+            draft.args.switch("--enable-chunked-prefill") is None,
+            "vLLM may turn chunked prefill on by itself",
+        )
         .unless(
             defaults.given_length(draft) is None
             and (draft.args.has("--max-model-len") or not model.lengths.certain),
-            "vLLM derives the context itself",
+            "vLLM works out the context length itself",
         )
     )
     refusal = error(

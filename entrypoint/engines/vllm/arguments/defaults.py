@@ -1,4 +1,4 @@
-"""The values that vLLM will derive where the user set none."""
+"""Work out the values that vLLM will derive where the user set none."""
 
 from entrypoint.core.edits import SetFlag
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
@@ -12,8 +12,11 @@ DTYPES = {
     "float": "float32",
     "float32": "float32",
 }
-NO_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4")  # their activations overflow it
+# The activations of these model types overflow float16.
+NO_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4")
+# vLLM assumes this context length if the model's config states none.
 DEFAULT_LENGTH = 2048
+# vLLM does not multiply the context length by the factor of these RoPE types.
 UNSCALED_ROPE = (None, "su", "longrope", "llama3", "default", "mrope")
 YARN = ("yarn", "deepseek_yarn")
 
@@ -29,6 +32,7 @@ def on_rocm(draft: VllmDraft) -> bool:
 
 
 def is_pooling(draft: VllmDraft, model: Checkpoint) -> bool:
+    """Return whether the model will run as a pooling model, such as an embedder or a classifier."""
     chosen = draft.args.text("--runner", "--task")
     if chosen not in (None, "auto"):
         return chosen not in ("generate", "transcription", "draft")
@@ -36,16 +40,23 @@ def is_pooling(draft: VllmDraft, model: Checkpoint) -> bool:
 
 
 def given_dtype(draft: VllmDraft) -> str | None:
+    """Return the full name of the --dtype value, or None if it is unset, `auto` or unknown."""
     return DTYPES.get(draft.args.text("--dtype") or "")
 
 
 def refuses_float16(model: Checkpoint) -> bool:
-    """vLLM tests only the outermost model type, so it lets PaliGemma 2 through."""
+    """Return whether the model is on vLLM's list of those that must not run in float16.
+
+    vLLM tests only the outermost model type, so it lets PaliGemma 2 through.
+    """
     return model.outer_type in NO_FLOAT16
 
 
 def dtype_of(draft: VllmDraft, model: Checkpoint) -> str:
-    """`auto` keeps a 16-bit checkpoint's dtype, and halves a float32 one."""
+    """Return the dtype in which vLLM will run the model.
+
+    With `auto`, a 16-bit checkpoint keeps its dtype, and a float32 one runs in 16 bits.
+    """
     if model.dtype != "float32" or given_dtype(draft):
         return given_dtype(draft) or model.dtype
     prefers_half = (
@@ -59,6 +70,7 @@ def element_bytes(draft: VllmDraft, model: Checkpoint) -> int:
 
 
 def longest_allowed(draft: VllmDraft, model: Checkpoint) -> int:
+    """Return the largest --max-model-len that vLLM accepts for this model."""
     lengths = model.lengths
     length: float = lengths.model_max_length or lengths.positions or DEFAULT_LENGTH
     windows = [layer.window for layer in model.layers if layer.window]
@@ -75,12 +87,14 @@ def longest_allowed(draft: VllmDraft, model: Checkpoint) -> int:
 
 
 def default_length(draft: VllmDraft, model: Checkpoint) -> int:
+    """Return the context length that vLLM uses if --max-model-len is not set."""
     if model.lengths.rope_type == "longrope" and model.lengths.original:
         return model.lengths.original
     return longest_allowed(draft, model)
 
 
 def given_length(draft: VllmDraft) -> int | None:
+    """Return the user's --max-model-len, or None if it is not set to a positive number."""
     length = draft.args.integer("--max-model-len")
     return length if length and length > 0 else None
 
@@ -90,7 +104,10 @@ def is_auto_length(draft: VllmDraft) -> bool:
 
 
 def chunks_prefill(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
-    """Without it, a whole context passes through the model at once."""
+    """Return whether vLLM will use chunked prefill at this context length.
+
+    Without chunked prefill, a whole context passes through the model at once.
+    """
     if (chosen := draft.args.switch("--enable-chunked-prefill")) is not None:
         return chosen
     if not model.causal or (is_pooling(draft, model) and model.pooling in ("mean", "cls")):
@@ -100,11 +117,12 @@ def chunks_prefill(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
     is_v1 = (
         release_of(draft).has(traits.V1_BY_DEFAULT).likely and draft.env.get("VLLM_USE_V1") != "0"
     )
-    # Before V1, it was turned on for contexts above 32k.
+    # The V0 engine turns chunked prefill on for contexts above 32k.
     return is_v1 or (length > 32768 and release_of(draft).has(traits.CHUNKS_LONG_CONTEXTS).likely)
 
 
 def batched_tokens(draft: VllmDraft, model: Checkpoint, length: int, default: int = 2048) -> int:
+    """Return the most tokens that vLLM will process in one batch."""
     given = draft.args.integer("--max-num-batched-tokens")
     if given and given > 0:
         return given
@@ -112,6 +130,9 @@ def batched_tokens(draft: VllmDraft, model: Checkpoint, length: int, default: in
 
 
 def can_fit_itself(draft: VllmDraft, model: Checkpoint) -> bool:
-    """Where the config states no length, vLLM takes `auto` for a length of -1, and raises."""
+    """Return whether `--max-model-len auto` is likely to work for this release and model.
+
+    If the model's config states no length, vLLM treats `auto` as a length of -1, and fails.
+    """
     has_auto = release_of(draft).flag_takes(AUTO_LENGTH.name, "auto").likely
     return has_auto and model.lengths.stated

@@ -1,4 +1,4 @@
-"""vLLM's arguments, as its parser reads them."""
+"""Parse vLLM's arguments as its own parser does, and build the command that starts it."""
 
 import contextlib
 import re
@@ -49,6 +49,7 @@ UNITS: Mapping[str, Unit] = {
     "--kv-cache-memory-bytes": "bytes",
     FRACTION: "fraction",
 }
+# Any text is a valid value for these flags, so their values are never repaired.
 FREE_TEXT = (
     "--chat-template",
     "--api-key",
@@ -71,16 +72,20 @@ OPEN_ARITIES: Mapping[str, Arity] = {"?": "?", "+": "+"}
 NONE_WORDS = ("", "None")  # vLLM's optional_type reads both as unset.
 # This matches a JSON string, which stays as it is, or a number with a suffix outside one.
 _STRING_OR_SIZE = re.compile(r'"(?:[^"\\]|\\.)*"?|\b\d{1,15}(?:\.\d{1,9})?[kmgtKMGT]\b', re.S)
+# These flags state the KV cache's size outright.
 STATES_KV = ("--kv-cache-memory-bytes", "--num-gpu-blocks-override")
 SIZES_KV = (*STATES_KV, FRACTION)
+# vLLM reads `--max-model-len auto` as this number.
 AUTO = -1
 LONGEST_NUMBER = 40  # Any real count has fewer characters, and a longer one overflows a float.
 
 
 def _is_flag(word: str) -> bool:
-    """argparse takes a negative number for a value, and so it does text that holds a space.
+    """Return whether an argument is a flag and not a value.
 
-    Text that opens as a flag does is still read as one, because that is a joined list item.
+    argparse treats a negative number as a value, and also text that holds a space. Text with a
+    space that starts like a flag still counts as a flag here, because it is a flag and its value
+    that were joined in one list item.
     """
     if " " in word:
         return re.match(r"--?[A-Za-z]", word) is not None
@@ -88,25 +93,31 @@ def _is_flag(word: str) -> bool:
 
 
 def _arity(nargs: str) -> Arity:
+    """Convert argparse's `nargs`, as a synopsis writes it, to an arity."""
     if nargs.isdecimal():
         return int(nargs)
     return OPEN_ARITIES.get(nargs, "*")
 
 
-def _size(value: str) -> int | None:
-    """Read a number with a suffix. vLLM takes a fraction only before a decimal suffix."""
+def _parse_size(value: str) -> int | None:
+    """Return the value of a number with a suffix, such as 8k, or None if vLLM rejects it.
+
+    vLLM accepts a fraction only before a decimal suffix, which is written in lower case.
+    """
     match = re.fullmatch(r"\d{1,15}(\.\d{1,20})?([kmgtKMGT])", value)
     if not match or (match[1] and match[2].isupper()):
         return None
     return int(float(value[:-1]) * SUFFIXES[match[2]])
 
 
-def _written_out(token: str) -> str:
-    size = _size(token)
+def _expand_size(token: str) -> str:
+    size = _parse_size(token)
     return token if size is None else str(size)
 
 
 class VllmGrammar:
+    """This grammar reads arguments as the parser of one vLLM release does."""
+
     def __init__(self, release: Release) -> None:
         self.release = release
         self._flags: dict[str, Flag | None] = {}
@@ -116,6 +127,7 @@ class VllmGrammar:
         return self.release.spellings
 
     def flag(self, spelling: str) -> Flag | None:
+        """Return the flag that vLLM reads in this spelling, or None if it is unknown."""
         name = spelling.partition(".")[0]
         if name.startswith("--"):
             name = name.replace("_", "-")
@@ -126,16 +138,19 @@ class VllmGrammar:
         return self._flags[name]
 
     def _find(self, name: str) -> Flag | None:
+        """Look a flag up by its full name, or by a prefix that matches only one flag."""
         if name in self.release.spellings:
             return self._flag(name)
         if name in ever_known():
-            return self._flag(name)  # of another version, so that it can be translated
+            # A flag of another release is recognised too, so that it can be translated.
+            return self._flag(name)
         if len(name) < 3 or not name.startswith("--"):
             return None
-        matches = {self._flag(whole) for whole in self.release.spellings if whole.startswith(name)}
+        matches = {self._flag(full) for full in self.release.spellings if full.startswith(name)}
         return matches.pop() if len(matches) == 1 else None
 
     def _flag(self, spelling: str) -> Flag:
+        """Build a flag from this release's synopsis, or else from the latest one known."""
         synopsis, basis = self.release.synopsis(spelling), self.release.describes(spelling)
         if synopsis is None and spelling in ever_known():
             synopsis = parse_synopsis(ever_known()[spelling])
@@ -160,14 +175,15 @@ class VllmGrammar:
         )
 
     def options(self, words: Sequence[str]) -> Iterator[Option]:
-        at = 0
-        while at < len(words):
-            option = self._option(words, at)
-            at += len(option.words)
+        position = 0
+        while position < len(words):
+            option = self._option(words, position)
+            position += len(option.words)
             yield option
 
-    def _option(self, words: Sequence[str], at: int) -> Option:
-        word = words[at]
+    def _option(self, words: Sequence[str], position: int) -> Option:
+        """Return the option that starts at this position, with the values that belong to it."""
+        word = words[position]
         if not _is_flag(word):
             return Option(POSITIONAL, (word,), words=(word,))
         spelling, equals, inline = word.partition("=")
@@ -177,14 +193,18 @@ class VllmGrammar:
             return Option(flag.name, (word[2:].lstrip("="),), flag, (word,))
         if equals or " " in word:
             return Option(flag.name if flag else spelling, (inline,), flag, (word,), key=key)
-        later = (words[index] for index in range(at + 1, len(words)))
+        later = (words[index] for index in range(position + 1, len(words)))
         values = tuple(takewhile(lambda value: not _is_flag(value), later))
         is_numbered = bool(values) and values[0][:1].isdigit()
         if spelling == "--device" and is_numbered and "--device-ids" in self.release.spellings:
-            flag = self.flag("--device-ids")  # of which it is a prefix
+            # argparse reads --device as an abbreviation of --device-ids.
+            flag = self.flag("--device-ids")
         arity = flag.arity if flag else "*"
-        if key:  # vLLM takes the next word for a dotted key, even one that opens with a dash.
-            values = tuple(word for word in words[at + 1 : at + 2] if not self._is_listed(word))
+        # A dotted key takes the next argument as its value, even if that starts with a dash.
+        if key:
+            values = tuple(
+                word for word in words[position + 1 : position + 2] if not self._is_listed(word)
+            )
         elif arity == "?":
             values = values[:1]
         elif isinstance(arity, int):
@@ -200,20 +220,24 @@ class VllmGrammar:
             return AUTO
         with contextlib.suppress(ValueError):
             return int(value) if len(value) <= LONGEST_NUMBER else None
-        return _size(value) if self.release.flag_takes(flag.name, "size").likely else None
+        return _parse_size(value) if self.release.flag_takes(flag.name, "size").likely else None
 
     def reads_whole(self, flag: Flag, value: str) -> bool:
         return self.integer(flag, value) is not None
 
     def standard_json(self, value: str) -> str:
-        """vLLM takes sizes such as 20G in the JSON of its config flags."""
+        """Return a JSON value with sizes such as 20G written as numbers, if vLLM accepts them."""
         if not self.release.has(traits.JSON_TAKES_SIZES).likely:
             return value
-        expanded = _STRING_OR_SIZE.sub(lambda match: _written_out(match[0]), value)
+        expanded = _STRING_OR_SIZE.sub(lambda match: _expand_size(match[0]), value)
         return value if json_or_text(expanded) == expanded else expanded
 
     def rejects_number(self, option: Option) -> Known:
-        """A converter of vLLM's own may learn new words, as it did `auto`."""
+        """Return whether vLLM stops if this option's value is not a number.
+
+        A flag with one of vLLM's own converters may accept new keywords in a later release, as
+        happened with `auto`. The answer for such a flag is certain only in a checked release.
+        """
         synopsis = self.release.synopsis(option.name)
         if synopsis and synopsis.takes in (("int",), ("float",)):
             return option.basis
@@ -231,6 +255,7 @@ def _grammar(install: Vllm) -> VllmGrammar:
 
 
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> VllmDraft:
+    """Return the first draft of a start. A release without `vllm serve` runs the module instead."""
     install = machine.installs.get(SECTION)
     grammar = _grammar(install if isinstance(install, Vllm) else Vllm())
     if grammar.release.has(traits.SERVE_COMMAND).no and program[-1] == "serve":
@@ -240,11 +265,16 @@ def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> VllmD
 
 
 def is_delegated(draft: VllmDraft) -> bool:
+    """Return whether --omni hands the start to vllm-omni."""
     return "--omni" in draft.args.words
 
 
 def model_option(draft: VllmDraft) -> Option | None:
-    """Of several bare words, the first is the model, and the others are strays."""
+    """Return the option that names the model, or None if there is none.
+
+    If several were typed, the last --model wins. Without --model, the first positional argument is
+    the model, and the others are strays.
+    """
     named = [option for option in draft.args.options if option.name in ("--model", POSITIONAL)]
     typed = [option for option in named if option.words]
     if len(typed) > 1:
@@ -254,7 +284,10 @@ def model_option(draft: VllmDraft) -> Option | None:
 
 
 def argv(draft: VllmDraft) -> tuple[str, ...]:
-    """`vllm serve` wants the model first and bare; the module wants it after --model."""
+    """Return the command to run, with the model where this form of the command expects it.
+
+    `vllm serve` takes the model as its first positional argument, and the module takes --model.
+    """
     named = [option for option in draft.args.typed if option.name in ("--model", POSITIONAL)]
     if len(named) != 1 or named[0].value is None or is_delegated(draft):
         return (*draft.program, *draft.args.words)

@@ -1,4 +1,4 @@
-"""Settle which word names the model. Finding a default one touches files."""
+"""Decide which argument names the model. If none does, look for a default model on disk."""
 
 import contextlib
 from collections.abc import Iterator
@@ -14,11 +14,16 @@ from entrypoint.planning.draft import ReadResult
 from entrypoint.request.arguments import AS_TYPED, POSITIONAL, Option
 from entrypoint.rules import model_location
 
-UNSURE_ORIGIN = "after a flag that we do not know"
+# This origin marks a model that is only a guess, because it may be an unknown flag's value.
+UNSURE_ORIGIN = "after an unknown flag"
 
 
 def settle_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
-    """One model is named. KServe puts a runtime's arguments before the user's, so the last wins."""
+    """Make sure that the arguments name exactly one model.
+
+    KServe puts a runtime's arguments before the user's, so the last name wins. In an older release,
+    a positional model wins over --model.
+    """
     typed, understood = draft.args.typed, draft.args.understood
     positionals = [option for option in typed if option.name == POSITIONAL]
     named = [option for option in typed if option.name == "--model" or option in positionals]
@@ -32,7 +37,10 @@ def settle_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
         winner = (named if last_wins else positionals or named)[-1].value or ""
         cause = f"the model is named {len(named)} times"
         others = " or ".join(sorted({option.value or "" for option in named} - {winner}))
-        fix = f"if {others} is the model, name only that. An alias goes in --served-model-name"
+        fix = (
+            f"if {others} is the model, name only that one."
+            " To serve the model under another name, use --served-model-name"
+        )
         yield repair(
             codes.ARGS_MODEL,
             cause,
@@ -46,41 +54,48 @@ def settle_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
 
 
 def name_model(reference: str) -> list[Change]:
+    """Return the edits that make `reference` the only model in the arguments."""
     return [DropFlag("--model"), DropFlag(POSITIONAL), Reword((), (reference,))]
 
 
 def _default_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
+    """Supply the model where no argument is known to name one, or refuse if none is found."""
     if draft.args.has("--config"):  # The file may name the model.
         draft.files.require_readable()
-    if hidden := _behind_a_switch(draft):
-        yield ReadResult(options=(Option("--model", (hidden,), origin=UNSURE_ORIGIN),))
+    if possible_model := _model_after_unknown_flag(draft):
+        yield ReadResult(options=(Option("--model", (possible_model,), origin=UNSURE_ORIGIN),))
         return
     reference = model_location.default_model(draft.request, draft.files)
     if reference is None:
         has_values = any(not option.basis.yes and option.values for option in draft.args.typed)
         raise model_location.no_model(
             "--model",
-            AS_TYPED.unless(has_values, "a word that we take for a flag's value may be the model"),
+            AS_TYPED.unless(has_values, "what looks like a flag's value may be the model"),
         )
     if draft.request.model_file.model:
         message = f"model {reference} from {draft.request.model_file.path}"
         yield change(codes.CONFIG_APPLIED, message, *name_model(reference))
     else:
-        message = f"no model was given, so it is {reference}"
+        message = f"no model was given, so {reference} is used"
         yield change(codes.MODEL_FOUND, message, *name_model(reference))
 
 
-def _behind_a_switch(draft: VllmDraft) -> str | None:
-    """A flag that we do not know may be a switch, and what looks like its value the model."""
-    unsure = [o for o in draft.args.typed if o.flag is None or o.flag.arity == "*"]
-    for word in (option.words[-1] for option in unsure if len(option.words) > 1):
+def _model_after_unknown_flag(draft: VllmDraft) -> str | None:
+    """Return an argument after an unknown flag that may be the model, or None if there is none.
+
+    An unknown flag may be a switch, in which case its apparent value is a positional argument.
+    """
+    unsure = [
+        option for option in draft.args.typed if option.flag is None or option.flag.arity == "*"
+    ]
+    for value in (option.words[-1] for option in unsure if len(option.words) > 1):
         if not draft.files.can_read:
-            return word if "/" in word else None
+            return value if "/" in value else None
         with contextlib.suppress(Refusal):
-            found = draft.files.locate(word, "checkpoint")
+            found = draft.files.locate(value, "checkpoint")
             is_checkpoint = (
-                isinstance(found, Local) and found.format == "checkpoint" and found.path == word
+                isinstance(found, Local) and found.format == "checkpoint" and found.path == value
             )
-            if is_checkpoint or ("/" in word and not isinstance(found, Local)):
-                return word
+            if is_checkpoint or ("/" in value and not isinstance(found, Local)):
+                return value
     return None

@@ -1,4 +1,4 @@
-"""Where the server listens, and under which name."""
+"""Work out where vLLM's server listens, and under which name it serves the model."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ DEFAULT_PORT = 8000
 
 
 def follow_kserve(draft: VllmDraft) -> Iterator[Finding]:
+    """Apply KServe's conventions to the server, unless --headless means that there is none."""
     if not draft.args.has("--headless"):
         option = model_option(draft)
         alias = option.value if option else None
@@ -19,6 +20,7 @@ def follow_kserve(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def address(args: Arguments) -> Address | None:
+    """Return where the server will listen, or None for a headless start."""
     if args.has("--headless"):
         return None
     socket = args.text("--uds")

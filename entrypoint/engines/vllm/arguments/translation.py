@@ -1,4 +1,7 @@
-"""Flags of another vLLM version, or of KServe's own server, translated for this one."""
+"""Translate flags of another vLLM release, or of another server, for the installed vLLM.
+
+This module also warns about the flags that it can neither recognise nor translate.
+"""
 
 import json
 from collections.abc import Callable, Iterator
@@ -13,13 +16,15 @@ from entrypoint.request.arguments import Option, json_or_text
 from entrypoint.rules import foreign_flags
 from entrypoint.util.words import suggestion
 
+# Other servers, such as KServe's own, use these flags.
 FOREIGN = {
     "--model-name": "--served-model-name",
     "--model-dir": "--model",
     "--model-id": "--model",
     "-m": "--model",
 }
-# What these tuned is gone, or is now the default.
+# A release that lacks one of these flags needs no replacement for it. The feature is either absent
+# or the default there.
 WITHOUT_SUCCESSOR = (
     "--swap-space",
     "--disable-frontend-multiprocessing",
@@ -46,7 +51,7 @@ REPLACED = {
     "--worker-use-ray": SetFlag("--distributed-executor-backend", "ray"),
     "--disable-mm-preprocessor-cache": SetFlag("--mm-processor-cache-gb", 0),
 }
-# These became a key of a JSON flag.
+# Each of these flags became a key of a JSON flag.
 FOLDED = {
     "--guided-decoding-backend": ("--structured-outputs-config", "backend"),
     "--speculative-model": ("--speculative-config", "model"),
@@ -54,7 +59,7 @@ FOLDED = {
     "--ngram-prompt-lookup-max": ("--speculative-config", "prompt_lookup_max"),
     "--ngram-prompt-lookup-min": ("--speculative-config", "prompt_lookup_min"),
 }
-# A task's runner, and its conversion.
+# This maps each value of --task to the values of --runner and --convert that replace it.
 RUNNERS = {
     "generate": ("generate", None),
     "transcription": ("generate", None),
@@ -67,7 +72,7 @@ RUNNERS = {
 }
 VARIABLES = {trait.variable: trait for trait in (traits.LOGGING_VARIABLE, traits.BACKEND_VARIABLE)}
 
-FLAGS = ("--rope-scaling", "--rope-theta")
+ROPE_FLAGS = ("--rope-scaling", "--rope-theta")
 OVERRIDES = "--hf-overrides"
 
 
@@ -79,6 +84,7 @@ def translate_foreign_flags(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def translate_removed_flags(draft: VllmDraft) -> Iterator[Finding]:
+    """Replace or drop each known flag that the installed release does not have."""
     release = release_of(draft)
     for option in draft.args.options:
         if option.flag is None or option.name in release.spellings:
@@ -86,26 +92,34 @@ def translate_removed_flags(draft: VllmDraft) -> Iterator[Finding]:
         successors = _successors(draft, option)
         if successors is None:
             continue
-        cause, lacks = f"{release} has no {option.name}", ~release.has_flag(option.name)
+        cause = f"{release} has no {option.name}"
+        lacks = ~release.has_flag(option.name)
         if option.in_file:
             fix = Fix(f"remove it from {option.origin}")
             fix = Fix(fix, ", and use ", tuple(successors)) if successors else fix
-            yield error(codes.ARGS_REMOVED, cause, fix, rests_on=lacks)
+            yield error(codes.ARGS_REMOVED, cause, fix, rests_on=lacks, about=option.name)
             continue
-        now = f"is now {' '.join(map(str, successors))}" if successors else "is dropped"
+        outcome = f"is now {' '.join(map(str, successors))}" if successors else "is dropped"
         changes: list[Change] = [option.dropped(), *successors]
-        yield repair(codes.ARGS_REMOVED, cause, f"{option} {now}", *changes, rests_on=lacks)
+        about = (option.name, *(successor.name for successor in successors))
+        yield repair(
+            codes.ARGS_REMOVED, cause, f"{option} {outcome}", *changes, rests_on=lacks, about=about
+        )
         if lacks.yes:
-            draft = draft.changed(*changes)  # the next may fold into the same JSON flag
+            # The next flag may become a key of the same JSON flag, so it must see this change.
+            draft = draft.changed(*changes)
 
 
 def _successors(draft: VllmDraft, option: Option) -> list[SetFlag | SetEnv] | None:
-    """None where we know of no translation."""
+    """Return the settings that replace an option, or None if no translation is known.
+
+    An empty list means that the option can be dropped.
+    """
     release, name = release_of(draft), option.name
     if name in FOLDED and release.has_flag(FOLDED[name][0]).likely:
-        return [_folded(draft, option)]
-    if name in SPECIAL:
-        successors = SPECIAL[name](draft, option.value or "")
+        return [_fold_into_json(draft, option)]
+    if name in BY_VALUE:
+        successors = BY_VALUE[name](draft, option.value or "")
     elif name == "--cuda-graph-sizes":
         successors = [_graph_sizes(option.values)]
     elif name in RENAMED:
@@ -116,18 +130,19 @@ def _successors(draft: VllmDraft, option: Option) -> list[SetFlag | SetEnv] | No
         return [] if name in WITHOUT_SUCCESSOR else None
     if successors is None:
         return None
-    return [successor for successor in successors if _is_free(draft, successor)]
+    return [successor for successor in successors if _can_be_set(draft, successor)]
 
 
-def _is_free(draft: VllmDraft, setting: SetFlag | SetEnv) -> bool:
-    """The engine has it, and the user has not set it."""
+def _can_be_set(draft: VllmDraft, setting: SetFlag | SetEnv) -> bool:
+    """Return whether this release is likely to have the setting, and the user has not set it."""
     release = release_of(draft)
     if isinstance(setting, SetEnv):
         return release.has(VARIABLES[setting.name]).likely and setting.name not in draft.env
     return release.has_flag(setting.name).likely and not draft.args.has(setting.name)
 
 
-def _folded(draft: VllmDraft, option: Option) -> SetFlag:
+def _fold_into_json(draft: VllmDraft, option: Option) -> SetFlag:
+    """Return the JSON flag with the option added as a key. A key that is already there wins."""
     flag, key = FOLDED[option.name]
     value: Any = option.value
     if value == "[ngram]":
@@ -135,12 +150,15 @@ def _folded(draft: VllmDraft, option: Option) -> SetFlag:
     elif key == "backend":
         value = value and value.partition(":")[0]
     else:
-        value = json_or_text(value)  # a number, or a model's name
+        value = json_or_text(value)  # The value is a number or a model's name.
     return SetFlag(flag, json.dumps({key: value} | draft.args.mapping(flag)))
 
 
 def _graph_sizes(sizes: tuple[str, ...]) -> SetFlag:
-    """In --cuda-graph-sizes, a single value meant every usual size up to that one."""
+    """Return the flag that replaces --cuda-graph-sizes.
+
+    A single value of that flag meant every usual size up to that value.
+    """
     flag = "--max-cudagraph-capture-size" if len(sizes) == 1 else "--cudagraph-capture-sizes"
     return SetFlag(flag, sizes)
 
@@ -157,7 +175,8 @@ def _from_runner(draft: VllmDraft, runner: str) -> list[SetFlag | SetEnv]:
     return [SetFlag("--task", task if runner == "pooling" else runner)]
 
 
-SPECIAL: dict[str, Callable[[VllmDraft, str], list[SetFlag | SetEnv] | None]] = {
+# The translation of these flags depends on their value.
+BY_VALUE: dict[str, Callable[[VllmDraft, str], list[SetFlag | SetEnv] | None]] = {
     "--task": _from_task,
     "--runner": _from_runner,
     "--convert": lambda draft, kind: [] if kind in ("auto", "none") else [SetFlag("--task", kind)],
@@ -167,15 +186,25 @@ SPECIAL: dict[str, Callable[[VllmDraft, str], list[SetFlag | SetEnv] | None]] = 
 
 
 def translate_newer_values(draft: VllmDraft) -> Iterator[Finding]:
+    """Drop `--max-model-len auto` if this release lacks it, so that a later step sizes it."""
     release = release_of(draft)
     has_auto = release.flag_takes("--max-model-len", "auto")
     if draft.args.integer("--max-model-len") == AUTO and not has_auto.likely:
-        cause, dropped = f"{release} has no automatic --max-model-len", DropFlag("--max-model-len")
-        yield repair(codes.ARGS_REMOVED, cause, "one is computed", dropped, rests_on=~has_auto)
+        yield repair(
+            codes.ARGS_REMOVED,
+            f"{release} has no automatic --max-model-len",
+            "a length is computed instead",
+            DropFlag("--max-model-len"),
+            rests_on=~has_auto,
+            about="--max-model-len",
+        )
 
 
 def _may_be_negation(draft: VllmDraft, option: Option) -> bool:
-    """A scan finds a switch by its name alone, and cannot tell whether it has a --no- twin."""
+    """Return whether an unknown option may be the --no- form of a switch that vLLM has.
+
+    A scan of the source finds only a switch's name, and cannot tell whether it has that form.
+    """
     name = option.name.replace("_", "-")
     switch = name.replace("--no-", "--", 1)
     release = release_of(draft)
@@ -183,14 +212,19 @@ def _may_be_negation(draft: VllmDraft, option: Option) -> bool:
 
 
 def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
-    """They pass, as a plugin may add flags. vLLM only objects after its long import."""
+    """Warn about each flag that this release does not list and that has no translation.
+
+    Such a flag is passed on, because a plugin may add it. The warning saves time, because vLLM
+    rejects a flag only after its slow imports.
+    """
     release = release_of(draft)
-    was_asked = release.install.parser or release.install.flags
+    has_flag_list = release.install.parser or release.install.flags
     for option in draft.args.options:
-        # --model becomes the positional, also where `vllm serve` has no such flag.
+        # --model is always accepted, because the launcher passes its value to `vllm serve` as the
+        # positional argument.
         if not option.name.startswith("--") or option.name in {"--model", *release.spellings}:
             continue
-        if option.flag is None and (not was_asked or _may_be_negation(draft, option)):
+        if option.flag is None and (not has_flag_list or _may_be_negation(draft, option)):
             continue
         is_translated = option.flag is not None and _successors(draft, option) is not None
         if not is_translated:
@@ -198,18 +232,23 @@ def check_unknown_flags(draft: VllmDraft) -> Iterator[Finding]:
             fix = suggestion(
                 name, release.spellings, otherwise="remove it, unless a plugin adds it"
             )
-            yield warning(codes.ARGS_UNKNOWN, f"{release} does not list {option.name}", fix)
+            message = f"{release} does not list {option.name}"
+            yield warning(codes.ARGS_UNKNOWN, message, fix, about=option.name)
 
 
 def overrides_of(draft: VllmDraft) -> dict[str, object]:
-    given = (draft.args.mapping(FLAGS[0]), draft.args.number(FLAGS[1]))
+    """Return the overrides of the model's config that --rope-scaling and --rope-theta ask for."""
+    given = (draft.args.mapping(ROPE_FLAGS[0]), draft.args.number(ROPE_FLAGS[1]))
     pairs = zip(("rope_scaling", "rope_theta"), given, strict=True)
     return {key: value for key, value in pairs if value}
 
 
 def translate_rope(draft: VllmDraft) -> Iterator[Finding]:
-    """An override replaces all of RoPE's parameters, so the model's own base must go with it."""
-    release, given = release_of(draft), draft.args.find(*FLAGS)
+    """Turn --rope-scaling and --rope-theta into --hf-overrides if this release lacks them.
+
+    An override replaces all the RoPE parameters, so it must include the model's own rope_theta.
+    """
+    release, given = release_of(draft), draft.args.find(*ROPE_FLAGS)
     if given is None or given.name in release.spellings or OVERRIDES not in release.spellings:
         return
     rope = draft.model and draft.model.rope
@@ -218,12 +257,19 @@ def translate_rope(draft: VllmDraft) -> Iterator[Finding]:
     if not rope or given.in_file or not overrides_of(draft):
         example = '{"rope_parameters": {"rope_type": ..., "factor": ..., "rope_theta": ...}}'
         fix = f"pass {OVERRIDES} {example} instead, with the rope_theta of config.json"
-        stuck = lacks.unless(
-            not draft.files.can_read, "a real start can read the model, and translate it"
+        cannot_translate = lacks.unless(
+            not draft.files.can_read, "a real start can read the model and translate the flag"
         )
-        yield error(codes.ARGS_REMOVED, cause, fix, rests_on=stuck)
+        yield error(codes.ARGS_REMOVED, cause, fix, rests_on=cannot_translate, about=given.name)
         return
     overrides = overrides_of(draft) | {"rope_scaling": rope} | draft.args.mapping(OVERRIDES)
     flag = SetFlag(OVERRIDES, json.dumps(overrides))
-    changes: list[Change] = [*map(DropFlag, FLAGS), flag]
-    yield repair(codes.ARGS_REMOVED, cause, f"{given} is now {flag}", *changes, rests_on=lacks)
+    changes: list[Change] = [*map(DropFlag, ROPE_FLAGS), flag]
+    yield repair(
+        codes.ARGS_REMOVED,
+        cause,
+        f"{given} is now {flag}",
+        *changes,
+        rests_on=lacks,
+        about=(given.name, OVERRIDES),
+    )

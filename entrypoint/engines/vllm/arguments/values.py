@@ -1,4 +1,4 @@
-"""Values that vLLM would reject after its long import."""
+"""Repair or refuse the values that vLLM would reject only after its slow imports."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,7 @@ from entrypoint.engines.vllm.parallel.topology import SPREADS
 from entrypoint.request.arguments import Option
 from entrypoint.rules.json_values import json_flaw, mend_json
 
+# If a flag does not accept the value on the left, the user may mean the one on the right.
 SYNONYMS = {
     "fp32": "float32",
     "f32": "float32",
@@ -21,7 +22,7 @@ SYNONYMS = {
     "bf16": "bfloat16",
     "warn": "warning",
     "embed": "embedding",
-    "score": "embedding",  # before there was such a task
+    "score": "embedding",  # This serves the releases that have no `score` task.
 }
 POSITIVE = (
     *SPREADS,
@@ -42,9 +43,13 @@ def check_values(draft: VllmDraft) -> Iterator[Finding]:
             continue
         if option.value is None:
             if option.flag.arity in (1, "+"):
-                message, fix = f"{option.name} has no value", "give it one, or remove it"
-                yield error(codes.ARGS_INVALID, message, fix, rests_on=option.basis)
-        elif synopsis.choices and synopsis.takes == ("text",):  # a converter could change the word
+                message = f"{option.name} has no value"
+                fix = "give it one, or remove it"
+                yield error(
+                    codes.ARGS_INVALID, message, fix, rests_on=option.basis, about=option.name
+                )
+        elif synopsis.choices and synopsis.takes == ("text",):
+            # Only plain text is compared, because a converter could turn a value into a choice.
             yield from _check_choice(draft, option, option.value, synopsis.choices)
         elif "json" in synopsis.takes and option.flag.unit is None:
             yield from _check_json(draft, option, option.value, synopsis.takes)
@@ -56,35 +61,43 @@ def check_values(draft: VllmDraft) -> Iterator[Finding]:
 def _check_choice(
     draft: VllmDraft, option: Option, value: str, choices: tuple[str, ...]
 ) -> Iterator[Finding]:
+    """Repair a value that is another name for one of the choices, and refuse any other."""
     if value in choices:
         return
     plain = value.lower().removeprefix("torch.")
-    meant = next((word for word in (plain, SYNONYMS.get(plain)) if word in choices), None)
+    meant = next((choice for choice in (plain, SYNONYMS.get(plain)) if choice in choices), None)
     plugins = release_of(draft).install.platform_plugins
     rejected = option.basis.unless(plugins, "a platform plugin may add choices")
     cause = f"{release_of(draft)} does not take {option}"
     if meant is None:
-        yield error(
-            codes.ARGS_INVALID, cause, f"use one of {', '.join(choices)}", rests_on=rejected
-        )
+        fix = f"use one of {', '.join(choices)}"
+        yield error(codes.ARGS_INVALID, cause, fix, rests_on=rejected, about=option.name)
     elif option.in_file:
-        yield error(codes.ARGS_INVALID, cause, f"write {meant} there", rests_on=rejected)
+        fix = f"write {meant} there"
+        yield error(codes.ARGS_INVALID, cause, fix, rests_on=rejected, about=option.name)
     else:
-        respelt = option.with_value(meant)
-        yield repair(codes.ARGS_SPELLING, cause, f"it is spelt {meant}", respelt, rests_on=rejected)
+        yield repair(
+            codes.ARGS_SPELLING,
+            cause,
+            f"the value is now {meant}",
+            option.with_value(meant),
+            rests_on=rejected,
+            about=option.name,
+        )
 
 
 def _check_json(
     draft: VllmDraft, option: Option, value: str, takes: tuple[str, ...]
 ) -> Iterator[Finding]:
+    """Repair or refuse a value that must be JSON and is not."""
     release, is_object = release_of(draft), value.startswith("{")
     flaw = json_flaw(draft.args.grammar.standard_json(value))
     if not flaw or ("text" in takes and not is_object):
         return
-    mends, rejected = option.basis, option.basis & release.checked
+    needs_repair, rejected = option.basis, option.basis & release.checked
     if not is_object:
-        mends = rejected = rejected & ~release.has(traits.TAKES_PAIRS)
-    yield from mend_json(option, flaw, mends, rejected)
+        needs_repair = rejected = rejected & ~release.has(traits.TAKES_PAIRS)
+    yield from mend_json(option, flaw, needs_repair, rejected)
 
 
 def _check_number(option: Option, value: str, kind: str) -> Iterator[Finding]:
@@ -93,7 +106,8 @@ def _check_number(option: Option, value: str, kind: str) -> Iterator[Finding]:
     except ValueError:
         wanted = "a whole number" if kind == "int" else "a number"
         message = f"the value of {option.name} is not {wanted}: `{value}`"
-        yield error(codes.ARGS_INVALID, message, "give it one, or remove it", rests_on=option.basis)
+        fix = f"give it {wanted}, or remove it"
+        yield error(codes.ARGS_INVALID, message, fix, rests_on=option.basis, about=option.name)
 
 
 def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
@@ -103,16 +117,19 @@ def _check_ranges(draft: VllmDraft) -> Iterator[Finding]:
         if value is not None and value < 1 and (name, value) != ("--max-model-len", AUTO):
             message = f"{args.find(name)} must be at least 1"
             fix = Fix("leave out ", DropFlag(name))
-            yield error(codes.ARGS_INVALID, message, fix, rests_on=checked)
+            yield error(codes.ARGS_INVALID, message, fix, rests_on=checked, about=name)
     fraction = args.number(FRACTION)
     if fraction is not None and not 0 < fraction <= 1:
         meant = fraction / 100 if 1 < fraction <= 100 else 0.9
-        message = f"{args.find(FRACTION)} must be a fraction of 1"
+        message = f"{args.find(FRACTION)} must be above 0 and at most 1"
         fix = Fix("pass ", SetFlag(FRACTION, f"{meant:g}"))
         may_pass = fraction <= 0 and not release_of(draft).has(traits.NEEDS_A_FRACTION).yes
-        fails = checked.unless(may_pass, "this vLLM takes it where it does not use it, as on CPU")
-        yield error(codes.ARGS_INVALID, message, fix, rests_on=fails)
+        fails = checked.unless(
+            may_pass, "this vLLM accepts the value where it is unused, as on CPU"
+        )
+        yield error(codes.ARGS_INVALID, message, fix, rests_on=fails, about=FRACTION)
     if not 0 <= (args.integer("--port") or 0) <= HIGHEST_PORT:
         message = f"{args.find('--port')} is not a port"
         fix = Fix("pass ", SetFlag("--port", DEFAULT_PORT))
-        yield error(codes.ARGS_INVALID, message, fix, rests_on=fact("TCP's range of ports"))
+        fails = fact("TCP's range of ports")
+        yield error(codes.ARGS_INVALID, message, fix, rests_on=fails, about="--port")

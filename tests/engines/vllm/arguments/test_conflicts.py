@@ -69,7 +69,7 @@ def test_some_ways_of_serving_experts_need_even_shares():
 
 
 def test_expert_parallelism_needs_experts():
-    """vLLM 0.32: "Number of experts in the model must be greater than 0"."""
+    """vLLM 0.32 stops with "Number of experts in the model must be greater than 0"."""
     pair, flags = gpu_node(H100, H100), ("-tp", 2, "--enable-expert-parallel")
     dense = plan(pair, model("llama-8b"), *flags)
     assert (dense.refused, dense.codes(*SERIOUS)) == (False, ["args.conflict"])

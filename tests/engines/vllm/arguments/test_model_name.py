@@ -1,4 +1,4 @@
-"""Test which word names the model."""
+"""Test which argument names the model."""
 
 import pytest
 
