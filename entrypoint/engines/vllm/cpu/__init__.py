@@ -1,1 +1,1 @@
-"""vLLM's CPU backend."""
+"""This package checks and sizes a start of vLLM's CPU backend."""

@@ -10,14 +10,15 @@ from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.cpu import memory
-from entrypoint.engines.vllm.cpu.priorities import room_for_kv, with_batch_for
+from entrypoint.engines.vllm.cpu.priorities import available_for_kv, with_batch_for
 from entrypoint.engines.vllm.memory.speculation import speculation_of
 from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.rules import platform_fixes
 from entrypoint.rules.resources import memory_budget
 from entrypoint.util.units import human
 
-# x86-64's names, then aarch64's.
+# Any of these CPU flags shows native support. The last of each set is aarch64's, and the others are
+# x86-64's.
 NATIVE = {
     "bfloat16": {"avx512_bf16", "amx_bf16", "bf16"},
     "float16": {"avx512_fp16", "amx_fp16", "asimdhp"},
@@ -25,9 +26,14 @@ NATIVE = {
 
 
 def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
+    """Replace a 16-bit dtype that this CPU has no native support for.
+
+    float16 becomes float32 or bfloat16. bfloat16 becomes float32 if that fits, unless the user
+    asked for bfloat16. If the CPU is unknown or other pods must agree, float16 only gets a warning.
+    """
     model, flags, given = draft.model, draft.machine.cpu.flags, defaults.given_dtype(draft)
     if given is None and draft.args.text("--dtype") not in (None, "auto"):
-        return  # one that we do not know
+        return  # The launcher does not know this dtype.
     dtype = defaults.dtype_of(draft, model) if model else given
     is_quantised = bool(model and model.quantization) or draft.args.has("--quantization")
     if (
@@ -39,54 +45,63 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
         return
     if flags is None or topology_of(draft).must_agree:
         if given == "float16" or (flags is not None and dtype == "float16"):
-            message = "float16 crawls or stalls on a CPU without native support for it, as most are"
+            message = (
+                "most CPUs lack native float16, and on those vLLM runs it very slowly or hangs"
+            )
             fix = Fix(
                 "pass ",
                 SetFlag("--dtype", "bfloat16"),
-                ", or float32 on CPUs without avx512_bf16, the same on every pod",
+                ", or float32 if the CPUs lack avx512_bf16; use the same dtype on every pod",
             )
             yield warning(codes.DTYPE_CPU_FLOAT16, message, fix)
         return
     has_bfloat16 = bool(NATIVE["bfloat16"] & set(flags))
-    short = None if has_bfloat16 else _float32_shortfall(draft)
-    flag = SetFlag("--dtype", "float32" if short == 0 else "bfloat16")
-    slow = fact("the CPU's flags")
+    shortfall = None if has_bfloat16 else _float32_shortfall(draft)
+    flag = SetFlag("--dtype", "float32" if shortfall == 0 else "bfloat16")
+    is_slow = fact("the CPU's flags")
     if given:
-        slow &= release_of(draft).checked
+        is_slow &= release_of(draft).checked
     if dtype == "float16":
-        cause = "this CPU lacks float16, on which vLLM crawls or stalls"
+        cause = "this CPU lacks native float16, and using it would be very slow or hang"
         yield repair(
             codes.DTYPE_CPU_FLOAT16,
             cause,
-            f"it runs with {flag}",
+            f"vLLM gets {flag}",
             flag,
-            rests_on=slow,
+            rests_on=is_slow,
+            about=flag.name,
             is_needed=False,
         )
     elif flag.value == "float32":
-        cause = "without native bfloat16, float32 reads prompts five times faster, and here it fits"
+        cause = (
+            "this CPU lacks native bfloat16, and float32 fits and reads prompts five times faster"
+        )
         yield repair(
             codes.DTYPE_CPU_FLOAT32,
             cause,
-            f"it runs with {flag}",
+            f"vLLM gets {flag}",
             flag,
-            rests_on=slow,
+            rests_on=is_slow,
+            about=flag.name,
             is_needed=False,
         )
-    elif short:
+    elif shortfall:
         budget = memory_budget(draft).budget or 0
         message = (
-            "this CPU lacks bfloat16, and float32 would read prompts and pictures five times"
-            f" faster, but needs {human(short)} more"
+            "this CPU lacks native bfloat16; float32 would read prompts and pictures five times"
+            f" faster, but needs {human(shortfall)} more"
         )
-        more = platform_fixes.more_memory(
-            draft.machine, budget + short * 5 // 4
-        )  # margins grow with it
-        yield info(codes.DTYPE_CPU_FLOAT32, message, more, needed=budget + short)
+        # The advice adds a quarter, because the margins grow with the budget.
+        more = platform_fixes.more_memory(draft.machine, budget + shortfall * 5 // 4)
+        yield info(codes.DTYPE_CPU_FLOAT32, message, more, needed=budget + shortfall)
 
 
 def _float32_shortfall(draft: VllmDraft) -> int | None:
-    """It must cost the user no context and no cache they sized. None where memory cannot help."""
+    """Return how many more bytes float32 would need, which is 0 if it fits.
+
+    float32 must not shorten the context, nor shrink a KV cache that the user sized. None means that
+    it cannot be chosen, however much memory there is.
+    """
     model = draft.model
     if (
         model is None
@@ -101,10 +116,10 @@ def _float32_shortfall(draft: VllmDraft) -> int | None:
     ):
         return None
     length = defaults.given_length(draft) or defaults.default_length(draft, model)
-    wide = with_batch_for(draft.changed(SetFlag("--dtype", "float32")), model, length)
-    cache = memory.cache_at(wide, model, length)
-    need, room = cache.bytes_for(length), room_for_kv(wide, model, length)
-    given = memory.kv_bytes(wide, model, cache) if memory.kv_is_given(draft) else need
-    if room is None or given is None or given < need:
+    as_float32 = with_batch_for(draft.changed(SetFlag("--dtype", "float32")), model, length)
+    cache = memory.cache_at(as_float32, model, length)
+    need, available = cache.bytes_for(length), available_for_kv(as_float32, model, length)
+    given = memory.kv_bytes(as_float32, model, cache) if memory.kv_is_given(draft) else need
+    if available is None or given is None or given < need:
         return None
-    return max(0, given - room) * topology_of(draft).workers
+    return max(0, given - available) * topology_of(draft).workers

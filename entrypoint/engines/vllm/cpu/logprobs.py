@@ -1,6 +1,6 @@
-"""The peak that a request for prompt logprobs makes on CPU, and the settings that lower it.
+"""Estimate the memory peak of prompt logprobs on CPU, and list the settings that lower it.
 
-`echo` with `logprobs` asks for them. Any client may, and no flag forbids it.
+A request asks for them with `echo` and `logprobs`. Any client may do so, and no flag forbids it.
 """
 
 from collections.abc import Iterator
@@ -21,12 +21,15 @@ from entrypoint.util.units import MIB
 
 BATCH = "--max-num-batched-tokens"
 DEFAULT_BATCH = 2048
-SMALLER_BATCHES = (1024, 512, 256)  # the last only for a few cores, which it still keeps busy
-# Bytes for each prompt token and each word of the vocabulary.
-SCORE_BYTES = {4: 8, 2: 10}  # by the dtype's size: the logits, in float32, and their log-softmax
-UNCOMPILED_RANK_BYTES = 9  # a comparison, and the int64 copy that is summed
-COMPILER = 570 * MIB  # g++ at its peak, on 0.32's first request for logprobs
-# Their pictures attend to themselves both ways, so each must lie within one batch.
+# The last size is only for a few cores, which so small a batch still keeps busy.
+SMALLER_BATCHES = (1024, 512, 256)
+# The next two count bytes for each prompt token and each entry of the vocabulary. The logits, their
+# float32 copy and their log-softmax take SCORE_BYTES, whose key is the size of the dtype.
+SCORE_BYTES = {4: 8, 2: 10}
+UNCOMPILED_RANK_BYTES = 9  # Uncompiled ranking adds a comparison, and an int64 copy to sum.
+COMPILER = 570 * MIB  # This is the peak of g++ during vLLM 0.32's first request for logprobs.
+# In these models a picture's tokens attend to each other in both directions, so a picture must lie
+# within one batch.
 WHOLE_PICTURES = ("gemma", "paligemma")
 
 Savings = tuple[SetFlag | SetEnv, ...]
@@ -34,30 +37,32 @@ Savings = tuple[SetFlag | SetEnv, ...]
 
 @once
 def peak_bytes(draft: VllmDraft, model: Checkpoint, length: int) -> int:
-    """Beyond an encoder's pass, whose memory it reuses."""
+    """Return the bytes that prompt logprobs need beyond the encoder's memory, which they reuse."""
     if defaults.is_pooling(draft, model) or model.reads_encoder:
         return 0
     if not defaults.chunks_prefill(draft, model, length):
-        return 0  # a whole context's logits are beyond any reserve
+        return 0  # The logits of a whole context are too large to reserve memory for.
     tokens = min(defaults.batched_tokens(draft, model, length), DEFAULT_BATCH)
-    each, compiler = SCORE_BYTES[defaults.element_bytes(draft, model)], COMPILER
+    bytes_per_score, compiler = SCORE_BYTES[defaults.element_bytes(draft, model)], COMPILER
     if not _compiles_ranks(draft):
-        each, compiler = each + UNCOMPILED_RANK_BYTES, 0
-    scores = topology_of(draft).workers * tokens * model.vocab * each
+        bytes_per_score, compiler = bytes_per_score + UNCOMPILED_RANK_BYTES, 0
+    scores = topology_of(draft).workers * tokens * model.vocab * bytes_per_score
     return max(0, scores - media.encoder_bytes(draft, model, length)) + compiler
 
 
 def peak_with_encoder(draft: VllmDraft, model: Checkpoint, length: int) -> int:
+    """Return the bytes that prompt logprobs and the encoder need together."""
     return peak_bytes(draft, model, length) + media.encoder_bytes(draft, model, length)
 
 
 def _compiles_ranks(draft: VllmDraft) -> bool:
+    """Return whether vLLM compiles the function that ranks each token by its logprob."""
     is_off = any(draft.env.get(name) == "1" for name in COMPILE_SWITCHES)
     return release_of(draft).has(traits.COMPILES_FOR_LOGPROBS).likely and not is_off
 
 
 def savings(draft: VllmDraft, model: Checkpoint) -> Iterator[Savings]:
-    """What we may set, from nothing to the most."""
+    """Yield each group of settings that the launcher may add, from none to the smallest batch."""
     may_skip = may_skip_helpers(draft) and not defaults.is_pooling(draft, model)
     for batch in ((), *((SetFlag(BATCH, size),) for size in _smaller_batches(draft, model))):
         yield batch
@@ -66,16 +71,20 @@ def savings(draft: VllmDraft, model: Checkpoint) -> Iterator[Savings]:
 
 
 @once
-def leanest(draft: VllmDraft, model: Checkpoint, length: int) -> Savings:
+def lowest_peak(draft: VllmDraft, model: Checkpoint, length: int) -> Savings:
+    """Return the group of settings that gives the lowest peak. It may be empty."""
+
     def peak(settings: Savings) -> int:
         return peak_with_encoder(draft.changed(*settings), model, length)
 
     options = list(savings(draft, model))
-    # The shortest batch, with and without compiling; the rest lie between.
+    # The last two options hold the smallest batch, with and without compiling. The peaks of the
+    # others lie between those and the default's.
     return min([(), *options[-2:]], key=peak)
 
 
 def _smaller_batches(draft: VllmDraft, model: Checkpoint) -> list[int]:
+    """Return the batch sizes below the default that the launcher may set, largest first."""
     if draft.args.has(BATCH) or topology_of(draft).must_agree or not _takes_any_batch(draft, model):
         return []
     least = max(draft.args.integer("--max-num-seqs") or 0, 0 if is_small(draft) else 512)
@@ -83,7 +92,10 @@ def _smaller_batches(draft: VllmDraft, model: Checkpoint) -> list[int]:
 
 
 def _takes_any_batch(draft: VllmDraft, model: Checkpoint) -> bool:
-    """Where vLLM turns chunking off, or aligns chunks, a short batch stops the start."""
+    """Return whether vLLM is known to accept a small batch for this model and these flags.
+
+    A small batch stops the start where vLLM turns chunked prefill off, or aligns its chunks.
+    """
     release, length = release_of(draft), defaults.default_length(draft, model)
     is_plain = not any(
         layer.recurrent or layer.latent or layer.cross for layer in model.distinct_layers

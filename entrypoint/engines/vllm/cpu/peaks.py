@@ -1,4 +1,4 @@
-"""Keep what requests can allocate on CPU within the room that the KV cache leaves."""
+"""Keep what requests can allocate on CPU within the memory that the KV cache leaves."""
 
 from collections.abc import Iterator
 
@@ -14,77 +14,85 @@ from entrypoint.rules import platform_fixes
 from entrypoint.rules.resources import memory_budget
 from entrypoint.util.units import human
 
-CACHE_SHARE = 2  # of what is left, so that more memory is also more safety
+# The media caches get the spare memory divided by this, so that more memory also means a wider
+# margin.
+CACHE_SHARE = 2
 
 
 def choose_batch(draft: VllmDraft) -> Iterator[Finding]:
-    """The largest that leaves the KV cache what traffic can use."""
+    """Choose the largest batch that leaves the KV cache as much memory as traffic can use."""
     model = draft.model
     if model is None or memory_budget(draft).budget is None or topology_of(draft).ray:
         return
     length = sizing.length_of(draft, model)
-    settings = _least_saving(draft, model, length)
+    settings = _mildest_settings(draft, model, length)
     if not settings:
         return
     before = logprobs.peak_with_encoder(draft, model, length)
     after = logprobs.peak_with_encoder(draft.changed(*settings), model, length)
-    what = "pictures, sound or " if media.towers_in_use(draft, model) else ""
+    media_inputs = "pictures, sound or " if media.towers_in_use(draft, model) else ""
     message = (
-        f"{' '.join(map(str, settings))}: a request with {what}prompt logprobs now takes up to"
-        f" {human(after)}, and {human(before)} did not fit"
+        f"{' '.join(map(str, settings))}: a request with {media_inputs}prompt logprobs takes up to"
+        f" {human(after)} instead of {human(before)}, which does not fit"
     )
     if NO_COMPILING in settings:
         message += "; without the variable, the first request for logprobs runs g++"
-    yield change(codes.BATCH_SIZED, message, *settings, needed=after)
+    about = [setting.name for setting in settings]
+    yield change(codes.BATCH_SIZED, message, *settings, about=about, needed=after)
 
 
-def _least_saving(draft: VllmDraft, model: Checkpoint, length: int) -> logprobs.Savings:
+def _mildest_settings(draft: VllmDraft, model: Checkpoint, length: int) -> logprobs.Savings:
+    """Return the mildest settings that fit, or those with the lowest peak if none fit."""
     if _fits(draft, model, length):
         return ()
-    leanest = logprobs.leanest(draft, model, length)
-    if not _fits(draft.changed(*leanest), model, length):
-        return leanest
+    lowest = logprobs.lowest_peak(draft, model, length)
+    if not _fits(draft.changed(*lowest), model, length):
+        return lowest
     options = logprobs.savings(draft, model)
     return next(each for each in options if _fits(draft.changed(*each), model, length))
 
 
 def _fits(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
+    """Return whether a useful KV cache and the peak of prompt logprobs fit together."""
     cache, sequences = memory.cache_at(draft, model, length), memory.sequences_of(draft)
-    room = priorities.room_beside_logprobs(draft, model, length, sequences) or 0
-    if memory.kv_is_given(draft):  # the user's own sizes are not second-guessed for a rare request
-        return (memory.kv_bytes(draft, model, cache) or 0) <= room
+    available = priorities.available_for_kv_and_logprobs(draft, model, length, sequences) or 0
+    # A rare kind of request is no reason to shrink the batch beside a cache that the user sized.
+    if memory.kv_is_given(draft):
+        return (memory.kv_bytes(draft, model, cache) or 0) <= available
     kv = min(priorities.useful_kv(draft, cache, length), cache.bytes_for(priorities.AMPLE_TOKENS))
     scores = logprobs.peak_bytes(draft, model, length) // topology_of(draft).workers
-    return max(kv, cache.bytes_for(length)) + scores <= room
+    return max(kv, cache.bytes_for(length)) + scores <= available
 
 
 def choose_media_cache(draft: VllmDraft) -> Iterator[Finding]:
-    model, held = draft.model, memory.budget(draft)
-    if model is None or held is None or held.limit is None or topology_of(draft).ray:
+    """Shrink the cache of processed media if its size is unset and the default does not fit."""
+    model, planned = draft.model, memory.budget(draft)
+    if model is None or planned is None or planned.limit is None or topology_of(draft).ray:
         return
     copies, default = media.cache_copies(draft, model), media.cache_bytes(draft, model)
     if not copies or draft.args.has(media.CACHE) or media.stated_cache(draft) is not None:
         return
-    taken = held.total - default - held.overheads["logprobs"]
-    left = memory.usable(held.limit) - taken - logprobs.peak_bytes(draft, model, held.context)
+    taken = planned.total - default - planned.overheads["logprobs"]
+    left = memory.usable(planned.limit) - taken - logprobs.peak_bytes(draft, model, planned.context)
     if left < default and (flag := media.cache_flag(draft, max(0, left) // CACHE_SHARE // copies)):
         message = (
             f"{flag}: by default vLLM keeps up to {human(default)} of processed pictures and sound,"
             " which does not fit"
         )
-        yield change(codes.MEDIA_CACHE, message, flag, default=default)
+        yield change(codes.MEDIA_CACHE, message, flag, about=flag.name, default=default)
 
 
 def check_logprobs(draft: VllmDraft) -> Iterator[Finding]:
-    model, held = draft.model, memory.budget(draft)
-    if model is None or held is None or held.limit is None or topology_of(draft).ray:
+    """Say so if the start fits, but a long request for prompt logprobs would not."""
+    model, planned = draft.model, memory.budget(draft)
+    if model is None or planned is None or planned.limit is None or topology_of(draft).ray:
         return
-    needed, kept = logprobs.peak_bytes(draft, model, held.context), held.overheads["logprobs"]
-    if kept < needed and held.total <= held.limit:
+    needed, kept = logprobs.peak_bytes(draft, model, planned.context), planned.overheads["logprobs"]
+    if kept < needed and planned.total <= planned.limit:
         message = (
             f"a long prompt with `echo` and `logprobs`, or `prompt_logprobs`, can take"
-            f" {human(needed)}, and {human(kept)} is left for it"
+            f" {human(needed)}, and only {human(kept)} is left for it"
         )
-        more = platform_fixes.more_memory(draft.machine, held.limit + (needed - kept) * 11 // 10)
-        fix = Fix("if clients ask for those, pass a smaller --max-model-len, or ", more)
+        more = platform_fixes.more_memory(draft.machine, planned.limit + (needed - kept) * 11 // 10)
+        fix = Fix("if clients send such requests, pass a smaller --max-model-len, or ", more)
         yield info(codes.MEMORY_LOGPROBS, message, fix, needed=needed, kept=kept)

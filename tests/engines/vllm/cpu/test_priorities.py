@@ -1,4 +1,4 @@
-"""Test what comes first on CPU where memory is short."""
+"""Test what gets memory first on CPU when there is too little."""
 
 import itertools
 
@@ -28,7 +28,7 @@ def test_a_very_long_context_costs_neither_the_batch_nor_the_sequences(memory):
 
 
 def test_a_tight_pod_keeps_a_context_that_holds_a_picture(vision):
-    assert on_avx2("2.5Gi", vision).memory.context > 1139  # the tokens of a square one
+    assert on_avx2("2.5Gi", vision).memory.context > 1139  # A square picture takes 1,139 tokens.
 
 
 def test_logprobs_give_way_to_a_useful_context():

@@ -73,4 +73,4 @@ def test_a_later_vllm_gets_its_cache_in_bytes_with_room_to_spare(later):
 
 def test_a_cache_size_of_zero_says_why():
     said = plan(vllm_pod("2Gi", cpus=1), model()).said("kv.sized")
-    assert re.search("--kv-cache-memory-bytes 0 .*the 0 skips a check", said)
+    assert re.search("--kv-cache-memory-bytes 0 .*and 0 skips a check", said)

@@ -10,7 +10,7 @@ from support.planning import plan, vllm_pod
 def test_vllm_sizes_the_cache_of_a_model_that_we_cannot_read(reference, length, tmp_path):
     planned = plan(vllm_pod("24Gi"), reference, *length, HF_HUB_OFFLINE=1, HOME=tmp_path)
     assert not {"--kv-cache-memory-bytes", "auto"} & set(planned.argv)
-    # An 8B's worker holds 15 GiB of weights and about 1 of its own, and 32,768 tokens take 4.
+    # An 8B model's worker holds 15 GiB of weights and about 1 GiB more. 32,768 tokens take 4 GiB.
     assert 24 * float(planned.value("--gpu-memory-utilization") or 0.92) >= 15 + 1 + 4
 
 
