@@ -1,1 +1,1 @@
-"""vLLM's CUDA backend."""
+"""This package checks and sizes a start of vLLM on NVIDIA or AMD GPUs."""

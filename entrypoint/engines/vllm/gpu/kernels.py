@@ -1,4 +1,4 @@
-"""Whether this build's kernels run on these GPUs under this driver."""
+"""Check that this build's kernels run on these GPUs, with this driver and these compilers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,10 +14,13 @@ from entrypoint.engines.vllm.install import traits
 from entrypoint.machine.facts import branch_of
 from entrypoint.util.units import parse_boolean, parse_version
 
+# From best to worst, a GPU runs a cubin for its own architecture, a cubin for an older member of
+# its family, PTX that the driver compiles, or nothing.
 OWN, FAMILY, PTX, NONE = range(4)
-VOLTA = 70  # the oldest in any official build; CUDA 13 compiles for Turing and later
-JETSON_ORIN = 87  # needs cubins of its own
-# The first Linux driver branch for each CUDA release, from NVIDIA's release notes.
+# No official build supports an older GPU, and CUDA 13 compiles only for Turing and later.
+VOLTA = 70
+JETSON_ORIN = 87  # Orin needs cubins for its own architecture.
+# This is the first Linux driver branch for each CUDA release, from NVIDIA's release notes.
 FIRST_DRIVERS = {
     (11, 0): 450,
     (12, 0): 525,
@@ -33,12 +36,16 @@ FIRST_DRIVERS = {
     (13, 1): 590,
 }
 COMPATIBILITY = "VLLM_ENABLE_CUDA_COMPATIBILITY"
-CONSUMER_CARDS = re.compile("GeForce|TITAN", re.I)  # forward compatibility refuses them
+# CUDA's forward compatibility does not work on these cards.
+CONSUMER_CARDS = re.compile("GeForce|TITAN", re.I)
 
 
 def coverage(targets: Sequence[str], sm: int) -> tuple[int, str]:
-    """How a GPU is best covered, and by which target."""
-    found = [(NONE, 0, "")]
+    """Return the best kind of kernel that `targets` have for a GPU, and the target that has it.
+
+    The kind is OWN, FAMILY, PTX or NONE. With NONE, the target is empty.
+    """
+    candidates = [(NONE, 0, "")]
     for target in targets:
         match = re.fullmatch(r"(sm|compute)_?(\d{2,3})([af]?)", target)
         if match is None or int(match[2]) > sm:
@@ -47,14 +54,15 @@ def coverage(targets: Sequence[str], sm: int) -> tuple[int, str]:
         if arch != sm and (match[3] == "a" or (not same_family and (match[3] or match[1] == "sm"))):
             continue
         if match[1] == "compute":
-            found.append((PTX, -arch, target))
+            candidates.append((PTX, -arch, target))
         elif arch == sm or sm != JETSON_ORIN:
-            found.append((OWN if arch == sm else FAMILY, -arch, target))
-    kind, _, target = min(found)
+            candidates.append((OWN if arch == sm else FAMILY, -arch, target))
+    kind, _, target = min(candidates)
     return kind, target
 
 
 def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
+    """Check that both vLLM and torch have kernels for each GPU in use, and report the worse one."""
     install = release_of(draft).install
     builds = {
         name: targets
@@ -68,22 +76,22 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
             ((coverage(targets, sm), name) for name, targets in builds.items()),
             key=lambda pair: pair[0][0],
         )
-        has = f"{name} has {', '.join(builds[name])}"
+        built_for = f"{name} was built for {', '.join(builds[name])}"
         fix = f"use an image built for sm_{sm}, or another GPU"
         if kind == NONE:
-            message = f"kernel coverage: nothing runs on sm_{sm}; {has}"
+            message = f"kernel coverage: no kernel runs on sm_{sm}; {built_for}"
             yield error(
                 codes.GPU_KERNELS,
                 message,
                 fix,
                 rests_on=on_these_gpus(draft).unless(
-                    sm == JETSON_ORIN, "newer CUDA runs others on Orin"
+                    sm == JETSON_ORIN, "newer CUDA releases run other cubins on Orin"
                 ),
             )
         elif kind == PTX:
             message = (
                 f"kernel coverage: sm_{sm} has only PTX ({target}), which the driver compiles"
-                f" slowly, or not at all; {has}"
+                f" slowly, or not at all; {built_for}"
             )
             yield warning(codes.GPU_KERNELS, message, fix)
         else:
@@ -96,13 +104,14 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def _runtime(draft: VllmDraft) -> tuple[int, ...]:
+    """Return the major and minor CUDA version of this build, or the release's default if unread."""
     release = release_of(draft)
     default = (13, 0) if release.has(traits.CUDA_13).likely else (12, 0)
     return (parse_version(release.install.cuda or "") or default)[:2]
 
 
 def _check_without_kernels(draft: VllmDraft) -> Iterator[Finding]:
-    """For a build whose binaries were not read."""
+    """Warn of a GPU too old for official builds, if this build's own kernels were not read."""
     sm = least_sm(draft)
     if sm is not None and sm < (TURING if _runtime(draft) >= (13, 0) else VOLTA):
         message = f"official builds of {release_of(draft)} have no kernels for sm_{sm}"
@@ -110,6 +119,7 @@ def _check_without_kernels(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def check_driver(draft: VllmDraft) -> Iterator[Finding]:
+    """Check that the driver, or a forward-compatibility library, supports this build's CUDA."""
     machine, release = draft.machine, release_of(draft)
     branch = machine.driver_branch
     if branch is None or not used_gpus(draft):
@@ -128,7 +138,7 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
     if supported >= runtime:
         return
     message = (
-        f"driver {machine.driver} runs CUDA {supported[0]}.{supported[1]}, and this build has"
+        f"driver {machine.driver} supports CUDA {supported[0]}.{supported[1]}, and this build uses"
         f" {runtime[0]}.{runtime[1]}"
     )
     needed = FIRST_DRIVERS.get((runtime[0], 0 if supported[0] < runtime[0] else runtime[1]))
@@ -141,7 +151,9 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
             fix = Fix(fix, "; on a datacentre GPU, set ", SetEnv(COMPATIBILITY, "1"))
         built_for = fact("the build's CUDA runtime") if release.install.cuda else release.checked
         is_beyond_table = not machine.cuda.driver_cuda and branch > max(FIRST_DRIVERS.values())
-        fails = built_for.unless(is_beyond_table, "the driver is newer than any that we know")
+        fails = built_for.unless(
+            is_beyond_table, "the driver is newer than any that the launcher knows"
+        )
         yield error(codes.GPU_DRIVER, message, fix, rests_on=fails, driver=branch, needed=needed)
     else:
         message += "; CUDA's minor versions are compatible, except for kernels that ship as PTX"
@@ -150,20 +162,23 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def _drop_compat(draft: VllmDraft) -> Iterator[Finding]:
+    """Remove the folder of the forward-compatibility libcuda from LD_LIBRARY_PATH."""
     cuda, given = draft.machine.cuda, draft.env.get("LD_LIBRARY_PATH", "").split(":")
     if cuda.compat_folder in given:
         kept = ":".join(folder for folder in given if folder != cuda.compat_folder)
         yield repair(
             codes.GPU_COMPAT_LIBRARY,
-            f"libcuda {cuda.compat} would hide driver {draft.machine.driver}'s, and fail with"
-            " error 803 or 804",
+            f"libcuda {cuda.compat} would be loaded instead of the one from driver"
+            f" {draft.machine.driver}, and would fail with error 803 or 804",
             f"{cuda.compat_folder} is dropped from LD_LIBRARY_PATH",
             SetEnv("LD_LIBRARY_PATH", kept),
             rests_on=fact("the versions of the library and the driver"),
+            about="LD_LIBRARY_PATH",
         )
 
 
 def check_toolchain(draft: VllmDraft) -> Iterator[Finding]:
+    """Warn if the tools that compile kernels at run time are missing."""
     if draft.machine.cuda.home_exists is False:
         message = (
             f"CUDA_HOME={draft.env.get('CUDA_HOME')} is not a folder, so compiling kernels will"
@@ -173,6 +188,7 @@ def check_toolchain(draft: VllmDraft) -> Iterator[Finding]:
             codes.GPU_TOOLCHAIN,
             message,
             Fix("set ", SetEnv("CUDA_HOME", "/usr/local/cuda"), ", or unset it"),
+            about="CUDA_HOME",
         )
     if draft.machine.compilers.c is False and used_gpus(draft):
         message = "there is no C compiler, which Triton needs to launch its kernels"

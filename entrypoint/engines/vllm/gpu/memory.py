@@ -18,46 +18,61 @@ from entrypoint.model.facts import Checkpoint, Part, Size
 from entrypoint.planning.draft import once
 from entrypoint.util.units import GIB, MIB, largest, round_up
 
-MARGIN = GIB  # about the 90th percentile of our error on real logs; see docs/sizing.md
-ROCM_MARGIN = 3 * GIB  # what 0.35 itself keeps back on ROCm, where it keeps 1 on CUDA
-UNIFIED_MARGIN = 3 * GIB  # about our worst error on a GB10, where all of the host's use counts
-UNSIZED_SHARE = 10  # of the GPU, added to the margin
-CUDA_CONTEXT = 512 * MIB  # gone before vLLM looks at free memory
-CONTEXT_STEP = 256  # only so that the number is round
-MXFP4_HIDDEN_STEP, MXFP4_WIDTH_STEP = 256, 128  # of Marlin's and TensorRT-LLM's kernels, in 0.33
-# They take memory beyond what we count.
+# This is about the 90th percentile of the estimate's error on real logs; see docs/sizing.md.
+MARGIN = GIB
+ROCM_MARGIN = 3 * GIB  # vLLM 0.35 itself reserves this much on ROCm, and 1 GiB on CUDA.
+# This is about the estimate's worst error on a GB10, where all use of the host's memory counts.
+UNIFIED_MARGIN = 3 * GIB
+# For speculation or an unmodelled feature, the margin grows by the GPU's size divided by this.
+UNSIZED_SHARE = 10
+CUDA_CONTEXT = 512 * MIB  # The CUDA context takes this before vLLM measures free memory.
+CONTEXT_STEP = 256  # A chosen context is a multiple of this, only to make it a round number.
+# In vLLM 0.33, the kernels of Marlin and TensorRT-LLM pad MXFP4 matrices to multiples of these.
+MXFP4_HIDDEN_STEP, MXFP4_WIDTH_STEP = 256, 128
+# These flags take memory that the estimate does not count.
 NOT_SIZED = ("--enable-eplb", "--model-loader-extra-config")
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """An estimate says how the fullest GPU's memory is divided. All sizes are in bytes."""
+
     total: int
-    allowed: int  # vLLM's fraction of it
+    allowed: int  # This is the part of the total that vLLM may use.
     weights: int
     overheads: dict[str, int]
-    kv: int  # may be negative
-    margin: int
+    kv: int  # This is left for the KV cache. It is negative if the rest does not fit.
+    margin: int  # The estimate of `kv` may be wrong by this much.
     cache: Cache
 
     @property
     def kept_back(self) -> int:
-        """The margin; on a small card, where that could be the whole cache, half of the cache."""
+        """Return the bytes of KV cache to leave unused, in case the estimate is too high.
+
+        That is the margin, but at most half of the cache. On a small GPU, the margin could
+        otherwise take all of it.
+        """
         return min(self.margin, max(0, self.kv) // 2)
 
     def holds(self, length: int, margin: int = 0) -> bool:
+        """Return whether one request of `length` tokens fits with `margin` bytes to spare."""
         return self.cache.bytes_for(length) <= self.kv - margin
 
 
 @once
 def unsized_feature(draft: VllmDraft, model: Checkpoint) -> str | None:
-    """What moves memory in a way that we do not follow."""
+    """Return the name of a setting whose effect on memory is not modelled, or None."""
     if feature := draft.args.in_use(*NOT_SIZED) or unsized_speculation(draft, model):
         return feature
-    return weights.unfollowed_feature(draft, model)
+    return weights.unmodelled_feature(draft, model)
 
 
 def _margin(draft: VllmDraft, model: Checkpoint, total: int) -> int:
-    """The overhead was fitted to starts without the graphs and buffers of drafts or adapters."""
+    """Return the bytes by which the estimate may be wrong.
+
+    Speculation and LoRA widen the margin, because the overhead was fitted to starts without their
+    graphs and buffers.
+    """
     margin = ROCM_MARGIN if defaults.on_rocm(draft) else MARGIN
     if any(gpu.unified for gpu in used_gpus(draft)):
         margin = max(margin, UNIFIED_MARGIN)
@@ -67,7 +82,10 @@ def _margin(draft: VllmDraft, model: Checkpoint, total: int) -> int:
 
 
 def is_extensible(draft: VllmDraft) -> bool:
-    """From 0.34, vLLM measures what is left after warm-up, and takes it all."""
+    """Return whether vLLM gives its KV cache all the memory that is left after warm-up.
+
+    It does so by default from 0.34.
+    """
     turned_off = draft.args.switch("--enable-extensible-kv-cache") is False
     return (
         release_of(draft).has(traits.EXTENSIBLE_KV).likely
@@ -77,6 +95,7 @@ def is_extensible(draft: VllmDraft) -> bool:
 
 
 def fraction_of(draft: VllmDraft) -> float:
+    """Return the fraction of each GPU that vLLM will use: a valid given one, or its default."""
     given = draft.args.number(FRACTION)
     if given and 0 < given <= 1:
         return given
@@ -87,29 +106,33 @@ def fraction_of(draft: VllmDraft) -> float:
 
 @once
 def weights_on_one_gpu(draft: VllmDraft, model: Checkpoint) -> int:
+    """Return the bytes of weights on the fullest GPU, less those offloaded to the CPU."""
     offloaded = int((draft.args.number("--cpu-offload-gb") or 0) * GIB)
     return max(0, weights.on_one_worker(draft, model) - offloaded)
 
 
 def added_on_loading(draft: VllmDraft, model: Checkpoint) -> int:
-    """Return what vLLM logs among the weights, though the checkpoint does not hold it."""
+    """Return the bytes that vLLM logs among the weights, though the checkpoint lacks them."""
     if not weights_on_one_gpu(draft, model):
         return 0
     return _rotary_tables(draft, model) + _expert_padding(draft, model)
 
 
 def _rotary_tables(draft: VllmDraft, model: Checkpoint) -> int:
-    """vLLM builds a table for each width of head, over all the positions that the config states."""
+    """Return the bytes of the rotary embedding tables.
+
+    vLLM builds one table for each head width, over all the positions that the config states.
+    """
     lengths = model.lengths
     stretch = lengths.rope_factor if lengths.rope_type == "linear" else 1
     positions = (lengths.positions or 0) * stretch
-    # Latent attention rotates only a small part of its entry.
+    # Latent attention rotates only a small part of its entry, so its table is left out.
     widths = {layer.key_dim for layer in model.distinct_layers if not layer.latent}
     return int(positions * sum(widths) * defaults.element_bytes(draft, model))
 
 
 def _expert_padding(draft: VllmDraft, model: Checkpoint) -> int:
-    """MXFP4 kernels round the experts' matrices up, which adds a tenth to those of gpt-oss."""
+    """Return the bytes by which MXFP4 kernels pad gpt-oss's experts, which is about a tenth."""
     width, topology = model.stored.splitting.width, topology_of(draft)
     if model.model_type != "gpt_oss" or "mxfp4" not in (model.quantization or "") or not width:
         return 0
@@ -120,7 +143,11 @@ def _expert_padding(draft: VllmDraft, model: Checkpoint) -> int:
 
 
 def estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | None:
-    """Where every prefill is chunked, it is the same for every length."""
+    """Estimate the fullest GPU's memory for a context of `length` tokens.
+
+    None means that the GPUs' size is unknown, or that Ray places the workers. With chunked prefill
+    the length makes no difference, so all lengths share one cached estimate.
+    """
     return _estimate(draft, model, 1 if defaults.chunks_prefill(draft, model, 1) else length)
 
 
@@ -147,17 +174,22 @@ def _estimate(draft: VllmDraft, model: Checkpoint, length: int) -> Estimate | No
 
 
 def longest_context(draft: VllmDraft, model: Checkpoint, most: int, safely: bool) -> int:
-    """Without chunked prefill, a shorter context also lowers the activation peak."""
+    """Return the longest context, up to `most`, that fits, or 0 if none does.
+
+    With `safely`, a margin must stay free. Each length gets its own estimate, because without
+    chunked prefill a shorter context also lowers the peak of the activations.
+    """
 
     def fits(length: int) -> bool:
-        found = estimate(draft, model, length)
-        return found is None or found.holds(length, found.kept_back if safely else 0)
+        estimated = estimate(draft, model, length)
+        return estimated is None or estimated.holds(length, estimated.kept_back if safely else 0)
 
     return largest(most, CONTEXT_STEP, fits)
 
 
 @once
 def length_of(draft: VllmDraft, model: Checkpoint) -> int:
+    """Return the context that vLLM will use. With `auto`, that is the longest that fits."""
     full = defaults.default_length(draft, model)
     if length := defaults.given_length(draft):
         return length
@@ -167,14 +199,15 @@ def length_of(draft: VllmDraft, model: Checkpoint) -> int:
 
 
 def budget(draft: VllmDraft) -> MemoryUse | None:
+    """Return the memory that the draft will use on its fullest GPU, or None if it is unknown."""
     model = draft.model
     if model is None:
         return None
     length = length_of(draft, model)
-    found = estimate(draft, model, length)
-    if found is None:
+    estimated = estimate(draft, model, length)
+    if estimated is None:
         return None
-    kv = max(0, found.kv) if model.has_cache else 0
+    kv = max(0, estimated.kv) if model.has_cache else 0
     return MemoryUse(
-        "GPU", found.weights, kv, found.overheads, length, found.total, host_need(draft)
+        "GPU", estimated.weights, kv, estimated.overheads, length, estimated.total, host_need(draft)
     )

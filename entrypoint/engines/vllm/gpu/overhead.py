@@ -1,4 +1,4 @@
-"""GPU memory that vLLM takes beyond the weights, before it sizes the KV cache."""
+"""Estimate the GPU memory that vLLM takes beyond the weights, before it sizes the KV cache."""
 
 from dataclasses import dataclass
 
@@ -12,30 +12,34 @@ from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.util.units import GIB, MIB, ceil_div
 
-# Float32 copies of the logits that are alive at once, counted from what each sampler does.
-FLASHINFER_COPIES = 1.5  # the 16-bit logits, and their float32 form
-TRITON_COPIES = 3.5  # and the probabilities, and the noise that they are divided by
-SORTING_COPIES = 9.5  # and sorted values, int64 indices, the sort's scratch, a running sum
-NVLINK_CARDS = range(90, 120)
+# Each sampler holds this many float32 copies of the logits at once, counted from what it does.
+FLASHINFER_COPIES = 1.5  # FlashInfer holds the 16-bit logits and their float32 form.
+TRITON_COPIES = 3.5  # Triton adds the probabilities, and the noise that they are divided by.
+# Sorting further adds sorted values, int64 indices, the sort's scratch space and a running sum.
+SORTING_COPIES = 9.5
+NVLINK_CARDS = range(90, 120)  # These capabilities are Hopper and Blackwell's datacentre cards.
 # vLLM captures graphs for 1, 2 and 4 tokens, then in steps of 8 up to 256, and then of 16.
 GRAPH_SIZES = (1, 2, 4, *range(8, 256, 8), *range(256, 513, 16))
+# vLLM's default batch grows at each of these GPU sizes.
 LARGE_GPU, LARGER_GPU = 70 * GIB, 160 * GIB
 
 
 @dataclass(frozen=True)
 class Constants:
-    """Fitted by scripts/fit_gpu_memory.py to real start-up logs."""
+    """scripts/fit_gpu_memory.py fits these constants to real start-up logs."""
 
-    forward: float  # copies of one layer's activations
-    encoder: float  # copies of one layer's activations in a vision or audio encoder
-    compile: float  # copies of the embedding table, which a cold torch.compile autotunes on
-    experts: float  # copies of the routed tokens, in a workspace that fused MoE kernels keep
-    runtime_mib: float  # cuBLAS, NCCL and the like, outside torch's allocator
-    profiling_mib: float  # what more stays there in releases that capture trial graphs
-    nvlink_mib: float  # NCCL's further buffers on Hopper and Blackwell's datacentre cards
-    host_mib: float  # what vLLM's processes grow by, where the GPU shares the host's memory
-    graph_mib: float  # for each layer of each graph, as the V1 runner extrapolates it
-    v2_graphs: float  # the share of that which the V2 runner finds by capturing every graph
+    forward: float  # A forward pass holds this many copies of one layer's activations.
+    # An encoder for vision or audio holds this many copies of one layer's activations.
+    encoder: float
+    compile: float  # A cold torch.compile autotunes on this many copies of the embedding table.
+    # The workspace of fused MoE kernels keeps this many copies of the routed tokens.
+    experts: float
+    runtime_mib: float  # cuBLAS, NCCL and the like take this outside torch's allocator.
+    profiling_mib: float  # Releases that capture trial graphs keep this much more there.
+    nvlink_mib: float  # NCCL's buffers take this much more on the NVLINK_CARDS.
+    host_mib: float  # vLLM's processes grow by this, which counts on unified memory.
+    graph_mib: float  # Each layer of each graph takes this, as the V1 runner extrapolates it.
+    v2_graphs: float  # The V2 runner captures every graph, and finds this fraction of that size.
 
 
 FITTED = Constants(
@@ -54,7 +58,7 @@ FITTED = Constants(
 
 @dataclass(frozen=True)
 class Terms:
-    """What the constants multiply, for one GPU. The first five are in bytes."""
+    """The constants multiply these quantities of one GPU. The first five are in bytes."""
 
     forward: int
     encoder: int
@@ -69,6 +73,7 @@ class Terms:
     counts_graphs: bool
 
     def overheads(self, fitted: Constants) -> dict[str, int]:
+        """Return the bytes of each kind of overhead that vLLM counts within its fraction."""
         # These are the peaks of separate phases, so only the highest counts.
         peak = max(
             fitted.forward * self.forward,
@@ -83,11 +88,12 @@ class Terms:
             "non-torch": int(non_torch * MIB),
             "CUDA graphs": self.graphs(fitted) if self.counts_graphs else 0,
         }
-        if self.is_unified:  # vLLM measures the host's available memory there
+        if self.is_unified:  # On such a GPU, vLLM measures the host's available memory.
             parts["host processes"] = int(fitted.host_mib * MIB)
         return parts
 
     def graphs(self, fitted: Constants) -> int:
+        """Return the bytes that the CUDA graphs take."""
         share = fitted.v2_graphs if self.runs_v2 else 1
         return int(share * fitted.graph_mib * MIB * self.graph_layers)
 
@@ -99,7 +105,10 @@ class Batch:
 
 
 def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
-    """The server's defaults grow with the card, except on an A100."""
+    """Return the most tokens and sequences in one batch.
+
+    vLLM's defaults grow with the GPU's memory, except on an A100.
+    """
     gpu, release, total = next(iter(used_gpus(draft)), None), release_of(draft), 0
     if gpu and not gpu.unified and "a100" not in (gpu.name or "").lower():
         total = gpu.total or 0
@@ -113,6 +122,7 @@ def batch_of(draft: VllmDraft, model: Checkpoint, length: int) -> Batch:
 
 
 def is_eager(draft: VllmDraft) -> bool:
+    """Return whether vLLM will run without compiling the model or capturing CUDA graphs."""
     return (
         bool(draft.args.switch("--enforce-eager")) or draft.args.text("--optimization-level") == "0"
     )
@@ -133,7 +143,11 @@ def captures_full_graphs(draft: VllmDraft) -> bool:
 
 
 def _graph_count(draft: VllmDraft, batch: Batch) -> int:
-    """Piecewise graphs go up to twice the sequences, and full ones up to the sequences."""
+    """Return how many CUDA graphs vLLM captures.
+
+    Piecewise graphs go up to twice as many tokens as there are sequences, and full graphs up to as
+    many.
+    """
     largest = draft.args.integer("--max-cudagraph-capture-size") or 2 * batch.sequences
     sizes = [size for size in GRAPH_SIZES if size <= largest]
     piecewise = len(sizes) if "PIECEWISE" in _graph_mode(draft) else 0
@@ -142,7 +156,10 @@ def _graph_count(draft: VllmDraft, batch: Batch) -> int:
 
 
 def _runs_v2(draft: VllmDraft, model: Checkpoint) -> bool:
-    """The few architectures that moved to the V2 runner ahead of their kind are not followed."""
+    """Return whether vLLM uses its V2 model runner.
+
+    A few architectures moved to it ahead of others of their kind, and that is not modelled.
+    """
     release, chosen = release_of(draft), draft.env.get("VLLM_USE_V2_MODEL_RUNNER")
     if chosen and release.has(traits.USE_V2_RUNNER).likely:
         return chosen.strip() != "0"
@@ -164,8 +181,9 @@ def counts_graphs(draft: VllmDraft, model: Checkpoint) -> bool:
 
 
 def _sampler_copies(draft: VllmDraft, model: Checkpoint) -> float:
+    """Return how many float32 copies of the logits the sampler holds while vLLM profiles it."""
     release = release_of(draft)
-    # Since FlashInfer became its default sampler, the V1 runner profiles the other one as well.
+    # In releases whose default sampler is FlashInfer, the V1 runner profiles the other sampler too.
     profiles_both = release.has(traits.FLASHINFER_SAMPLER).likely and not _runs_v2(draft, model)
     if samples_with_flashinfer(draft) and not defaults.on_rocm(draft) and not profiles_both:
         return FLASHINFER_COPIES
@@ -173,12 +191,19 @@ def _sampler_copies(draft: VllmDraft, model: Checkpoint) -> float:
 
 
 def _layer_elements(hidden: int, feed_forward: int) -> int:
-    """Count gate, up and their product; the residual, its norm, and attention's two ends."""
+    """Return the elements of one token's activations in one layer.
+
+    The gate, the up projection and their product have the feed-forward width. The residual, its
+    norm, and attention's input and output have the hidden width.
+    """
     return 3 * feed_forward + 4 * hidden
 
 
 def _encoder_elements(draft: VllmDraft, model: Checkpoint, batch: Batch) -> int:
-    """vLLM profiles a batch's worth of the largest inputs, and at least one of them."""
+    """Return the elements of the activations in one layer of the largest encoder.
+
+    vLLM profiles as many of the largest inputs as fill a batch, and at least one.
+    """
     if not loads_towers(draft) or draft.args.switch("--skip-mm-profiling"):
         return 0
     return max(
@@ -193,7 +218,11 @@ def _encoder_elements(draft: VllmDraft, model: Checkpoint, batch: Batch) -> int:
 
 
 def _autotunes_on_embedding(draft: VllmDraft, model: Checkpoint) -> bool:
-    """A model that takes pictures or sound looks its tokens up outside the compiled graph."""
+    """Return whether torch.compile copies the embedding table while vLLM profiles its memory.
+
+    It does not for a model that takes pictures or sound, which looks its tokens up outside the
+    compiled graph.
+    """
     release = release_of(draft)
     return (
         release.has(traits.COMPILES_AHEAD).likely
@@ -204,13 +233,17 @@ def _autotunes_on_embedding(draft: VllmDraft, model: Checkpoint) -> bool:
 
 
 def terms_of(draft: VllmDraft, model: Checkpoint, length: int) -> Terms:
-    """The compile cache is taken to be cold, as it is in a fresh container."""
+    """Return the quantities that the overhead of this start depends on.
+
+    The compile cache is assumed to be cold, as it is in a fresh container.
+    """
     topology, batch = topology_of(draft), batch_of(draft, model, length)
     element = defaults.element_bytes(draft, model)
     layer = _layer_elements(model.hidden, model.feed_forward // topology.tp)
     forward = batch.tokens * element * layer
     logits = 0 if defaults.is_pooling(draft, model) else batch.sequences * model.vocab * 4
-    outputs = batch.tokens * model.hidden * element  # they stay alive while the sampler runs
+    # The model's outputs stay in memory while the sampler runs.
+    outputs = batch.tokens * model.hidden * element
     embedding = model.vocab * model.hidden * element // topology.tp
     return Terms(
         forward=forward,
@@ -228,6 +261,6 @@ def terms_of(draft: VllmDraft, model: Checkpoint, length: int) -> Terms:
 
 
 def graphs_beyond_fraction(draft: VllmDraft, model: Checkpoint, length: int) -> int:
-    """Return the memory of the graphs where vLLM leaves it out of its own budget."""
+    """Return the bytes of CUDA graphs if vLLM leaves them out of its fraction, and otherwise 0."""
     terms = terms_of(draft, model, length)
     return 0 if terms.counts_graphs else terms.graphs(FITTED)

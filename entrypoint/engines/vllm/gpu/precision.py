@@ -1,4 +1,4 @@
-"""dtype, quantisation and KV dtype, against the model and the GPU's capability."""
+"""Check the dtype and the quantisation against the model and the GPU's compute capability."""
 
 from collections.abc import Iterator
 
@@ -14,20 +14,22 @@ from entrypoint.engines.vllm.install.release import Release
 from entrypoint.engines.vllm.parallel.topology import topology_of
 
 TURING, AMPERE, ADA, HOPPER = 75, 80, 89, 90
-UNCHANGED_MINIMUMS = {"awq": TURING, "gptq": 60, "mxfp4": AMPERE}  # in every release with them
+# These methods need the same compute capability in every release that has them.
+UNCHANGED_MINIMUMS = {"awq": TURING, "gptq": 60, "mxfp4": AMPERE}
 
 
 def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
+    """Replace a dtype that vLLM refuses for this model, or that these GPUs do not support."""
     model, release, sm = draft.model, release_of(draft), least_sm(draft)
     given = defaults.given_dtype(draft)
     if given is None and draft.args.text("--dtype") not in (None, "auto"):
-        return  # one that we do not know
+        return  # The launcher does not know this dtype.
     no_float16 = model is not None and defaults.refuses_float16(model)
     lacks_bfloat16 = sm is not None and sm < AMPERE
     dtype = defaults.dtype_of(draft, model) if model else given
     if given == "float16" and no_float16:
-        is_late = model is not None and model.outer_type == "gemma3_text"
-        denylist = traits.FLOAT16_DENIES_GEMMA3_TEXT if is_late else traits.FLOAT16_DENYLIST
+        is_gemma3_text = model is not None and model.outer_type == "gemma3_text"
+        denylist = traits.FLOAT16_DENIES_GEMMA3_TEXT if is_gemma3_text else traits.FLOAT16_DENYLIST
         cause, fails = "vLLM refuses float16 for this model", release.has(denylist)
         flag = SetFlag("--dtype", "float32" if lacks_bfloat16 else "bfloat16")
     elif lacks_bfloat16 and dtype == "bfloat16":
@@ -38,27 +40,32 @@ def choose_dtype(draft: VllmDraft) -> Iterator[Finding]:
     else:
         return
     if topology_of(draft).must_agree and not fails.is_ruled_out:
-        yield warning(codes.DTYPE_GPU, cause, Fix("pass ", flag, ", the same on every pod"))
+        yield warning(codes.DTYPE_GPU, cause, Fix("pass ", flag, " on every pod"))
     else:
         fails &= on_these_gpus(draft)
-        yield repair(codes.DTYPE_GPU, cause, f"it runs with {flag}", flag, rests_on=fails)
+        yield repair(
+            codes.DTYPE_GPU, cause, f"vLLM gets {flag}", flag, rests_on=fails, about=flag.name
+        )
 
 
 def _least_capability(method: str, weight_only: bool, release: Release) -> tuple[int, Known]:
-    """And whether vLLM refuses below it."""
+    """Return the compute capability that a method needs, and whether vLLM refuses a lower one."""
     marlin = TURING if release.has(traits.MARLIN_ON_TURING).likely else AMPERE
     if method == "fp8":
         if release.has(traits.FP8_ON_AMPERE).likely:
             return marlin, release.checked
         return ADA if release.has(traits.FP8_ON_ADA).likely else HOPPER, release.checked
     if method == "compressed-tensors":
-        return marlin if weight_only else TURING, unknown("it depends on the scheme")
+        return marlin if weight_only else TURING, unknown(
+            "the minimum depends on the quantisation scheme"
+        )
     if method.endswith("marlin"):
         return marlin, unknown("vLLM may choose another kernel")
     return UNCHANGED_MINIMUMS.get(method, 0), release.checked
 
 
 def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
+    """Refuse or warn if a GPU is too old for the model's quantisation method."""
     model, release, sm = draft.model, release_of(draft), least_sm(draft)
     stored = model.quantization if model else None
     method = (draft.args.text("--quantization") or stored or "").lower()

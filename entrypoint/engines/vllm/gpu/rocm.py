@@ -1,4 +1,7 @@
-"""Whether a ROCm build can reach its GPUs. The probe has not run on a card, so these only warn."""
+"""Check that a ROCm build can reach its GPUs.
+
+These checks only warn, because the probe for AMD GPUs has not been run on a real one.
+"""
 
 from collections.abc import Iterator
 
@@ -13,6 +16,7 @@ from entrypoint.rules import platform_fixes
 
 
 def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
+    """Warn if fewer GPUs are visible than there are workers on this machine."""
     topology, count = topology_of(draft), len(visible_gpus(draft))
     if not draft.machine.gpus or topology.ray or topology.workers <= count:
         return
@@ -20,7 +24,9 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
     if count == 0:
         given = " and ".join(f"{name}={draft.env[name]}" for name in names)
         fix = Fix("unset ", tuple(map(UnsetEnv, names)), "; a container numbers its GPUs from 0")
-        yield warning(codes.GPU_NONE, f"every GPU of this container is hidden by {given}", fix)
+        yield warning(
+            codes.GPU_NONE, f"every GPU of this container is hidden by {given}", fix, about=names
+        )
     elif not topology.is_front_end:
         message = f"{topology.workers} workers need a GPU each, and this container has {count}"
         fix = Fix(
@@ -31,7 +37,13 @@ def require_gpus(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def check_visibility(draft: VllmDraft) -> Iterator[Finding]:
+    """Warn if the HIP and CUDA variables choose different GPUs."""
     hip, cuda = draft.env.get(HIP_VISIBLE), draft.env.get(CUDA_VISIBLE)
     if hip and cuda and hip != cuda:
         message = f"{HIP_VISIBLE}={hip} and {CUDA_VISIBLE}={cuda} differ, which vLLM rejects"
-        yield warning(codes.GPU_VISIBILITY, message, Fix("unset ", UnsetEnv(CUDA_VISIBLE)))
+        yield warning(
+            codes.GPU_VISIBILITY,
+            message,
+            Fix("unset ", UnsetEnv(CUDA_VISIBLE)),
+            about=(HIP_VISIBLE, CUDA_VISIBLE),
+        )

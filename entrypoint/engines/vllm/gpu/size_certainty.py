@@ -1,4 +1,4 @@
-"""What a refusal or a split for size rests on."""
+"""Say whether a GPU start's size is certain enough to refuse it or to spread it over more GPUs."""
 
 from entrypoint.core.certainty import Known
 from entrypoint.engines.vllm.arguments.defaults import on_rocm
@@ -9,15 +9,20 @@ from entrypoint.engines.vllm.gpu.devices import on_these_gpus
 from entrypoint.engines.vllm.memory import weights
 from entrypoint.model.facts import Checkpoint
 
-UNFITTED = "our estimate for ROCm rests on only three logged starts"
+ROCM_DOUBT = "the estimate for ROCm rests on only three logged starts"
 
 
 def weights_are_known(draft: VllmDraft, model: Checkpoint) -> Known:
+    """Return whether the size of the weights, and the GPUs that they go on, are certain."""
     feature = memory.unsized_feature(draft, model)
     known = runs_as_read(draft) & on_these_gpus(draft) & weights.are_known(draft, model)
-    return known.unless(feature, f"{feature} is not sized")
+    return known.unless(feature, f"the memory for {feature} is not estimated")
 
 
 def size_is_known(draft: VllmDraft, model: Checkpoint) -> Known:
+    """Return whether the layout of the KV cache is certain as well as the weights.
+
+    It never is on ROCm.
+    """
     known = weights_are_known(draft, model) & cache_is_known(draft, model)
-    return known.unless(on_rocm(draft), UNFITTED)
+    return known.unless(on_rocm(draft), ROCM_DOUBT)

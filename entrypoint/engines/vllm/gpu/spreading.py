@@ -1,4 +1,4 @@
-"""Spread a model that one GPU cannot hold, and say where GPUs lie idle or more would do."""
+"""Spread a model that one GPU cannot hold, report idle GPUs, and advise how many would suffice."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -28,95 +28,130 @@ from entrypoint.rules.gpu_shares import are_allotted, gpus_allotted
 from entrypoint.rules.resources import memory_budget
 from entrypoint.util.units import MIB, counted, human
 
-SHM_PER_WORKER = 128 * MIB  # an allowance: KServe's presets run eight in 1 GiB
+SHM_PER_WORKER = 128 * MIB  # This is an allowance. KServe's presets run eight workers in 1 GiB.
 LARGER_GPU = "use a larger GPU or several"
-USUAL_COUNTS = (1, 2, 4, 8)  # in one node
+USUAL_COUNTS = (1, 2, 4, 8)  # One node usually has one of these numbers of GPUs.
 CLUSTER_COUNTS = (16, 32, 64, 128)
 
 
 class MoreGpus(NamedTuple):
+    """This is advice to use more or larger GPUs. `needed` is their number, if one is known."""
+
     advice: str
     needed: int | None = None
 
 
 def split_flags(model: Checkpoint | None, gpus: int) -> list[SetFlag]:
+    """Return the flags for tensor and pipeline parallelism that spread the model over `gpus`."""
     sizes = zip(SPREADS, split_over(model, gpus), strict=False)
     return [SetFlag(name, size) for name, size in sizes if size > 1]
 
 
 def choose_parallelism(draft: VllmDraft) -> Iterator[Finding]:
-    model, topology, file = draft.model, topology_of(draft), draft.request.model_file
-    asked = int(file.num_gpus or 0)
+    """Spread the model over the model file's `num_gpus`, or over more GPUs if one is too small."""
+    model, topology, model_file = draft.model, topology_of(draft), draft.request.model_file
+    asked = int(model_file.num_gpus or 0)
     if draft.args.has(*SPREADS, "--device-ids") or topology.several_nodes or topology.ray:
         return
     if asked > 1:
         flags = split_flags(model, asked)
-        message = f"{' '.join(map(str, flags))} for num_gpus in {file.path}"
-        yield change(codes.CONFIG_APPLIED, message, *flags)
-    is_free = not file.num_gpus and len(visible_gpus(draft)) > 1 and not topology.must_agree
-    is_free = is_free and _may_take_all(draft)
-    if model and is_free and weights_are_known(draft, model).yes:
+        message = (
+            f"{' '.join(map(str, flags))}: num_gpus in {model_file.path} asks for {asked} GPUs"
+        )
+        yield change(codes.CONFIG_APPLIED, message, *flags, about=[flag.name for flag in flags])
+    may_choose = (
+        not model_file.num_gpus and len(visible_gpus(draft)) > 1 and not topology.must_agree
+    )
+    may_choose = may_choose and _may_take_all(draft)
+    if model and may_choose and weights_are_known(draft, model).yes:
         yield from _spread(draft, model)
 
 
 def _may_take_all(draft: VllmDraft) -> bool:
-    """A model is never spread over MIG slices, nor over GPUs that belong to other containers."""
+    """Return whether the model may be spread over all the visible GPUs.
+
+    It is never spread over MIG slices, nor over GPUs that belong to other containers.
+    """
     return gpus_allotted(draft) is None and not any(gpu.mig for gpu in visible_gpus(draft))
 
 
 def _needed_length(draft: VllmDraft, model: Checkpoint) -> int:
+    """Return the context that the GPUs must hold: the user's, or else the shortest useful one."""
     wanted = max(USEFUL_CONTEXT, draft.request.settings.min_context or 0)
     return defaults.given_length(draft) or min(defaults.default_length(draft, model), wanted)
 
 
 def _estimate_on(draft: VllmDraft, model: Checkpoint, gpus: int) -> memory.Estimate | None:
+    """Estimate the fullest GPU's memory if the model were spread over this many GPUs."""
     spread = fraction.with_fraction(draft.changed(*split_flags(model, gpus)))
     return memory.estimate(spread, model, _needed_length(draft, model))
 
 
 def _spread(draft: VllmDraft, model: Checkpoint) -> Iterator[Finding]:
+    """Spread a model that one GPU cannot hold over the fewest GPUs that can.
+
+    If the GPUs were allotted to this container, as many of them are used as safely can be.
+    """
     length, counts_cache = _needed_length(draft, model), size_is_known(draft, model).yes
 
     def holds(gpus: int) -> bool:
-        found = _estimate_on(draft, model, gpus)
-        if found is None:
+        estimate = _estimate_on(draft, model, gpus)
+        if estimate is None:
             return True
         if gpus > 1:
-            return found.holds(length, found.margin)
-        # One GPU is left alone unless it falls short by more than we may be wrong.
-        return found.holds(length, -found.margin) if counts_cache else found.weights < found.allowed
+            return estimate.holds(length, estimate.margin)
+        # A start stays on one GPU unless it falls short by more than the estimate's margin.
+        return (
+            estimate.holds(length, -estimate.margin)
+            if counts_cache
+            else estimate.weights < estimate.allowed
+        )
 
     visible = visible_gpus(draft)
-    usable = [n for n in range(1, len(visible) + 1) if can_use_all(model, n)]
-    # Tensor parallelism alone is faster, and more models support it.
-    plain = [n for n in usable if split_over(model, n)[1] == 1]
-    gpus = fewest = next(filter(holds, plain + usable), usable[-1])
+    usable = [count for count in range(1, len(visible) + 1) if can_use_all(model, count)]
+    # Tensor parallelism without pipeline stages is faster, and more models support it.
+    tensor_only = [count for count in usable if split_over(model, count)[1] == 1]
+    gpus = fewest = next(filter(holds, tensor_only + usable), usable[-1])
     if fewest == 1 or (_obstacle(draft, model, fewest) and _may_fit_one(draft, model, length)):
         return
     if are_allotted(draft, visible):
-        wider = [n for n in (plain if fewest in plain else usable) if n > fewest]
-        sound = (n for n in reversed(wider) if not _obstacle(draft, model, n) and holds(n))
-        gpus = next(sound, fewest)
+        wider = [
+            count for count in (tensor_only if fewest in tensor_only else usable) if count > fewest
+        ]
+        working = (
+            count
+            for count in reversed(wider)
+            if not _obstacle(draft, model, count) and holds(count)
+        )
+        gpus = next(working, fewest)
     flags = split_flags(model, gpus)
     message = (
         f"{' '.join(map(str, flags))}: one GPU cannot hold {human(model.weights)} of weights"
         f" and {counted(length, 'token')}"
     )
     if gpus > fewest:
-        message += f"; {fewest} would, and the others that this container has add to the KV cache"
+        message += f"; {fewest} GPUs could, and the container's other GPUs add to the KV cache"
     yield change(
-        codes.PARALLEL_SIZED, message, *flags, gpus=gpus, weights=model.weights, context=length
+        codes.PARALLEL_SIZED,
+        message,
+        *flags,
+        about=[flag.name for flag in flags],
+        gpus=gpus,
+        weights=model.weights,
+        context=length,
     )
 
 
 def _may_fit_one(draft: VllmDraft, model: Checkpoint, length: int) -> bool:
-    """Whether one GPU falls short only by the overhead that we estimate."""
-    found = _estimate_on(draft, model, 1)
-    return found is None or found.weights + found.cache.bytes_for(length) <= found.allowed
+    """Return whether one GPU holds the weights and the context, leaving the overhead aside."""
+    estimate = _estimate_on(draft, model, 1)
+    return (
+        estimate is None or estimate.weights + estimate.cache.bytes_for(length) <= estimate.allowed
+    )
 
 
 def _obstacle(draft: VllmDraft, model: Checkpoint, gpus: int) -> str | None:
-    """Return why a split over that many GPUs might break a start that works without it."""
+    """Return why a split over this many GPUs might break a working start, or None if no reason."""
     cards, shm = visible_gpus(draft)[:gpus], draft.machine.memory.shm
     budget = memory_budget(draft).budget
     host = host_need(draft.changed(*split_flags(model, gpus)))
@@ -125,13 +160,14 @@ def _obstacle(draft: VllmDraft, model: Checkpoint, gpus: int) -> str | None:
     if not cuts_evenly(model, split_over(model, gpus)[0]):
         return f"the model's matrices may not divide by {gpus}"
     if shm is not None and shm < gpus * SHM_PER_WORKER:
-        return f"{gpus} workers want {human(gpus * SHM_PER_WORKER)} of /dev/shm"
+        return f"{gpus} workers need about {human(gpus * SHM_PER_WORKER)} of /dev/shm"
     if budget is not None and host > budget:
-        return f"{gpus} workers want {human(host)} of the host's memory"
+        return f"{gpus} workers need about {human(host)} of the host's memory"
     return None
 
 
 def note_idle_gpus(draft: VllmDraft) -> Iterator[Finding]:
+    """Say which flags would put the container's idle GPUs to use."""
     topology, model, count = topology_of(draft), draft.model, len(visible_gpus(draft))
     is_chosen = draft.args.has("--device-ids") or draft.request.model_file.num_gpus
     if count <= topology.workers or is_chosen or topology.ray or topology.several_nodes:
@@ -153,33 +189,34 @@ def note_idle_gpus(draft: VllmDraft) -> Iterator[Finding]:
 
 
 def more_gpus(draft: VllmDraft) -> MoreGpus:
-    """How many GPUs like the smallest in use would hold this start."""
+    """Advise how many GPUs like the one with the least free memory would hold this start."""
     model, used, topology = draft.model, used_gpus(draft), topology_of(draft)
-    otherwise = MoreGpus(LARGER_GPU)
+    general_advice = MoreGpus(LARGER_GPU)
     if model is None or not used or topology.dp > 1 or topology.several_nodes:
-        return otherwise
+        return general_advice
     card = min(used, key=lambda gpu: gpu.free_bytes or 0)
     if card.mig:
         return MoreGpus("use a larger MIG slice or a whole GPU")
-    counts = [n for n in (*USUAL_COUNTS, *CLUSTER_COUNTS) if n > len(used)]
+    counts = [number for number in (*USUAL_COUNTS, *CLUSTER_COUNTS) if number > len(used)]
     count = _fewest_alike(_with_copies(draft, card, counts), model, counts) if counts else None
     if count is None:
-        return otherwise
+        return general_advice
     flags = " ".join(map(str, split_flags(model, count)))
     where = ", over several nodes" if count in CLUSTER_COUNTS or card.unified else ""
     return MoreGpus(f"use {count} such GPUs ({flags}{where}) or a larger one", count)
 
 
 def _with_copies(draft: VllmDraft, card: Gpu, counts: Sequence[int]) -> VllmDraft:
-    """The start with no split yet, on a machine that has plenty of that card."""
+    """Return the draft without its parallelism, on a machine with enough copies of `card`."""
     unsplit = draft.changed(*map(DropFlag, (*SPREADS, "--device-ids")), *map(UnsetEnv, CHOOSE_GPUS))
     return replace(unsplit, machine=replace(draft.machine, gpus=(card,) * max(counts)))
 
 
 def _fewest_alike(draft: VllmDraft, model: Checkpoint, counts: Sequence[int]) -> int | None:
+    """Return the first of `counts` whose GPUs hold the start, or None if none of them does."""
     length = _needed_length(draft, model)
     for count in counts:
-        found = _estimate_on(draft, model, count) if can_use_all(model, count) else None
-        if found and found.holds(length) and found.weights + found.kv <= found.total:
+        estimate = _estimate_on(draft, model, count) if can_use_all(model, count) else None
+        if estimate and estimate.holds(length) and estimate.weights + estimate.kv <= estimate.total:
             return count
     return None

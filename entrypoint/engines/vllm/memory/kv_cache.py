@@ -1,4 +1,4 @@
-"""The KV cache that this start will lay out, and how sure we are of it."""
+"""Work out how vLLM will lay out this start's KV cache, and whether that layout is certain."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,23 +19,27 @@ from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint, Layer
 from entrypoint.util.units import ceil_div, round_up
 
+# These are the default numbers of tokens in a block.
 GPU_BLOCK, CPU_BLOCK = 16, 128
-LATENT_HYBRID_BLOCK = 128  # the blocks of an MLA hybrid grow in these steps
-LEAST_DEFAULT_BATCH = 2048  # tokens, on any version that frees what is outside a window
-SPARSE_FP8_SCALES = 80  # bytes that FlashMLA's sparse fp8 entry has beyond one for each element
-CHECKED_CAPABILITY = "9.0"  # the GPU that the families were verified on
+LATENT_HYBRID_BLOCK = 128  # The blocks of an MLA hybrid grow in steps of this many tokens.
+# No release that frees the cache outside a window batches fewer tokens by default.
+LEAST_DEFAULT_BATCH = 2048
+# FlashMLA's sparse fp8 entry has this many bytes beyond one for each element.
+SPARSE_FP8_SCALES = 80
+CHECKED_CAPABILITY = "9.0"  # The model families were verified for this compute capability.
 DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
-NOT_FOLLOWED = ("--kv-cache-dtype-skip-layers", "--worker-cls", "--model-class-overrides")
-# They declare SupportsHMA in 0.32.
+# These flags change the cache in ways that are not modelled.
+NOT_MODELLED = ("--kv-cache-dtype-skip-layers", "--worker-cls", "--model-class-overrides")
+# These KV connectors declare SupportsHMA in vLLM 0.32, so they work with the hybrid cache manager.
 CONNECTORS_WITH_WINDOWS = ("Nixl", "Mooncake", "MoRIIO", "Offloading", "SimpleCPUOffload")
 
 
 def is_modelled(draft: VllmDraft, model: Checkpoint) -> Known:
-    """Whether the arithmetic here is what this start will do."""
+    """Return whether this module's arithmetic is known to match what vLLM does in this start."""
     if model.doubt:
         return unknown(model.doubt)
-    if setting := _unfollowed_setting(draft, model) or unverified_speculation(draft, model):
-        return unknown(f"we do not follow what {setting} does to the cache")
+    if setting := _unmodelled_setting(draft, model) or unverified_speculation(draft, model):
+        return unknown(f"the effect of {setting} on the KV cache is not modelled")
     is_sparse = any(layer.index_bytes or layer.compression for layer in model.distinct_layers)
     capabilities = {gpu.capability for gpu in draft.machine.gpus or ()}
     chooses_kernels = draft.args.has("--attention-config", "--attention-backend")
@@ -43,7 +47,7 @@ def is_modelled(draft: VllmDraft, model: Checkpoint) -> Known:
         fact(f"{model.architecture}'s cache layout was verified against vLLM")
         .unless(
             model.kv_quantised is not False and not _given_dtype(draft, "--kv-cache-dtype"),
-            "its quantisation settings may choose the cache's dtype",
+            "the model's quantisation settings may choose the cache's dtype",
         )
         .unless(
             is_sparse and (capabilities != {CHECKED_CAPABILITY} or chooses_kernels),
@@ -52,7 +56,8 @@ def is_modelled(draft: VllmDraft, model: Checkpoint) -> Known:
     )
 
 
-def _unfollowed_setting(draft: VllmDraft, model: Checkpoint) -> str | None:
+def _unmodelled_setting(draft: VllmDraft, model: Checkpoint) -> str | None:
+    """Return the name of a setting whose effect on the cache is not modelled, or None."""
     args, dtype = draft.args, _given_dtype(draft, "--kv-cache-dtype")
     settings = {
         f"--kv-cache-dtype {dtype}": dtype and dtype not in DTYPE_BYTES,
@@ -61,15 +66,19 @@ def _unfollowed_setting(draft: VllmDraft, model: Checkpoint) -> str | None:
         "context parallelism": topology_of(draft).splits_context,
         "VLLM_MLA_DISABLE": draft.env.get("VLLM_MLA_DISABLE", "0") != "0",
     }
-    return next((name for name, is_set in settings.items() if is_set), args.in_use(*NOT_FOLLOWED))
+    return next((name for name, is_set in settings.items() if is_set), args.in_use(*NOT_MODELLED))
 
 
 def cache_of(
     draft: VllmDraft, model: Checkpoint, batched: int, *, by_window: bool = False
 ) -> Cache:
-    """`by_window` assumes the thriftiest manager, for a bound that holds on any version."""
+    """Return the layout of one worker's KV cache, for batches of `batched` tokens.
+
+    With `by_window`, return the smallest layout that any cache manager could use, which is a lower
+    bound for every release.
+    """
     if by_window:
-        return _thriftiest(draft, model, batched)
+        return _smallest_layout(draft, model, batched)
     release, topology = release_of(draft), topology_of(draft)
     model, speculation = with_drafting(draft, model), speculation_of(draft)
     block = _block_tokens(draft, model)
@@ -85,10 +94,10 @@ def cache_of(
         and not on_cpu(draft)
         and draft.args.switch("--async-scheduling") is not False
     )
-    stage = ceil_div(len(model.layers), topology.pp)
+    layers_per_stage = ceil_div(len(model.layers), topology.pp)
     return Cache(
         block_tokens=block,
-        block_bytes=ceil_div(layout.block_bytes * stage, len(model.layers)),
+        block_bytes=ceil_div(layout.block_bytes * layers_per_stage, len(model.layers)),
         groups=layout.groups,
         batched=batched,
         in_flight=batched * max(topology.pp, 2 if overlaps else 1),
@@ -97,7 +106,8 @@ def cache_of(
     )
 
 
-def _thriftiest(draft: VllmDraft, model: Checkpoint, batched: int) -> Cache:
+def _smallest_layout(draft: VllmDraft, model: Checkpoint, batched: int) -> Cache:
+    """Return a layout with no padding and no drafter, which frees all that is outside a window."""
     block = _block_tokens(draft, model)
     layout = kv_pages.unpadded(
         _pages(model, lambda layer: _least_pages(draft, model, layer, block))
@@ -115,17 +125,22 @@ def _thriftiest(draft: VllmDraft, model: Checkpoint, batched: int) -> Cache:
     )
 
 
-def _pages(model: Checkpoint, of: Callable[[Layer], Iterator[Page]]) -> Counter[Page]:
+def _pages(model: Checkpoint, pages_of: Callable[[Layer], Iterator[Page]]) -> Counter[Page]:
+    """Count the non-empty pages of all the layers. `pages_of` lists those of one layer."""
     pages: Counter[Page] = Counter()
     for layer, count in model.distinct_layers.items():
-        for page in of(layer):
+        for page in pages_of(layer):
             pages[page] += count if page.size else 0
     return +pages
 
 
 def _least_pages(draft: VllmDraft, model: Checkpoint, layer: Layer, block: int) -> Iterator[Page]:
-    """It leaves out what versions and kernels differ in: indexers, scales and an encoder's part."""
-    # Unlike a window, a chunk takes no block beyond its length, as on versions that free nothing.
+    """Yield the pages that a layer needs in every release and with every kernel.
+
+    Indexers, scales and the cache of an encoder's output vary, so they are left out.
+    """
+    # A window is counted as a chunk, which needs no extra block. The lower bound then holds for
+    # releases that free nothing too.
     kind = PageKind("chunk", layer.window - 1) if layer.window else ALL
     if layer.compression:
         yield Page(ALL, block, block * layer.key_dim // layer.compression)
@@ -135,6 +150,7 @@ def _least_pages(draft: VllmDraft, model: Checkpoint, layer: Layer, block: int) 
 
 
 def _layer_pages(draft: VllmDraft, model: Checkpoint, layer: Layer, block: int) -> Iterator[Page]:
+    """Yield the pages that a layer needs in this start. A page that it does not need has size 0."""
     size = _token_bytes(draft, model, layer)
     if (
         layer.latent
@@ -151,22 +167,26 @@ def _layer_pages(draft: VllmDraft, model: Checkpoint, layer: Layer, block: int) 
 
 
 def _given_dtype(draft: VllmDraft, flag: str) -> str | None:
+    """Return the flag's value, or None if it is unset or `auto`."""
     given = draft.args.text(flag)
     return None if given == "auto" else given
 
 
 def _token_bytes(draft: VllmDraft, model: Checkpoint, layer: Layer) -> int:
+    """Return the bytes of keys and values that a layer keeps for one token on one rank."""
     if not layer.kv_heads:
         return 0
     if dtype := _given_dtype(draft, "--kv-cache-dtype"):
         element = DTYPE_BYTES.get(dtype, 1)
     else:
         element = 1 if model.kv_quantised and not on_cpu(draft) else element_bytes(draft, model)
-    heads = max(1, layer.kv_heads // topology_of(draft).tp)  # too few are replicated
+    # If there are more ranks than KV heads, each rank still holds one.
+    heads = max(1, layer.kv_heads // topology_of(draft).tp)
     return heads * (layer.key_dim + layer.value_dim) * element
 
 
 def _state_bytes(draft: VllmDraft, model: Checkpoint, layer: Layer) -> int:
+    """Return the bytes of recurrent state that a layer keeps for one sequence on one rank."""
     if not layer.recurrent:
         return 0
     plain = element_bytes(draft, model)
@@ -177,6 +197,7 @@ def _state_bytes(draft: VllmDraft, model: Checkpoint, layer: Layer) -> int:
 
 
 def _grown_to_hold_a_state(draft: VllmDraft, model: Checkpoint, block: int) -> int:
+    """Return a block's tokens, raised until an attention page is as large as a recurrent state."""
     if not model.recurrent:
         return block
     layers = model.distinct_layers
@@ -189,7 +210,10 @@ def _grown_to_hold_a_state(draft: VllmDraft, model: Checkpoint, block: int) -> i
 
 
 def _state_blocks(draft: VllmDraft, model: Checkpoint) -> int:
-    """A hybrid's prefix cache keeps the last state as well as the present one."""
+    """Return how many blocks of recurrent state a request holds in each group of layers.
+
+    A hybrid's prefix cache keeps the previous state as well as the current one.
+    """
     release, mode = release_of(draft), draft.args.text("--mamba-cache-mode")
     is_off = draft.args.switch("--enable-prefix-caching") is False or mode == "none"
     is_hybrid = any(layer.kv_heads for layer in model.distinct_layers)
@@ -201,12 +225,14 @@ def _state_blocks(draft: VllmDraft, model: Checkpoint) -> int:
 
 
 def _held_back(draft: VllmDraft, model: Checkpoint) -> int:
+    """Return how many blocks vLLM keeps from requests: 1 for its null block, or else 0."""
     return int(
         model.has_cache and (release_of(draft).has(traits.NULL_BLOCK).likely or on_cpu(draft))
     )
 
 
 def _frees_outside_windows(draft: VllmDraft, layer: Layer) -> bool:
+    """Return whether vLLM frees this layer's cache for tokens that have left its window."""
     args, release = draft.args, release_of(draft)
     supported = release.has(traits.CPU_HYBRID_MANAGER if on_cpu(draft) else traits.HYBRID_MANAGER)
     if not supported.likely or args.switch("--disable-sliding-window"):
@@ -223,9 +249,10 @@ def _frees_outside_windows(draft: VllmDraft, layer: Layer) -> bool:
 
 
 def _block_tokens(draft: VllmDraft, model: Checkpoint) -> int:
+    """Return the tokens in a block, before a hybrid's blocks grow to hold a recurrent state."""
     release, given = release_of(draft), draft.args.integer("--block-size")
     if on_cpu(draft) and any(layer.latent for layer in model.distinct_layers):
-        return GPU_BLOCK  # its MLA kernel takes no other
+        return GPU_BLOCK  # The CPU's MLA kernel takes no other block size.
     if given and given > 0:
         return given
     has_ipex = any(name.startswith("intel") for name in release.install.plugins or ())

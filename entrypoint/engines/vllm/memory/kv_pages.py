@@ -1,4 +1,4 @@
-"""What each layer asks of the KV pool, and how vLLM groups those pages into blocks."""
+"""Describe the pages that layers need in the KV pool, and how vLLM groups them into blocks."""
 
 import math
 from collections import Counter
@@ -10,17 +10,21 @@ from entrypoint.model.facts import Layer
 from entrypoint.util.units import ceil_div, round_up
 
 ALL, ENCODER, STATE = PageKind("all"), PageKind("encoder"), PageKind("state")
-PADS_UP_TO = 1.5  # a bucket less than this many times the smallest is not split
-# DeepSeek-V4's pages, from vLLM 0.32's models/deepseek_v4.
+# Groups have as many layers as the rarest page has. If the commonest page has less than this many
+# times that number, groups take its count instead, and the others are padded.
+PADS_UP_TO = 1.5
+# The rest describe DeepSeek-V4's pages, and come from vLLM 0.32's models/deepseek_v4.
 COMPRESSED_BLOCK, WINDOW_BLOCK = 256, 64
-COMPRESSED_ENTRY = 584  # bytes: 448 in fp8 with their scales, and 64 in bfloat16
+COMPRESSED_ENTRY = 584  # These bytes hold 448 fp8 elements, their scales, and 64 bfloat16 elements.
 COMPRESSED_ALIGNMENT = 576
-OVERLAPPING = 4  # this compressor reads two runs of tokens at once, and the other one
-COMPRESSOR_BLOCKS = {True: 4, False: 8}  # by whether it overlaps
+# The compressor with this ratio reads two runs of tokens at once. The other compressor reads one.
+OVERLAPPING = 4
+# The tokens in a block of a compressor's state depend on whether it overlaps.
+COMPRESSOR_BLOCKS = {True: 4, False: 8}
 
 
 class Page(NamedTuple):
-    """One layer's part of a block."""
+    """A page is one layer's part of a block. It holds `tokens` tokens in `size` bytes."""
 
     kind: PageKind
     tokens: int
@@ -28,6 +32,8 @@ class Page(NamedTuple):
 
 
 class BlockLayout(NamedTuple):
+    """A layout gives the size of a block, and how many groups of layers there are of each kind."""
+
     block_bytes: int
     groups: Counter[Group]
 
@@ -39,7 +45,7 @@ def kind_of(layer: Layer) -> PageKind:
 
 
 def compressed_pages(layer: Layer) -> Iterator[Page]:
-    """A window of plain entries, the compressed ones, and the state of what compresses them."""
+    """Yield a DeepSeek-V4 layer's pages: its window, compressed entries and compressor states."""
 
     def page(kind: PageKind, tokens: int, size: int) -> Page:
         return Page(kind, tokens, round_up(size, COMPRESSED_ALIGNMENT))
@@ -50,16 +56,19 @@ def compressed_pages(layer: Layer) -> Iterator[Page]:
     overlaps = layer.compression == OVERLAPPING
     runs, block = 1 + overlaps, COMPRESSOR_BLOCKS[overlaps]
     compressed = [(COMPRESSED_ENTRY, layer.key_dim)]
-    if layer.index_bytes:  # about a byte for each element
+    if layer.index_bytes:  # The indexer keeps about one byte for each element.
         compressed.append((layer.index_bytes, layer.index_bytes))
     for entry, width in compressed:
         yield page(ALL, COMPRESSED_BLOCK, COMPRESSED_BLOCK * entry // layer.compression)
-        # A value and a score for each element, in float32.
+        # The compressor's state is a value and a score for each element, both in float32.
         yield page(PageKind("window", runs * layer.compression), block, block * runs * width * 8)
 
 
 def packed(pages: Counter[Page]) -> BlockLayout:
-    """A block holds a page of every layer that keeps all; other kinds fill blocks of that size."""
+    """Lay out blocks that hold one page of every layer that keeps all tokens.
+
+    Pages of other kinds fill blocks of that same size.
+    """
     sizes = _sizes(pages)
     keeping_all = sum(size for group, size in sizes.items() if group.kind == ALL)
     block_bytes = keeping_all or max(sizes.values(), default=0)
@@ -68,7 +77,7 @@ def packed(pages: Counter[Page]) -> BlockLayout:
 
 
 def padded(pages: Counter[Page]) -> BlockLayout:
-    """Pages grow to one size, and layers form groups of one count."""
+    """Lay out blocks whose pages all grow to one size, in groups of equally many layers."""
     if len({page.kind for page in pages}) <= 1:
         return packed(pages)
     widest = max(page.size for page in pages)
@@ -82,13 +91,14 @@ def padded(pages: Counter[Page]) -> BlockLayout:
 
 
 def unpadded(pages: Counter[Page]) -> BlockLayout:
-    """No byte is wasted, so no manager can need less."""
+    """Lay out blocks that waste no byte, so that no cache manager can need less."""
     sizes = _sizes(pages)
     unit = math.gcd(*sizes.values())
     return BlockLayout(unit, Counter({group: size // unit for group, size in sizes.items()}))
 
 
 def _sizes(pages: Counter[Page]) -> Counter[Group]:
+    """Return the total bytes of the pages of each kind and number of tokens."""
     sizes: Counter[Group] = Counter()
     for page, count in pages.items():
         sizes[Group(page.kind, page.tokens)] += page.size * count

@@ -1,4 +1,4 @@
-"""The memory that LoRA takes: slots beside every linear layer, and adapters held on the host."""
+"""Estimate LoRA's memory: the slots beside each linear layer, and the adapters on the host."""
 
 import json
 
@@ -12,7 +12,8 @@ from entrypoint.util.units import ceil_div, parse_boolean
 
 ENABLE, MAX_RANK = "--enable-lora", "--max-lora-rank"
 DEFAULT_RANK = 16
-# The model types for which vLLM 0.32 has slots in the embedding and the head, or in only the first.
+# vLLM 0.32 has LoRA slots in both the embedding and the output head for the first list of model
+# types, and only in the embedding for the second.
 _BOTH = """
     apertus ernie4_5 exaone exaone4 exaone_moe falcon_h1 granite granitemoe granitemoehybrid
     granitemoeshared internlm3 jamba lfm2 lfm2_moe llama llama4_text minicpm minicpm3 mixtral
@@ -28,6 +29,7 @@ ADAPTED_EMBEDDING = ADAPTED_HEAD.union(_ONLY_EMBEDDING.split())
 
 
 def rank_cap(draft: VllmDraft) -> int:
+    """Return the highest adapter rank that this start accepts."""
     return max(1, draft.args.integer(MAX_RANK) or DEFAULT_RANK)
 
 
@@ -36,27 +38,36 @@ def slot_count(draft: VllmDraft) -> int:
 
 
 def slots_on_one_worker(draft: VllmDraft, model: Checkpoint) -> int:
-    """They are made at the start, at the largest rank, whatever adapters come."""
+    """Return the bytes of LoRA slots on one worker, which is 0 without LoRA.
+
+    vLLM allocates the slots at the start and at the highest rank, whichever adapters it loads.
+    """
     if not model.matrices:
         return 0
-    each = sum(
+    elements_per_slot = sum(
         _rank(draft, matrix) * _width_on_one_worker(draft, matrix)
         for matrix in _adapted(draft, model)
     )
-    size = slot_count(draft) * each * _element_bytes(draft, model)
+    size = slot_count(draft) * elements_per_slot * _element_bytes(draft, model)
     return ceil_div(size, topology_of(draft).pp)
 
 
 def kept_on_the_host(draft: VllmDraft, model: Checkpoint) -> int:
-    """By each worker, which holds a whole copy of the adapters that it has loaded."""
+    """Return the bytes of adapters that each worker keeps in host memory.
+
+    A worker holds a whole copy of each adapter that it has loaded. If clients may load adapters at
+    run time, each one is assumed to have the highest rank.
+    """
     if not model.matrices:
         return 0
-    most = max(slot_count(draft), draft.args.integer("--max-cpu-loras") or 0)
+    most_adapters = max(slot_count(draft), draft.args.integer("--max-cpu-loras") or 0)
     element = _element_bytes(draft, model)
     if parse_boolean(draft.env.get("VLLM_ALLOW_RUNTIME_LORA_UPDATING", "")):
-        widths = (one.copies * (one.inputs + one.outputs) for one in _adapted(draft, model))
-        return most * rank_cap(draft) * sum(widths) * element
-    return sum(sorted(adapter.at(element) for adapter in model.adapters)[-most:])
+        widths = (
+            matrix.copies * (matrix.inputs + matrix.outputs) for matrix in _adapted(draft, model)
+        )
+        return most_adapters * rank_cap(draft) * sum(widths) * element
+    return sum(sorted(adapter.at(element) for adapter in model.adapters)[-most_adapters:])
 
 
 def _element_bytes(draft: VllmDraft, model: Checkpoint) -> int:
@@ -67,6 +78,7 @@ def _element_bytes(draft: VllmDraft, model: Checkpoint) -> int:
 
 
 def _adapted(draft: VllmDraft, model: Checkpoint) -> list[Matrix]:
+    """Return the matrices that get LoRA slots in this start."""
     release, targets = release_of(draft), draft.args.find("--lora-target-modules")
     matrices = list(model.matrices)
     if not release.has(traits.ADAPTS_EXPERTS).likely:
@@ -74,8 +86,8 @@ def _adapted(draft: VllmDraft, model: Checkpoint) -> list[Matrix]:
     if model.model_type == "gpt_bigcode" and not release.has(traits.ADAPTS_BIGCODE_QKV).likely:
         matrices = [matrix for matrix in matrices if "qkv_proj" not in matrix.names]
     if targets:
-        # Naming one part of a fused module gives slots to all its parts.
-        fused = {one.names[-1] for one in matrices if set(one.names) & set(targets.values)}
+        # If the user names one part of a fused module, all its parts get slots.
+        fused = {matrix.names[-1] for matrix in matrices if set(matrix.names) & set(targets.values)}
         return [matrix for matrix in matrices if matrix.names[-1] in fused]
     is_default = release.has(traits.ADAPTS_EMBEDDINGS).likely
     is_wanted = is_default or draft.args.switch("--enable-lora-embedding-modules")
@@ -92,12 +104,12 @@ def _rank(draft: VllmDraft, matrix: Matrix) -> int:
 
 
 def _width_on_one_worker(draft: VllmDraft, matrix: Matrix) -> int:
-    """The elements of both factors for each unit of rank, over all copies."""
+    """Return one worker's elements of both LoRA factors per unit of rank, over all copies."""
     topology, whole = topology_of(draft), matrix.inputs + matrix.outputs
     if matrix.split == "neither":
         return matrix.copies * whole
     split = matrix.outputs if matrix.split == "outputs" else matrix.inputs
-    other = whole - split  # the factor on the model's own width, which each rank repeats
+    other = whole - split  # This factor has the model's hidden width, and each rank has a copy.
     if draft.args.switch("--fully-sharded-loras"):
         other //= topology.tp
     if EXPERTS not in matrix.names:
@@ -105,14 +117,17 @@ def _width_on_one_worker(draft: VllmDraft, matrix: Matrix) -> int:
             other + split // min(topology.tp, matrix.most_shards or topology.tp)
         )
     if draft.args.switch("--enable-moe-shared-loras"):
-        other = 0  # one for all the experts of a layer
+        other = 0  # All the experts of a layer share one copy of this factor.
     if draft.args.switch("--enable-expert-parallel"):
         return matrix.copies * (other + split) // topology.expert_shards
     return matrix.copies * (other + split // topology.expert_shards)
 
 
 def adapter_path(item: str) -> str:
-    """Of `name=path`, or of a JSON object. Empty where the item is neither."""
+    """Return the path in a --lora-modules item, or "" if it has none.
+
+    An item is either `name=path` or a JSON object.
+    """
     if "=" in item and "," not in item:
         return item.partition("=")[2]
     try:

@@ -1,4 +1,4 @@
-"""What speculative decoding adds to a model: a drafter's weights, and its layers' cache."""
+"""Read the settings of speculative decoding, and work out the layers that it adds to the cache."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,24 +9,28 @@ from entrypoint.model.hf.layers import USUAL_TAPS
 
 CONFIG = "--speculative-config"
 FLAGS = (CONFIG, "--spec-method", "--spec-model", "--speculative-model")
-LOOKUPS = ("ngram", "[ngram]", "ngram_gpu", "suffix")  # they propose text that was seen before
+# These methods propose text that was seen before, so they need no model.
+LOOKUPS = ("ngram", "[ngram]", "ngram_gpu", "suffix")
 
 
 class Speculation(NamedTuple):
-    flag: str
+    """These are the settings of speculative decoding, from the JSON config or the single flags."""
+
+    flag: str  # This flag turned speculation on.
     method: str
-    drafter: str | None  # a checkpoint of its own
+    drafter: str | None  # This names the draft model, if it is a separate checkpoint.
     revision: str | None
-    tokens: int
-    tp: int | None
+    tokens: int  # Each step proposes this many tokens.
+    tp: int | None  # This is the drafter's tensor-parallel size, if it is set.
 
     @property
     def uses_own_layers(self) -> bool:
-        """The model's multi-token prediction (MTP) layers draft for it."""
+        """Return whether the model drafts with its own multi-token prediction (MTP) layers."""
         return self.drafter is None and self.method.endswith("mtp")
 
 
 def speculation_of(draft: VllmDraft) -> Speculation | None:
+    """Return the settings of speculative decoding, or None if the start does not use it."""
     args = draft.args
     flag = args.in_use(*FLAGS)
     if flag is None:
@@ -56,40 +60,49 @@ def speculation_of(draft: VllmDraft) -> Speculation | None:
 
 
 def unsized_speculation(draft: VllmDraft, model: Checkpoint) -> str | None:
-    """The flag, where we cannot tell what drafts."""
-    asked = speculation_of(draft)
-    if asked is None or asked.method in LOOKUPS or _drafting_layers(asked, model):
+    """Return the speculation flag if the drafter's layers are unknown, and otherwise None."""
+    speculation = speculation_of(draft)
+    if speculation is None or speculation.method in LOOKUPS or _drafting_layers(speculation, model):
         return None
-    return asked.flag
+    return speculation.flag
 
 
 def unverified_speculation(draft: VllmDraft, model: Checkpoint) -> str | None:
-    """The flag, unless its cache is only more layers that keep every token."""
-    asked = speculation_of(draft)
-    if asked is None:
+    """Return the speculation flag if its effect on the KV cache is not verified, or else None.
+
+    The verified case is a drafter that only adds layers, where every layer keeps every token.
+    """
+    speculation = speculation_of(draft)
+    if speculation is None:
         return None
-    layers = {*model.distinct_layers, *_drafting_layers(asked, model)}
+    layers = {*model.distinct_layers, *_drafting_layers(speculation, model)}
     is_plain = not any(layer.window or layer.recurrent or layer.compression for layer in layers)
     if not is_plain or (model.drafter and not model.drafter.verified):
-        return asked.flag
+        return speculation.flag
     return unsized_speculation(draft, model)
 
 
 def with_drafting(draft: VllmDraft, model: Checkpoint) -> Checkpoint:
-    """The model as the cache sees it: the drafter's layers share its pool."""
-    asked = speculation_of(draft)
-    if asked is None:
+    """Return the model with the drafter's layers added, since both share one KV pool.
+
+    The convolution state of each recurrent layer also grows to hold the proposed tokens.
+    """
+    speculation = speculation_of(draft)
+    if speculation is None:
         return model
     layers = (
-        replace(layer, conv_state=layer.conv_state * (USUAL_TAPS + asked.tokens) // USUAL_TAPS)
+        replace(
+            layer, conv_state=layer.conv_state * (USUAL_TAPS + speculation.tokens) // USUAL_TAPS
+        )
         if layer.recurrent
         else layer
-        for layer in model.layers + _drafting_layers(asked, model)
+        for layer in model.layers + _drafting_layers(speculation, model)
     )
     return replace(model, layers=tuple(layers))
 
 
-def _drafting_layers(asked: Speculation, model: Checkpoint) -> tuple[Layer, ...]:
-    if asked.uses_own_layers:
+def _drafting_layers(speculation: Speculation, model: Checkpoint) -> tuple[Layer, ...]:
+    """Return the layers that propose tokens. There are none for a lookup or an unread drafter."""
+    if speculation.uses_own_layers:
         return model.predicting_layers
     return model.drafter.layers if model.drafter else ()

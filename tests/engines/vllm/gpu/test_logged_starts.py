@@ -15,14 +15,14 @@ from lab.gpu_logs import startups
 from lab.working_starts import replay
 from support.logged_starts import LOGGED
 
-MOST_MEDIAN_ERROR = {CARDS: 0.5, UNIFIED: 1.0}  # GiB
+MOST_MEDIAN_ERROR = {CARDS: 0.5, UNIFIED: 1.0}  # These are in GiB.
 
 
 @pytest.mark.parametrize(
     "row", [r for r in startups() if r.outcome == "served"], ids=lambda r: r.model
 )
 def test_no_start_that_served_is_refused(row, tmp_path):
-    # Five logs lack the weights; their model is at most this large.
+    # Five logs do not show the size of the weights. Their model is at most this large.
     folder = row.write_model(tmp_path, row.checkpoint_bytes or int(8.2 * GIB))
     request = read_request(read_invocation([str(folder), *row.args]), {})
     planned = make_plan(request, Described(row.machine))

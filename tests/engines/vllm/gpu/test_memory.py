@@ -17,7 +17,7 @@ def test_an_extensible_cache_is_left_alone():
 
 @pytest.mark.parametrize("name", ["log35-gpt-oss-20b", "log8-gemma-4-26b-a4b-it"])
 def test_what_vllm_adds_to_the_checkpoint_is_counted(name):
-    """Padded experts add 0.9 GiB to the first, and rotary tables add 0.4 to the second."""
+    """Padded experts add 0.9 GiB to gpt-oss, and rotary tables add 0.4 GiB to Gemma 4."""
     start = LOGGED[name]
     planned = replay(start.row, start.shape).plan.memory
     loaded = planned.weights + planned.overheads["tables and padding"]

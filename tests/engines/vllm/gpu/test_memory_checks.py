@@ -32,7 +32,7 @@ def test_a_context_that_cannot_fit_is_refused_and_one_that_may_is_not():
 def test_what_is_not_sized_is_never_refused(flags):
     planned = plan(gpu_node(gpu("12Gi")), model("llama-8b"), *flags.split())
     assert not planned.refused
-    assert "no size is refused" in planned.said("memory.unsized")
+    assert "never refused for its size" in planned.said("memory.unsized")
 
 
 @pytest.mark.parametrize("version", ["0.27.1", "0.35.0"])

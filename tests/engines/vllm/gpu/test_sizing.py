@@ -18,7 +18,7 @@ RTX_PRO = {"name": "NVIDIA RTX PRO 6000 Blackwell", "capability": "12.0", "total
 
 
 def test_a_gpu_keeps_a_margin_for_our_error(tmp_path):
-    """Before `auto`, we choose the context, and vLLM may find less than we expect."""
+    """Without `auto`, the launcher chooses the context, and vLLM may find less memory."""
     folder = write_family(tmp_path, "llama")
     planned = plan(gpu_node(gpu(), version="0.10.2"), folder)
     token_bytes = vllms("llama")["request_bytes"] // vllms("llama")["length"]

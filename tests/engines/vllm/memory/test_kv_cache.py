@@ -56,6 +56,6 @@ def test_sparse_attention_is_refused_only_on_the_gpu_that_it_was_checked_on(tmp_
 )
 def test_windows_beside_a_kv_connector(version, flags, frees, tmp_path):
     sizes = ["--max-model-len", 131072, "--kv-cache-memory-bytes", 4 * 2**30]
-    folder = write_family(tmp_path, "gpt_oss")  # 3.4 GiB with windows, and 6 without
+    folder = write_family(tmp_path, "gpt_oss")  # It needs 3.4 GiB with windows, and 6 without.
     planned = plan(h100s(version=version), folder, *sizes, "--kv-transfer-config", *flags)
     assert ("memory.kv-cache" not in planned.codes()) == frees

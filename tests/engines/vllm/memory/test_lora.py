@@ -19,7 +19,7 @@ def test_slots_come_out_of_the_kv_cache():
     plain = plan(LORA_NODE, model("llama-8b"), "--max-model-len", 4096).memory
     flags = ("--enable-lora", "--max-loras", 8, RANK, 64)
     planned = plan(LORA_NODE, model("llama-8b"), "--max-model-len", 4096, *flags)
-    allocated = 8 * 4 * 92_356_608  # vLLM's bytes for one slot of rank 16 in this shape
+    allocated = 8 * 4 * 92_356_608  # vLLM takes 92,356,608 bytes for one slot of rank 16.
     assert planned.memory.weights - plain.weights == allocated
     assert plain.kv_cache - planned.memory.kv_cache == allocated
     assert "memory.unsized" not in planned.codes()

@@ -48,7 +48,7 @@ def test_predicting_layers_count_only_where_they_draft(prefix, stated, tmp_path)
     plain = plan(H100_NODE, tmp_path)
     by_lookup, by_mtp = (speculating(tmp_path, method=method) for method in ("ngram", "mtp"))
     assert (by_lookup.memory, token_bytes(by_lookup)) == (plain.memory, 30 * LAYER)
-    assert by_mtp.memory.weights - plain.memory.weights == 2_000_000  # the embedding is shared
+    assert by_mtp.memory.weights - plain.memory.weights == 2_000_000  # The embedding is shared.
     assert token_bytes(by_mtp) == 31 * LAYER
 
 

@@ -35,7 +35,7 @@ def test_towers_that_take_no_input_are_not_loaded(flags, tmp_path):
     [
         ({"ple_layer_ids": [1]}, "model.layers.1.ple.ple_embedding.ngram_embedding.shard_0.weight"),
         ({"engram_layer_ids": [1]}, "layers.1.engram.embed.weight"),
-        (  # 20 million rows of 1,280, under a name that does not show it
+        (  # This table has 20 million rows of 1,280, and its name does not show what it is.
             {"ple_layer_ids": [1], "ple_embed_dim": 1280},
             "model.layers.1.table.weight",
         ),
@@ -111,7 +111,7 @@ def test_a_start_that_loads_few_weights_is_not_warned_of_them(flags, tmp_path):
         ("qwen2_awq", {}, "-q awq_marlin", True),
         ("qwen2_awq", {}, "-q fp8_per_tensor", False),
         ("qwen2_awq", {"quantization_config": {"quant_method": "new"}}, "", False),
-        ("qwen2", {"quantization_config": {"quant_method": "fp8"}}, "", False),  # stored plain
+        ("qwen2", {"quantization_config": {"quant_method": "fp8"}}, "", False),  # It is unpacked.
     ],
 )
 def test_a_quantised_checkpoint_is_known_as_it_is_stored(name, changes, flags, known, tmp_path):

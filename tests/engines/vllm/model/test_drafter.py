@@ -20,5 +20,5 @@ def test_a_drafter_that_cannot_be_read_refuses_nothing(tmp_path):
     small_card = gpu_node(gpu("8Gi"))
     planned = speculating(model("llama-8b"), machine=small_card, model=str(tmp_path / "absent"))
     assert "is not sized" in planned.said("model.drafter")
-    assert "--speculative-config is not sized" in planned.said("memory.unsized")
+    assert "--speculative-config is not estimated" in planned.said("memory.unsized")
     assert not planned.refused
