@@ -1,4 +1,4 @@
-"""llama.cpp's own config.ini, whose settings stand below its variables. This touches files."""
+"""Read llama.cpp's own config.ini, whose settings rank below its variables and its flags."""
 
 import os
 import re
@@ -22,7 +22,8 @@ from entrypoint.util.units import MIB
 
 SYSTEM_FILE = "/etc/llama.cpp/config.ini"
 MAX_BYTES = MIB
-SECTIONS = ("*", "default")  # in the order in which they are applied; others are a router's
+# These sections apply in this order. The others are presets for a router.
+SECTIONS = ("*", "default")
 
 _HEADER = re.compile(r"\[[ \t]*([^\]]+)\]")
 _SETTING = re.compile(r"([a-zA-Z_][\w.-]*)[ \t]*=(.*)", re.A | re.S)
@@ -57,12 +58,15 @@ def _text(path: str) -> str:
     pipes.require_file(path)
     content = pipes.read_bytes(path, MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
-        raise ValueError(f"it is larger than the {MAX_BYTES // MIB} MiB that we read")
+        raise ValueError(f"it is larger than the {MAX_BYTES // MIB} MiB that the launcher reads")
     return os.fsdecode(content)
 
 
 def _sections(text: str) -> dict[str, dict[str, tuple[str, int]]]:
-    """Each key's value and line. As in the engine, a repeated header empties its section."""
+    """Return each section's keys, each with its value and its line number.
+
+    As in llama-server, a repeated header empties its section.
+    """
     sections: dict[str, dict[str, tuple[str, int]]] = {"default": {}}
     current = sections["default"]
     for number, whole in enumerate(re.split(r"\r\n|\n|\r", text), 1):
@@ -77,7 +81,10 @@ def _sections(text: str) -> dict[str, dict[str, tuple[str, int]]]:
 
 
 def _options(grammar: LlamaGrammar, text: str, path: str) -> Iterator[Option]:
-    """A key is a flag without its dashes, or its variable. The engine passes over others."""
+    """Yield the options that the file sets.
+
+    A key is a flag without its dashes, or the flag's variable. llama-server ignores other keys.
+    """
     flags = {synopsis.variable: synopsis.flag for synopsis in grammar.synopses.values()}
     flags |= {spelling.lstrip("-"): flag for spelling, flag in grammar.flags.items()}
     sections = _sections(text)

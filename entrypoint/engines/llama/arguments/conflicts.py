@@ -6,7 +6,7 @@ from entrypoint.core import codes
 from entrypoint.core.certainty import Known, fact, unknown
 from entrypoint.core.edits import DropFlag, Fix, SetFlag
 from entrypoint.core.finding import Finding, change
-from entrypoint.engines.llama.arguments.grammar import DOWNLOADS, LlamaDraft
+from entrypoint.engines.llama.arguments.grammar import DOWNLOADS, LlamaDraft, name_as_set
 from entrypoint.engines.llama.install.facts import install_on
 from entrypoint.engines.llama.memory.layout import cache_block, uses_flash
 from entrypoint.model.facts import Gguf
@@ -23,12 +23,9 @@ from entrypoint.rules.conflicts import (
 
 FLASH, V_CACHE = "--flash-attn", "--cache-type-v"
 SPEC_TYPE, MTP = "--spec-type", "draft-mtp"
-MTP_EMBEDS_UNTIL = 10587  # This build is of a day when llama.cpp's pull request 27400 was open.
-
-
-def _as_set(option: Option) -> str:
-    """Return the variable through which an option was set, or else its flag."""
-    return option.variable or option.name
+# Builds up to this one abort when they draft with MTP and serve embeddings. It dates from a day
+# when llama.cpp's pull request 27400 was still open.
+MTP_EMBEDS_UNTIL = 10587
 
 
 # Flash attention
@@ -52,7 +49,7 @@ FLASH_CONFLICTS = (
         when=(_v_cache_lacks_flash, lambda draft: draft.args.has(FLASH)),
         says="{v_cache} needs flash attention, which is turned off",
         values={"v_cache": _v_cache},
-        about=lambda draft: (_as_set(_v_cache(draft)),),
+        about=lambda draft: (name_as_set(_v_cache(draft)),),
         fix=Fix("pass ", SetFlag(FLASH, "on"), ", or ", SetFlag(V_CACHE, "f16")),
         certainty=lambda draft: _v_cache(draft).basis,
         source="Builds 9222 and 11669 stop with `V cache quantization requires flash_attn`.",
@@ -65,7 +62,7 @@ def check_flash_attention(draft: LlamaDraft) -> Iterator[Finding]:
     yield from check_conflicts(draft, FLASH_CONFLICTS)
     if _v_cache_lacks_flash(draft) and not draft.args.has(FLASH):
         option = _v_cache(draft)
-        message, about = f"{FLASH}: {option} needs it", (FLASH, _as_set(option))
+        message, about = f"{FLASH}: {option} needs it", (FLASH, name_as_set(option))
         yield named(
             "flash-attn-unset", change(codes.ARGS_CONFLICT, message, SetFlag(FLASH), about=about)
         )
@@ -95,11 +92,12 @@ def _drafter_lacks_mtp(draft: LlamaDraft) -> bool:
 
 
 def _without_mtp(draft: LlamaDraft) -> Fix:
+    """Return the fix that turns MTP drafting off, and keeps any other kind of speculation."""
     others = ",".join(kind for kind in _spec_types(draft) if kind != MTP)
     without = Fix("leave out ", DropFlag(SPEC_TYPE))
     if others:
         without = Fix("pass ", SetFlag(SPEC_TYPE, others))
-    return Fix(without, ", or use a GGUF that was converted with them")
+    return Fix(without, ", or use a GGUF that was converted with its MTP layers")
 
 
 def _embedding_modes(draft: LlamaDraft) -> list[Option]:
@@ -111,7 +109,9 @@ def _mtp_is_asked_to_embed(draft: LlamaDraft) -> Known:
     """Say whether this build asks the MTP layers for embeddings too, which they do not have."""
     build = install_on(draft.machine).version
     if not build:
-        return fact("newer builds do not", False).presumed("the build is not known")
+        return fact("newer builds do not ask the MTP layers for embeddings", False).presumed(
+            "the build is not known"
+        )
     return fact(f"llama-server is build {build}", build <= MTP_EMBEDS_UNTIL)
 
 
@@ -120,12 +120,12 @@ MODEL_CONFLICTS = (
         name="projector-width",
         when=(model_where(lambda model: model.projector_width not in (None, model.hidden)),),
         says=(
-            "the projector is for a model {model.projector_width} wide, and this one is"
-            " {model.hidden}"
+            "the projector is for a model with a hidden size of {model.projector_width}, and this"
+            " model's is {model.hidden}"
         ),
         about=("--mmproj",),
-        fix=Fix("pass the --mmproj that was published with this very model and size"),
-        certainty=unknown("llama-server takes the width from tensors that differ by projector"),
+        fix=Fix("pass the --mmproj that was published with this exact model and size"),
+        certainty=unknown("llama-server reads the size from different tensors for each projector"),
         source="https://github.com/engeldlgado/toshllm/issues/2",
     ),
     Conflict(
@@ -140,21 +140,21 @@ MODEL_CONFLICTS = (
         values={"drafter": _drafter},
         about=(SPEC_TYPE,),
         fix=_without_mtp,
-        certainty=unknown("builds differ in where they look for them"),
+        certainty=unknown("builds differ in where they look for MTP layers"),
         source="https://github.com/ggml-org/llama.cpp/issues/27839",
     ),
     Conflict(
         name="mtp-embeddings",
         when=(_drafts_with_mtp, lambda draft: bool(_embedding_modes(draft))),
-        says="build {build} aborts on --spec-type draft-mtp beside {modes[0]}",
+        says="build {build} aborts on --spec-type draft-mtp together with {modes[0]}",
         values={
             "build": lambda draft: install_on(draft.machine).version,
             "modes": _embedding_modes,
         },
-        about=lambda draft: (SPEC_TYPE, _as_set(_embedding_modes(draft)[0])),
+        about=lambda draft: (SPEC_TYPE, name_as_set(_embedding_modes(draft)[0])),
         fix=Fix("remove one of the two, or use a newer build"),
         versions=_mtp_is_asked_to_embed,
-        certainty=unknown("only reports show it"),
+        certainty=unknown("the failure is known only from users' reports"),
         source="https://github.com/ggml-org/llama.cpp/issues/24443",
     ),
 )
@@ -168,6 +168,7 @@ def check_model(draft: LlamaDraft) -> Iterator[Finding]:
 
 
 def _tls_needs(name: str, flag: str, needed: str) -> Conflict:
+    """Return the conflict for one TLS flag that is given without the other."""
     return Conflict(
         name=name,
         when=(has_value(flag), not_(has_value(needed))),

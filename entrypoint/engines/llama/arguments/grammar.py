@@ -1,4 +1,4 @@
-"""llama-server's arguments, as the installed build's --help describes them."""
+"""Parse llama-server's arguments and variables as the installed build's --help describes them."""
 
 import functools
 import re
@@ -16,7 +16,7 @@ from entrypoint.request.request import Request
 
 LlamaDraft = Draft[Gguf]
 
-# Of a flag's several long names, the one that the rules use.
+# Where a flag has several long names, the rules use the one that is listed here.
 PREFERRED = (
     "--n-gpu-layers",
     "--embeddings",
@@ -52,11 +52,13 @@ UNITS: Mapping[str, Unit] = {
     "--threads-http": "cpus",
     "--cache-ram": "MiB",
 }
+# In --help, these placeholders mark a flag that takes any text.
 FREE_TEXT = ("STRING", "KEY", "TOKEN", "PROMPT", "MESSAGE", "GRAMMAR", "JINJA_TEMPLATE", "SEQUENCE")
-DOWNLOADS = ("--hf-repo", "--model-url", "--docker-repo")  # beside these, -m is only a target
+# With one of these flags, --model only says where to save the download.
+DOWNLOADS = ("--hf-repo", "--model-url", "--docker-repo")
 ROUTER_FLAGS = ("--models-dir", "--models-preset")
 LAYER_WORDS = {"auto": -1, "all": -2}
-# What --load-mode replaced: each spelling's switch, and whether it turns that on.
+# --load-mode replaced these switches. Each spelling maps to its switch and the state that it sets.
 LOAD_SWITCHES = {
     "--mmap": ("--mmap", True),
     "--no-mmap": ("--mmap", False),
@@ -67,10 +69,12 @@ LOAD_SWITCHES = {
 ON_WORDS, OFF_WORDS = ("on", "enabled", "true", "1"), ("off", "disabled", "false", "0")
 FLASH_WORDS = (*ON_WORDS, *OFF_WORDS, "auto", "-1")
 _LEADING_NUMBER = re.compile(r"\s*[+-]?[0-9]{1,10}(?![0-9])")
-LISTED = fact("the flags that this llama-server lists")
+LISTED = fact("the flags of this llama-server are known")
 
 
 class HelpEntry(NamedTuple):
+    """An entry holds a flag with its value placeholders, its variable and its default."""
+
     flag: Flag
     values: str
     variable: str
@@ -78,8 +82,10 @@ class HelpEntry(NamedTuple):
 
 
 class LlamaGrammar:
+    """A grammar is built from the synopses that `parse_help` makes of one build's --help."""
+
     def __init__(self, synopses: Sequence[str], listed: Known) -> None:
-        self.listed = listed  # whether these are this build's flags, and all of them
+        self.listed = listed  # This says whether these are exactly this build's flags.
         self.flags: dict[str, Flag] = {}
         self.synopses: dict[str, HelpEntry] = {}
         for line in synopses:
@@ -94,7 +100,7 @@ class LlamaGrammar:
         # Older builds list --no-x apart from --x, or alone.
         all_negated = name.startswith("--no-") and not values
         name = f"--{name[5:]}" if all_negated else name
-        # Whether -fa takes a value changed; either form is read, and repaired if need be.
+        # Only newer builds take a value after -fa. Both forms are parsed, and repaired if needed.
         arity: int | Literal["?"] = "?" if name == "--flash-attn" else len(values.split())
         is_json = name == "--chat-template-kwargs"
         flag = Flag(
@@ -114,8 +120,10 @@ class LlamaGrammar:
 
     @property
     def spellings(self) -> Collection[str]:
-        """Return those that the build takes. Its --help also lists some that it has removed."""
-        removed = {n for n, each in self.synopses.items() if each.default.startswith("removed")}
+        """Return the spellings that the build accepts. Its --help also lists removed flags."""
+        removed = {
+            name for name, entry in self.synopses.items() if entry.default.startswith("removed")
+        }
         return [spelling for spelling, flag in self.flags.items() if flag.name not in removed]
 
     def default(self, name: str) -> str:
@@ -125,33 +133,36 @@ class LlamaGrammar:
         return self.flags.get(spelling.replace("_", "-") if spelling.startswith("--") else spelling)
 
     def has_twin(self, flag: Flag) -> bool:
+        """Return whether the build has both the flag and its `--no-` form."""
         return flag.name in self.flags and f"--no-{flag.name[2:]}" in self.flags
 
     def options(self, words: Sequence[str]) -> Iterator[Option]:
-        at = 0
-        while at < len(words):
-            word = words[at]
+        index = 0
+        while index < len(words):
+            word = words[index]
             spelling, equals, inline = word.partition("=")
             flag = self.flag(spelling) if word.startswith("-") else None
-            following = words[at + 1 : at + 2]
+            following = words[index + 1 : index + 2]
             if flag is None and not word.startswith("-"):
                 yield Option(POSITIONAL, (word,), words=(word,))
-                count = 0
+                value_count = 0
             else:
                 if flag is None and spelling in LOAD_SWITCHES:
-                    count = 0
+                    value_count = 0
                 elif flag is None:
-                    count = int(
+                    value_count = int(
                         bool(following) and not following[0].startswith("-") and " " not in word
                     )
                 elif isinstance(flag.arity, int):
-                    count = 0 if equals else flag.arity
+                    value_count = 0 if equals else flag.arity
                 else:
-                    count = int(not equals and bool(following) and following[0] in FLASH_WORDS)
-                taken = tuple(words[at : at + 1 + count])
+                    value_count = int(
+                        not equals and bool(following) and following[0] in FLASH_WORDS
+                    )
+                taken = tuple(words[index : index + 1 + value_count])
                 values = (inline,) if equals else taken[1:]
                 yield Option(flag.name if flag else spelling, values, flag, taken)
-            at += 1 + count
+            index += 1 + value_count
 
     def integer(self, flag: Flag, value: str) -> int | None:
         if flag.name == "--n-gpu-layers" and value in LAYER_WORDS:
@@ -160,7 +171,7 @@ class LlamaGrammar:
         return int(leading[0]) if leading else None
 
     def reads_whole(self, flag: Flag, value: str) -> bool:
-        """llama-server reads the leading digits, so it takes 8k for 8."""
+        """Return whether the whole value is read. llama-server reads 8k as 8, for example."""
         is_word = flag.name == "--n-gpu-layers" and value in LAYER_WORDS
         return is_word or _LEADING_NUMBER.fullmatch(value.rstrip()) is not None
 
@@ -168,15 +179,19 @@ class LlamaGrammar:
         return value
 
     def rejects_number(self, option: Option) -> Known:
-        return self.listed.unless((option.value or "")[:1].isdigit(), "it reads the leading digits")
+        return self.listed.unless(
+            (option.value or "")[:1].isdigit(), "llama-server reads the leading digits"
+        )
 
     def variables(self, env: Mapping[str, str]) -> Iterator[Option]:
+        """Yield the options that llama-server reads from its environment variables."""
         for synopsis in self.synopses.values():
             flag, name = synopsis.flag, synopsis.variable
             if name and name in env:
                 yield Option(flag.name, (env[name],), flag, origin=name, variable=name)
             negative = name.replace("LLAMA_ARG_", "LLAMA_ARG_NO_", 1)
-            is_negated = negative in env and negative != name  # its presence is enough
+            # The value of a LLAMA_ARG_NO_ variable is ignored.
+            is_negated = negative in env and negative != name
             if is_negated and self.has_twin(flag) and not flag.negated:
                 yield Option(flag.name, ("1",), replace(flag, negated=True), (), negative, negative)
 
@@ -186,7 +201,18 @@ def grammar_of(draft: LlamaDraft) -> LlamaGrammar:
     return draft.args.grammar
 
 
+def name_as_set(option: Option) -> str:
+    """Return the variable through which an option was set, or else its flag."""
+    return option.variable or option.name
+
+
+def as_set(draft: LlamaDraft, *flags: str) -> tuple[str, ...]:
+    """Return those of the flags that are set, each replaced by its variable if that set it."""
+    return tuple(name_as_set(option) for option in map(draft.args.find, flags) if option)
+
+
 def not_taken(option: Option) -> str:
+    """Return the message for an option that this build rejects."""
     return f"this build does not take {option}"
 
 
@@ -202,7 +228,7 @@ def _known_spellings() -> frozenset[str]:
 
 
 def is_new_to_us(option: Option) -> bool:
-    """A build may list a flag whose effect we have never seen."""
+    """Return whether no recorded build has this flag, so that its effect is unknown."""
     spellings = {option.name, f"--no-{option.name[2:]}"}
     return option.name != POSITIONAL and not spellings & _known_spellings()
 
@@ -213,6 +239,7 @@ def _listed_grammar(synopses: tuple[str, ...]) -> LlamaGrammar:
 
 
 def begin(request: Request, machine: Machine, program: tuple[str, ...]) -> LlamaDraft:
+    """Return the first draft. If the build listed no flags, assume the newest recorded ones."""
     if synopses := install_on(machine).flags:
         grammar = _listed_grammar(synopses)
     else:

@@ -1,4 +1,4 @@
-"""Flags and variables that stop this build of llama-server, and whose intent is clear."""
+"""Repair the flags and variables that would stop this build, where their intent is clear."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from entrypoint.engines.llama.arguments.grammar import (
     ON_WORDS,
     LlamaDraft,
     grammar_of,
+    name_as_set,
     not_taken,
 )
 from entrypoint.engines.llama.install.features import build_of
@@ -18,19 +19,29 @@ from entrypoint.engines.llama.memory.placement import ALL_LAYERS
 from entrypoint.request.arguments import Option
 from entrypoint.rules import container, foreign_flags
 
-# KServe's and vLLM's names for what every runtime passes.
-FOREIGN = {
+# These are KServe's and vLLM's names for common settings, each with llama-server's own flag.
+FOREIGN_FLAGS = {
     "--model-dir": "--model",
     "--model-name": "--alias",
     "--served-model-name": "--alias",
     "--max-model-len": "--ctx-size",
 }
-# An older build lacks these, and what they tune.
-NEWER = ("--fit", "-fit", "--fit-target", "-fitt", "--fit-ctx", "-fitc", "--cache-ram", "-cram")
+# An older build lacks both these flags and the features that they tune, so they can be dropped.
+NEWER_FLAGS = (
+    "--fit",
+    "-fit",
+    "--fit-target",
+    "-fitt",
+    "--fit-ctx",
+    "-fitc",
+    "--cache-ram",
+    "-cram",
+)
 CHECKPOINT_NAMES = ("--ctx-checkpoints", "-ctxcp")
 
 
 def drop_service_links(draft: LlamaDraft) -> Iterator[Finding]:
+    """Unset the variables that Kubernetes made for a Service, if llama-server would read them."""
     read = {option.variable for option in draft.args.background}
     links = container.service_links(draft, "LLAMA_ARG_")
     return container.drop_service_links([name for name in links if name in read])
@@ -44,28 +55,42 @@ def drop_empty_variables(draft: LlamaDraft) -> Iterator[Finding]:
         if not (option.value or "").strip() and (
             not takes_text or stands_in_for_model or "type" in option.name
         ):
-            cause = f"{option.variable} is empty, which stops llama-server or means nothing"
+            cause = f"{option.variable} is empty, which either stops llama-server or has no effect"
             yield repair(
-                codes.ENV_EMPTY, cause, "it is unset", option.dropped(), rests_on=option.basis
+                codes.ENV_EMPTY,
+                cause,
+                "it is unset",
+                option.dropped(),
+                rests_on=option.basis,
+                about=option.variable,
             )
 
 
 def split_inline_values(draft: LlamaDraft) -> Iterator[Finding]:
+    """Turn `--flag=value` into two arguments, which is the only form that llama-server takes."""
     for option in draft.args.typed:
         spelling, equals, value = option.words[0].partition("=")
         if option.flag and option.flag.arity != 0 and equals:
             cause = f"llama-server does not take `=` after {spelling}"
             split = Reword(option.words, (spelling, value))
             yield repair(
-                codes.ARGS_EQUALS, cause, "the value is split off", split, rests_on=option.basis
+                codes.ARGS_EQUALS,
+                cause,
+                "the value is passed as a separate argument",
+                split,
+                rests_on=option.basis,
+                about=option.name,
             )
 
 
 def translate_foreign_flags(draft: LlamaDraft) -> Iterator[Finding]:
-    return foreign_flags.translate_foreign_flags(draft, FOREIGN, lambda _: grammar_of(draft).listed)
+    return foreign_flags.translate_foreign_flags(
+        draft, FOREIGN_FLAGS, lambda _: grammar_of(draft).listed
+    )
 
 
 def follow_flag_changes(draft: LlamaDraft) -> Iterator[Finding]:
+    """Rewrite or drop the flags that were written for an older or a newer build."""
     for option in draft.args.options:
         replacement = _replacement(draft, option)
         if replacement is None or option.in_file:
@@ -78,11 +103,20 @@ def follow_flag_changes(draft: LlamaDraft) -> Iterator[Finding]:
         outcome = f"it is now `{' '.join(replacement)}`" if replacement else "it is dropped"
         cause = not_taken(option)
         yield repair(
-            codes.ARGS_REMOVED, cause, outcome, *changes, rests_on=grammar_of(draft).listed
+            codes.ARGS_REMOVED,
+            cause,
+            outcome,
+            *changes,
+            rests_on=grammar_of(draft).listed,
+            about=name_as_set(option),
         )
 
 
 def _replacement(draft: LlamaDraft, option: Option) -> tuple[str, ...] | None:
+    """Return the arguments that this build needs in place of an option.
+
+    An empty tuple drops the option, and None leaves it as it is.
+    """
     build, default = build_of(draft), grammar_of(draft).default(option.name)
     if default.startswith("removed"):
         successor = default.split()[1:]
@@ -90,7 +124,7 @@ def _replacement(draft: LlamaDraft, option: Option) -> tuple[str, ...] | None:
     if option.flag is None:
         if option.name in CHECKPOINT_NAMES and build.checkpoint_flag:
             return (build.checkpoint_flag, *option.values)
-        return () if option.name in NEWER else None
+        return () if option.name in NEWER_FLAGS else None
     if (
         option.name == "--flash-attn"
         and option.words

@@ -1,4 +1,4 @@
-"""The model file's keys as llama-server flags."""
+"""Read a model file's `llama_server_config`, and turn the file's keys into flags."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -27,7 +27,7 @@ INTEGERS = (
     "cache_ram_mib",
 )
 KEYS = (*INTEGERS, "chat_template", "mmproj", "context_shift", "extra_args")
-PLAIN = {
+FLAG_BY_KEY = {
     "parallel": "--parallel",
     "n_batch": "--batch-size",
     "threads": "--threads",
@@ -36,8 +36,8 @@ PLAIN = {
     "cache_ram_mib": "--cache-ram",
 }
 MODES = {"embed": "--embeddings", "rerank": "--reranking"}
-# Setting one of these sets the other.
-TWINS = {
+# The two flags of a pair decide the same thing, so the file's is left out if the other is set.
+ALTERNATIVES = {
     "--chat-template": "--chat-template-file",
     "--chat-template-file": "--chat-template",
     "--embeddings": "--reranking",
@@ -61,8 +61,8 @@ def read_settings(section: "Section") -> EngineSettings:
         number = section.integer(key)
         values[key] = None if number is None else str(number)
     entries = {
-        k: EngineSetting(value, section.where(k))
-        for k, value in values.items()
+        key: EngineSetting(value, section.where(key))
+        for key, value in values.items()
         if value is not None
     }
     return EngineSettings(entries, findings=tuple(unknown_keys(section, KEYS)))
@@ -73,6 +73,7 @@ def _entries(draft: LlamaDraft) -> Mapping[str, EngineSetting]:
 
 
 def add_extra_args(draft: LlamaDraft) -> Iterator[Finding]:
+    """Add the file's `extra_args`, apart from the flags that are already set."""
     entry = _entries(draft).get("extra_args")
     if entry is None or not isinstance(entry.value, tuple):
         return
@@ -89,12 +90,13 @@ def apply_model_file(draft: LlamaDraft) -> Iterator[Finding]:
     flags = [
         (flag, where)
         for flag, where in _flags(draft)
-        if not draft.args.has(TWINS.get(flag.name, ""))
+        if not draft.args.has(ALTERNATIVES.get(flag.name, ""))
     ]
     yield from apply_flags(draft, flags)
 
 
 def _flags(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
+    """Yield each flag that the model file asks for, with the place in the file that asks."""
     file, entries = draft.request.model_file, _entries(draft)
     if file.name:
         yield SetFlag("--alias", file.name), file.path
@@ -102,22 +104,26 @@ def _flags(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
         yield SetFlag(MODES[file.usecase]), file.path
     if file.chat_template_kwargs:
         yield SetFlag("--chat-template-kwargs", file.chat_template_kwargs), file.path
-    for key in (key for key in PLAIN if key in entries):
-        yield SetFlag(PLAIN[key], str(entries[key].value)), entries[key].where
+    for key in (key for key in FLAG_BY_KEY if key in entries):
+        yield SetFlag(FLAG_BY_KEY[key], str(entries[key].value)), entries[key].where
     if template := entries.get("chat_template"):
-        is_file = "{" not in str(template.value) and any(c in str(template.value) for c in "/.")
+        text = str(template.value)
+        is_file = "{" not in text and any(mark in text for mark in "/.")
         name = "--chat-template-file" if is_file else "--chat-template"
-        yield SetFlag(name, str(template.value)), template.where
+        yield SetFlag(name, text), template.where
     if shift := entries.get("context_shift"):
         name = "--context-shift" if shift.value else "--no-context-shift"
-        if draft.args.grammar.flag(name):  # each build lists the one that is not its default
+        if draft.args.grammar.flag(name):  # A build lists only the form that is not its default.
             yield SetFlag(name), shift.where
-    yield from _context(draft)
-    yield from _layers(draft)
+    yield from _context_flags(draft)
+    yield from _layer_flags(draft)
 
 
-def _context(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
-    """n_ctx is for each slot, and a model file has one slot unless it says otherwise."""
+def _context_flags(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
+    """Yield the flags for `n_ctx`, which is the context of each slot.
+
+    A model file has one slot unless it says otherwise.
+    """
     entries = _entries(draft)
     if "n_ctx" not in entries or draft.args.has("--ctx-size"):
         return
@@ -129,10 +135,10 @@ def _context(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
         yield SetFlag("--parallel", 1), per_slot.where
 
 
-def _layers(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
+def _layer_flags(draft: LlamaDraft) -> Iterator[tuple[SetFlag, str]]:
     file = draft.request.model_file
     layers = _entries(draft).get("n_gpu_layers")
     if file.num_gpus == 0:
         yield SetFlag("--n-gpu-layers", 0), file.path
-    elif layers and (count := int(str(layers.value))) != -1:  # -1 asks for what fits
+    elif layers and (count := int(str(layers.value))) != -1:  # -1 asks for as many as fit.
         yield SetFlag("--n-gpu-layers", count if count >= 0 else ALL_LAYERS), layers.where

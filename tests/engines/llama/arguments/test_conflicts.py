@@ -6,7 +6,7 @@ from support.planning import SERIOUS, followed, llama_pod, plan
 
 
 def test_another_models_projector_warns():
-    """engeldlgado/toshllm#2"""
+    """The failure was reported in engeldlgado/toshllm#2."""
 
     def codes(shape):
         words = ("-m", sparse_gguf(shape), "--mmproj", sparse_projector("siglip-896"))
@@ -17,7 +17,7 @@ def test_another_models_projector_warns():
 
 
 def test_drafting_with_mtp_needs_those_layers(tmp_path):
-    """ggml-org/llama.cpp#27839"""
+    """The failure was reported in ggml-org/llama.cpp#27839."""
     pod, plain, own = llama_pod("32Gi"), sparse_gguf("qwen3-0.6b"), tmp_path / "mtp.gguf"
     make_gguf("qwen3-0.6b", own, overrides={"qwen3.nextn_predict_layers": 1})
     words = ["llama-server", "-m", plain, "--spec-type", "draft-mtp,ngram-mod"]
@@ -30,7 +30,7 @@ def test_drafting_with_mtp_needs_those_layers(tmp_path):
 
 
 def test_older_builds_cannot_draft_with_mtp_and_embed(tmp_path):
-    """ggml-org/llama.cpp#24443"""
+    """The failure was reported in ggml-org/llama.cpp#24443."""
     make_gguf("qwen3-0.6b", tmp_path / "m.gguf", overrides={"qwen3.nextn_predict_layers": 1})
 
     def planned(build, **env):

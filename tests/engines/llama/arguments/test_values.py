@@ -1,4 +1,4 @@
-"""Test the words and values that llama-server would reject, each with a near miss."""
+"""Test the arguments and values that llama-server would reject, each with a near miss."""
 
 import pytest
 
@@ -73,7 +73,7 @@ def test_a_flag_with_no_value_is_told_in_a_whole_sentence():
 
 @pytest.mark.parametrize(("fails", "starts"), [("-b 0", "-b 64"), ("-c 1", "-c 0")])
 def test_a_size_that_holds_no_batch_warns(fails, starts):
-    """ggml-org/llama.cpp#28525 and #24098"""
+    """The failures were reported in ggml-org/llama.cpp#28525 and #24098."""
     words = (llama_pod("32Gi"), "-m", sparse_gguf("qwen3-0.6b"))
     assert plan(*words, *fails.split()).codes("warning") == ["args.invalid"]
     assert plan(*words, *starts.split()).codes(*SERIOUS) == []
