@@ -1,4 +1,4 @@
-"""llama-server as a machine file describes it."""
+"""Read the description of llama-server from a machine file."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,6 +10,7 @@ from entrypoint.machine.machine_file import read_facts
 
 
 def _completed(install: Install) -> LlamaServer:
+    """Fill in the flags of the nearest recorded build, if the machine file lists none."""
     assert isinstance(install, LlamaServer)
     return replace(install, flags=install.flags or known_flags(install.version))
 

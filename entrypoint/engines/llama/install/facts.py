@@ -1,4 +1,4 @@
-"""This is what is known of an installed llama-server. Field names are the machine file's keys."""
+"""Hold the facts about an installed llama-server. Field names are the machine file's keys."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,8 @@ from entrypoint.machine.field_types import FreeText, spelt
 
 OLDEST_BUILD, NEWEST_BUILD = 6191, 11669
 NEWEST_KNOWN = Path(__file__).with_name("flags.txt")
-# Each older table, and about where it stops being the nearest: at --fit, then at --load-mode.
+# Each older table of flags serves the builds below its number. The numbers are roughly the builds
+# that added --fit and --load-mode.
 OLDER_TABLES = {"flags-6191.txt": 7400, "flags-9222.txt": 10114}
 
 
@@ -24,7 +25,8 @@ class LlamaServer(Install):
     version: Annotated[int | None, spelt(_build_number, "a build number such as 11669")] = None
     blas: bool | None = None
     wsl: bool | None = None  # Under WSL, the driver lends a card the host's memory.
-    load_error: FreeText = None  # This is the loader's line, where the program cannot even start.
+    # This is the dynamic loader's error, where the program cannot even start.
+    load_error: FreeText = None
     flags: tuple[str, ...] | None = None  # Each item is one flag's synopsis, from --help.
 
 

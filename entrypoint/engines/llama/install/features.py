@@ -1,4 +1,4 @@
-"""What depends on llama.cpp's version, told from the flags and defaults that a build lists."""
+"""Work out how a build of llama.cpp behaves from the flags and defaults that it lists."""
 
 from typing import NamedTuple
 
@@ -6,23 +6,27 @@ from entrypoint.engines.llama.arguments.grammar import DOWNLOADS, LlamaDraft, gr
 
 
 class Build(NamedTuple):
-    default_context: int  # 0 is the model's own
-    automatic_slots: bool  # four, which share one KV pool
+    """These are the defaults and behaviours that differ between builds."""
+
+    default_context: int  # A value of 0 means the model's own context.
+    automatic_slots: bool  # By default there are four slots, which share one KV pool.
     flash_by_default: bool
-    output_layer_first: bool  # onto the GPU; since December 2025, as is `-ngl auto`
-    latent_values: bool  # MLA kept a V cache too, until about then
+    # The output layer is the first to go to the GPU. This came in December 2025, as did
+    # `-ngl auto`.
+    output_layer_first: bool
+    latent_values: bool  # MLA models keep a V cache too, as they did until about December 2025.
     checkpoint_flag: str | None
     default_checkpoints: int
     default_cache_mib: int
     has_fit: bool
-    # These came within weeks of --load-mode, in July 2026, and have no flag of their own.
-    caps_cache_strictly: bool
-    checkpoints_only_window: bool  # and not the whole of a sliding-window cache
-    reads_config: bool
-    downloads_on_request: bool  # so a router with no model is of use
-    # 11669 does these, and 9222 does not.
-    fits_context_per_slot: bool
-    reserves_few_logits: bool  # one row for each slot, and not for each token
+    # The next four came within weeks of --load-mode, in July 2026, and have no flag of their own.
+    caps_cache_strictly: bool  # The prompt cache never overshoots --cache-ram.
+    checkpoints_only_window: bool  # A checkpoint holds the window, not the whole sliding cache.
+    reads_config: bool  # The build reads config.ini.
+    downloads_on_request: bool  # A router downloads models, so it is useful without any.
+    # Build 11669 does the next two, and build 9222 does not.
+    fits_context_per_slot: bool  # With --fit, each separate slot starts from a full context.
+    reserves_few_logits: bool  # Logits take one row for each slot, not for each token.
 
 
 def build_of(draft: LlamaDraft) -> Build:
@@ -56,7 +60,10 @@ def build_of(draft: LlamaDraft) -> Build:
 
 
 def lists(draft: LlamaDraft, flag: str | None) -> bool:
-    """Ask before adding a flag that some supported build lacks. After a failed probe, no."""
+    """Return whether this build is known to have the flag. After a failed probe, none is known.
+
+    Call this before adding a flag that some supported build lacks.
+    """
     grammar = grammar_of(draft)
     return grammar.listed.yes and flag in grammar.flags
 
@@ -66,10 +73,14 @@ def fit_is_on(draft: LlamaDraft) -> bool:
 
 
 def is_router(draft: LlamaDraft) -> bool:
-    """Then any flag of ours would override every model's preset."""
+    """Return whether the server starts without a model, and so routes among several.
+
+    A flag that the launcher added to a router would override every model's preset.
+    """
     return not draft.args.has("--model", *DOWNLOADS) and not has_preset_model(draft)
 
 
 def has_preset_model(draft: LlamaDraft) -> bool:
+    """Return whether a built-in preset, such as --fim-qwen-7b-default, chooses the model."""
     names = (option.name for option in draft.args.options if option.name != "--spec-default")
     return any(name.endswith(("-default", "b-spec")) for name in names)

@@ -1,4 +1,4 @@
-"""Whether the installed build can run at all, and knows this model."""
+"""Check that the installed llama-server can run at all, and that it supports this model."""
 
 import re
 from collections.abc import Iterator
@@ -12,51 +12,58 @@ from entrypoint.engines.llama.install.facts import install_on
 from entrypoint.engines.llama.model.served_models import local_architecture
 from entrypoint.rules import platform_fixes
 
-# Every supported build has these, so they need no search, and show that a search works.
+# Every supported build has these names. They need no search, and finding them in a library shows
+# that the search works.
 OLD_ARCHITECTURES = ("llama", "qwen2", "qwen3", "qwen3moe", "gemma3", "bert", "gpt-oss", "phi3")
 OLD_PROJECTORS = ("mlp", "ldpv2", "gemma3", "pixtral", "idefics3", "qwen2.5vl_merger")
 OLD_PRE_TOKENIZERS = ("default", "llama-bpe", "qwen2", "gpt-2", "gpt-4o", "tekken", "smollm")
+# For each kind of name, this gives the library to search and the names that it always has.
 SEARCHES = {
     "pre-tokenizer": ("libllama", OLD_PRE_TOKENIZERS),
     "architecture": ("libllama", OLD_ARCHITECTURES),
     "projector type": ("libmtmd", OLD_PROJECTORS),
 }
-NEWER_BUILD = "use a newer llama.cpp; a GGUF that was made for a fork or another program needs that"
+NEWER_BUILD = (
+    "use a newer llama.cpp; if the GGUF was made for a fork or another program, use that instead"
+)
 DRIVER_LIBRARY = re.compile(r"libcuda\.so|libnvidia-")
 
 
 def check_libraries(draft: LlamaDraft) -> Iterator[Finding]:
-    said = install_on(draft.machine).load_error
-    if said is None:
+    load_error = install_on(draft.machine).load_error
+    if load_error is None:
         return
-    if DRIVER_LIBRARY.search(said):
+    if DRIVER_LIBRARY.search(load_error):
         cause = "no NVIDIA driver was mounted"
         fix = Fix(platform_fixes.give_gpus(draft.machine), ", or use the CPU image")
-    elif "cannot open" in said or "No such file" in said:
-        cause = "a library is absent"
+    elif "cannot open" in load_error or "No such file" in load_error:
+        cause = "a library is missing"
         fix = Fix("install it in the image, or add its folder to LD_LIBRARY_PATH")
     else:
         cause = "a library is not the version that it was built against"
         fix = Fix("use the base image that it was built on, and check LD_LIBRARY_PATH")
-    message = f"llama-server cannot be loaded, as {cause}: {said}"
-    yield error(codes.ENGINE_LIBRARY, message, fix, rests_on=fact("the loader's own answer"))
+    message = f"llama-server cannot be loaded, because {cause}: {load_error}"
+    yield error(
+        codes.ENGINE_LIBRARY, message, fix, rests_on=fact("the dynamic loader reported the error")
+    )
 
 
 def check_architecture(draft: LlamaDraft) -> Iterator[Finding]:
+    """Check that the build knows the model's architecture, pre-tokenizer and projector types."""
     draft.files.require_container()
     model = draft.model
     if model is None:
-        yield from _check(draft, "architecture", local_architecture(draft))
+        yield from _check_name(draft, "architecture", local_architecture(draft))
         return
-    yield from _check(draft, "architecture", model.architecture)
-    yield from _check(draft, "pre-tokenizer", model.pre_tokenizer)
+    yield from _check_name(draft, "architecture", model.architecture)
+    yield from _check_name(draft, "pre-tokenizer", model.pre_tokenizer)
     if model.draft:
-        yield from _check(draft, "architecture", model.draft.architecture)
+        yield from _check_name(draft, "architecture", model.draft.architecture)
     for projector in model.projector_types:
-        yield from _check(draft, "projector type", projector)
+        yield from _check_name(draft, "projector type", projector)
 
 
-def _check(draft: LlamaDraft, kind: str, name: str | None) -> Iterator[Finding]:
+def _check_name(draft: LlamaDraft, kind: str, name: str | None) -> Iterator[Finding]:
     library, always = SEARCHES[kind]
     if not name or name in always or draft.args.has("--override-kv"):
         return
@@ -66,7 +73,7 @@ def _check(draft: LlamaDraft, kind: str, name: str | None) -> Iterator[Finding]:
         version = install_on(draft.machine).version
         build = f"llama-server {version}" if version else "this llama-server"
         message = f"{build} does not know the {kind} {name}"
-        lacks = fact(f"the names in {library}").unless(
-            kind == "pre-tokenizer", "a compiler may fold such a name into the code"
+        lacks = fact(f"{library} does not contain the name").unless(
+            kind == "pre-tokenizer", "the compiler may have inlined the name, which hides it"
         )
         yield error(codes.MODEL_TOO_NEW, message, NEWER_BUILD, rests_on=lacks)

@@ -1,4 +1,4 @@
-"""The models that a router may load. This touches files."""
+"""Read the models that llama-server may load as a router. This module reads files."""
 
 import configparser
 import contextlib
@@ -15,10 +15,11 @@ from entrypoint.model.search import models_in
 from entrypoint.util import pipes
 
 CONTEXT_KEYS = ("c", "ctx-size", "llama_arg_ctx_size")
-MAX_ROUTED = 16  # read within the second
+MAX_ROUTED = 16  # This many models can be read within a second.
 
 
 def _preset_text(path: str) -> str:
+    """Return the text of the --models-preset file, which must be a regular file."""
     try:
         pipes.require_file(path)
     except pipes.NotAFile as problem:
@@ -31,8 +32,11 @@ def _preset_text(path: str) -> str:
 
 
 def routed_models(draft: LlamaDraft, read: Callable[[str], Gguf]) -> Iterator[Gguf]:
-    """Each with the context that its preset gives it. A bad one only fails when it is asked for."""
-    folder, contexts = draft.args.text("--models-dir"), {}
+    """Yield each model that the router offers, with the context that its preset gives it.
+
+    A model that cannot be read is skipped, because it fails only when a request asks for it.
+    """
+    folder, preset_by_path = draft.args.text("--models-dir"), {}
     presets = configparser.ConfigParser(default_section="*", interpolation=None, strict=False)
     with contextlib.suppress(OSError, configparser.Error, UnicodeError):
         presets.read_string(f"[*]\n{_preset_text(draft.args.text('--models-preset') or '')}")
@@ -40,11 +44,11 @@ def routed_models(draft: LlamaDraft, read: Callable[[str], Gguf]) -> Iterator[Gg
         with contextlib.suppress(Refusal):
             for found in models_in(folder, "gguf"):
                 name = os.path.relpath(found.path, folder).split(os.sep)[0].removesuffix(".gguf")
-                contexts[found.path] = presets[name if name in presets else "*"]
+                preset_by_path[found.path] = presets[name if name in presets else "*"]
     for preset in presets.values():
         if path := preset.get("model") or preset.get("m"):
-            contexts[path] = preset
-    for path, preset in list(contexts.items())[:MAX_ROUTED]:
+            preset_by_path[path] = preset
+    for path, preset in list(preset_by_path.items())[:MAX_ROUTED]:
         context = next(filter(None, map(preset.get, CONTEXT_KEYS)), "")
         tokens = int(context) if context.isdecimal() else 0
         with contextlib.suppress(Refusal, Unsized):

@@ -1,4 +1,4 @@
-"""Find and read the models that this start will load. These steps touch files."""
+"""Find and read the models that this start will load. These steps read files."""
 
 import contextlib
 import glob
@@ -13,7 +13,13 @@ from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import DropFlag, SetFlag
 from entrypoint.core.finding import Finding, Refusal, change, info, repair
-from entrypoint.engines.llama.arguments.grammar import DOWNLOADS, LISTED, ROUTER_FLAGS, LlamaDraft
+from entrypoint.engines.llama.arguments.grammar import (
+    DOWNLOADS,
+    LISTED,
+    ROUTER_FLAGS,
+    LlamaDraft,
+    as_set,
+)
 from entrypoint.engines.llama.install.features import build_of, has_preset_model, is_router
 from entrypoint.machine import folders
 from entrypoint.machine.mounts import is_on_tmpfs
@@ -27,7 +33,8 @@ from entrypoint.planning.draft import ReadResult
 from entrypoint.request.arguments import POSITIONAL
 from entrypoint.rules import model_location
 
-# llama-server's cache is below the first of these variables that is set. It expands nothing.
+# llama-server's cache is below the first of these variables that is set. It expands neither `~`
+# nor variables in their values.
 CACHES = (
     ("LLAMA_CACHE",),
     ("HF_HUB_CACHE",),
@@ -35,6 +42,7 @@ CACHES = (
     ("HF_HOME", "hub"),
     ("XDG_CACHE_HOME", "huggingface/hub"),
 )
+# These flags change what is read about a model, so they are part of the key that caches a read.
 READING_FLAGS = (
     "--override-kv",
     "--mmproj",
@@ -46,6 +54,7 @@ READING_FLAGS = (
 
 
 def find_model(draft: LlamaDraft) -> Iterator[Finding]:
+    """Find the model, and make the arguments name it in a form that llama-server accepts."""
     args, request = draft.args, draft.request
     option = args.find("--model", POSITIONAL)
     if (
@@ -56,7 +65,7 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         return
     reference = option.value if option else model_location.default_model(request, draft.files)
     if (option is None or not reference) and _is_left_to_route(draft, reference):
-        yield info(codes.ROUTER, "no model was given, so llama-server routes among its cached ones")
+        yield info(codes.ROUTER, "no model was given, so llama-server routes to its cached models")
         return
     if not reference:
         routes = LISTED.unless(
@@ -73,7 +82,7 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
         cleanup = [option.dropped()] if option else []
         named = change(code, f"--model {reference}", *cleanup, SetFlag("--model", reference))
         yield replace(
-            named, rests_on=fact("llama-server takes no bare argument") if option else None
+            named, rests_on=fact("llama-server takes no positional argument") if option else None
         )
     draft.files.require_readable()
     if model_location.is_pending(request, draft.files, reference):
@@ -81,16 +90,19 @@ def find_model(draft: LlamaDraft) -> Iterator[Finding]:
     found = draft.files.locate(reference, "gguf")
     if found != Local(reference, "gguf"):
         flags = _flags_for(draft, found)
-        variable = [option.dropped() for option in args.background if option.name == "--model"]
+        unset_variables = [
+            option.dropped() for option in args.background if option.name == "--model"
+        ]
         cause = f"{reference} is not itself the GGUF file that llama-server needs"
-        outcome = f"it is now {' '.join(map(str, flags))}"
-        changes = (DropFlag("--model"), *variable, *flags)
-        yield repair(
-            codes.MODEL_FOUND, cause, outcome, *changes, rests_on=fact("the files at that path")
-        )
+        outcome = f"the start uses {' '.join(map(str, flags))}"
+        changes = (DropFlag("--model"), *unset_variables, *flags)
+        searched = fact("the files at that path were examined")
+        about = as_set(draft, "--model")
+        yield repair(codes.MODEL_FOUND, cause, outcome, *changes, rests_on=searched, about=about)
 
 
 def _flags_for(draft: LlamaDraft, found: Local | HubId | Elsewhere) -> list[SetFlag]:
+    """Return the flags that make llama-server load the model that was found."""
     if isinstance(found, Elsewhere):
         if not found.url.startswith("http"):
             message = f"llama-server cannot read {found.url}"
@@ -110,7 +122,7 @@ def _flags_for(draft: LlamaDraft, found: Local | HubId | Elsewhere) -> list[SetF
 
 
 def _at_revision(draft: LlamaDraft, hub_id: HubId) -> SetFlag:
-    """--hf-repo takes no revision, so name the file itself."""
+    """Return a flag that names the file itself, because --hf-repo takes no revision."""
     hub = _hub(draft)
 
     def flag(files: ModelFiles) -> SetFlag:
@@ -131,7 +143,7 @@ def _require_gguf(found: Local) -> None:
 
 
 def _hub(draft: LlamaDraft) -> Hub:
-    """Return the hub as llama-server reaches it. It shares only some of the library's variables."""
+    """Return the hub as llama-server reaches it, with only some of huggingface_hub's variables."""
     args, env = draft.args, draft.env
     if not draft.files.can_read:
         return model_location.hub_of(draft, None, None)
@@ -146,7 +158,10 @@ def _hub(draft: LlamaDraft) -> Hub:
 
 
 def _is_left_to_route(draft: LlamaDraft, default: str | None) -> bool:
-    """Where the usual folder has no one model, as when it is the cache, a router may be meant."""
+    """Return whether a start that names no model is probably meant to be a router.
+
+    That may be so where the default folder does not hold one clear model, as when it is the cache.
+    """
     request = draft.request
     if not default:
         return _has_cached_models(draft)
@@ -157,12 +172,13 @@ def _is_left_to_route(draft: LlamaDraft, default: str | None) -> bool:
     except Refusal:
         is_cache = f"{_hub(draft).cache}/".startswith(f"{default}/")
         return _has_cached_models(draft) or (is_cache and build_of(draft).downloads_on_request)
-    except Unsized:  # `find_model` asks again, and says so
+    except Unsized:  # `find_model` repeats the search, and reports this.
         return False
     return False
 
 
 def _has_cached_models(draft: LlamaDraft) -> bool:
+    """Return whether the cache holds a GGUF file, and this build can act as a router."""
     cache = glob.escape(_hub(draft).cache)
     patterns = ("models--*/snapshots/*/*.gguf", "*.gguf", "../../llama.cpp/*.gguf")
     cached = any(glob.glob(os.path.normpath(f"{cache}/{pattern}")) for pattern in patterns)
@@ -192,7 +208,7 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
         yield info(
             codes.MODEL_REMOTE, f"llama-server fetches {reference} itself, so it is not sized"
         )
-    elif draft.files.is_file(reference):  # else find_model has spoken
+    elif draft.files.is_file(reference):  # Otherwise `find_model` has reported the problem.
         read = partial(read_local, lambda: _with_companions(draft, _read(draft, reference)))
         yield ReadResult(_read_once(draft, reference, read))
 
@@ -203,7 +219,7 @@ def _read_once(draft: LlamaDraft, model: object, read: Callable[[], Gguf]) -> Gg
 
 
 def local_architecture(draft: LlamaDraft) -> str | None:
-    """Of a model that could not be sized."""
+    """Return the architecture of a local model that could not be sized, or None if unreadable."""
     path = draft.args.text("--model")
     if not path or draft.args.has(*DOWNLOADS) or not draft.files.is_file(path):
         return None
@@ -214,11 +230,12 @@ def local_architecture(draft: LlamaDraft) -> str | None:
 
     try:
         return draft.files.ask_storage(read)
-    except (Refusal, Unsized):  # read_model has said it
+    except (Refusal, Unsized):  # `read_model` has already reported this.
         return None
 
 
 def _stand_in(draft: LlamaDraft, reference: str) -> Gguf:
+    """Read the model that stands in for one whose own files cannot be read from here."""
     found = draft.files.locate(reference, "gguf")
     if isinstance(found, Elsewhere):
         raise Unsized(f"{reference} is not a local path")
@@ -240,6 +257,7 @@ def _read(draft: LlamaDraft, path: str) -> Gguf:
 
 
 def _describe(draft: LlamaDraft, files: ModelFiles, name: str) -> Gguf:
+    """Read a GGUF model's header, and apply the integer values of --override-kv to it."""
     overrides: dict[str, Any] = {}
     for option in draft.args.options:
         if option.name == "--override-kv":
@@ -249,7 +267,10 @@ def _describe(draft: LlamaDraft, files: ModelFiles, name: str) -> Gguf:
 
 
 def _read_hub_model(draft: LlamaDraft, hub_id: HubId) -> Gguf:
-    """llama-server chooses its file from the hub's listing, and from its cache only without one."""
+    """Read the file that llama-server would choose from a repository on the hub.
+
+    llama-server chooses from the hub's listing, and from its cache only if it gets no listing.
+    """
     hub, read = _hub(draft), partial(_from_hub, draft, hub_id)
     if hub_id.selector or hub.offline:
         return read_from_hub(hub_id, hub, read)
@@ -262,7 +283,7 @@ def _read_hub_model(draft: LlamaDraft, hub_id: HubId) -> Gguf:
 
 
 def _first_choice(read: Callable[[ModelFiles], Gguf], files: ModelFiles) -> Gguf:
-    """A cache settles the choice only where it holds the file that llama-server prefers to all."""
+    """Read the model, but from a cache only if that has llama-server's preferred quantisation."""
     is_preferred = any(has_quant(name, DEFAULT_QUANTS[0]) for name in gguf_names(files))
     if not files.remote and not is_preferred:
         raise Unsized("the hub may have a quantisation that llama-server prefers")
@@ -270,6 +291,7 @@ def _first_choice(read: Callable[[ModelFiles], Gguf], files: ModelFiles) -> Gguf
 
 
 def _from_hub(draft: LlamaDraft, hub_id: HubId, files: ModelFiles) -> Gguf:
+    """Read a repository's model, and its smallest projector unless the user opted out of that."""
     names = gguf_names(files)
     model = _describe(draft, files, choose_gguf(hub_id, names))
     declined = draft.args.switch("--mmproj-auto") is False or draft.args.has("--mmproj")
@@ -295,6 +317,7 @@ def _with_projector(draft: LlamaDraft, model: Gguf, files: ModelFiles, name: str
 
 
 def _with_companions(draft: LlamaDraft, model: Gguf) -> Gguf:
+    """Add the projector, the draft model and the LoRA adapters that the flags name."""
     args = draft.args
     declined = args.switch("--mmproj-auto") is False or args.has("--mmproj-url")
     if (projector := args.text("--mmproj")) and not declined:

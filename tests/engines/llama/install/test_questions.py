@@ -1,4 +1,4 @@
-"""Test the questions that only a suspect start puts to llama-server."""
+"""Test the questions that are put to llama-server to confirm a suspected problem."""
 
 import pytest
 
@@ -10,7 +10,7 @@ from support.planning import SERIOUS, described_here, llama_pod, plan
     ("tools", "warns"), [("get_datetime", True), ("read_file,get_info", False)]
 )
 def test_a_tool_that_the_build_does_not_list_warns(tools, warns, tmp_path):
-    """ggml-org/llama.cpp#27384"""
+    """The failure was reported in ggml-org/llama.cpp#27384."""
     program = tmp_path / "llama-server"
     usage = "available tools: read_file,\n   get_info\n   note: x"
     program.write_text(f'#!/bin/sh\n[ "$*" = --help ] && echo "{usage}"')
