@@ -1,4 +1,4 @@
-"""llama-server's --fit measures the GPUs for itself. We steer it, and predict what it will do."""
+"""Steer llama-server's --fit, which measures the GPUs itself, and predict what it will do."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -24,36 +24,43 @@ from entrypoint.model.facts import Gguf
 from entrypoint.rules.gpu_shares import Share
 from entrypoint.util.units import MIB, human, largest
 
-FIT_CONTEXT = 4096  # the default of --fit-ctx
+FIT_CONTEXT = 4096  # This is the default of --fit-ctx.
 
 
 def steer_fit(draft: LlamaDraft) -> Iterator[Finding]:
+    """Pass the minimum context to --fit as --fit-ctx, and a share of a GPU as --fit-target."""
     args, settings, devices = draft.args, draft.request.settings, devices_in_use(draft)
     if not (devices and fit_is_on(draft) and lists(draft, "--fit-ctx")) or is_router(draft):
         return
     minimum = settings.min_context or 0
     if minimum > FIT_CONTEXT and not sets_context(draft) and not args.has("--fit-ctx"):
         flag = SetFlag("--fit-ctx", minimum)
-        message = f"{flag}: llama-server fits the model to the GPU, and keeps PREFLIGHT_MIN_CONTEXT"
-        yield change(codes.OFFLOAD_STEERED, message, flag, minimum=minimum)
+        message = f"{flag}: --fit must not cut the context below PREFLIGHT_MIN_CONTEXT"
+        yield change(
+            codes.OFFLOAD_STEERED, message, flag, about="PREFLIGHT_MIN_CONTEXT", minimum=minimum
+        )
     shares = [share_on(draft, gpu) for gpu in devices]
-    left = [_beyond_share(gpu, share) for gpu, share in zip(devices, shares, strict=True)]
-    if max(left) > GPU_MARGIN and not args.has("--fit-target"):
+    to_leave_free = [_beyond_share(gpu, share) for gpu, share in zip(devices, shares, strict=True)]
+    if max(to_leave_free) > GPU_MARGIN and not args.has("--fit-target"):
         share = min(filter(None, shares))
-        flag = SetFlag("--fit-target", ",".join(str(size // MIB) for size in left))
+        flag = SetFlag("--fit-target", ",".join(str(size // MIB) for size in to_leave_free))
         message = f"{flag}: {share.origin} gives this start {human(share.size)} of each GPU"
-        yield change(codes.OFFLOAD_STEERED, message, flag, share=share.size)
+        yield change(codes.OFFLOAD_STEERED, message, flag, about=share.origin, share=share.size)
 
 
 def _beyond_share(gpu: Gpu, share: Share | None) -> int:
-    """What --fit must leave free."""
+    """Return the bytes that --fit must leave free on a GPU to keep within the share."""
     if share is None:
         return GPU_MARGIN
     return max(GPU_MARGIN, (gpu.free_bytes or 0) - share.size + GPU_CONTEXT)
 
 
 def predicted(draft: LlamaDraft, model: Gguf) -> Layout:
-    """As --fit leaves it: less context, then experts on the host, then fewer layers."""
+    """Return the layout as --fit will leave it.
+
+    --fit first shortens the context, then moves experts to the host, and then offloads fewer
+    layers.
+    """
     layout, args = layout_of(draft, model), draft.args
     if not (fit_is_on(draft) and layout.placement.uses_gpu):
         return layout
@@ -61,8 +68,8 @@ def predicted(draft: LlamaDraft, model: Gguf) -> Layout:
 
     def fits(trial: Layout) -> bool:
         gpus = footprint(trial, None).gpus
-        room = sum(device.free_bytes or 0 for device in trial.placement.devices)
-        return not gpus or sum(gpu.total for gpu in gpus) + sum(margins) <= room
+        free = sum(device.free_bytes or 0 for device in trial.placement.devices)
+        return not gpus or sum(gpu.total for gpu in gpus) + sum(margins) <= free
 
     if not sets_context(draft):
         least = min(layout.pool, (args.integer("--fit-ctx") or FIT_CONTEXT) * layout.streams)
@@ -77,12 +84,17 @@ def predicted(draft: LlamaDraft, model: Gguf) -> Layout:
 
 
 def _margins(draft: LlamaDraft, count: int) -> list[int]:
-    targets = [int(n) * MIB for n in re.findall(r"\d{1,9}", draft.args.text("--fit-target") or "")]
+    """Return the bytes that --fit leaves free on each of `count` GPUs."""
+    given = draft.args.text("--fit-target") or ""
+    targets = [int(mib) * MIB for mib in re.findall(r"\d{1,9}", given)]
     return targets * count if len(targets) == 1 else [*targets, *[GPU_MARGIN] * count][:count]
 
 
 def spilled(layout: Layout, fits: Callable[[Layout], bool]) -> Layout:
-    """With as little on the host as `fits` allows: experts first, then whole layers."""
+    """Return the layout that puts the least on the host and still satisfies `fits`.
+
+    Experts move to the host first, and then whole layers.
+    """
     blocks = layout.placement.blocks
 
     def placed(offloaded: int, host_experts: int) -> Layout:
@@ -91,18 +103,25 @@ def spilled(layout: Layout, fits: Callable[[Layout], bool]) -> Layout:
 
     host_experts = 0
     if any(layer.experts for layer in layout.model.layers):
-        host_experts = blocks - largest(blocks, 1, lambda n: fits(placed(blocks + 1, blocks - n)))
-    return placed(largest(blocks + 1, 1, lambda n: fits(placed(n, host_experts))), host_experts)
+        gpu_experts = largest(blocks, 1, lambda count: fits(placed(blocks + 1, blocks - count)))
+        host_experts = blocks - gpu_experts
+    offloaded = largest(blocks + 1, 1, lambda count: fits(placed(count, host_experts)))
+    return placed(offloaded, host_experts)
 
 
 def balanced(layout: Layout) -> Placement:
-    """Layer counts that fill the GPUs evenly. Layers differ in size, the output layer most."""
+    """Return the placement with a layer count for each GPU as its share.
+
+    Layers differ in size, the output layer most of all, so a split by free memory can overfill one
+    GPU. Layers are then moved one at a time for as long as that helps.
+    """
     placement = layout.placement
     devices = placement.devices
     if len(devices) < 2 or placement.offloaded == 0:
         return replace(placement, shares=(0.0,) * len(devices))
 
-    def tightest(counts: Sequence[float]) -> list[int]:
+    def spare_bytes(counts: Sequence[float]) -> list[int]:
+        """Return the bytes that each GPU has left beyond its margin, the fullest GPU first."""
         gpus = footprint(
             replace(layout, placement=replace(placement, shares=tuple(counts))), None
         ).gpus
@@ -110,15 +129,15 @@ def balanced(layout: Layout) -> Placement:
 
     homes = replace(placement, shares=()).homes
     counts = [float(homes.count(index)) for index in range(len(devices))]
-    while (now := tightest(counts)) and now[0] < 0 < sum(now):
+    while (spare := spare_bytes(counts)) and spare[0] < 0 < sum(spare):
         moves = (
-            [count - (n == source) + (n == target) for n, count in enumerate(counts)]
+            [count - (index == source) + (index == target) for index, count in enumerate(counts)]
             for source in range(len(devices))
             for target in range(len(devices))
             if source != target and counts[source] > 1
         )
-        best = max(moves, key=tightest, default=counts)
-        if tightest(best) <= now:
+        best = max(moves, key=spare_bytes, default=counts)
+        if spare_bytes(best) <= spare:
             break
         counts = best
     return replace(placement, shares=tuple(counts))

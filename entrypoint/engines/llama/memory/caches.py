@@ -1,4 +1,4 @@
-"""Cap the two caches that grow under traffic, and that --fit does not count."""
+"""Cap the checkpoints and the prompt cache, which grow under traffic and which --fit ignores."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,12 +21,16 @@ from entrypoint.rules import platform_fixes
 from entrypoint.rules.resources import memory_budget
 from entrypoint.util.units import MIB, human, largest
 
-# A cache that can overshoot holds its cap, and two entries that may each be as large.
+# An older build's prompt cache can hold its cap plus two entries that may each be as large, so
+# the cap is a third of the spare memory.
 OVERSHOOT_SHARE = 3
 
 
 def limit_checkpoints(draft: LlamaDraft) -> Iterator[Finding]:
-    """Beyond a few, they only help where a conversation is edited, so the cache comes first."""
+    """Lower the number of checkpoints in each slot, where the default does not fit.
+
+    More than a few help only when a conversation is edited, so the prompt cache comes before those.
+    """
     flag = build_of(draft).checkpoint_flag or ""
     if draft.model is None or not lists(draft, flag) or draft.args.has(flag):
         return
@@ -34,19 +38,19 @@ def limit_checkpoints(draft: LlamaDraft) -> Iterator[Finding]:
     if not default.checkpoint_bytes:
         return
     sharing = Sharing.of(draft, draft.model)
-    room = sharing.room()
+    usable = sharing.usable_bytes()
 
     def fits(count: int, cache_is_small: bool = False) -> bool:
         layout = replace(sharing.default, checkpoints=count)
         if not draft.args.has("--cache-ram"):
             cache = sharing.small_cache_mib * MIB if cache_is_small else useful_cache(layout)
             layout = replace(layout, cache_bytes=cache)
-        return footprint(layout, room).fits_host()
+        return footprint(layout, usable).fits_host()
 
     useful = largest(USEFUL_CHECKPOINTS, 1, lambda count: fits(count, cache_is_small=True))
     count = max(1, useful, largest(default.checkpoints, 1, fits))
     if count < default.checkpoints:
-        each = f"each takes {human(default.checkpoint_bytes)} in every slot"
+        each = f"each checkpoint takes {human(default.checkpoint_bytes)} per slot"
         message = f"{flag} {count}: {each}, and the default {default.checkpoints} would not fit"
         yield change(
             codes.CACHE_CHECKPOINTS,
@@ -58,15 +62,16 @@ def limit_checkpoints(draft: LlamaDraft) -> Iterator[Finding]:
 
 
 def limit_prompt_cache(draft: LlamaDraft) -> Iterator[Finding]:
-    default, room = build_of(draft).default_cache_mib, memory_budget(draft)
-    if room.budget is None or not lists(draft, "--cache-ram"):
+    """Lower --cache-ram, where the default does not fit."""
+    default, memory = build_of(draft).default_cache_mib, memory_budget(draft)
+    if memory.budget is None or not lists(draft, "--cache-ram"):
         return
     if draft.args.has("--cache-ram") or is_router(draft):
         return
     fix, keeps_idle_slots = None, False
     if draft.model is None:
-        has_room = not room.limited or not draft.files.can_read
-        size = default if has_room else room.budget // SMALL_CACHE_SHARE // MIB
+        keeps_default = not memory.limited or not draft.files.can_read
+        size = default if keeps_default else memory.budget // SMALL_CACHE_SHARE // MIB
     else:
         layout = predicted(draft, draft.model)
         size = _largest_cache(draft, layout)
@@ -80,26 +85,28 @@ def limit_prompt_cache(draft: LlamaDraft) -> Iterator[Finding]:
     flags = [SetFlag("--cache-ram", size)]
     reason = f"the default lets the prompt cache grow to {default} MiB, which does not fit"
     # By default an idle slot is emptied into the cache, and a small cache would then lose it.
-    is_ours = lists(draft, "--no-cache-idle-slots") and not draft.args.has("--cache-idle-slots")
-    if keeps_idle_slots and is_ours:
+    can_set = lists(draft, "--no-cache-idle-slots") and not draft.args.has("--cache-idle-slots")
+    if keeps_idle_slots and can_set:
         flags.append(SetFlag("--no-cache-idle-slots"))
-        reason += ", and idle slots can hold conversations too"
+        reason += ", and idle slots keep their conversations"
     message = f"{' '.join(map(str, flags))}: {reason}"
     yield change(codes.CACHE_PROMPT, message, *flags, fix=fix, cache=size * MIB)
 
 
 def _largest_cache(draft: LlamaDraft, layout: Layout) -> int:
-    """In MiB."""
-    default, room = layout.build.default_cache_mib, Sharing.of(draft, layout.model).room()
-    if room is None or not layout.saved_bytes(layout.context):
+    """Return the largest cap on the prompt cache that fits, in MiB, up to the default."""
+    default, usable = layout.build.default_cache_mib, Sharing.of(draft, layout.model).usable_bytes()
+    if usable is None or not layout.saved_bytes(layout.context):
         return default
 
     def fits(mib: int) -> bool:
-        return footprint(replace(layout, cache_bytes=mib * MIB), room).fits_host()
+        return footprint(replace(layout, cache_bytes=mib * MIB), usable).fits_host()
 
     if size := largest(default, 1, fits):
         return size
-    # Only a conversation that is far longer than usual would overflow this; memory.tight says so.
-    spare = room - host_margin(room) - footprint(replace(layout, cache_bytes=0), None).host.total
+    # No cap is safe in the worst case. Only a conversation that is far longer than usual would
+    # overflow the cap below, and `memory.tight` warns of that.
+    without_cache = footprint(replace(layout, cache_bytes=0), None).host.total
+    spare = usable - host_margin(usable) - without_cache
     size = spare // OVERSHOOT_SHARE
     return min(default, size // MIB) if size >= useful_cache(layout) else 0

@@ -1,4 +1,4 @@
-"""Choose the context, the slots and the micro-batch."""
+"""Choose the context, the slots and the micro-batch, and turn off repacking if it cannot fit."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,40 +19,44 @@ from entrypoint.rules.context import check_minimum
 from entrypoint.rules.resources import memory_budget
 from entrypoint.util.units import counted, human, largest
 
-OUR_CHOICE = fact("the context is the launcher's choice")
+CHOSEN_BY_LAUNCHER = fact("the context is the launcher's choice")
 
 
 def stop_repacking(draft: LlamaDraft) -> Iterator[Finding]:
-    """Repacked weights are faster, so they stay wherever the server can run with them."""
+    """Add --no-repack where the server can run only without repacked weights.
+
+    Repacked weights are faster, so they stay wherever the server can run with them.
+    """
     if draft.model is None or draft.args.has("--repack") or unsized_by(draft):
         return
     sharing = Sharing.of(draft, draft.model)
     least = lean(draft, sharing.least())
-    held = footprint(least, sharing.budget)
-    if not (least.repacked and least.maps_weights) or held.can_run(least.model.in_memory):
+    usage = footprint(least, sharing.budget)
+    if not (least.repacked and least.maps_weights) or usage.can_run(least.model.in_memory):
         return
     if footprint(replace(least, repacked=0), sharing.budget).can_load():
         size = least.repacked
         message = (
             f"--no-repack: repacking would copy {human(size)} of the weights into memory that"
-            " cannot be reclaimed, and there is no room for that"
+            " cannot be reclaimed, and that does not fit"
         )
-        more = platform_fixes.more_memory(draft.machine, with_margin(held.host.total))
+        more = platform_fixes.more_memory(draft.machine, with_margin(usage.host.total))
         fix = Fix("for faster prompts, ", more)
         yield change(codes.WEIGHTS_REPACK, message, SetFlag("--no-repack"), fix=fix, size=size)
 
 
 def choose_context(draft: LlamaDraft) -> Iterator[Finding]:
+    """Set --ctx-size, and --parallel if needed, where the defaults do not suit the memory."""
     model = draft.model
     if model is None or sets_context(draft) or unsized_by(draft):
         return
     sharing = Sharing.of(draft, model)
-    default, most = sharing.default, _longest(sharing)
+    default, most = sharing.default, _longest_context(sharing)
     if not any(layer.kv_heads for layer in model.layers) or (
         most == default.context and _suits_host(sharing)
     ):
         asked = Fix("pass ", SetFlag("--ctx-size", draft.request.settings.min_context or 0))
-        yield from check_minimum(draft, default.context, model.context, asked, OUR_CHOICE)
+        yield from check_minimum(draft, default.context, model.context, asked, CHOSEN_BY_LAUNCHER)
         return
     if sharing.leaves_context and footprint(sharing.at(most), None).host.kv_cache == 0:
         chosen = sharing.at(most)
@@ -78,11 +82,15 @@ def choose_context(draft: LlamaDraft) -> Iterator[Finding]:
             context=chosen.context,
             model_context=model.context,
         )
-    yield from check_minimum(draft, chosen.context, model.context, fix or Fix(), OUR_CHOICE)
+    yield from check_minimum(draft, chosen.context, model.context, fix or Fix(), CHOSEN_BY_LAUNCHER)
 
 
-def _longest(sharing: Sharing) -> int:
-    """The default; or more where that is a mere 4096; or less where no --fit minds the GPU."""
+def _longest_context(sharing: Sharing) -> int:
+    """Return the longest context to consider.
+
+    That is the build's default, or up to the model's own where the default is only 4096 tokens. On
+    a GPU without --fit, it is also cut to what the GPU holds.
+    """
     draft, default = sharing.draft, sharing.default
     minimum, uses_gpu = draft.request.settings.min_context or 0, default.placement.uses_gpu
     if uses_gpu and fit_is_on(draft):
@@ -102,40 +110,42 @@ def _longest(sharing: Sharing) -> int:
 
 
 def _suits_host(sharing: Sharing) -> bool:
+    """Return whether the default context fits the host, with useful caches if there is a limit."""
     layout = sharing.default
     if sharing.leaves_context:
         return True
     if memory_budget(sharing.draft).limited:
         layout = sharing.with_useful_caches(layout.context)
-    return footprint(layout, sharing.room()).fits_host()
+    return footprint(layout, sharing.usable_bytes()).fits_host()
 
 
 def _why_shorter(sharing: Sharing) -> tuple[str, Fix]:
+    """Return why the model's full context was not chosen, and the fix that would allow it."""
     default = sharing.default
     context = default.model.context
-    whole = replace(sharing, starts_bare=True).with_useful_caches(context)
-    held = footprint(whole, None)
-    need, more = (
-        held.host,
-        platform_fixes.more_memory(sharing.draft.machine, with_margin(held.host.total)),
-    )
-    if not held.fits_gpus():
-        need, more = max(held.gpus, key=lambda gpu: gpu.total), Fix("use a larger GPU")
+    whole = replace(sharing, loads_as_asked=True).with_useful_caches(context)
+    usage = footprint(whole, None)
+    need = usage.host
+    more = platform_fixes.more_memory(sharing.draft.machine, with_margin(usage.host.total))
+    if not usage.fits_gpus():
+        need, more = max(usage.gpus, key=lambda gpu: gpu.total), Fix("use a larger GPU")
     reason = f"the model's {context:,} would need {human(need.total)} with its caches"
     return reason, Fix(more, ", or halve the KV cache with ", HALVED_CACHE)
 
 
 def widen_batch(draft: LlamaDraft) -> Iterator[Finding]:
-    """An input that is longer than the micro-batch gets a 500."""
+    """Widen the micro-batch for embedding and reranking, since a longer input gets HTTP 500."""
     if draft.model is None or not needs_whole_input(draft) or draft.args.has("--ubatch-size"):
         return
     sharing = Sharing.of(draft, draft.model)
     layout, budget = sharing.default, sharing.budget
     most = min(layout.context, LONGEST_WHOLE_INPUT)
     most = min(most, layout.batch) if draft.args.has("--batch-size") else most
-    tokens = largest(
-        most, CELL_STEP, lambda n: footprint(replace(layout, ubatch=n, batch=n), budget).fits()
-    )
+
+    def fits(size: int) -> bool:
+        return footprint(replace(layout, ubatch=size, batch=size), budget).fits()
+
+    tokens = largest(most, CELL_STEP, fits)
     if tokens > layout.ubatch:
         flags = [SetFlag("--ubatch-size", tokens)]
         flags += [] if draft.args.has("--batch-size") else [SetFlag("--batch-size", tokens)]

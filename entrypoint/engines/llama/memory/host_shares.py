@@ -1,4 +1,4 @@
-"""Share the host's memory out among context, slots and caches, where the defaults do not fit."""
+"""Divide the host's memory among context, slots and caches, where the defaults do not fit."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,17 +17,21 @@ from entrypoint.util.units import MIB, largest
 
 # These are choices, not measurements. docs/sizing.md gives the order in which they are met.
 LEAST_CONTEXT, MODEST_CONTEXT, AMPLE_CONTEXT = 2048, 4096, 8192
-USERS, SHORT_CHAT, LONG_CHAT = 8, 512, 2048  # what a small and a useful prompt cache hold
-SMALL_CACHE_SHARE = 8  # of the budget, at most
-# A turn makes two, or three where it is long. The last serves the next turn, and the first lets
-# another user share the system prompt.
+# A small prompt cache holds a short chat for each user, and a useful one a long chat. The lengths
+# are in tokens.
+USERS, SHORT_CHAT, LONG_CHAT = 8, 512, 2048
+SMALL_CACHE_SHARE = 8  # A small prompt cache takes at most an eighth of the budget.
+# A turn of a chat makes two checkpoints, or three if it is long. The last one serves the next
+# turn, and the first one lets another user share the system prompt.
 MODEST_CHECKPOINTS, USEFUL_CHECKPOINTS = 2, 3
-LEAST_SLOTS = 2  # a request for `"n": 2` takes two
+LEAST_SLOTS = 2  # A request with `"n": 2` takes two slots.
 
 
 @dataclass(frozen=True)
 class Shares:
-    context: int  # of one request
+    """These are the four sizes among which the host's memory is divided."""
+
+    context: int  # One request may use this many tokens.
     slots: int
     cache_mib: int = 0
     checkpoints: int = 1
@@ -37,7 +41,10 @@ Stage = tuple[Literal["context", "slots", "cache_mib", "checkpoints"], int]
 
 
 def lean(draft: LlamaDraft, layout: Layout) -> Layout:
-    """With the least caches that we would leave it. One checkpoint saves reprocessing a turn."""
+    """Return the layout with the smallest caches that the launcher would set.
+
+    The user's own sizes stay. One checkpoint is kept, because it saves processing a turn again.
+    """
     has_checkpoints = draft.args.has(layout.build.checkpoint_flag or "")
     return replace(
         layout,
@@ -47,57 +54,67 @@ def lean(draft: LlamaDraft, layout: Layout) -> Layout:
 
 
 def useful_cache(layout: Layout, tokens: int = LONG_CHAT) -> int:
+    """Return the bytes of prompt cache that hold a chat for each user, up to the default cap."""
     return min(USERS * layout.saved_bytes(tokens), layout.build.default_cache_mib * MIB)
 
 
 def host_budget(draft: LlamaDraft, layout: Layout) -> int | None:
-    """What the host may hold."""
+    """Return the bytes that llama-server may use on the host, or None if that is not known."""
     budget, memory = memory_budget(draft).budget, draft.machine.memory
     if budget is None:
         return None
-    held = footprint(layout, None)
-    if layout.model.in_memory:  # mapping a file of a tmpfs takes nothing more
-        charged = (memory.used or 0) if memory_budget(draft).limited else held.mapped
-        budget += min(held.mapped, charged)
-    if held.borrowed and memory.host_room:
-        budget = min(budget, max(0, memory.host_room - held.borrowed))
+    usage = footprint(layout, None)
+    # A file on a tmpfs is already in memory, so mapping it takes nothing more.
+    if layout.model.in_memory:
+        charged = (memory.used or 0) if memory_budget(draft).limited else usage.mapped
+        budget += min(usage.mapped, charged)
+    if usage.borrowed and memory.host_room:
+        budget = min(budget, max(0, memory.host_room - usage.borrowed))
     return budget
 
 
 @dataclass(frozen=True)
 class Sharing:
+    """A sharing tries out divisions of the host's memory for one start, and finds the best."""
+
     draft: LlamaDraft
-    default: Layout  # lean
+    default: Layout  # This is the predicted layout, with the smallest caches.
     budget: int | None
-    # Where the bare server starts, its slots go on sharing one pool. Elsewhere each gets its own,
-    # as requests that overflow a short pool all fail together.
-    starts_bare: bool
+    # If the server would load without the launcher's changes, its slots go on sharing one pool.
+    # Otherwise each slot gets its own, because requests that overflow a short pool all fail.
+    loads_as_asked: bool
 
     @classmethod
     def of(cls, draft: LlamaDraft, model: Gguf) -> "Sharing":
         default = lean(draft, predicted(draft, model))
         budget = host_budget(draft, default)
-        bare = replace(draft, args=replace(draft.args, words=draft.request.invocation.words))
-        return cls(draft, default, budget, footprint(predicted(bare, model), budget).can_load())
+        as_asked = replace(draft, args=replace(draft.args, words=draft.request.invocation.words))
+        return cls(draft, default, budget, footprint(predicted(as_asked, model), budget).can_load())
 
     @cached_property
     def leaves_context(self) -> bool:
-        """A context that the GPU allows is cut only where the host cannot hold its part."""
-        held = footprint(self.default, self.budget)
-        return self.default.placement.uses_gpu and (held.fits_host() or not held.host.kv_cache)
+        """Return whether a GPU is used, and the host gives no reason to shorten the context.
+
+        A context that the GPU allows is cut only where the host cannot hold its part of it.
+        """
+        usage = footprint(self.default, self.budget)
+        return self.default.placement.uses_gpu and (usage.fits_host() or not usage.host.kv_cache)
 
     @property
     def sizes_cache(self) -> bool:
+        """Return whether the prompt cache's size is chosen together with the context."""
         is_given = self.draft.args.has("--cache-ram")
         return not (is_given or self.default.embeddings or self.leaves_context)
 
     @property
     def keeps_slots(self) -> bool:
+        """Return whether the number of slots stays as the user or the build set it."""
         layout = self.default
         is_given = self.draft.args.has("--parallel") or not layout.build.automatic_slots
-        return is_given or self.starts_bare or layout.placement.uses_gpu
+        return is_given or self.loads_as_asked or layout.placement.uses_gpu
 
     def laid_out(self, shares: Shares) -> Layout:
+        """Return the layout with these shares, apart from the sizes that the user set."""
         layout, args = self.default, self.draft.args
         if self.sizes_cache:
             layout = replace(layout, cache_bytes=shares.cache_mib * MIB)
@@ -118,6 +135,7 @@ class Sharing:
         return layout
 
     def at(self, context: int) -> Layout:
+        """Return the layout with this context, the default slots and the smallest caches."""
         return self.laid_out(Shares(context, self.default.slots))
 
     def with_useful_caches(self, context: int) -> Layout:
@@ -140,45 +158,53 @@ class Sharing:
 
     @cached_property
     def _modest_context(self) -> int:
-        """Longer where tokens are cheap, as they are for sliding-window and hybrid models."""
+        """Return the context that memory is spent on first.
+
+        It is longer where a token takes little memory, as in sliding-window and hybrid models.
+        """
 
         def is_cheap(tokens: int) -> bool:
-            held = footprint(self.laid_out(Shares(tokens, self._least_slots)), None)
-            return held.host.kv_cache <= (self.budget or 0) // SMALL_CACHE_SHARE
+            usage = footprint(self.laid_out(Shares(tokens, self._least_slots)), None)
+            return usage.host.kv_cache <= (self.budget or 0) // SMALL_CACHE_SHARE
 
         return max(MODEST_CONTEXT, largest(AMPLE_CONTEXT, CELL_STEP, is_cheap))
 
     def least(self) -> Layout:
-        """The least that is worth serving with."""
-        wanted = self._modest_context if self.starts_bare else LEAST_CONTEXT
+        """Return the smallest layout that is worth serving with."""
+        wanted = self._modest_context if self.loads_as_asked else LEAST_CONTEXT
         if needs_whole_input(self.draft):
             wanted = self.default.ubatch
         context = min(self.default.context, wanted)
         shares = Shares(context, self._least_slots)
-        if self.starts_bare:
+        if self.loads_as_asked:
             shares = Shares(context, shares.slots, self.small_cache_mib, MODEST_CHECKPOINTS)
         return self.laid_out(shares)
 
-    def room(self) -> int | None:
-        """The budget, and such room of the mapped weights as that least needs."""
+    def usable_bytes(self) -> int | None:
+        """Return the bytes that a layout may fill on the host, or None if the budget is unknown.
+
+        Mapped weights can be evicted, so the smallest useful layout may borrow from them.
+        """
         if self.budget is None:
             return None
         if unmodelled_placement(self.draft):
-            # Any weight may be on the host, or none. Either way the caches get a small share.
+            # All of the weights may be on the host, or none. The caches get a small share anyway.
             host = footprint(self.default, None).host
             elsewhere = self.default.model.weights - host.weights
             small = with_margin(host.total + self.budget // SMALL_CACHE_SHARE)
             return max(self.budget - elsewhere, small)
-        held = footprint(self.least(), None)
-        need = with_margin(held.host.total)
-        reclaimable = 0 if self.default.model.in_memory else held.mapped
+        usage = footprint(self.least(), None)
+        need = with_margin(usage.host.total)
+        reclaimable = 0 if self.default.model.in_memory else usage.mapped
         return max(self.budget, min(need, self.budget + reclaimable))
 
     def _stages(self, most: int) -> Iterator[Stage]:
+        """Yield each share with its next goal, in the order in which memory is handed out."""
         minimum = self.draft.request.settings.min_context or 0
         yield "context", min(most, max(self._modest_context, minimum))
         yield "checkpoints", MODEST_CHECKPOINTS
-        # A cache that can overshoot takes two whole contexts, which are better spent on slots.
+        # An older build's prompt cache can overshoot its cap and take two whole contexts. That
+        # memory is better spent on slots.
         if self.keeps_slots or self.default.build.caps_cache_strictly:
             yield "cache_mib", self.small_cache_mib
         yield "context", min(most, AMPLE_CONTEXT)
@@ -189,11 +215,15 @@ class Sharing:
         yield "context", most
 
     def best(self, most: int) -> Layout:
-        """Each stage grows one share as far as it fits. The context waits for those before it."""
-        room = self.room()
+        """Return the best layout that fits, with a context of at most `most` tokens.
+
+        Each stage grows one share as far as it fits. The context stops growing once an earlier
+        stage has fallen short of its goal.
+        """
+        usable = self.usable_bytes()
 
         def fits(shares: Shares, name: str, size: int) -> bool:
-            return footprint(self.laid_out(replace(shares, **{name: size})), room).fits_host()
+            return footprint(self.laid_out(replace(shares, **{name: size})), usable).fits_host()
 
         minimum = self.draft.request.settings.min_context or 0
         shares = Shares(min(most, CELL_STEP), self._least_slots)
@@ -201,7 +231,7 @@ class Sharing:
             shares = replace(shares, slots=1)
         is_short, caps_strictly = False, self.default.build.caps_cache_strictly
         for name, goal in self._stages(most):
-            # Where an older build's cache cannot be had at all, its share would lie idle.
+            # If an older build gets no prompt cache at all, the memory kept for it would be unused.
             is_idle = self.sizes_cache and not (shares.cache_mib or caps_strictly)
             if name == "context" and is_short and not is_idle:
                 break

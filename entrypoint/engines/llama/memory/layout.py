@@ -1,4 +1,4 @@
-"""How llama-server will lay out a model, given the draft's flags."""
+"""Work out the slots, batches and caches that llama-server will set up for a model and flags."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,14 +17,16 @@ from entrypoint.util.units import MIB, ceil_div, round_up
 
 AUTOMATIC_SLOTS = 4
 DEFAULT_BATCH, DEFAULT_UBATCH = 2048, 512
-CELL_STEP, OLD_CELL_STEP = 256, 32  # the second without flash attention, on builds before `auto`
+# The KV cache is padded to a multiple of this many cells. The smaller step applies without flash
+# attention, on builds from before `--flash-attn auto`.
+CELL_STEP, OLD_CELL_STEP = 256, 32
 DEFAULT_DRAFT_LENGTH = 3
 HALVED_CACHE = (SetFlag("--cache-type-k", "q8_0"), SetFlag("--cache-type-v", "q8_0"))
-STATE_BYTES = 4  # recurrent state is always float32
+STATE_BYTES = 4  # Recurrent state is always float32.
 
 
 def cache_block(name: str | None) -> tuple[int, int]:
-    """Elements and bytes in one block of a KV cache type."""
+    """Return the number of elements and of bytes in one block of a KV cache type."""
     return BY_NAME.get(name or "f16", BY_NAME["f16"])
 
 
@@ -37,12 +39,18 @@ def uses_flash(draft: LlamaDraft) -> bool:
 
 @dataclass(frozen=True)
 class Layout:
+    """A layout holds all that decides how much memory llama-server takes for a model.
+
+    A slot serves one request at a time. The KV cache has a stream for each slot, or one stream that
+    all slots share, and a cell of a stream holds one token.
+    """
+
     model: Gguf
     build: Build
     placement: Placement
-    pool: int  # --ctx-size: the tokens of all slots together
+    pool: int  # This is --ctx-size, the tokens of all slots together.
     slots: int
-    unified: bool
+    unified: bool  # All slots share one stream.
     batch: int
     ubatch: int
     key_block: tuple[int, int]
@@ -51,17 +59,19 @@ class Layout:
     swa_full: bool
     embeddings: bool
     blas: bool
-    checkpoints: int
-    cache_bytes: int | None  # None is no cap
-    slot_cap: int | None  # --kv-unified-per-slot
-    states: int  # of a recurrent layer in each slot; speculation keeps one for each drafted token
+    checkpoints: int  # Each slot keeps up to this many.
+    cache_bytes: int | None  # This caps the prompt cache. None means that it has no cap.
+    slot_cap: int | None  # This is --kv-unified-per-slot.
+    # A recurrent layer keeps this many states in each slot. Speculation adds one for each drafted
+    # token.
+    states: int
     load_mode: str
-    repacked: int  # bytes
-    watcher: int = 0  # bytes
+    repacked: int  # This many bytes of weights are repacked for the CPU.
+    watcher: int = 0  # The launcher's watcher process takes this many bytes.
 
     @property
     def maps_weights(self) -> bool:
-        """And leaves the kernel free to drop them."""
+        """Return whether the weights are mapped and not locked, so the kernel can evict them."""
         return self.load_mode not in ("none", "dio", "mlock", "mmap+mlock")
 
     @property
@@ -70,18 +80,21 @@ class Layout:
 
     @cached_property
     def cells(self) -> int:
-        """In each stream."""
+        """Return the number of cells in each stream."""
         if self.build.flash_by_default:
             return round_up(max(1, round_up(self.pool, CELL_STEP) // self.streams), CELL_STEP)
-        return round_up(ceil_div(self.pool, self._shares), self._step)
+        return round_up(ceil_div(self.pool, self._pool_parts), self._cell_step)
 
     @property
-    def _shares(self) -> int:
-        """Build 6191 gives each stream of a hybrid the whole pool."""
+    def _pool_parts(self) -> int:
+        """Return the number of parts into which the pool is divided.
+
+        Build 6191 does not divide it for a hybrid model, and gives each stream the whole pool.
+        """
         return 1 if self.model.recurrent and not self.build.flash_by_default else self.streams
 
     @property
-    def _step(self) -> int:
+    def _cell_step(self) -> int:
         return CELL_STEP if self.flash or self.build.flash_by_default else OLD_CELL_STEP
 
     @cached_property
@@ -90,16 +103,17 @@ class Layout:
 
     @cached_property
     def context(self) -> int:
-        """The tokens that one request may use."""
+        """Return the number of tokens that one request may use."""
         if self.build.automatic_slots:
             return min(self.cells, self.model.context, self.slot_cap or self.cells)
-        return self.cells * self._shares // self.slots
+        return self.cells * self._pool_parts // self.slots
 
     def layer_cells(self, layer: Layer) -> int:
+        """Return a layer's cells in each stream. A sliding-window layer needs fewer than others."""
         if layer.window is None or self.swa_full:
             return self.cells
         sharing = self.slots if self.unified else 1
-        return min(self.cells, round_up(layer.window * sharing + self.micro_batch, self._step))
+        return min(self.cells, round_up(layer.window * sharing + self.micro_batch, self._cell_step))
 
     def cell_bytes(self, layer: Layer) -> int:
         keys, values = layer.kv_heads * layer.key_dim, layer.kv_heads * layer.value_dim
@@ -112,34 +126,40 @@ class Layout:
         state = (layer.conv_state + layer.ssm_state) * STATE_BYTES * self.slots * self.states
         return self.cell_bytes(layer) * self.layer_cells(layer) * self.streams + state
 
-    def _one_sequence(self, layer: Layer, tokens: int) -> int:
+    def _sequence_bytes(self, layer: Layer, tokens: int) -> int:
+        """Return the bytes that saving one layer of a sequence of this length takes."""
         cells = self.layer_cells(layer)
         if layer.window and not self.swa_full and self.build.checkpoints_only_window:
             cells = min(cells, layer.window)
         state = (layer.conv_state + layer.ssm_state) * STATE_BYTES
         return self.cell_bytes(layer) * min(cells, tokens, self.context) + state
 
-    def _checkpoint(self, tokens: int) -> int:
-        """It holds what cannot be rolled back: windows and recurrent state."""
+    def _checkpoint_size(self, tokens: int) -> int:
+        """Return the bytes in one checkpoint of a sequence of this length.
+
+        A checkpoint holds what cannot be rolled back: sliding windows and recurrent state.
+        """
         return sum(
-            self._one_sequence(layer, tokens) * count
+            self._sequence_bytes(layer, tokens) * count
             for layer, count in self.model.distinct_layers.items()
             if layer.recurrent or (layer.window and not self.swa_full)
         )
 
     @cached_property
     def checkpoint_bytes(self) -> int:
-        return self._checkpoint(self.context)
+        return self._checkpoint_size(self.context)
 
     def saved_bytes(self, tokens: int) -> int:
-        """A conversation of that length as the prompt cache saves it, with its checkpoints."""
+        """Return the prompt cache's bytes for a conversation this long, with its checkpoints."""
         state = sum(
-            self._one_sequence(layer, tokens) * n for layer, n in self.model.distinct_layers.items()
+            self._sequence_bytes(layer, tokens) * count
+            for layer, count in self.model.distinct_layers.items()
         )
-        return state + self.checkpoints * self._checkpoint(tokens)
+        return state + self.checkpoints * self._checkpoint_size(tokens)
 
 
 def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
+    """Return the layout that the flags ask for, before --fit adjusts it."""
     args, build = draft.args, build_of(draft)
 
     def number(name: str | None, default: int) -> int:
@@ -150,7 +170,7 @@ def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
     automatic = slots < 0 and build.automatic_slots
     batch = max(0, number("--batch-size", 0)) or DEFAULT_BATCH
     cache_mib = number("--cache-ram", build.default_cache_mib)
-    pools = args.switch("--embeddings") or args.switch("--reranking")
+    embeds = args.switch("--embeddings") or args.switch("--reranking")
     slots = AUTOMATIC_SLOTS if automatic else max(1, slots)
     unified = automatic or bool(args.switch("--kv-unified"))
     slot_cap = max(0, number("--kv-unified-per-slot", 0))
@@ -170,7 +190,7 @@ def layout_of(draft: LlamaDraft, model: Gguf) -> Layout:
         value_block=cache_block(args.text("--cache-type-v")),
         flash=uses_flash(draft),
         swa_full=bool(args.switch("--swa-full")),
-        embeddings=bool(pools),
+        embeddings=bool(embeds),
         blas=bool(install_on(draft.machine).blas),
         checkpoints=max(0, number(build.checkpoint_flag, build.default_checkpoints)),
         cache_bytes=None if cache_mib < 0 else cache_mib * MIB,

@@ -1,4 +1,4 @@
-"""Which device llama-server puts each layer on."""
+"""Work out which devices llama-server uses, and which of them holds each layer."""
 
 import re
 from bisect import bisect_right
@@ -17,29 +17,34 @@ from entrypoint.util.units import MIB
 
 ALL_LAYERS = 999
 HOST = -1
-MOST_DEVICES = 16  # llama_max_devices()
+MOST_DEVICES = 16  # This is llama.cpp's llama_max_devices().
 MOVES_TENSORS = ("--override-tensor", "--cpu-moe", "--n-cpu-moe", "--n-cpu-ffn")
 CHOOSES_DEVICES = ("--device", "--tensor-split", "--split-mode", "--main-gpu")
-SAME_CARD = 0.1  # two back ends report one card's size within this share of each other
-GPU_CONTEXT = 512 * MIB  # what a process holds on a card before any buffer; an allowance
+SAME_CARD = 0.1  # Two back ends report one card's size within this fraction of each other.
+# This is an allowance for what a process holds on a card before it allocates any buffer.
+GPU_CONTEXT = 512 * MIB
 
 
 @dataclass(frozen=True)
 class Placement:
-    blocks: int
+    blocks: int  # This counts the model's layers, without the output layer.
     devices: tuple[Gpu, ...] = ()
-    offloaded: int = 0  # --n-gpu-layers
-    shares: tuple[float, ...] = ()  # --tensor-split; by default, free memory
-    host_experts: int = 0  # the first blocks, whose experts stay on the host
-    host_dense: int = 0  # and those whose dense feed-forward weights do
-    expert_cache: int = 0  # bytes, over all the GPUs
+    offloaded: int = 0  # This is --n-gpu-layers.
+    shares: tuple[float, ...] = ()  # This is --tensor-split. By default, free memory decides.
+    host_experts: int = 0  # The experts of this many leading blocks stay on the host.
+    # The dense feed-forward weights of this many leading blocks stay on the host.
+    host_dense: int = 0
+    expert_cache: int = 0  # This is in bytes, over all the GPUs together.
     kv_on_host: bool = False
     projector_on_host: bool = False
     output_first: bool = True
 
     @cached_property
     def homes(self) -> tuple[int, ...]:
-        """The device of each block, then of the output layer. Shares divide layers, not bytes."""
+        """Return the device index of each block and then of the output layer, or HOST.
+
+        The shares divide the number of layers, not their bytes.
+        """
         count = min(self.offloaded, self.blocks + 1) if self.devices else 0
         first = max(0, self.blocks + self.output_first - self.offloaded)
         shares = (
@@ -57,7 +62,11 @@ class Placement:
 
 
 def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
-    """The engine's own list, else the machine's under the names that the engine would give them."""
+    """Return the GPUs that llama-server can see, or None if they are not known.
+
+    llama-server's own list is used where there is one. Otherwise the machine's GPUs get the names
+    that llama-server would give them.
+    """
     machine, install = draft.machine, install_on(draft.machine)
     if install.device == "cpu":
         return ()
@@ -67,36 +76,40 @@ def available_devices(draft: LlamaDraft) -> tuple[Gpu, ...] | None:
     elif machine.gpus is not None:
         backend = "ROCm" if install.device == "rocm" else "CUDA"
         visible = seen_by(install.device, machine, draft.env)
-        devices = [replace(gpu, name=f"{backend}{n}") for n, gpu in enumerate(visible)]
+        devices = [replace(gpu, name=f"{backend}{index}") for index, gpu in enumerate(visible)]
     else:
         return None
-    host = machine.memory.host_room
+    host_free = machine.memory.host_room
     return tuple(
-        replace(device, free=host) if device.unified and device.free_bytes is None else device
+        replace(device, free=host_free) if device.unified and device.free_bytes is None else device
         for device in devices
     )
 
 
 def distinct_cards(devices: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
-    """Each card once, under its own back end, and an integrated GPU only where it is alone."""
+    """Return each card once, under its native back end rather than Vulkan.
+
+    Integrated GPUs are left out unless there is no other kind.
+    """
     native = [device for device in devices if not str(device.name).startswith("Vulkan")]
 
-    def is_twin(device: Gpu) -> bool:
+    def is_duplicate(device: Gpu) -> bool:
         size = device.total or 0
         return device not in native and any(
             abs((card.total or 0) - size) <= size * SAME_CARD for card in native
         )
 
-    distinct = tuple(device for device in devices if not is_twin(device))
+    distinct = tuple(device for device in devices if not is_duplicate(device))
     return tuple(device for device in distinct if not device.unified) or distinct
 
 
 def devices_in_use(draft: LlamaDraft) -> tuple[Gpu, ...]:
+    """Return the GPUs that llama-server will use with these flags."""
     args, devices = draft.args, available_devices(draft) or ()
     if (names := args.text("--device")) is not None:
         by_name = {device.name: device for device in devices}
         devices = tuple(by_name[name] for name in names.split(",") if name in by_name)
-    elif build_of(draft).has_fit:  # 6191 uses all that it lists
+    elif build_of(draft).has_fit:  # Build 6191 uses every device that it lists.
         devices = distinct_cards(devices)
     if args.text("--split-mode") == "none":
         devices = devices[max(0, args.integer("--main-gpu") or 0) :][:1]
@@ -104,11 +117,13 @@ def devices_in_use(draft: LlamaDraft) -> tuple[Gpu, ...]:
 
 
 def share_on(draft: LlamaDraft, device: Gpu) -> Share | None:
+    """Return this start's share of a GPU's memory, or None if no setting limits it."""
     number = re.search(r"\d{1,4}$", device.name or "")
     return share_of(draft, device, int(number[0]) if number else 0)
 
 
 def within_share(draft: LlamaDraft, device: Gpu) -> Gpu:
+    """Return the GPU with its free memory capped at this start's share."""
     share = share_on(draft, device)
     return (
         replace(device, free=min(device.free_bytes or share.size, share.size)) if share else device
@@ -116,7 +131,7 @@ def within_share(draft: LlamaDraft, device: Gpu) -> Gpu:
 
 
 def asked_layers(draft: LlamaDraft) -> int | None:
-    """None for `auto` too."""
+    """Return the number of layers that --n-gpu-layers asks for, or None if unset or `auto`."""
     layers = draft.args.integer("--n-gpu-layers")
     if layers is None or layers == -1:
         return None
@@ -128,15 +143,18 @@ def is_placed_by_user(draft: LlamaDraft) -> bool:
 
 
 def placement_of(draft: LlamaDraft, model: Gguf) -> Placement:
-    """As the flags say, before --fit."""
+    """Return the placement that the flags ask for, before --fit adjusts it."""
     args, build, blocks = draft.args, build_of(draft), len(model.layers)
     devices, layers = devices_in_use(draft), asked_layers(draft)
     if layers is None:
         layers = ALL_LAYERS if build.output_layer_first else 0
     if not fit_is_on(draft):
         devices = tuple(within_share(draft, gpu) for gpu in devices)
-    shares = [float(n) for n in re.findall(r"\d{1,9}(?:\.\d+)?", args.text("--tensor-split") or "")]
-    declined = args.switch("--mmproj-offload") is False or args.text("--mmproj-device") == "none"
+    split = args.text("--tensor-split") or ""
+    shares = [float(share) for share in re.findall(r"\d{1,9}(?:\.\d+)?", split)]
+    projector_on_host = (
+        args.switch("--mmproj-offload") is False or args.text("--mmproj-device") == "none"
+    )
     return Placement(
         blocks=blocks,
         devices=devices,
@@ -146,6 +164,6 @@ def placement_of(draft: LlamaDraft, model: Gguf) -> Placement:
         host_dense=args.integer("--n-cpu-ffn") or 0,
         expert_cache=max(0, args.integer("--moe-cache-mib") or 0) * MIB,
         kv_on_host=args.switch("--kv-offload") is False,
-        projector_on_host=declined,
+        projector_on_host=projector_on_host,
         output_first=build.output_layer_first,
     )

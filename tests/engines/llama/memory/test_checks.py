@@ -30,6 +30,15 @@ def test_layers_that_cannot_fit_are_refused():
     )
 
 
+def test_a_gpu_refusal_is_about_the_context_only_if_a_smaller_one_fits():
+    def about(card):
+        planned = offloaded("llama-3.1-8b", card, flags=["-ngl", 99, "-c", 131072])
+        return next(each.about for each in planned.findings if each.code == "memory.gpu")
+
+    assert about("12Gi") == ("--ctx-size", "--n-gpu-layers")
+    assert about("4Gi") == ("--n-gpu-layers",)
+
+
 def test_a_cache_that_cannot_fit_is_refused_with_a_context_that_does():
     planned = sized("llama-3.2-1b", "2Gi", "-c", 131072)
     assert "4.00 GiB" in planned.refusal("memory.kv-cache")

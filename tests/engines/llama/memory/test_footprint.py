@@ -14,7 +14,8 @@ def test_flags_that_place_memory_are_followed():
         return offloaded(shape, "80Gi", flags=["-ngl", 99, *flags]).memory
 
     whole = on_gpu()
-    gate_and_up = 2 * 4096 * 14336 * 144 // 256  # in Q4_K; down is in that or in Q6_K
+    # The gate and up matrices are in Q4_K. The down matrix is in Q4_K or Q6_K.
+    gate_and_up = 2 * 4096 * 14336 * 144 // 256
     assert 1.5 <= (whole.weights - on_gpu("--n-cpu-ffn", 32).weights) / (32 * gate_and_up) <= 1.75
     assert on_gpu("--moe-cache-mib", 512).weights == whole.weights + 512 * MIB
     per_slot = on_gpu("--kv-unified-per-slot", 2048)

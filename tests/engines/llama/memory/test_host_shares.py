@@ -52,7 +52,7 @@ def test_a_model_on_a_tmpfs_is_counted_once(require):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         copy = Path(folder, "m.gguf")
         with on_disk.open("rb") as source, copy.open("wb") as target:
-            target.write(source.read(MIB // 2))  # the header; the rest is a hole
+            target.write(source.read(MIB // 2))  # Copy the header. The rest of the file is sparse.
             target.truncate(size)
         pod = llama_pod("512Mi")
         expected = plan(pod, "-m", on_disk).memory.context
