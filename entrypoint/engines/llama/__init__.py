@@ -1,4 +1,4 @@
 """This package holds everything that the launcher knows about llama-server."""
 
 NAME = "llama-server"
-SECTION = "llama_server"  # This is its key in a machine file.
+SECTION = "llama_server"  # This is the engine's key in a machine file.

@@ -1,4 +1,4 @@
-"""The checks that judge a start which has none of our sizes."""
+"""These checks judge a start as the user asked for it, without the launcher's sizes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,12 +19,15 @@ def bare_checks(draft: LlamaDraft) -> Sequence[Step]:
 
 
 def _check_load(draft: LlamaDraft) -> Iterator[Finding]:
-    """Too little to refuse a start on, as not every build repacks; enough for a forecast."""
+    """Predict a failure where the memory that loading keeps resident exceeds the limit.
+
+    Not every build repacks weights, so this is good enough for a forecast but not for a refusal.
+    """
     if draft.model is None or unsized_by(draft):
         return
-    held = footprint(predicted(draft, draft.model), None)
-    needed = held.at_load + held.host.overheads["process"]
+    usage = footprint(predicted(draft, draft.model), None)
+    needed = usage.at_load + usage.host.overheads["process"]
     if memory_budget(draft).overflows(needed):
-        message = f"loading keeps {human(needed)} resident"
+        message = f"loading the model keeps {human(needed)} resident"
         known = is_laid_out(draft, draft.model)
         yield error(codes.MEMORY_TOO_SMALL, message, "let the launcher size it", rests_on=known)

@@ -1,4 +1,4 @@
-"""llama-server: how it is recognised, and the way into the rest of this folder."""
+"""Define how llama-server is recognised, and import the rest of this package on demand."""
 
 import os
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from entrypoint.engines.fit_types import Fitter
     from entrypoint.util.config_table import Section
 
-START_SECONDS = 20  # an allowance; it starts in about one
+START_SECONDS = 20  # This is an allowance. The server starts in about one second.
 SOURCE_FLAGS = (
     "-hf",
     "-hfr",

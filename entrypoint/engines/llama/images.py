@@ -16,10 +16,12 @@ BUILD_TAG = re.compile(
     r":(?:[\w.-]+-)?b(\d{4,6})\b"
 )
 OUR_IMAGES = ("llama-server-cpu", "llama-server-cuda")
-_NAMES_THE_SERVER = re.compile(r"--server( |$)|-s --?[a-z]")  # Before a number, -s is the seed.
+# The `full` images take -s for the server, but before a number -s is the server's seed flag.
+_NAMES_THE_SERVER = re.compile(r"--server( |$)|-s --?[a-z]")
 
 
 def _install(image: str, device: str, on_node: Install | None) -> LlamaServer:
+    """Describe the llama-server in an image. Facts from the node override the image's name."""
     install = on_node if isinstance(on_node, LlamaServer) else LlamaServer()
     device = "cpu" if CPU_IMAGE.search(image.lower()) else device
     tag = BUILD_TAG.search(image)
@@ -33,7 +35,10 @@ def _install(image: str, device: str, on_node: Install | None) -> LlamaServer:
 
 
 def _server_arguments(image: Image, args: Words) -> Words | None:
-    """The `light` images run llama-cli, and the `full` images take the tool's name first."""
+    """Return the arguments that the image passes to llama-server, or None if it runs another tool.
+
+    The `light` images run llama-cli, and the `full` images take the tool's name first.
+    """
     if image.tag.startswith("full"):
         return args[1:] if args[:1] in (("--server",), ("-s",)) else None
     if not image.is_tag_known and _NAMES_THE_SERVER.match(" ".join(args)):
@@ -42,7 +47,10 @@ def _server_arguments(image: Image, args: Words) -> Words | None:
 
 
 def _sets_host(image: Image) -> bool | None:
-    """The official server images set LLAMA_ARG_HOST, and ours are built on those."""
+    """Return whether the image sets LLAMA_ARG_HOST, or None if that is not known.
+
+    The official server images set it, and this project's images are built on those.
+    """
     if image.is_official and image.tag and image.is_tag_known:
         return image.tag.startswith("server")
     return True if image.name in OUR_IMAGES else None

@@ -1,4 +1,4 @@
-"""llama-server: its steps, in order."""
+"""List the steps that plan a start of llama-server, in the order in which they run."""
 
 from entrypoint.engines.engine import Planner
 from entrypoint.engines.listening import check_address
