@@ -1,4 +1,4 @@
-"""Edit an engine's arguments where they are written: as a list's items, or inside a text."""
+"""Edit an engine's arguments where they are written: as items of a list, or inside a string."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -15,11 +15,14 @@ Words = tuple[str, ...]
 
 
 def differences(args: Arguments, changes: Sequence[Change]) -> list[tuple[Words, Words]]:
-    """Each option that goes, with what takes its place. What is only added has no old words."""
+    """Return a pair of old and new arguments for each option that the changes remove or replace.
+
+    The options that are only added come last, in one pair that has no old arguments.
+    """
     added = list(reduce(Arguments.changed, changes, args).typed)
     removed: list[Option] = []
     for option in reversed(args.typed):
-        # The model stays where it is, whether or not it has a flag.
+        # The model stays where it is, whether it is positional or follows --model.
         same = (new for new in added if new.words == option.words or _same_model(option, new))
         if kept := next(same, None):
             added.remove(kept)
@@ -45,6 +48,8 @@ def _words(options: Sequence[Option]) -> Words:
 
 
 class ArgumentEditor:
+    """This finds and edits the engine's arguments in one container."""
+
     def __init__(self, start: Start, args: Arguments) -> None:
         container = start.container
         self._start, self._args = start, args
@@ -62,36 +67,41 @@ class ArgumentEditor:
 
     @property
     def holder(self) -> Node:
-        """The key under which its last words are written, or would be."""
+        """Return the field that holds the container's last arguments, or that would hold them."""
         command, args = self._holders
         return command if command and not args else args
 
     def find(self, flag: str) -> Node | None:
-        """Where a flag is written."""
+        """Return the place where a flag is written, or None if it cannot be found."""
         for option in reversed(self._args.typed):
             if flag in (option.name, option.words[0].partition("=")[0]):
-                run = self._run(option.words)
+                run = self._items_matching(option.words)
                 places = (text.place_of(option.words) for text in self._texts)
-                return run[0] if run else next((p for p in places if p is not None), None)
+                return (
+                    run[0] if run else next((place for place in places if place is not None), None)
+                )
         return None
 
     def edits(self, changes: Sequence[Change]) -> list[Edit]:
+        """Return the edits that make these changes, or raise `NotEditable`."""
         edits = []
-        # Additions come first, while their anchors stand.
+        # Additions come first, because they are placed after arguments that may then be removed.
         for old, new in sorted(differences(self._args, changes), key=lambda pair: bool(pair[0])):
-            if run := self._run(old):
+            if run := self._items_matching(old):
                 self._items = [pair for pair in self._items if pair[1] not in run]
                 edits.append(self._replace(run, old, new))
             elif not old:
                 edits += self._add(new)
             elif not any(text.replace(old, new) for text in self._texts):
                 raise NotEditable
-        # From the last item to the first, so that each patch leaves the next one's indices true.
+        # The edits go from the last item to the first, so that no patch shifts a later patch's
+        # indices.
         edits.sort(key=lambda edit: -(edit.node.index or 0))
         return [*(edit for text in self._texts for edit in text.edits), *edits]
 
     def prefix(self, program: Words, launcher: str) -> list[Edit]:
-        if run := self._run(program):
+        """Return the edits that put the launcher before the program, or raise `NotEditable`."""
+        if run := self._items_matching(program):
             action = f"in {run[0].key}, replace it with"
             yaml = f"- {launcher}\n- {patch.scalar(run[0].as_written)}"
             return [Edit(run[0], action, yaml, patch.insert(run[0], [launcher]))]
@@ -99,8 +109,11 @@ class ArgumentEditor:
             raise NotEditable
         return [edit for text in self._texts for edit in text.edits]
 
-    def _run(self, words: Words) -> list[Node]:
-        """The last items that are these words."""
+    def _items_matching(self, words: Words) -> list[Node]:
+        """Return the last consecutive list items that equal `words`.
+
+        The result is empty if there are none, or if they are not all written in the same list.
+        """
         for at in reversed(range(len(self._items) if words else 0)):
             run = self._items[at : at + len(words)]
             if tuple(word for word, _ in run) == words:
@@ -109,6 +122,7 @@ class ArgumentEditor:
         return []
 
     def _escaped(self, word: str) -> str:
+        """Return the argument with each `$` doubled for Compose, which would interpolate it."""
         return word.replace("$", "$$") if self._is_compose else word
 
     def _replace(self, run: Sequence[Node], old: Words, new: Words) -> Edit:
@@ -122,18 +136,19 @@ class ArgumentEditor:
         return Edit(run[0], f"in {run[0].key}, replace it with", _as_items(values), operations)
 
     def _rename(self, item: Node, old: str, new: str) -> Edit:
-        """The value is neither shown nor touched. It may be a key, or a variable."""
+        """Rename a flag without showing or changing its value, which may be a key or a variable."""
         written = str(item.as_written)
         if not written.startswith(old):
-            raise NotEditable  # a variable holds the flag
+            raise NotEditable  # The flag comes from a variable.
         operations = [patch.put(item, new + written.removeprefix(old))]
         if written == old:
             return Edit(item, f"in {item.key}, replace it with", _as_items([new]), operations)
         return Edit(item, f"in {item.key}, replace {old} with", new, operations)
 
     def _add(self, words: Words) -> list[Edit]:
+        """Add arguments at the end. Only edits to a list are returned; a string keeps its own."""
         holder, typed = self.holder, self._args.typed
-        ends_in_list = bool(typed) and bool(self._run(typed[-1].words))
+        ends_in_list = bool(typed) and bool(self._items_matching(typed[-1].words))
         if holder.text is None and (ends_in_list or not self._start.in_script):
             values = list(map(self._escaped, words))
             operations = patch.append(holder, values)

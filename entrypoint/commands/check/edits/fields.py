@@ -27,10 +27,11 @@ def _parsed(text: str) -> Any:
 
 
 def variable_edits(start: Start, changes: Sequence[SetEnv | UnsetEnv]) -> list[Edit]:
+    """Return the edits that set or remove the container's variables, or raise `NotEditable`."""
     container, edits, added = start.container, [], {}
     for change in changes:
         if start.env.get(change.name) != container.env.get(change.name):
-            raise NotEditable  # a script sets it, or a Secret
+            raise NotEditable  # A script or a Secret sets the variable.
         item = container.variables.get(change.name)
         if isinstance(change, UnsetEnv):
             if item is None:
@@ -47,7 +48,7 @@ def variable_edits(start: Start, changes: Sequence[SetEnv | UnsetEnv]) -> list[E
 
 
 def _variable(container: Container, in_list: bool, name: str, value: str) -> tuple[str, Any]:
-    """As YAML, and as a value."""
+    """Return a variable's entry twice: as YAML to type, and as the value for a patch."""
     if container.pod is not None:
         return f"- {{name: {name}, value: {json.dumps(value)}}}", {"name": name, "value": value}
     value = value.replace("$", "$$")
@@ -73,12 +74,13 @@ def _added_variables(container: Container, added: dict[str, str]) -> Edit:
 
 
 def field_edits(container: Container, field: SetField) -> list[Edit]:
+    """Return the edits that set a field of the container, or raise `NotEditable`."""
     node, value = container.node, _parsed(field.value)
     if field.name == "resources":
         return list(_resources(container, value))
     if field.name == "gpus" and (requests := requests_of(node)):
         if len(requests) > 1 or requests[0]["count"].text in (None, "all"):
-            raise NotEditable  # only the user knows which further cards are free
+            raise NotEditable  # Only the user knows which other cards are free.
         return [_set(requests[0]["count"], "all")]
     if field.name == "tmpfs":
         own = unmerged(node)["tmpfs"]
@@ -100,7 +102,10 @@ def _set(node: Node, value: Any) -> Edit:
 
 
 def _service_memory(container: Container, key: str, value: str) -> Iterator[Edit]:
-    """Where both spellings are there, they must agree."""
+    """Yield the edits that set a service's memory, under both its key and `deploy` if it has both.
+
+    Compose requires the two values to agree.
+    """
     service, section = container.node, SECTIONS[key]
     if key == "mem_reservation" and container.memory:
         value = _at_most(value, container.memory, binary=True)
@@ -112,21 +117,23 @@ def _service_memory(container: Container, key: str, value: str) -> Iterator[Edit
 
 
 def _at_most(quantity: str, limit: int, binary: bool = False) -> str:
-    """A round request can pass a limit that is not round."""
+    """Return the quantity, capped at the limit, which a rounded-up request may exceed."""
     return quantity if (parse_size(quantity, binary=binary) or 0) <= limit else str(limit)
 
 
 def _resources(container: Container, bounds: dict[str, dict[str, Any]]) -> Iterator[Edit]:
+    """Yield the edits that set one limit or request of a Kubernetes container."""
     assert container.pod is not None
     ((bound, amounts),) = bounds.items()
     ((name, amount),) = amounts.items()
     merged, pod, amount = container.node["resources"], container.pod, str(amount)
     asked = [item.key for part in ("limits", "requests") for item in merged[part].children()]
     if name != "memory" and any(key.startswith("nvidia.com/") and key != name for key in asked):
-        raise NotEditable  # slices and shares do not add up to whole GPUs
+        raise NotEditable  # MIG slices and shares of a GPU do not add up to whole GPUs.
     if bound == "requests":
         if pod["resources.requests.memory"]:
-            raise NotEditable  # the pod's own must cover all its containers'
+            # The pod's own request would have to cover those of all its containers.
+            raise NotEditable
         amount = _at_most(amount, container.memory) if container.memory else amount
     pod_limit = memory_limit(pod)
     if name == "memory" and pod_limit and pod_limit < (parse_size(amount) or 0):
@@ -134,8 +141,8 @@ def _resources(container: Container, bounds: dict[str, dict[str, Any]]) -> Itera
         if container.shares_memory:
             return
     # The request of a GPU must equal its limit.
-    has_twin = name != "memory" and merged["requests"].child(name)
-    for each in (bound, "requests") if has_twin else (bound,):
+    has_gpu_request = name != "memory" and merged["requests"].child(name)
+    for each in (bound, "requests") if has_gpu_request else (bound,):
         own = unmerged(container.node)["resources"]
         target = own[each].child(name) if each == bound else merged[each].child(name)
         text = f"resources: {{{each}: {{{name}: {amount}}}}}"
@@ -143,6 +150,7 @@ def _resources(container: Container, bounds: dict[str, dict[str, Any]]) -> Itera
 
 
 def mount_edits(container: Container, volume: MountEmptyDir) -> list[Edit]:
+    """Return the edits that mount an emptyDir, or that change the one that is already mounted."""
     if container.pod is None:
         raise NotEditable
     settings = _parsed(volume.value)

@@ -32,10 +32,12 @@ _FLAG_OR_VARIABLE = re.compile(r"(?<![\w-])--?[a-z][\w-]+|\b[A-Z]+(?:_[A-Z0-9]+)
 
 
 def edits_for(finding: Finding, result: Checked) -> list[Edit]:
-    """The repair that the launcher would make itself, else the fix's first way out.
+    """Return the edits for the launcher's own repair, or else for the fix's first alternative.
 
-    They apply together and in order. Where one of them cannot be made, there are none. A pasted
-    mask would become the key, so no edit holds a secret, and none is masked.
+    The edits apply together and in order, so the list is empty if one of them cannot be made. It is
+    also empty if an edit would show a secret: a mask cannot stand in for it, because a user who
+    pasted the edit would make the mask their key. If only a patch would hold a secret, the edits
+    come without patches.
     """
     edits, secrets = _wanted_edits(finding, result), result.plan.secrets
     if any(_holds_secret(edit.yaml or "", secrets) for edit in edits):
@@ -44,7 +46,9 @@ def edits_for(finding: Finding, result: Checked) -> list[Edit]:
         return []
     values = [operation.get("value", "") for edit in edits for operation in edit.patch or ()]
     texts = [value if isinstance(value, str) else json.dumps(value) for value in values]
-    if any(edit.patch is None for edit in edits) or any(_holds_secret(t, secrets) for t in texts):
+    if any(edit.patch is None for edit in edits) or any(
+        _holds_secret(text, secrets) for text in texts
+    ):
         return [replace(edit, patch=None) for edit in edits]
     return edits
 
@@ -54,14 +58,16 @@ def _holds_secret(text: str, secrets: Secrets) -> bool:
 
 
 def _wanted_edits(finding: Finding, result: Checked) -> list[Edit]:
+    """Return the finding's edits, before they are searched for secrets."""
     if result.draft is None or (finding.level == "info" and Role.ADVICE not in finding.code.role):
         return []
+    # A container that already requests enough memory needs no edit.
     if (result.container.reserved or 0) >= (finding.numbers.get("request") or math.inf):
         return []
     args = result.draft.args
     try:
         if finding.level == "change":
-            # A variant may need what its engine's release has lost.
+            # A variant of the engine may still need a flag that the engine's release has dropped.
             is_repair = not result.start.variant and _overwrites(finding.changes, result, args)
             return _edits(finding.changes, result, args) if is_repair else []
         if finding.code == codes.MANIFEST_BYPASS and finding.fix:
@@ -76,7 +82,11 @@ def _wanted_edits(finding: Finding, result: Checked) -> list[Edit]:
 
 
 def _overwrites(changes: Sequence[Change], result: Checked, args: Arguments) -> bool:
-    """What is only added follows from the pod's facts, and is better chosen at each start."""
+    """Say whether the changes replace or remove something that the manifest sets.
+
+    A setting that is only added depends on the pod, and is better left to the launcher at each
+    start.
+    """
     names = {change.name for change in changes if isinstance(change, SetEnv | UnsetEnv)}
     return bool(names & set(result.start.env)) or any(old for old, _ in differences(args, changes))
 
@@ -85,7 +95,7 @@ def _edits(actions: Sequence[Action | Change], result: Checked, args: Arguments)
     flags = [each for each in actions if isinstance(each, SetFlag | DropFlag | Reword)]
     typed = {option.words for option in args.typed}
     if any(isinstance(each, Reword) and each.old and each.old not in typed for each in flags):
-        raise NotEditable  # it builds on an earlier repair
+        raise NotEditable  # The change applies to the result of an earlier repair.
     edits = ArgumentEditor(result.start, args).edits(flags) if flags else []
     variables = [each for each in actions if isinstance(each, SetEnv | UnsetEnv)]
     edits += fields.variable_edits(result.start, variables)
@@ -98,7 +108,7 @@ def _edits(actions: Sequence[Action | Change], result: Checked, args: Arguments)
 
 
 def place_of(finding: Finding, result: Checked, edits: Sequence[Edit]) -> Node:
-    """What the message names, else where the first edit goes, else the container."""
+    """Return the flag or variable that a finding is about, or its first edit, or the container."""
     if result.draft is not None and finding.level != "info":
         editor = ArgumentEditor(result.start, result.draft.args)
         for name in _FLAG_OR_VARIABLE.findall(finding.message):

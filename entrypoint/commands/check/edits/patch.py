@@ -1,4 +1,4 @@
-"""One edit: where it goes, what to type, and the same as a JSON Patch of that document."""
+"""Describe one edit of a manifest: where it goes, what to type, and its JSON Patch."""
 
 import json
 import re
@@ -8,26 +8,30 @@ from typing import Any
 
 from entrypoint.commands.check.manifests.node import Node
 
-Operation = dict[str, Any]  # of RFC 6902
+Operation = dict[str, Any]  # This is one operation of a JSON Patch (RFC 6902).
 
 
 class NotEditable(Exception):
-    """The manifest holds it in a form that we cannot change safely, so the fix stays prose."""
+    """The manifest cannot be edited safely at this place, so the fix is given only in words."""
 
 
 @dataclass(frozen=True)
 class Edit:
-    node: Node  # for its file and line
+    node: Node  # This gives the file and the line.
     action: str
     yaml: str | None
-    patch: Sequence[Operation] | None  # None where it would repeat what may be secret
+    patch: Sequence[Operation] | None  # The patch is None if it might repeat a secret.
 
     def __str__(self) -> str:
         return f"{self.action} `{self.yaml}`" if self.yaml else self.action
 
 
 def unmerged(node: Node) -> Node:
-    """An edit to it overrides a base, and so spares whatever else builds on that."""
+    """Return the node as its own file has it, without what it inherits from a base.
+
+    An edit to this node overrides the base, and so does not affect anything else that uses the
+    base.
+    """
     return replace(node, value=node.as_written, written=None)
 
 
@@ -36,7 +40,7 @@ def _pointer(path: Sequence[str | int]) -> str:
 
 
 def put(node: Node, value: Any) -> Operation:
-    """With the tables above it that are absent."""
+    """Return the operation that sets the node's value, and creates any missing parent tables."""
     while node.parent is not None and node.index is None and not node.parent.is_table:
         node, value = node.parent, {node.key: value}
     kind = "add" if node.index is None else "replace"
@@ -58,7 +62,7 @@ def append(node: Node, values: Sequence[Any]) -> list[Operation]:
 
 
 def renamed(old: Sequence[str], new: Sequence[str]) -> tuple[str, str] | None:
-    """Return a flag's old and new names, where its values stay as they are."""
+    """Return a flag's old and new names, or None unless the name is all that changes."""
     if not old or not new or tuple(old[1:]) != tuple(new[1:]):
         return None
     before, after = old[0].partition("="), new[0].partition("=")
@@ -73,6 +77,6 @@ def name_of(words: Sequence[str]) -> str:
 
 
 def scalar(text: str) -> str:
-    """Numbers and words such as `on` must stay text."""
+    """Return the text as a YAML string, quoted where it might be read as a number or a boolean."""
     is_plain = re.fullmatch(r"--[\w=./-]+|[A-Z_]+=[\w./-]*|llm-entrypoint", text)
     return text if is_plain else json.dumps(text, ensure_ascii=False)

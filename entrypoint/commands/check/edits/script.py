@@ -1,4 +1,4 @@
-"""Edit a command that is written as one text: a script, or Compose's string form."""
+"""Edit a command that is written as one string: a script, or Compose's string form."""
 
 import re
 import shlex
@@ -13,31 +13,38 @@ from entrypoint.commands.check.start import Start
 _GAP = r"(?:\s|\\\n)+"
 _BEGINS, _ENDS = r"""(?<![^\s;&|("'])""", r"""(?![^\s;&|<>)"'\\])"""
 _VARIABLE = r"\$\$?(?:\{[^{}]*\}|\(\w+\)|\w+)"
-# A text is only the engine's start if no more than these stand before it, and one command follows.
+# A string does nothing but start the engine if only this preamble comes before the engine's
+# command, and no other command follows.
 _PREAMBLE = re.compile(
     r"""(?:[\s;&'"]|exec|eval|(?:/bin/)?(?:ba)?sh|set|-\w+\b|pipefail|cd [\w/.]+)*"""
 )
 _ANOTHER_COMMAND = re.compile(r"[;&|#`]|\$\(\w*[^\w)]|(?<!\\)\n")
 
 
-def _value(word: str) -> str:
+def _value_pattern(word: str) -> str:
+    """Return a pattern for a value or a variable that may hold it, with or without quotes."""
     either = f"(?:{re.escape(word)}|{_VARIABLE})"
     return f"""(?:"{either}"|'{either}'|{either})"""
 
 
-def _pattern(words: Sequence[str]) -> str:
+def _option_pattern(words: Sequence[str]) -> str:
+    """Return a pattern for an option as a script may write it."""
     name, equals, inline = words[0].partition("=")
-    first = re.escape(name) + (f"={_value(inline)}" if equals else "")
+    first = re.escape(name) + (f"={_value_pattern(inline)}" if equals else "")
     if not name.startswith("-"):
-        first = rf"""(?:(?<=serve )|^){_value(words[0])}"""
-    return _BEGINS + _GAP.join([first, *map(_value, words[1:])]) + _ENDS
+        first = rf"""(?:(?<=serve )|^){_value_pattern(words[0])}"""
+    return _BEGINS + _GAP.join([first, *map(_value_pattern, words[1:])]) + _ENDS
 
 
 class CommandText:
-    """Words are edited only where they stand exactly once, after the engine's name.
+    """This edits the arguments in one string, and collects the results in `edits`.
 
-    An edit shows only the words that change. Its patch must repeat the whole text, and a script's
-    other commands may hold a secret that nothing marks, so only a lone start gets a patch.
+    An argument is edited only if it occurs exactly once after the engine's name. The methods
+    `prefix`, `add` and `replace` return whether they could make their edit.
+
+    An edit shows only the arguments that change, but its patch must repeat the whole string. A
+    script's other commands may hold a secret that cannot be recognised, so there is a patch only if
+    the string does nothing but start the engine.
     """
 
     def __init__(self, node: Node, start: Start) -> None:
@@ -46,11 +53,12 @@ class CommandText:
         self.edits: list[Edit] = []
         self._old = self._text = str(node.as_written)
         self._is_compose = start.container.platform == "compose"
-        # Inside a second layer of quotes, we cannot tell how to quote.
+        # Inside a second layer of quotes, the right way to quote a value is unknown.
         self._is_nested = start.in_script and (node.index is None or "eval" in self._text)
         self._needs_program = start.in_script
 
-    def _only(self, pattern: str, start: int = 0) -> re.Match[str] | None:
+    def _only_match(self, pattern: str, start: int = 0) -> re.Match[str] | None:
+        """Return the one match outside comments and `echo`, or None if there is not exactly one."""
         found = [
             match
             for match in re.compile(pattern).finditer(self._text, start)
@@ -64,31 +72,34 @@ class CommandText:
 
     def _program_match(self) -> re.Match[str] | None:
         words = _GAP.join(map(re.escape, self._program))
-        return self._only(_BEGINS + words + _ENDS) if words else None
+        return self._only_match(_BEGINS + words + _ENDS) if words else None
 
     def _match(self, words: Sequence[str]) -> re.Match[str] | None:
+        """Return the arguments' match after the program, or the program's if there are none."""
         program = self._program_match()
         if not words or (program is None and self._needs_program):
             return program
-        return self._only(_pattern(words), program.end() if program else 0)
+        return self._only_match(_option_pattern(words), program.end() if program else 0)
 
-    def _spelt(self, words: Sequence[str]) -> str | None:
+    def _quoted(self, words: Sequence[str]) -> str | None:
+        """Return the arguments quoted for this string, or None if that cannot be done safely."""
         text = shlex.join(words)
         if self._is_nested and text != " ".join(words):
             return None
         return text.replace("$", "$$") if self._is_compose else text
 
     def _splice(self, start: int, end: int, text: str, action: str, near: Sequence[str]) -> bool:
-        """The edit's line is where the words `near` stood before any edit."""
+        """Replace a span of the string, and record the edit at the original line of `near`."""
         original = CommandText(self._node, self._start)
         self._text = self._text[:start] + text + self._text[end:]
         operations = [patch.put(self._node, self._text)] if original._is_lone_start() else None
-        place = original.place_of(near) or self._at(0)
+        place = original.place_of(near) or self._node_at(0)
         action = f"in {self._node.key}, {action}"
         self.edits.append(Edit(place, action, text.strip() or None, operations))
         return True
 
     def _is_lone_start(self) -> bool:
+        """Say whether the string does nothing but start the engine."""
         program = self._program_match()
         before = self._text[: program.start()] if program else ""
         preamble = _PREAMBLE.match(before)
@@ -98,27 +109,27 @@ class CommandText:
 
     def place_of(self, words: Sequence[str]) -> Node | None:
         match = self._match(words)
-        return self._at(match.start()) if match else None
+        return self._node_at(match.start()) if match else None
 
     def prefix(self, launcher: str) -> bool:
         match = self._program_match()
         if match is None or self._text[match.end() : match.end() + 1] in ("'", '"'):
-            return False  # the quotes may be around the program alone
+            return False  # The quotes may enclose only the program's name.
         action = f"before `{' '.join(self._program)}`, add"
         return self._splice(match.start(), match.start(), f"{launcher} ", action, ())
 
     def add(self, after: Sequence[str], words: Sequence[str]) -> bool:
-        match, text = self._match(after), self._spelt(words)
+        match, text = self._match(after), self._quoted(words)
         if match is None or text is None or self._is_quoted_alone(match):
             return False
         return self._splice(match.end(), match.end(), f" {text}", "add to the arguments", after)
 
     def replace(self, old: Sequence[str], new: Sequence[str]) -> bool:
         names = patch.renamed(old, new)
-        match, text = self._match(old), self._spelt(names[1:] if names else new)
+        match, text = self._match(old), self._quoted(names[1:] if names else new)
         if match is None or text is None or self._is_quoted_alone(match):
             return False
-        if names:  # its value may be a key, or a variable
+        if names:  # Only the name is replaced, because the value may be a key or a variable.
             end = match.start() + len(names[0])
             return self._splice(match.start(), end, text, f"replace {names[0]} with", old)
         has_value = old[0].startswith("-") and (len(old) > 1 or "=" in old[0])
@@ -134,8 +145,8 @@ class CommandText:
         )
         return around in ('""', "''")
 
-    def _at(self, offset: int) -> Node:
-        """A block's text starts on the line after its `|`."""
+    def _node_at(self, offset: int) -> Node:
+        """Return the node with this offset's line. A YAML block starts on the line after `|`."""
         is_block = "\n" in self._old.rstrip("\n")
         below = 1 + self._old.count("\n", 0, offset) if is_block else 0
         return replace(self._node, line=getattr(self._node.as_written, "line", 1) + below)

@@ -1,4 +1,4 @@
-"""For pull requests: GitHub's workflow commands, and SARIF 2.1.0."""
+"""Format the results for pull requests, as GitHub's workflow commands or as SARIF 2.1.0."""
 
 import json
 import os
@@ -21,6 +21,7 @@ from entrypoint.util.masking import printable
 SARIF_SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 )
+# GitHub's workflow commands need these characters escaped.
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
@@ -34,7 +35,7 @@ def _message(remark: Remark) -> str:
 
 
 def _path(file: str) -> Path:
-    """From the working folder, which in CI is the repository's root."""
+    """Return the path from the working folder where possible. In CI, that is the repository."""
     path = Path(os.path.normpath(file))
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 

@@ -1,4 +1,4 @@
-"""For scripts: a plan for each container, as `plan --json` has it, with its edits."""
+"""Format the results as JSON: each container's plan, as `plan --json` has it, with its edits."""
 
 import json
 from collections.abc import Sequence
@@ -58,6 +58,7 @@ def _edits(edits: Sequence[Edit]) -> list[dict[str, Any]]:
 
 
 def _fix(finding: Finding, edits: Sequence[Edit], place: Node, secrets: Secrets) -> str:
+    """Return the fix as one text that starts with its file and line, and includes the edits."""
     advice = safe(str(finding.fix), secrets) if finding.fix else ""
     if advice and all((edit.yaml or "") in advice for edit in edits):
         return printable(f"{(edits[0].node if edits else place).where}: {advice}")

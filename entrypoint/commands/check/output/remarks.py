@@ -1,4 +1,4 @@
-"""The findings that ask something of the reader, each on its line, the gravest first."""
+"""Select the findings that need the reader's attention, and give each its file and line."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,9 +19,11 @@ LEVELS = (*PROBLEMS, "change", "info")
 
 @dataclass(frozen=True)
 class Remark:
+    """This is a finding with its place in a manifest, and the edits that fix it."""
+
     file: str
     line: int
-    title: str | None
+    title: str | None  # This names the container. It is None for input that could not be read.
     finding: Finding
     edits: Sequence[Edit] = ()
     secrets: Secrets = frozenset()
@@ -32,10 +34,12 @@ class Remark:
 
 
 def safe(text: str, secrets: Iterable[Secret] = ()) -> str:
+    """Return the text with its secrets masked, in a form that is safe to print."""
     return printable(mask(text, secrets))
 
 
 def title_of(container: Container) -> str:
+    """Return the container's title, and its Helm template unless that is the file's name."""
     source = container.node.source
     if source.template in (None, source.file):
         return container.title
@@ -43,6 +47,7 @@ def title_of(container: Container) -> str:
 
 
 def remarks_of(outcome: CheckRun, is_quiet: bool) -> list[Remark]:
+    """Return the remarks of a run, with the most severe first."""
     found = [remark for result in outcome.results for remark in _of_container(result, is_quiet)]
     for each in outcome.unread:
         if each.is_broken or not is_quiet:
@@ -62,7 +67,7 @@ def _of_container(result: Checked, is_quiet: bool) -> Iterator[Remark]:
 
 
 def edit_lines(remark: Remark) -> Iterator[str]:
-    """An edit holds no secret, so it is not masked."""
+    """Yield the lines that show a remark's edits. No edit holds a secret, so none is masked."""
     for edit in remark.edits:
         yield printable(f"{edit.node.where}: {edit.action}")
         yield from (printable(f"    {line}") for line in (edit.yaml or "").splitlines())

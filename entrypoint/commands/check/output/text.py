@@ -1,4 +1,4 @@
-"""For people: the problems, then the plans, then one line of totals."""
+"""Format the results for people: the problems, then the plans, then one line of totals."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,7 +25,7 @@ def as_text(outcome: CheckRun, is_quiet: bool) -> str:
         blocks += ["\n".join(_whole_plan(result, shown)) for result in outcome.results]
     elif not is_quiet:
         blocks.append(
-            "\n".join(_budget(result) for result in outcome.results if result.plan.memory)
+            "\n".join(_memory_line(result) for result in outcome.results if result.plan.memory)
         )
     return "\n\n".join([*filter(None, blocks), totals_line(outcome)])
 
@@ -37,7 +37,7 @@ def _remark(remark: Remark) -> Iterator[str]:
 
 
 def _notes(remarks: Sequence[Remark]) -> Iterator[str]:
-    """What was not checked, a line each. They share their advice."""
+    """Yield one line for each thing that was not checked, and then each distinct fix once."""
     for remark in remarks:
         parts = (f"{remark.file}:{remark.line}", remark.title, remark.finding.code)
         message = safe(remark.finding.message, remark.secrets)
@@ -50,11 +50,12 @@ def _heading(result: Checked) -> str:
     return f"{result.container.node.where}: {title_of(result.container)}"
 
 
-def _budget(result: Checked) -> str:
+def _memory_line(result: Checked) -> str:
     return safe(f"{_heading(result)}: {result.plan.memory}")
 
 
 def _whole_plan(result: Checked, shown: set[int]) -> Iterator[str]:
+    """Yield a container's plan, without the findings whose ids are in `shown`."""
     plan = result.plan
     yield safe(_heading(result))
     for finding in plan.findings:

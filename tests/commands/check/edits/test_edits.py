@@ -36,7 +36,7 @@ VARIABLES = [
     ("VLLM_PORT", "tcp://10.0.0.1:80"),
     ("CUDA_VISIBLE_DEVICES", "5"),
 ]
-# Each gives the command and the arguments.
+# Each function returns a container's command and its arguments.
 FORMS = {
     "items": lambda words: (None, words),
     "module": lambda words: (MODULE, words),
@@ -137,7 +137,7 @@ def validator(platform):
 
 
 def assert_valid(manifest):
-    """By its schema, and by what the API server checks besides."""
+    """Validate the manifest against its schema, and against the API server's other checks."""
     validator("compose" if "services" in manifest else "pod").validate(manifest)
     spec = manifest.get("spec", {})
     names = [volume["name"] for volume in spec.get("volumes", [])]
@@ -155,7 +155,7 @@ def assert_valid(manifest):
 
 
 def read(manifest):
-    """The first container's findings, and the words of each of its options."""
+    """Return the first container's findings, and the arguments of each of its options."""
     with tempfile.NamedTemporaryFile("w") as file:
         file.write(as_text(manifest))
         file.flush()
@@ -165,15 +165,15 @@ def read(manifest):
 
 
 def follow_each_edit(manifest):
-    """The codes of the findings that had edits."""
+    """Apply and verify the edits of each finding. Return the codes of those that had any."""
     before, options = read(manifest)
     edited = [finding for finding in before if finding["edits"]]
     for finding in edited:
-        (mended,) = patched([manifest], finding["edits"])
-        assert_valid(mended)
+        (fixed,) = patched([manifest], finding["edits"])
+        assert_valid(fixed)
         about = f"{finding['message']} {finding['actions']}"
         others = [words for words in options if words[0].partition("=")[0] not in about]
-        after, kept = read(mended)
+        after, kept = read(fixed)
         assert [words for words in kept if words in others] == others
         assert finding["message"] not in [each["message"] for each in after], finding
     return [finding["code"] for finding in edited]

@@ -1,4 +1,4 @@
-"""In a command that is written as one text, only the faulty words are edited."""
+"""In a command that is written as one string, only the faulty arguments are edited."""
 
 import shlex
 
