@@ -1,11 +1,11 @@
-"""The machine that a manifest gives its container, on a node that may be described."""
+"""Build the machine that a container would see, from its manifest, `--machine` and `--gpu`."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
-from entrypoint.commands.check.manifests.container import MOST_GPUS, Container
+from entrypoint.commands.check.manifests.container import MAX_GPUS, Container
 from entrypoint.commands.check.manifests.known_engines import IMAGES, any_of
 from entrypoint.commands.check.start import Start
 from entrypoint.core.code_traits import Input
@@ -17,7 +17,8 @@ from entrypoint.machine.gpu.catalogue import Card, cards_named, with_gpus
 from entrypoint.machine.gpu.visibility import CUDA_VISIBLE
 from entrypoint.planning.weighing import Doubt
 
-# A folder of the registry may name a maker, as in rocm/vllm; one named cpu or cuda is a team's.
+# These patterns find the device in an image's name. A folder of the registry may name a vendor, as
+# in rocm/vllm, but a folder named cpu or cuda is a team's own and does not count.
 DEVICE_NAMES = {
     "cpu": r"(?<![a-z])cpu(?!.*/)",
     "rocm": r"rocm",
@@ -34,30 +35,33 @@ _DEVICE_SIGNS = {
 }
 SIZED_DEVICES = ("cpu", "cuda", "rocm")
 
-# Where NVIDIA's runtime is the node's default, the image's own NVIDIA_VISIBLE_DEVICES=all is met.
+# If NVIDIA's runtime is the node's default, it obeys the NVIDIA_VISIBLE_DEVICES=all of the image.
 SHOWN_TO_ALL = Doubt(
-    "its node has GPUs, and may show them to a pod that asks for none", Input.VISIBLE_GPUS
+    "the node has GPUs, and may show them to a pod that asks for none", Input.VISIBLE_GPUS
 )
 
 
 @dataclass(frozen=True)
 class Hardware:
-    """What `--machine` and `--gpu` say of the nodes."""
+    """This is what `--machine` and `--gpu` say about the nodes."""
 
     node: Machine = field(default_factory=Machine)
     cards: tuple[Card, ...] = ()
     count: int | None = None
 
 
-class Undated(Described):
-    """It does not take an engine with no version for the newest release."""
+class AsDescribed(Described):
+    """This source does not assume that an engine with no version is the newest release."""
 
     def machine(self, programs_by_engine: Mapping[str, str]) -> tuple[Machine, list[Finding]]:
         return self.described, []
 
 
 def machine_of(start: Start, hardware: Hardware, workers: int = 1) -> tuple[Machine, list[Doubt]]:
-    """Where nothing counts its GPUs, it has one for each of its `workers`."""
+    """Return the container's machine, and the doubts about its GPUs.
+
+    If the card is known but nothing says how many there are, each of the `workers` gets one.
+    """
     container, node = start.container, hardware.node
     identity = node.identity
     if container.uid not in (None, identity.uid):
@@ -68,7 +72,9 @@ def machine_of(start: Start, hardware: Hardware, workers: int = 1) -> tuple[Mach
     if container.memory:
         memory = replace(memory, limit=container.memory, high=None, used=None, cached=None)
     section, device = ENGINES[start.engine].section, _device(container)
-    install = _in_image(start.engine, container.image or "", device, node.installs.get(section))
+    install = _install_in_image(
+        start.engine, container.image or "", device, node.installs.get(section)
+    )
     machine = replace(
         node,
         platform=container.platform,
@@ -81,14 +87,16 @@ def machine_of(start: Start, hardware: Hardware, workers: int = 1) -> tuple[Mach
 
 
 @cache
-def _in_image(engine: str, image: str, device: str, on_node: Install | None) -> Install:
+def _install_in_image(engine: str, image: str, device: str, on_node: Install | None) -> Install:
     return IMAGES[engine].install(image, device, on_node)
 
 
 def _device(container: Container) -> str:
+    """Return the kind of device that the engine is built for, such as `cuda` or `cpu`."""
     image, devices = (container.image or "").lower(), container.devices
     named = next((device for device, sign in _DEVICE_SIGNS.items() if sign.search(image)), None)
-    if devices.device and named in (None, "cuda"):  # an image's name may be its base's
+    # An image may have `cuda` in its name only because its base image does.
+    if devices.device and named in (None, "cuda"):
         return devices.device
     return named or ("cpu" if devices.count == 0 else "cuda")
 
@@ -96,35 +104,44 @@ def _device(container: Container) -> str:
 def _with_cards(
     machine: Machine, start: Start, hardware: Hardware, device: str | None, workers: int
 ) -> tuple[Machine, list[Doubt]]:
-    """A machine file's GPUs come first, then the manifest's own card, then `--gpu`."""
+    """Return the machine with the container's GPUs, and the doubts about them.
+
+    A machine file's GPUs are used unless `--gpu` is given. Otherwise the card that the manifest
+    selects wins over `--gpu`.
+    """
     devices, on_node = start.container.devices, hardware.node.gpus
     if devices.count == 0 and device in SIZED_DEVICES:
-        is_near = device != "cpu" and (devices.on_gpu_node or _selected(devices.cards))
-        return replace(machine, gpus=()), [SHOWN_TO_ALL] if is_near else []
+        is_on_gpu_node = device != "cpu" and (devices.on_gpu_node or _selected_cards(devices.cards))
+        return replace(machine, gpus=()), [SHOWN_TO_ALL] if is_on_gpu_node else []
     if on_node and not hardware.cards:
         count = devices.count or len(on_node)
         return replace(machine, gpus=(on_node * count)[:count]), []
-    cards = [card for card in _selected(devices.cards) or hardware.cards if card.device == device]
+    cards = [
+        card for card in _selected_cards(devices.cards) or hardware.cards if card.device == device
+    ]
     if not cards:
         is_counted = devices.count and device in ("cuda", "rocm")
         return replace(machine, gpus=(Gpu(),) * (devices.count or 0) if is_counted else None), []
     doubts = []
     if len({(card.gpu.total, card.gpu.capability) for card in cards}) > 1:
         names = " or ".join(card.name for card in cards)
-        doubts.append(Doubt(f"the card may be {names}, and we take the first", Input.CARD))
+        doubts.append(Doubt(f"the card may be {names}, and the first was assumed", Input.CARD))
     stated = devices.count or hardware.count
     if stated is None:
-        doubts.append(Doubt("nothing says how many GPUs it gets", Input.GPU_COUNT))
-    return with_gpus(machine, [cards[0].gpu] * (stated or _fewest(start, workers))), doubts
+        doubts.append(Doubt("nothing says how many GPUs the container gets", Input.GPU_COUNT))
+    return with_gpus(machine, [cards[0].gpu] * (stated or _fewest_gpus(start, workers))), doubts
 
 
 @cache
-def _selected(terms: tuple[tuple[str, ...], ...]) -> tuple[Card, ...]:
-    """The cards that meet every term that we know, smallest first."""
+def _selected_cards(terms: tuple[tuple[str, ...], ...]) -> tuple[Card, ...]:
+    """Return the cards that meet every selector term, smallest first.
+
+    A term is ignored if one of its names is not in the catalogue.
+    """
     known = [[cards_named(name) for name in names] for names in terms]
     choices = [[card for cards in term for card in cards] for term in known if all(term)]
     slices = [[card for card in cards if card.profile] for cards in choices]
-    if any(slices):  # the other terms name the card that a slice is cut from
+    if any(slices):  # The other terms name the card that a MIG slice belongs to.
         parents = {card.name for cards in choices for card in cards if not card.profile}
         cut = next(filter(None, reversed(slices)))
         choices = [[card for card in cut if card.parent in parents] or cut]
@@ -132,7 +149,7 @@ def _selected(terms: tuple[tuple[str, ...], ...]) -> tuple[Card, ...]:
     return tuple(sorted(met, key=lambda card: (card.gpu.total or 0, card.name)))
 
 
-def _fewest(start: Start, workers: int) -> int:
-    """The GPUs that the host must have for the container's own numbers to exist."""
+def _fewest_gpus(start: Start, workers: int) -> int:
+    """Return the fewest GPUs that cover the workers and the indices in CUDA_VISIBLE_DEVICES."""
     numbers = re.findall(r"\d{1,4}", start.env.get(CUDA_VISIBLE, ""))
-    return min(max([workers, *(int(number) + 1 for number in numbers)]), MOST_GPUS)
+    return min(max([workers, *(int(number) + 1 for number in numbers)]), MAX_GPUS)

@@ -12,14 +12,15 @@ from entrypoint.engines.recognition import ENGINES, only_informs, read_invocatio
 
 LAUNCHER = "llm-entrypoint"
 SHELLS = ("sh", "bash", "dash", "ash", "zsh")
-# These run the rest of their arguments.
+# These programs run the rest of their arguments as a command.
 WRAPPERS = re.compile(
     r"exec|env|nohup|tini|dumb-init|time|timeout|nice|setsid|stdbuf|numactl|taskset|sudo|gosu"
     r"|uvx?|conda|poetry|nsys|opentelemetry-instrument|.*\.sh"
 )
 # These servers are built on an engine, and take arguments of their own.
 MODULES = {engine: any_of(words.module_pattern) for engine, words in WORDS.items()}
-MOST_SCRIPTS = 50  # read for one container; a script may run itself
+# No more scripts than this are read for one container, because a script may run itself.
+MAX_SCRIPTS = 50
 
 _STARTS_RAY = re.compile(r"multi-node-serving\.sh|ray start\b")
 _INSTALL = re.compile(r"(uv |python[\d.]* -m )?pip[\d.]* (-\S+ )*install\b")
@@ -27,11 +28,14 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundCommand:
+    """This is a command that may start an engine, with what the search passed on the way to it."""
+
     command: Command
     in_script: bool = False
-    wrapper: str | None = None  # a script of the image, which may do anything first
-    engine: str | None = None  # where its arguments are not the engine's own
+    wrapper: str | None = None  # This script of the image runs first, and may do anything.
+    # This names the engine only if the command's arguments cannot be read as that engine's own.
+    engine: str | None = None
 
 
 def is_launcher(words: Sequence[str]) -> bool:
@@ -39,27 +43,33 @@ def is_launcher(words: Sequence[str]) -> bool:
 
 
 def runs_a_program(words: Sequence[str]) -> bool:
-    """Whether arguments for an image's entrypoint are a command of their own."""
+    """Say whether the arguments for an image's entrypoint start with a program of their own."""
     name = posixpath.basename(words[0]) if words else ""
     is_known = name in (*SHELLS, "sleep", "tail", "ray", *ENGINES) or WRAPPERS.fullmatch(name)
     return bool(is_known or re.fullmatch(r"python[\d.]*", name) or _names_engine(words))
 
 
 def _names_engine(words: Sequence[str]) -> bool:
-    """A bare `serve` names no engine, because Ray and Ollama have that command too."""
+    """Say whether the command names an engine. `serve` does not, as Ray and Ollama have it too."""
     return bool(words) and words[0] != "serve" and read_invocation(words).engine is not None
 
 
 class CommandSearch:
+    """This searches one container's command, and notes whether it starts Ray or runs pip."""
+
     def __init__(self, container: Container) -> None:
         self._container, self._scripts = container, 0
         self.has_seen_ray = self.has_seen_install = False
 
-    def commands(self) -> list[Found]:
+    def commands(self) -> list[FoundCommand]:
+        """Return the commands that start an engine, in the order in which they are written."""
         container = self._container
-        return list(self._in(Found(Command(container.words, container.env, container.env, ()))))
+        return list(
+            self._search(FoundCommand(Command(container.words, container.env, container.env, ())))
+        )
 
-    def _in(self, found: Found) -> Iterator[Found]:
+    def _search(self, found: FoundCommand) -> Iterator[FoundCommand]:
+        """Yield the engine commands that this command is, or that it runs."""
         command, words = found.command, found.command.words
         if not words:
             return
@@ -70,7 +80,7 @@ class CommandSearch:
         if is_launcher(words) or _names_engine(words):
             if not only_informs(read_invocation(words)):
                 yield found
-        elif name in ENGINES and words[1:2] == (HIDDEN,):  # its subcommand is unknown
+        elif name in ENGINES and words[1:2] == (HIDDEN,):  # The subcommand is unknown.
             yield replace(found, engine=name)
         elif name in SHELLS:
             yield from self._in_shell(found)
@@ -86,30 +96,33 @@ class CommandSearch:
             engines = (engine for engine, sign in MODULES.items() if sign.fullmatch(module))
             yield from (replace(found, engine=engine) for engine in engines)
 
-    def _in_shell(self, found: Found) -> Iterator[Found]:
+    def _in_shell(self, found: FoundCommand) -> Iterator[FoundCommand]:
+        """Search the text after a shell's `-c`, or else the script file that the shell runs."""
         command, words = found.command, found.command.words
         at, is_inline = 1, False
         while at < len(words) and re.fullmatch(r"[-+][\w-]+", words[at]):
             is_short = not words[at].startswith("--")
             is_inline = is_inline or (is_short and "c" in words[at])
-            at += 2 if is_short and words[at].endswith("o") else 1  # -o takes a name
+            at += 2 if is_short and words[at].endswith("o") else 1  # The flag -o takes a value.
         if is_inline and at < len(words):
             called = replace(command, variables=command.env, parameters=words[at + 2 :])
             yield from self._in_script(words[at], found, called)
-        elif self._may_read_more():
-            yield from self._in(replace(found, command=replace(command, words=words[at:])))
+        elif self._count_script():
+            yield from self._search(replace(found, command=replace(command, words=words[at:])))
 
-    def _may_read_more(self) -> bool:
+    def _count_script(self) -> bool:
+        """Count one more script, and say whether it may still be read."""
         self._scripts += 1
-        return self._scripts <= MOST_SCRIPTS
+        return self._scripts <= MAX_SCRIPTS
 
-    def _in_script(self, text: str, found: Found, caller: Command) -> Iterator[Found]:
-        if not self._may_read_more():
+    def _in_script(self, text: str, found: FoundCommand, caller: Command) -> Iterator[FoundCommand]:
+        if not self._count_script():
             return
         for command in Script(text, caller, bool(self._container.unseen_env)).commands():
-            yield from self._in(replace(found, command=command, in_script=True))
+            yield from self._search(replace(found, command=command, in_script=True))
 
-    def _behind_wrapper(self, found: Found) -> Iterator[Found]:
+    def _behind_wrapper(self, found: FoundCommand) -> Iterator[FoundCommand]:
+        """Skip a wrapper and its options, and search the program that it runs."""
         words, env, wrapper = found.command.words, dict(found.command.env), found.wrapper
         for at, word in enumerate(words):
             name = posixpath.basename(word)
@@ -120,5 +133,5 @@ class CommandSearch:
                 wrapper = word if name.endswith(".sh") else wrapper
             elif is_known or runs_a_program(words[at : at + 4]):
                 command = replace(found.command, words=words[at:], env=env)
-                yield from self._in(replace(found, command=command, wrapper=wrapper))
+                yield from self._search(replace(found, command=command, wrapper=wrapper))
                 return

@@ -1,4 +1,4 @@
-"""Which engine an image starts, where no command names one."""
+"""Work out which engine a container's image starts, if its command names none."""
 
 import re
 
@@ -9,6 +9,7 @@ from entrypoint.engines.check_types import Image
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.request import settings
 
+# An image with one of these words in its name works beside an engine, and does not run one.
 BESIDE_AN_ENGINE = re.compile(
     r"router|exporter|proxy|operator|sidecar|scheduler|bench|webui|gateway|controller|swap"
 )
@@ -31,6 +32,7 @@ _TAKES_MODEL = re.compile(r"(^| )(--model|-m)[ =]|(^| )/\S*model")
 
 
 def _name(container: Container) -> str:
+    """Return the image's name in lower case, without its registry, folders, tag and digest."""
     return re.split(r"[:@]", (container.image or "").lower().rpartition("/")[2])[0]
 
 
@@ -38,7 +40,7 @@ def _tag(container: Container) -> str:
     return (container.image or "").rpartition("/")[2].partition(":")[2]
 
 
-def _is_unseen(text: str) -> bool:
+def _has_unknown_part(text: str) -> bool:
     return HIDDEN in text or "$" in text
 
 
@@ -51,62 +53,76 @@ def _names_a_server(name: str) -> bool:
     return bool(words) and all(map(_BUILD_WORDS.fullmatch, words))
 
 
-def _is_ours(container: Container) -> bool:
+def _uses_launcher(container: Container) -> bool:
+    """Say whether the image, the command or one of the launcher's settings shows the launcher."""
     is_named = LAUNCHER in " ".join((container.image or "", *container.command))
     return is_named or any(name in settings.NAMES for name in container.env)
 
 
 def _engine_in(*names: str | None) -> str | None:
+    """Return the engine that one of these names mentions, or None if none does."""
     text = " ".join(filter(None, names)).lower()
     return next((name for name, sign in _IMAGE_SIGNS.items() if sign.search(text)), None)
 
 
-def _engine_set_by(given: str) -> str | None:
+def _engine_suggested_by(given: str) -> str | None:
+    """Return the engine whose typical flags or variables the text holds, or None."""
     return next((name for name, sign in _WORD_SIGNS.items() if sign.search(given)), None)
 
 
-def _is_another(container: Container) -> bool:
+def _is_other_program(container: Container) -> bool:
+    """Say whether the image is an engine's companion, such as a router, or a different server."""
     return bool(
         BESIDE_AN_ENGINE.search(_name(container)) or OTHER_ENGINES.search(container.image or "")
     )
 
 
 def implied_engine(container: Container, takes_arguments: bool) -> str | None:
-    """With `takes_arguments`, the container's arguments go to the image's entrypoint."""
-    if _is_another(container):
+    """Return the engine that the image or the model format implies, or None if there is none.
+
+    With `takes_arguments`, the container's arguments go to the image's entrypoint, so they and the
+    names of its variables count as evidence too.
+    """
+    if _is_other_program(container):
         return None
     given = " ".join((*container.args, *container.env)) if takes_arguments else ""
-    is_ours = _is_ours(container)
-    has_work = container.devices.count != 0 or _TAKES_MODEL.search(given)
-    if (_is_server(container) or is_ours or has_work) and (named := _engine_in(container.image)):
+    uses_launcher = _uses_launcher(container)
+    has_gpu_or_model = container.devices.count != 0 or _TAKES_MODEL.search(given)
+    if (_is_server(container) or uses_launcher or has_gpu_or_model) and (
+        named := _engine_in(container.image)
+    ):
         return named
-    if named := _engine_in(container.format) or _engine_set_by(given):
+    if named := _engine_in(container.format) or _engine_suggested_by(given):
         return named
-    return next(iter(ENGINES)) if is_ours else None
+    return next(iter(ENGINES)) if uses_launcher else None
 
 
 def engine_by_name(container: Container) -> str | None:
-    """Of an image that is built on the spot or comes from a variable."""
+    """Return the engine that a container or its Dockerfile is named for, or None.
+
+    The names count only if the image says nothing, because Compose builds it or it comes from a
+    variable.
+    """
     node = container.node
-    if not (node["build"] or _is_unseen(container.image or "")):
+    if not (node["build"] or _has_unknown_part(container.image or "")):
         return None
     names = (*container.names, node["container_name"].text, node["build.dockerfile"].text)
-    if container.devices.count == 0:  # a client, too, may be named for its engine
+    if container.devices.count == 0:  # A client may also be named for its engine.
         return _engine_in(*filter(_names_a_server, filter(None, names)))
     return _engine_in(*names)
 
 
 def engine_by_flags(container: Container) -> str | None:
-    """Of a program that we do not know, which may hand them on."""
+    """Return the engine whose flags an unknown program gets and may pass on, or None."""
     text = " ".join(container.words)
-    if _is_another(container) or OTHER_ENGINES.search(text):
+    if _is_other_program(container) or OTHER_ENGINES.search(text):
         return None
-    return _engine_set_by(" ".join(word for word in text.split() if word.startswith("--")))
+    return _engine_suggested_by(" ".join(word for word in text.split() if word.startswith("--")))
 
 
 def image_of(container: Container) -> Image:
     tag = _tag(container)
-    return Image(_name(container), tag, not _is_unseen(tag), _is_official(container))
+    return Image(_name(container), tag, not _has_unknown_part(tag), _is_official(container))
 
 
 def server_arguments(container: Container) -> tuple[str, ...] | None:
@@ -122,23 +138,27 @@ def _is_official(container: Container) -> bool:
 
 
 def is_pinned(container: Container) -> bool:
-    """Whether it may be of any release. A team's `:latest` is only that team's last build."""
+    """Say whether the image may hold an older release than the newest.
+
+    Only an official image with a rolling tag, or one with the launcher, counts as up to date. A
+    team's own `:latest` is only that team's last build.
+    """
     is_rolling = _ROLLING_TAG.fullmatch(_tag(container)) and "@" not in (container.image or "")
-    return not (is_rolling and _is_official(container)) and not _is_ours(container)
+    return not (is_rolling and _is_official(container)) and not _uses_launcher(container)
 
 
 def variant_of(container: Container) -> str | None:
-    """Say why the container may take other flags and models than its engine does."""
+    """Return why the server may take other flags and models than its engine does, or None."""
     for variant in (each for images in IMAGES.values() for each in images.variants):
         is_chosen = container.image is None and container.format == variant.model_format
-        if (is_chosen or _name(container) == variant.image_name) and not _is_ours(container):
+        if (is_chosen or _name(container) == variant.image_name) and not _uses_launcher(container):
             return variant.difference
     return None
 
 
 def doubt_of_image(container: Container, engine: str) -> str | None:
-    """Why its entrypoint may be other than the engine."""
-    if _is_ours(container) or _engine_in(container.format):
+    """Return why the image's entrypoint may not be the engine, or None if there is no doubt."""
+    if _uses_launcher(container) or _engine_in(container.format):
         return None
     if _engine_in(container.image) is None:
         return f"only the arguments suggest that the image runs {engine}"

@@ -1,11 +1,11 @@
-"""What only a manifest shows: its command, probes and ports."""
+"""Check what only a manifest shows: a container's command, probes and ports."""
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from entrypoint.commands.check.engine_command import LAUNCHER
 from entrypoint.commands.check.images import image_of
-from entrypoint.commands.check.injection import of_injection, offer
+from entrypoint.commands.check.injection import how_to_add_launcher, of_injection
 from entrypoint.commands.check.manifests.container import Container, Probe
 from entrypoint.commands.check.manifests.known_engines import IMAGES
 from entrypoint.commands.check.start import Start
@@ -18,34 +18,48 @@ from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
 from entrypoint.util.units import MIB
 
-READ_BYTES_PER_SECOND = 100 * MIB  # a network volume's baseline
-STARTUP_PERIOD, STARTUP_SECONDS = 10, 1800  # what KServe's own vLLM runtime allows
+READ_BYTES_PER_SECOND = 100 * MIB  # This is a network volume's baseline speed.
+STARTUP_PERIOD, STARTUP_SECONDS = 10, 1800  # KServe's own vLLM runtime allows this long.
 
 
 def of_command(start: Start, hidden: Sequence[str] = ()) -> Iterator[Finding]:
+    """Yield the findings about how the engine is started, and about what could not be checked.
+
+    `hidden` names the flags whose values are unknown.
+    """
     container = start.container
     yield from of_injection(start)
     if start.invocation is None:
         yield info(
-            codes.MANIFEST_NOT_CHECKED, f"no start of {start.engine} is in a form that we read"
+            codes.MANIFEST_NOT_CHECKED,
+            f"no start of {start.engine} is in a form that `check` can read",
         )
         return
     if start.bypasses:
         program = start.invocation.program
         message = f"`{' '.join(program)}` bypasses the launcher, so no preflight would run"
         prefixed = Reword(program, (LAUNCHER, *program))
-        fix = Fix("start it as ", prefixed, ", with the same arguments", offer(container))
+        fix = Fix(
+            "start it as ", prefixed, ", with the same arguments", how_to_add_launcher(container)
+        )
         yield warning(codes.MANIFEST_BYPASS, message, fix)
     unseen = [*hidden, *start.hidden_settings, *container.unseen_env, *container.unseen_fields]
     unseen += [container.lacks] if container.lacks else []
-    notes = [f"not in the input, and so not checked: {', '.join(unseen)}"] if unseen else []
+    notes = []
+    if unseen:
+        names = ", ".join(unseen)
+        notes.append(f"the input does not show the following, so it was not checked: {names}")
     notes += filter(None, (start.guess, start.variant))
     if notes:
         yield info(codes.MANIFEST_NOT_CHECKED, "; ".join(notes))
 
 
 def of_default_host(start: Start, hidden: Sequence[str], found: Finding) -> Finding | None:
-    """Judge a warning of the engine's default address by what the image and the pod may set."""
+    """Adjust the warning that the engine listens on its default address.
+
+    Return None if the manifest or the image sets another address, and a mere note if one of them
+    may do so.
+    """
     container, default = start.container, IMAGES[start.engine].default_host
     if default is None:
         return None if "--host" in hidden else found
@@ -60,25 +74,34 @@ def of_default_host(start: Start, hidden: Sequence[str], found: Finding) -> Find
 
 
 def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:
+    """Yield a warning for a probe that may kill the container before the model has loaded."""
     engine = ENGINES[start.engine]
-    reading = (plan.memory.weights if plan.memory else 0) // READ_BYTES_PER_SECOND
-    needed = engine.start_seconds(machine.installs[engine.section]) + reading
+    read_seconds = (plan.memory.weights if plan.memory else 0) // READ_BYTES_PER_SECOND
+    needed = engine.start_seconds(machine.installs[engine.section]) + read_seconds
     for probe in start.container.probes:
-        if probe.patience is None or (probe.connects_only and engine.listens_while_loading):
+        if probe.kills_after is None or (probe.connects_only and engine.listens_while_loading):
             continue
-        if probe.patience < needed:
+        if probe.kills_after < needed:
             message = (
-                f"the {probe.node.key} kills the container after {probe.patience} s, "
-                f"and loading can take {needed} s or more"
+                f"the {probe.node.key} kills the container after {probe.kills_after} s, "
+                f"but loading can take {needed} s or more"
             )
-            fix = Fix("set ", _patient(probe, plan, max(STARTUP_SECONDS, 2 * needed)))
+            fix = Fix("set ", _longer_probe(probe, plan, max(STARTUP_SECONDS, 2 * needed)))
             yield warning(
-                codes.MANIFEST_LIVENESS, message, fix, seconds=probe.patience, needed_seconds=needed
+                codes.MANIFEST_LIVENESS,
+                message,
+                fix,
+                seconds=probe.kills_after,
+                needed_seconds=needed,
             )
 
 
-def _patient(probe: Probe, plan: Plan, seconds: int) -> SetField:
-    """A startup probe that is there keeps its own way of asking, as does one for TLS."""
+def _longer_probe(probe: Probe, plan: Plan, seconds: int) -> SetField:
+    """Return the edit that gives the engine `seconds` to start.
+
+    An existing startup probe keeps its handler, and only gets more tries. A new one uses HTTPS if
+    the liveness probe does.
+    """
     port = plan.port or probe.port
     if probe.node.key == "startupProbe":
         period = max(1, probe.node["periodSeconds"].integer(STARTUP_PERIOD))
@@ -94,32 +117,37 @@ def _patient(probe: Probe, plan: Plan, seconds: int) -> SetField:
 
 
 def of_ports(container: Container, plan: Plan) -> Iterator[Finding]:
+    """Yield a warning where a declared or probed port is not the one the engine listens on."""
     if plan.port is None:
         return
-    listens = f"and the engine listens on {plan.port}"
+    listens = f"but the engine listens on {plan.port}"
     probes = [each for each in container.probes if each.port not in (None, *container.other_ports)]
-    asked = {probe.port for probe in probes}
+    probed_ports = {probe.port for probe in probes}
     is_declared = plan.port in container.ports
     if container.ports and not is_declared:
         message = f"the container declares port {container.ports[0]}, {listens}"
         yield warning(
-            codes.MANIFEST_PORT, message, _agreeing(container, asked, plan), port=plan.port
+            codes.MANIFEST_PORT, message, _port_fix(container, probed_ports, plan), port=plan.port
         )
     for probe in (probe for probe in probes if probe.port != plan.port):
         handler = "tcpSocket" if probe.connects_only else "httpGet"
-        if isinstance(probe.port, int) and len(asked) == 1 and not is_declared:
+        if isinstance(probe.port, int) and len(probed_ports) == 1 and not is_declared:
             fix = Fix("pass ", SetFlag("--port", probe.port))
         elif container.pod is None:
-            fix = Fix(f"make the healthcheck ask port {plan.port}")
+            fix = Fix(f"make the healthcheck use port {plan.port}")
         else:
             fix = Fix("set ", SetField(f"{probe.node.key}.{handler}.port", str(plan.port)))
-        message = f"the {probe.node.key} asks port {probe.port}, {listens}"
+        message = f"the {probe.node.key} uses port {probe.port}, {listens}"
         yield warning(codes.MANIFEST_PORT, message, fix, port=plan.port)
 
 
-def _agreeing(container: Container, asked: Set[int | str | None], plan: Plan) -> Fix:
-    """The engine is moved only to a port that is plainly meant, and never away from its probes."""
-    meant = {port for port in container.ports if port in asked} or set(container.ports)
-    if len(meant) > 1 or plan.port in asked:
+def _port_fix(container: Container, probed_ports: Set[int | str | None], plan: Plan) -> Fix:
+    """Return the fix for a container that does not declare the engine's port.
+
+    The fix moves the engine only if one port is clearly meant, and never away from a port that a
+    probe uses.
+    """
+    meant = {port for port in container.ports if port in probed_ports} or set(container.ports)
+    if len(meant) > 1 or plan.port in probed_ports:
         return Fix(f"declare port {plan.port}")
     return Fix("pass ", SetFlag("--port", meant.pop()))

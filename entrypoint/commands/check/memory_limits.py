@@ -1,4 +1,4 @@
-"""A container's memory limit and request, against what its start needs."""
+"""Compare a container's memory limit and request with what its start needs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,9 +14,12 @@ from entrypoint.machine.facts import Machine
 from entrypoint.rules import platform_fixes
 from entrypoint.util.units import MIB, human
 
-HEADROOM_SHARE = 16  # more than either engine's sizing keeps back
+# A suggested size has one sixteenth added, which is more than either engine's sizing keeps in
+# reserve.
+HEADROOM_DIVISOR = 16
 
-# Where a service has the section, Compose rejects a value that is not also stated there.
+# Each Compose key has a counterpart in a section of `deploy`. If a service has that section,
+# Compose rejects a value that is not also stated there.
 SECTIONS = {
     "mem_limit": "deploy.resources.limits",
     "mem_reservation": "deploy.resources.reservations",
@@ -24,7 +27,7 @@ SECTIONS = {
 
 
 def in_own_terms(finding: Finding, container: Container) -> Finding:
-    """Its fix names the key that this Compose service uses for its memory."""
+    """Return the finding with a fix that names the memory key that this Compose service uses."""
     if finding.fix is None or container.platform != "compose":
         return finding
 
@@ -41,19 +44,21 @@ def in_own_terms(finding: Finding, container: Container) -> Finding:
 
 
 def _with_headroom(need: int) -> int:
-    return need + need // HEADROOM_SHARE
+    return need + need // HEADROOM_DIVISOR
 
 
 def of_limit(container: Container, machine: Machine, plan: Plan, need: int) -> Iterator[Finding]:
+    """Yield a warning if the memory limit is below `need`, unless the plan already says so."""
     problems = (finding for finding in plan.findings if finding.level in ("warning", "error"))
     on_host = plan.memory is not None and plan.memory.host is None
     if any(
-        f.code == codes.MEMORY_HOST or (on_host and Role.SHORTAGE in f.code.role) for f in problems
+        each.code == codes.MEMORY_HOST or (on_host and Role.SHORTAGE in each.code.role)
+        for each in problems
     ):
         return
     if container.memory and container.memory < need:
         message = (
-            f"the memory limit is {human(container.memory)}, and this start needs about"
+            f"the memory limit is {human(container.memory)}, but this start needs about"
             f" {human(need)}"
         )
         fix = platform_fixes.more_memory(machine, _with_headroom(need))
@@ -62,28 +67,30 @@ def of_limit(container: Container, machine: Machine, plan: Plan, need: int) -> I
         )
 
 
-def of_request(container: Container, budget: MemoryUse) -> Iterator[Finding]:
-    need = budget.host or budget.total
+def of_request(container: Container, memory_use: MemoryUse) -> Iterator[Finding]:
+    """Yield a note that says how much memory the container should request."""
+    need = memory_use.host or memory_use.total
     size = _with_headroom(need)
     if container.memory and container.memory < need:
-        return  # the limit comes first, and a request may not exceed it
+        return  # The limit must be raised first, because a request may not exceed it.
     size = min(size, container.memory or size)
     message = (
         f"request {platform_fixes.quantity(size)} of memory: "
-        f"with {budget.context:,} tokens a request, this start needs {human(need)}"
+        f"with a context of {memory_use.context:,} tokens, this start needs {human(need)}"
     )
     fix = platform_fixes.reserve_memory(container.platform, size)
     yield info(codes.MANIFEST_MEMORY, message, fix, needed=need, request=size)
 
 
 def of_pod_limit(container: Container) -> Iterator[Finding]:
+    """Yield a note if the only memory limit is the pod's, or a warning if it has sidecars too."""
     if not container.shares_memory or container.pod is None or container.memory is None:
         return
     others = sidecars_of(container.node, container.pod)
     left = container.memory - sum(memory_limit(each) or 0 for each in others)
     message = (
-        f"the limit of {human(container.memory)} is the whole pod's: a sidecar shares it, and the"
-        " engine is sized as if none did"
+        f"the limit of {human(container.memory)} is the whole pod's, so any sidecar shares it,"
+        " but the engine is sized as if it had all of that memory"
     )
     fix = Fix("give this container a memory limit of its own")
     if left >= max(MIB, container.reserved or 0):

@@ -1,4 +1,4 @@
-"""Check all the input, and count what came of it."""
+"""Check every container in the input, and count the results."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,14 +21,19 @@ from entrypoint.util.masking import mask
 
 @dataclass
 class CheckRun:
+    """This holds the results of one run of `check`."""
+
     results: list[Checked] = field(default_factory=list)
     unread: list[Unread] = field(default_factory=list)
     files: int = 0
-    passed_over: int = 0  # files with no engine
+    passed_over: int = 0  # This counts the files that have no engine.
 
     @property
     def totals(self) -> dict[str, int]:
-        """Of containers. One may be sized and warned, or warned and in part not checked."""
+        """Return the counts of containers and files.
+
+        The counts overlap: a container with a warning may also be sized, or partly not checked.
+        """
         results = self.results
         return {
             "containers": len(results),
@@ -43,25 +48,30 @@ class CheckRun:
 
 def finding_of(unread: Unread) -> Finding:
     if unread.is_broken:
-        return warning(codes.MANIFEST_UNREADABLE, unread.reason, "correct it, and check again")
+        return warning(
+            codes.MANIFEST_UNREADABLE, unread.reason, "correct the file, and check it again"
+        )
     return info(codes.MANIFEST_NOT_CHECKED, unread.reason)
 
 
 def check_paths(paths: Sequence[str], context: Context) -> CheckRun:
+    """Check the manifests at these paths. A single file with no engine raises `UsageError`."""
     try:
         found = read_input(paths, context.env)
     except DocumentError as problem:
         raise UsageError(str(problem)) from None
-    # A template that names no engine is one more file without one.
+    # A template that names no engine is passed over, like any other file without one.
     unread = [pair for pair in found.unread if pair[1].is_broken or pair[1].names_engine]
     starts: list[tuple[str, Start]] = []
-    held = []
+    unread_models = []
     for workload in found.workloads:
-        own = starts_among(workload.containers)
-        starts += [(workload.path, start) for start in own]
-        held += [] if own else [(workload.path, each) for each in _unread_model(workload)]
-    if not starts and not held and len(paths) == 1 and found.paths == [*paths]:
-        raise UsageError(_why_nothing(found))
+        workload_starts = starts_among(workload.containers)
+        starts += [(workload.path, start) for start in workload_starts]
+        unread_models += (
+            [] if workload_starts else [(workload.path, each) for each in _unread_model(workload)]
+        )
+    if not starts and not unread_models and len(paths) == 1 and found.paths == [*paths]:
+        raise UsageError(_why_nothing_to_check(found))
     outcome = CheckRun(files=len(found.paths))
     for path, start in starts:
         try:
@@ -70,23 +80,28 @@ def check_paths(paths: Sequence[str], context: Context) -> CheckRun:
             node, reason = start.container.node, mask(str(problem), secrets_of(start, context))
             unread.append((path, Unread(node.file, node.line, f"{node.where}: {reason}", True)))
     _add_shared_gpus(outcome.results)
-    told: dict[str, Unread] = {}
+    by_reason: dict[str, Unread] = {}
     for _, each in unread:
-        told.setdefault(each.reason, each)  # once for all the documents of a template
-    kept = [*told.values(), *(each for _, each in held)]
+        # All the documents of a template give the same reason, which is reported once.
+        by_reason.setdefault(each.reason, each)
+    kept = [*by_reason.values(), *(each for _, each in unread_models)]
     outcome.unread = [each for each in kept if finding_of(each).code not in context.skip]
-    outcome.passed_over = len(set(found.paths) - {path for path, _ in (*starts, *unread, *held)})
+    outcome.passed_over = len(
+        set(found.paths) - {path for path, _ in (*starts, *unread, *unread_models)}
+    )
     return outcome
 
 
 def _unread_model(workload: Workload) -> Iterator[Unread]:
+    """Yield a note if an object with no engine container still names a model or an engine."""
     item = workload.node
     if item is not None and (node := workloads.model_held_by(item)) is not None:
-        reason = f"{workloads.title_of(item)} holds a model in a form that we cannot read"
+        reason = f"{workloads.title_of(item)} holds a model in a form that `check` cannot read"
         yield Unread(node.file, max(1, node.line), reason)
 
 
-def _why_nothing(found: Manifests) -> str:
+def _why_nothing_to_check(found: Manifests) -> str:
+    """Return the error message for a single file that holds no LLM container."""
     name = discovery.name_of(found.paths[0])
     if found.unread:
         return found.unread[0][1].reason

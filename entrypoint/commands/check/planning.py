@@ -1,11 +1,16 @@
-"""Plan one container, by the rules of a real start."""
+"""Plan one container by the rules of a real start, and add what only its manifest shows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from entrypoint.commands.check import manifest_findings, memory_limits, unknown_flags, unknowns
-from entrypoint.commands.check.container_machine import SIZED_DEVICES, Hardware, Undated, machine_of
+from entrypoint.commands.check.container_machine import (
+    SIZED_DEVICES,
+    AsDescribed,
+    Hardware,
+    machine_of,
+)
 from entrypoint.commands.check.images import is_pinned
 from entrypoint.commands.check.manifests.container import HIDDEN, Container
 from entrypoint.commands.check.stand_ins import StandIns
@@ -27,35 +32,39 @@ from entrypoint.request.settings import read_settings
 from entrypoint.util.masking import Secrets, find_secrets
 from entrypoint.util.units import GIB
 
-AMPLE_MEMORY = 4096 * GIB  # to learn what a container with no limit would take
+# A container with no memory limit is planned again with this one, to learn how much it would use.
+AMPLE_MEMORY = 4096 * GIB
 
 
 @dataclass(frozen=True)
 class Context:
-    """What the containers of one run share."""
+    """All the containers of one run share these options and caches."""
 
     hardware: Hardware = field(default_factory=Hardware)
     stand_ins: StandIns = field(default_factory=lambda: StandIns((), uses_hub=False))
     skip: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)  # `check`'s own
-    kept: str | None = None  # a folder for the hub's answers
+    env: Mapping[str, str] = field(default_factory=dict)  # These are `check`'s own variables.
+    hub_cache: str | None = None  # This folder keeps the hub's answers.
     answers: Answers = field(default_factory=Answers)
 
     def files(self, stand_in: str | None) -> ManifestFiles:
-        return ManifestFiles(stand_in, self.env, self.kept, self.answers)
+        return ManifestFiles(stand_in, self.env, self.hub_cache, self.answers)
 
     @cached_property
     def secrets(self) -> frozenset[str]:
-        """Compose can interpolate them into any word."""
+        """Return the secrets in `check`'s own variables, which Compose can interpolate anywhere."""
         return find_secrets((), self.env)
 
 
 @dataclass(frozen=True)
 class Checked:
+    """This is the result of checking one container."""
+
     start: Start
     plan: Plan
-    draft: AnyDraft | None = None  # as the manifest asks; None where no start was read
-    claim: Reservation | None = None
+    # The draft is the start before any change, or None if the engine's command was not read.
+    draft: AnyDraft | None = None
+    reservation: Reservation | None = None
     doubts: Sequence[Doubt] = ()
     is_sized: bool = False
 
@@ -69,57 +78,65 @@ class Checked:
 
     @property
     def is_unchecked(self) -> bool:
+        """Say whether a part of the start, or all of it, was not checked."""
         skips_all = self.draft is not None and self.draft.request.settings.skips_all
         return skips_all or any(Role.NOT_CHECKED in each.code.role for each in self.plan.findings)
 
     def with_findings(self, more: Iterable[Finding]) -> "Checked":
+        """Return a copy with more findings, in which each doubtful refusal has become a warning."""
         assert self.draft is not None
-        weighed = filter(None, (weigh(finding, self.draft) for finding in more))
-        kept = [each for each in weighed if not self.draft.request.settings.skips(each.code)]
-        every = tuple(
+        judged = filter(None, (weigh(finding, self.draft) for finding in more))
+        kept = [each for each in judged if not self.draft.request.settings.skips(each.code)]
+        findings = tuple(
             memory_limits.in_own_terms(doubted(finding, self.doubts, self.draft), self.container)
             for finding in (*self.plan.findings, *kept)
         )
         is_observed = self.draft.request.settings.mode == "observe"
-        refused = any(finding.level == "error" for finding in every) and not is_observed
-        return replace(self, plan=replace(self.plan, findings=every, refused=refused))
+        refused = any(finding.level == "error" for finding in findings) and not is_observed
+        return replace(self, plan=replace(self.plan, findings=findings, refused=refused))
 
 
 def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
+    """Check one container. `is_alone` says that the input has no other LLM container."""
     if start.invocation is None:
         return _unplanned(start, context)
     machine, doubts = machine_of(start, context.hardware)
     draft, hidden = _draft(start, start.invocation, machine, context)
-    unsized = unknowns.bearing_on_size(start, hidden)
-    claim = None if unsized else _claim(start, draft)
-    if claim and machine.gpus and len(machine.gpus) < claim.gpus:
-        machine, doubts = machine_of(start, context.hardware, claim.gpus)
+    size_unknowns = unknowns.bearing_on_size(start, hidden)
+    reservation = None if size_unknowns else _reservation(start, draft)
+    if reservation and machine.gpus and len(machine.gpus) < reservation.gpus:
+        machine, doubts = machine_of(start, context.hardware, reservation.gpus)
         draft = replace(draft, machine=machine)
     doubts += unknowns.doubts_of(start, hidden, draft.args)
     model = context.stand_ins.model_for(start, draft, is_alone)
-    request, files = draft.request, context.files(None if unsized else model)
-    plan, budget = _plan(request, machine, files)
+    request, files = draft.request, context.files(None if size_unknowns else model)
+    plan, memory_use = _plan(request, machine, files)
     doubts += _doubts_of_plan(plan, request, machine, files)
-    is_assumed = plan.as_asked.outcome == "fails" and not plan.refused and not _is_dated(machine)
-    needless = {codes.SKIPPED} if context.skip else set()
-    if unsized and model:
-        needless.add(codes.MODEL_NOT_CHECKED)  # manifest.not-checked names what is missing
-    has_port = not {"--port", unknowns.ANY_ARGUMENT} & set(hidden) or draft.args.has("--port")
+    # An engine of unknown version is planned as the newest release, and may not fail as that would.
+    fails_by_assumption = (
+        plan.as_asked.outcome == "fails" and not plan.refused and not _has_known_version(machine)
+    )
+    omitted_codes = {codes.SKIPPED} if context.skip else set()
+    if size_unknowns and model:
+        # The finding manifest.not-checked already names what is missing.
+        omitted_codes.add(codes.MODEL_NOT_CHECKED)
+    is_port_known = not {"--port", unknowns.ANY_ARGUMENT} & set(hidden) or draft.args.has("--port")
     plan = replace(
         plan,
-        findings=_worth_saying(plan, start, hidden, machine, needless),
+        findings=_findings_to_report(plan, start, hidden, machine, omitted_codes),
         secrets=plan.secrets | secrets_of(start, context),
-        port=plan.port if has_port else None,
-        as_asked=Forecast() if doubts or unsized or is_assumed else plan.as_asked,
-        engine_version=plan.engine_version if _is_dated(machine) else None,
+        port=plan.port if is_port_known else None,
+        as_asked=Forecast() if doubts or size_unknowns or fails_by_assumption else plan.as_asked,
+        engine_version=plan.engine_version if _has_known_version(machine) else None,
     )
     if not request.settings.skips(codes.ARGS_UNKNOWN):
         plan = unknown_flags.with_unknown_flags(start, draft.args, plan)
-    result = Checked(start, plan, draft, claim, doubts, is_sized=budget is not None)
-    return result.with_findings(_own_findings(result, draft, hidden, budget))
+    result = Checked(start, plan, draft, reservation, doubts, is_sized=memory_use is not None)
+    return result.with_findings(_manifest_only_findings(result, draft, hidden, memory_use))
 
 
 def _unplanned(start: Start, context: Context) -> Checked:
+    """Return the result for a container whose engine command could not be read."""
     notes = tuple(
         each for each in manifest_findings.of_command(start) if each.code not in context.skip
     )
@@ -130,23 +147,25 @@ def _unplanned(start: Start, context: Context) -> Checked:
 
 
 def secrets_of(start: Start, context: Context) -> Secrets:
+    """Return the values that must not be printed in this container's findings."""
     container = start.container
     named = find_secrets(container.words, {**container.env, **start.env}) - {HIDDEN}
     secrets = container.private | named
     return secrets | context.secrets if container.platform == "compose" else secrets
 
 
-def _worth_saying(
-    plan: Plan, start: Start, hidden: Sequence[str], machine: Machine, needless: set[Code]
+def _findings_to_report(
+    plan: Plan, start: Start, hidden: Sequence[str], machine: Machine, omitted_codes: set[Code]
 ) -> tuple[Finding, ...]:
+    """Return the plan's findings, adjusted for what a manifest cannot show of the image."""
     judged = (
         manifest_findings.of_default_host(start, hidden, each)
         if each.code == codes.LISTEN_HOST
         else each
         for each in plan.findings
     )
-    kept = (each for each in judged if each and each.code not in needless)
-    if _is_dated(machine) or not is_pinned(start.container):
+    kept = (each for each in judged if each and each.code not in omitted_codes)
+    if _has_known_version(machine) or not is_pinned(start.container):
         return tuple(kept)
     return tuple(map(unknowns.of_unnamed_release, kept))
 
@@ -154,18 +173,22 @@ def _worth_saying(
 def _draft(
     start: Start, invocation: Invocation, machine: Machine, context: Context
 ) -> tuple[AnyDraft, list[str]]:
-    """With the flags whose values are unknown, which it leaves out."""
+    """Return the draft of the start, and the flags whose values are unknown.
+
+    The draft leaves those flags out, so that no rule judges a value that is not in the input.
+    """
     engine, settings = ENGINES[start.engine], read_settings(start.env)
     settings = replace(settings, skip=(*settings.skip, *context.skip))
     request = Request(invocation, start.env, settings, start.model_file)
     draft = engine.planner().begin(request, machine, invocation.program or engine.usual_command)
-    words, hidden = unknowns.seen_words(draft.args)
+    words, hidden = unknowns.known_arguments(draft.args)
     request = replace(request, invocation=replace(invocation, words=words))
     args = replace(draft.args, words=words)
     return replace(draft, request=request, args=args, files=context.files(None)), hidden
 
 
-def _claim(start: Start, draft: AnyDraft) -> Reservation | None:
+def _reservation(start: Start, draft: AnyDraft) -> Reservation | None:
+    """Return what the start takes whatever its model is, or None if the engine cannot say."""
     claim_of = ENGINES[start.engine].planner().claim
     return claim_of(draft) if claim_of else None
 
@@ -173,7 +196,10 @@ def _claim(start: Start, draft: AnyDraft) -> Reservation | None:
 def _plan(
     request: Request, machine: Machine, files: ManifestFiles
 ) -> tuple[Plan, MemoryUse | None]:
-    """With what it would take, where there is no limit to size it by."""
+    """Return the plan and its memory use, which is None if the start cannot be sized.
+
+    If the container has no memory limit, the memory use comes from a second plan with ample memory.
+    """
     plan = make_plan(request, Described(machine, files))
     if plan.memory or machine.memory.limit or files.stand_in is None:
         return plan, plan.memory
@@ -181,46 +207,59 @@ def _plan(
     return plan, make_plan(request, Described(ample, files)).memory
 
 
-def _is_dated(machine: Machine) -> bool:
+def _has_known_version(machine: Machine) -> bool:
     return all(install.version for install in machine.installs.values())
 
 
 def _doubts_of_plan(
     plan: Plan, request: Request, machine: Machine, files: ManifestFiles
 ) -> Iterator[Doubt]:
-    """An image with no version is planned as the newest release, which grounds no refusal."""
+    """Yield the doubts that show only once the start has been planned.
+
+    An image with no version is planned as the newest release. A refusal is certain only if it also
+    occurs without that assumption.
+    """
     if any(each.code == codes.ARGS_VARIABLE and each.level == "warning" for each in plan.findings):
         yield Doubt("a later step may fill in a variable")
-    if not _is_dated(machine) and any(each.level == "error" for each in plan.findings):
-        undated = make_plan(request, Undated(machine, files)).findings
-        sure = frozenset(each.code for each in undated if each.level == "error")
-        yield Doubt("the tag shows no version that is surely the engine's", spares=sure)
+    if not _has_known_version(machine) and any(each.level == "error" for each in plan.findings):
+        without_version = make_plan(request, AsDescribed(machine, files)).findings
+        certain_codes = frozenset(each.code for each in without_version if each.level == "error")
+        yield Doubt(
+            "the engine's version cannot be told from the image's tag", spares=certain_codes
+        )
 
 
-def _own_findings(
-    result: Checked, draft: AnyDraft, hidden: Sequence[str], budget: MemoryUse | None
+def _manifest_only_findings(
+    result: Checked, draft: AnyDraft, hidden: Sequence[str], memory_use: MemoryUse | None
 ) -> Iterator[Finding]:
+    """Yield the findings about the container's command, probes, ports and memory settings."""
     start, container, plan, machine = result.start, result.container, result.plan, draft.machine
     yield from manifest_findings.of_command(start, hidden)
     yield from manifest_findings.of_probes(start, plan, machine)
     yield from manifest_findings.of_ports(container, plan)
     yield from memory_limits.of_pod_limit(container)
-    if budget:
-        yield from memory_limits.of_limit(container, machine, plan, budget.host or budget.total)
-        yield from memory_limits.of_request(container, budget)
-    elif result.claim and (container.platform != "kserve" or container.devices.count):
-        # A runtime's limit is only a default, which the service with the GPUs replaces.
-        yield from memory_limits.of_limit(container, machine, plan, result.claim.host)
-    is_waived = draft.request.settings.skips(codes.MODEL_NOT_CHECKED)
-    if budget is None and not (result.is_unchecked or plan.refused or is_waived):
+    if memory_use:
+        need = memory_use.host or memory_use.total
+        yield from memory_limits.of_limit(container, machine, plan, need)
+        yield from memory_limits.of_request(container, memory_use)
+    elif result.reservation and (container.platform != "kserve" or container.devices.count):
+        # A KServe runtime without GPUs is left out. Its limit is only a default, which the service
+        # that adds the GPUs replaces.
+        yield from memory_limits.of_limit(container, machine, plan, result.reservation.host)
+    is_skipped = draft.request.settings.skips(codes.MODEL_NOT_CHECKED)
+    if memory_use is None and not (result.is_unchecked or plan.refused or is_skipped):
         yield _not_sized(machine)
 
 
 def _not_sized(machine: Machine) -> Finding:
-    message = "the memory that it needs is not sized"
+    """Return the note that the memory was not sized, with a fix if naming a GPU would help."""
+    message = "the memory that this container needs is not sized"
     if any(gpu.total for gpu in machine.gpus or ()):
         return info(codes.MANIFEST_NOT_CHECKED, message)
     if any(install.device not in SIZED_DEVICES for install in machine.installs.values()):
-        return info(codes.MANIFEST_NOT_CHECKED, f"{message}: we know only NVIDIA's and AMD's cards")
+        return info(
+            codes.MANIFEST_NOT_CHECKED,
+            f"{message}, because only NVIDIA's and AMD's cards are known",
+        )
     fix = "name the card with a node selector, or pass --gpu NAME"
     return info(codes.MANIFEST_NOT_CHECKED, message, fix)

@@ -1,4 +1,4 @@
-"""Which engine a container starts, and with which arguments."""
+"""Work out which engine a container starts, and with which arguments and variables."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from entrypoint.commands.check.engine_command import (
     LAUNCHER,
     CommandSearch,
-    Found,
+    FoundCommand,
     is_launcher,
     runs_a_program,
 )
@@ -30,39 +30,48 @@ from entrypoint.util.documents import DocumentError, parse
 
 INSTALLS_FIRST = "the script installs packages first"
 # A rule may read the variables whose names start with these.
-_OF_THE_ENGINE = any_of(
+_ENGINE_VARIABLE = any_of(
     "PREFLIGHT_|CUDA_VISIBLE", *(words.variable_pattern for words in WORDS.values())
 )
+# These variables do not affect the sizing, so one with an unknown value is simply left out.
 _NEVER_JUDGED = re.compile(r"_(KEY|TOKEN|IP|HOST|PORT|LEVEL|ALIAS)$")
 
 
 @dataclass(frozen=True)
 class Start:
+    """This is the start of an engine, as far as a container's manifest shows it."""
+
     container: Container
     engine: str
-    invocation: Invocation | None  # None where another program runs; its words may hold HIDDEN
-    env: Mapping[str, str] = field(default_factory=dict)  # those that are known
+    # The invocation is None if the engine's command could not be read, as when another program
+    # runs. Its arguments may hold HIDDEN.
+    invocation: Invocation | None
+    env: Mapping[str, str] = field(default_factory=dict)  # Only known values are included.
     model_file: ModelFile = field(default_factory=ModelFile)
-    bypasses: bool = False
+    bypasses: bool = False  # The command starts the engine without the launcher.
     in_script: bool = False
     starts_ray: bool = False
-    variant: str | None = None  # why its flags and models may be other than its release's
-    hidden_settings: tuple[str, ...] = ()  # variables and files of the engine's that are not here
-    guess: str | None = None  # why the engine may not start as we read it
-    launcher_went_to: Container | None = None  # another of its pod, which is no engine's
+    # This says why the server may accept other flags and models than its engine's release does.
+    variant: str | None = None
+    # These name the engine's variables and files whose contents are not in the input.
+    hidden_settings: tuple[str, ...] = ()
+    guess: str | None = None  # This says why the real start may differ from the one read here.
+    # The launcher was injected by mistake into this other container, which runs no engine.
+    launcher_went_to: Container | None = None
 
 
 def start_of(container: Container) -> Start | None:
-    """None where it is no LLM container."""
+    """Return the start that the container makes, or None if it is not an LLM container."""
     search = CommandSearch(container)
     commands = search.commands()
+    # A start is implied if the manifest names no program, so that the image's entrypoint runs.
     is_implied = not (commands or container.command or runs_a_program(container.words))
     if is_implied and (given := server_arguments(container)) is not None:
-        commands = [Found(Command((LAUNCHER, *given), container.env, container.env, ()))]
+        commands = [FoundCommand(Command((LAUNCHER, *given), container.env, container.env, ()))]
     readable = [found for found in commands if found.engine is None]
     if not readable:
         engine = commands[0].engine if commands else implied_engine(container, False)
-        return Start(container, engine, None) if engine else _only_named(container)
+        return Start(container, engine, None) if engine else _start_without_command(container)
     found, words = readable[0], readable[0].command.words
     invocation = read_invocation(words[1:] if is_launcher(words) else words)
     env, hidden = _known_variables(found.command.env)
@@ -73,9 +82,9 @@ def start_of(container: Container) -> Start | None:
     named = None if is_implied and words[1:2] == ("serve",) else invocation.engine
     engine = named or model_file.engine or implied_engine(container, is_launcher(words))
     if engine is None:
-        return _only_named(container) if is_implied else None
+        return _start_without_command(container) if is_implied else None
     guess = doubt_of_image(container, engine) if is_implied else _doubt_of_script(commands)
-    # Our images put links of the engines' names first on PATH.
+    # This project's images put links to the launcher first on PATH, under the engines' names.
     is_linked = is_launcher(words) or words[0].partition(" ")[0] in LINKED
     return Start(
         container,
@@ -92,12 +101,14 @@ def start_of(container: Container) -> Start | None:
     )
 
 
-def _only_named(container: Container) -> Start | None:
+def _start_without_command(container: Container) -> Start | None:
+    """Return a start with no invocation if names or flags suggest an engine, and otherwise None."""
     engine = engine_by_name(container) or engine_by_flags(container)
     return Start(container, engine, None) if engine else None
 
 
-def _doubt_of_script(commands: Sequence[Found]) -> str | None:
+def _doubt_of_script(commands: Sequence[FoundCommand]) -> str | None:
+    """Return why the first command found may not be what really starts, or None if it is."""
     if commands[0].wrapper:
         return f"{commands[0].wrapper} runs first, and is not in the input"
     if len({found.command.words for found in commands}) > 1:
@@ -106,16 +117,20 @@ def _doubt_of_script(commands: Sequence[Found]) -> str | None:
 
 
 def _known_variables(given: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """With the names of those that matter and are unknown."""
+    """Return the variables whose values are known, and the names of unknown ones that matter."""
     env = {name: value for name, value in given.items() if HIDDEN not in value}
-    if env.get(CUDA_VISIBLE, "").startswith(("GPU-", "MIG-")):  # only the node can tell which it is
+    # Only the node can tell which GPU a UUID stands for.
+    if env.get(CUDA_VISIBLE, "").startswith(("GPU-", "MIG-")):
         del env[CUDA_VISIBLE]
-    unknown = (name for name in given if name not in env and _OF_THE_ENGINE.match(name))
+    unknown = (name for name in given if name not in env and _ENGINE_VARIABLE.match(name))
     return env, [name for name in unknown if not _NEVER_JUDGED.search(name)]
 
 
 def _model_file(container: Container, path: str) -> ModelFile | None:
-    """None where it is named, and is not in the input."""
+    """Return the model file that is mounted at `path`, or None if it is not in the input.
+
+    An empty path gives an empty model file.
+    """
     if path not in container.files:
         return None if path else ModelFile()
     try:

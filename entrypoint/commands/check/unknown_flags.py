@@ -1,4 +1,4 @@
-"""Flags that the engine does not list, and the ones that were probably meant."""
+"""Warn of flags that the engine does not list, and suggest the ones that were probably meant."""
 
 import re
 from collections.abc import Iterator
@@ -16,20 +16,26 @@ from entrypoint.request.arguments import Arguments, Option
 from entrypoint.util.masking import find_secrets
 from entrypoint.util.words import closest
 
-LIKENESS = 0.8  # of a misspelt flag to the right one; unrelated flags share `--` and a word
-# From here on it is a slip of the hand, as --max-model-length is, and not another flag.
-SLIP_LIKENESS = 0.9
+# A flag is suggested only if it is this similar, because even unrelated flags share `--` and a
+# word.
+MIN_SIMILARITY = 0.8
+# A flag that is this similar is a typo, as --max-model-length is, and not a different flag.
+TYPO_SIMILARITY = 0.9
 
 
-class _Respell(Reword):
-    """The advice names only the flag, because a pasted mask would become the key."""
+class _RenameFlag(Reword):
+    """This edit prints the new flag without its secret value, lest a user paste in the mask."""
 
     def __str__(self) -> str:
         return self.new[0].partition("=")[0]
 
 
 def with_unknown_flags(start: Start, args: Arguments, plan: Plan) -> Plan:
-    """A start flags these only where it has the engine's own list, and offers no edit."""
+    """Return the plan with a warning for each flag that the engine does not list.
+
+    A real start warns only if it has the engine's own list of flags, and offers no edit, so these
+    warnings replace its own. A flag that another finding already covers is left out.
+    """
     others = [
         each
         for each in plan.findings
@@ -37,7 +43,10 @@ def with_unknown_flags(start: Start, args: Arguments, plan: Plan) -> Plan:
     ]
     own = {
         option.name: warning(
-            codes.ARGS_UNKNOWN, f"this build of {plan.engine} does not list {option.name}", fix
+            codes.ARGS_UNKNOWN,
+            f"this build of {plan.engine} does not list {option.name}",
+            fix,
+            about=option.name,
         )
         for option in _unlisted(args, plan)
         if not any(_mentions(each, option.name) for each in others)
@@ -53,26 +62,26 @@ def with_unknown_flags(start: Start, args: Arguments, plan: Plan) -> Plan:
 
 
 def _mentions(finding: Finding, flag: str) -> bool:
-    """Anywhere, and not as a part of a longer flag."""
+    """Say whether the finding's message names the flag, other than as a part of a longer one."""
     return bool(re.search(rf"(?<![\w-]){re.escape(flag)}(?![\w-])", finding.message))
 
 
 def _unlisted(args: Arguments, plan: Plan) -> Iterator[Option]:
-    """Those that the plan keeps."""
+    """Yield the options that the engine does not list, and that the plan still passes to it."""
     if any(flag in args.words for flag in DELEGATING_FLAGS):
         return
     for option in args.typed:
-        is_bare = option.name.startswith("-") and len(option.name.split()) == 1
-        if is_bare and not option.flag and option.words[0] in plan.argv:
+        is_single_flag = option.name.startswith("-") and len(option.name.split()) == 1
+        if is_single_flag and not option.flag and option.words[0] in plan.argv:
             yield option
 
 
 def _fix(option: Option, start: Start, args: Arguments, plan: Plan) -> Fix | None:
-    """None where the engine may well have the flag."""
+    """Return the fix for an unlisted flag, or None if the engine may well have that flag."""
     meant = _nearest(option.name, frozenset(args.grammar.spellings))
-    if meant and _is_slip(option.name, meant):
+    if meant and _is_typo(option.name, meant):
         first = meant + option.words[0].removeprefix(option.name)
-        reword = _Respell if find_secrets(option.words, {}) else Reword
+        reword = _RenameFlag if find_secrets(option.words, {}) else Reword
         return Fix("did you mean ", reword(option.words, (first, *option.words[1:])), "?")
     if start.variant:
         return None
@@ -85,10 +94,11 @@ def _fix(option: Option, start: Start, args: Arguments, plan: Plan) -> Fix | Non
 
 @cache
 def _nearest(name: str, spellings: frozenset[str]) -> str | None:
-    if len(name) <= len("-tp"):  # most such flags are a letter away from another
+    """Return the listed flag that is most like `name`, or None if none is similar enough."""
+    if len(name) <= len("-tp"):  # Most flags this short differ from another by one letter.
         return None
-    return closest(name, sorted(spellings), LIKENESS)
+    return closest(name, sorted(spellings), MIN_SIMILARITY)
 
 
-def _is_slip(name: str, meant: str) -> bool:
-    return abs(len(name) - len(meant)) <= 1 or closest(name, [meant], SLIP_LIKENESS) is not None
+def _is_typo(name: str, meant: str) -> bool:
+    return abs(len(name) - len(meant)) <= 1 or closest(name, [meant], TYPO_SIMILARITY) is not None

@@ -1,4 +1,4 @@
-"""What a manifest leaves unknown, and what that puts in doubt."""
+"""Find the values that a manifest leaves unknown, and the refusals that they put in doubt."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,16 +21,17 @@ from entrypoint.planning.weighing import Doubt
 from entrypoint.request.arguments import POSITIONAL, Arguments, Option
 
 UNKNOWN_MODEL = "<unknown>"
+# This takes the place of a flag's name where an unknown value may be any flag.
 ANY_ARGUMENT = "an argument"
-# KServe's servers take the second and the third.
+# KServe's servers take --model-id and --model-dir.
 MODEL_FLAGS = ("--model", "--model-id", "--model-dir", *REPO_FLAGS)
-# Neither a size nor a refusal depends on the values of these.
+# Neither a size nor a refusal depends on the values of these flags.
 _INDIFFERENT = any_of(
     r"--(port|host|api-key|hf-token|model-name|seed|ssl-.*|chat-template.*)",
     *NAME_FLAGS,
     *(words.indifferent_pattern for words in WORDS.values()),
 )
-# These decide how many workers a pod runs, or may set anything.
+# These flags, variables and files decide how many workers a pod runs, or may set anything.
 _FAR_REACHING = any_of(
     rf"model file|{ANY_ARGUMENT}|^[A-Z_]+$",
     *(words.far_reaching_pattern for words in WORDS.values()),
@@ -38,8 +39,11 @@ _FAR_REACHING = any_of(
 _PARSERS = any_of(*(words.parser_pattern for words in WORDS.values()))
 
 
-def seen_words(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
-    """The words that can be judged, and the flags whose values cannot."""
+def known_arguments(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
+    """Return the arguments that can be checked, and the names of the flags with unknown values.
+
+    An unknown model stays among the arguments as UNKNOWN_MODEL, so that the start still has one.
+    """
     seen: list[str] = []
     hidden: list[str] = []
     for at, option in enumerate(args.typed):
@@ -59,19 +63,23 @@ def seen_words(args: Arguments) -> tuple[tuple[str, ...], list[str]]:
                 seen += known
             else:
                 hidden.append(name)
-            # After its first value, what we cannot see may be further flags.
+            # An unknown part after a flag's first value may hold further flags.
             if len(known) > 1 or HIDDEN in option.values[1:]:
                 hidden.append(ANY_ARGUMENT)
     return tuple(seen), list(dict.fromkeys(hidden))
 
 
 def _is_before_its_value(option: Option, following: Sequence[Option]) -> bool:
-    """A grammar gives a flag whose value is optional only a value that it recognises."""
-    is_bare = option.flag is not None and option.flag.arity == "?" and not option.values
-    return is_bare and any(each.words[0].startswith(HIDDEN) for each in following)
+    """Say whether the unknown argument after this flag may be the flag's optional value.
+
+    The parser attaches an optional value only if it recognises it, so it leaves this one apart.
+    """
+    lacks_value = option.flag is not None and option.flag.arity == "?" and not option.values
+    return lacks_value and any(each.words[0].startswith(HIDDEN) for each in following)
 
 
 def _name_of(option: Option) -> str:
+    """Return the option's flag with dashes for underscores, or ANY_ARGUMENT if it is unclear."""
     name, *rest = re.split(r"[\s=]", option.name.strip() or " ")
     if option.name == POSITIONAL or HIDDEN in name or len(rest) > 1:
         return ANY_ARGUMENT
@@ -79,6 +87,7 @@ def _name_of(option: Option) -> str:
 
 
 def bearing_on_size(start: Start, hidden: Sequence[str]) -> list[str]:
+    """Return the unknown flags, variables and files that may change the memory needed."""
     flags = [
         name for name in hidden if name not in MODEL_FLAGS and not _INDIFFERENT.fullmatch(name)
     ]
@@ -86,11 +95,12 @@ def bearing_on_size(start: Start, hidden: Sequence[str]) -> list[str]:
 
 
 def doubts_of(start: Start, hidden: Sequence[str], args: Arguments) -> Iterator[Doubt]:
+    """Yield a doubt for each unknown part of the start that a refusal may depend on."""
     if start.guess:
         yield Doubt(start.guess)
     if start.variant:
         yield Doubt(start.variant, Input.PARSER | Input.ENGINE_CODE)
-    if start.starts_ray:  # the rules for GPUs know which releases look for it
+    if start.starts_ray:  # The GPU rules know which releases look for a Ray cluster.
         yield Doubt(
             "the script starts Ray, which may place the workers elsewhere", Input.LOCAL_WORKERS
         )
@@ -99,17 +109,22 @@ def doubts_of(start: Start, hidden: Sequence[str], args: Arguments) -> Iterator[
     for name in filter(_PARSERS.search, hidden):
         yield Doubt(f"the value of {name} is not in the input", Input.PARSER_FLAGS)
     unseen = [*bearing_on_size(start, hidden), *filter(args.has, CONFIG_FLAGS)]
-    # No argument gives an engine a GPU, but one may keep some engines from needing it.
+    # No argument can give an engine a GPU, but with some engines an argument removes the need for
+    # one.
     spared = frozenset([] if WORDS[start.engine].can_avoid_gpu else [codes.GPU_NONE])
     for name in filter(_FAR_REACHING.search, unseen):
-        yield Doubt(f"what {name} sets is not in the input", spares=spared)
+        yield Doubt(f"the input does not show what {name} sets", spares=spared)
 
 
 def of_unnamed_release(finding: Finding) -> Finding:
-    """What the newest release has lost, a pinned image may still need."""
+    """Weaken a finding that assumes the newest release, for an image whose release is unknown.
+
+    The image may still need a flag or a variable that the newest release has dropped. So a warning
+    becomes a note, and a change is not made.
+    """
     if Input.RELEASE not in finding.code.needs:
         return finding
-    message = f"{finding.message}. The image may be older: its tag is not known to name a release"
+    message = f"{finding.message}. The image may be older, because its tag names no known release"
     if finding.level == "warning":
-        return info(codes.MANIFEST_NOT_CHECKED, message)
+        return info(codes.MANIFEST_NOT_CHECKED, message, about=finding.about)
     return replace(finding, message=message, changes=())

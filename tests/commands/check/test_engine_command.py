@@ -16,6 +16,6 @@ def test_a_script_from_a_config_map_in_another_file():
     )
     files = {"a/c.yaml": {"kind": "ConfigMap", "metadata": {"name": "c"}, "data": data}}
     assert "gpu.too-few" in check_files(files | {"b/m.yaml": manifest}).codes("error")
-    # Of two that are as near, either may be meant.
+    # If two ConfigMaps of that name are equally near, either may be meant.
     ambiguous = check_files(files | {"b/m.yaml": manifest, "c/c.yaml": files["a/c.yaml"]})
     assert ambiguous.codes() == ["manifest.not-checked"]

@@ -1,4 +1,4 @@
-"""A container's probes and ports are held against its engine's start."""
+"""A container's probes and ports are compared with its engine's start time and port."""
 
 import pytest
 

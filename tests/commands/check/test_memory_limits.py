@@ -1,4 +1,4 @@
-"""A container's memory limit and request are held against what its start needs."""
+"""A container's memory limit and request are compared with what its start needs."""
 
 import pytest
 

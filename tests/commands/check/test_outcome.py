@@ -16,10 +16,10 @@ def test_only_a_single_file_without_an_engine_is_a_wrong_call():
 
 
 def outcome(manifest):
-    """How many starts were planned, named as not checked, and passed over."""
+    """Return how many starts were planned, reported as not checked, and passed over."""
     report = check_one(manifest).json
     planned = sum(
-        all("in a form that we read" not in each["message"] for each in plan["findings"])
+        all("in a form that `check` can read" not in each["message"] for each in plan["findings"])
         for plan in report["plans"]
     )
     named = len(report["plans"]) - planned + len(report["unread"])

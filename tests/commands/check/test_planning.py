@@ -1,4 +1,4 @@
-"""A container gets the plan of a real start, or is told why it is not sized."""
+"""A container gets the plan of a real start, or a note that says why it is not sized."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""A container's command and script decide which start is planned, and how surely."""
+"""A container's command and script decide which start is planned, and how certain it is."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Each flag that an engine does not list is named once, with the likely one."""
+"""Each flag that an engine does not list is reported once, with the one probably meant."""
 
 import pytest
 

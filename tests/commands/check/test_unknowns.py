@@ -1,4 +1,4 @@
-"""What a manifest leaves unknown is reported, and grounds no refusal."""
+"""What a manifest leaves unknown is reported, and never causes a refusal."""
 
 import pytest
 

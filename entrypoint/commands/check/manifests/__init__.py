@@ -1,1 +1,1 @@
-"""The containers of Kubernetes and Compose manifests."""
+"""This package reads the containers of Kubernetes and Compose manifests."""

@@ -1,4 +1,4 @@
-"""One container, as any kind of manifest describes it. None is unknown or unlimited."""
+"""Describe a container in the same terms, whichever kind of manifest it comes from."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,78 +7,95 @@ from entrypoint.commands.check.manifests.node import Node
 from entrypoint.util.masking import Secrets
 from entrypoint.util.units import MIB
 
-DEFAULT_SHM = 64 * MIB  # in Docker and in Kubernetes alike
-HIDDEN = "\0"  # stands for a value that the manifest takes from elsewhere, such as a Secret
-LONGEST_VALUE = 2**17  # Linux takes no longer argument or variable
-MOST_GPUS = 1024
+DEFAULT_SHM = 64 * MIB  # Docker and Kubernetes both give /dev/shm this size.
+# This stands for a value that is not in the input, such as one that comes from a Secret.
+HIDDEN = "\0"
+LONGEST_VALUE = 2**17  # Linux accepts no argument or variable that is longer than this.
+MAX_GPUS = 1024
 
 
 @dataclass(frozen=True)
 class Probe:
+    """This is a Kubernetes probe or a Compose healthcheck."""
+
     node: Node
-    port: int | str | None  # text where it names a port that is not declared
-    patience: int | None = None  # seconds from the start until it kills the container
-    connects_only: bool = False
+    port: int | str | None  # The port is a string if it is a name that is not declared.
+    # A failing probe kills the container this many seconds after its start. The value is None for
+    # a probe that cannot kill a container that is still starting.
+    kills_after: int | None = None
+    connects_only: bool = False  # The probe opens a TCP connection, and sends no request.
 
 
 @dataclass(frozen=True)
 class Devices:
-    count: int | None = 0
-    device: str | None = None  # what an engine must be built for, where they are not NVIDIA's
-    # Names of the card. Each group is one term, of which a node must match any name.
+    """These are the accelerators that a container is given."""
+
+    count: int | None = 0  # None means that the number is unknown.
+    # The engine must be built for this device. It is None for NVIDIA's GPUs.
+    device: str | None = None
+    # Each group of card names is one selector term. A node must match one name in every group.
     cards: tuple[tuple[str, ...], ...] = ()
-    ids: tuple[str, ...] | None = ()  # on a Compose host; None is all of them
-    on_gpu_node: bool = False  # it is placed there, and asks for none
+    ids: tuple[str, ...] | None = ()  # These are ids on a Compose host. None means all GPUs.
+    on_gpu_node: bool = False  # The pod is placed on a GPU node, but asks for no GPU.
 
 
 @dataclass(frozen=True)
 class Container:
+    """This is what a manifest says of one container. None means unknown or unlimited."""
+
     title: str
     platform: str
     node: Node
     image: str | None
-    command: tuple[str, ...]  # in place of the image's ENTRYPOINT
+    command: tuple[str, ...]  # This replaces the image's ENTRYPOINT.
     args: tuple[str, ...]
     env: Mapping[str, str]
-    variables: Mapping[str, Node] = field(default_factory=dict)  # where each is written
-    names: tuple[str, ...] = ()  # its own and its object's
+    # This gives the place where each variable is written.
+    variables: Mapping[str, Node] = field(default_factory=dict)
+    names: tuple[str, ...] = ()  # These are the names of the container and of its object.
     pod: Node | None = None
     memory: int | None = None
-    shares_memory: bool = False  # the limit is the whole pod's
-    reserved: int | None = None  # the memory that it requests
+    shares_memory: bool = False  # The memory limit is the whole pod's.
+    reserved: int | None = None  # The container requests this much memory.
     cpus: float | None = None
     shm: int | None = None
     devices: Devices = field(default_factory=Devices)
     uid: int | None = None
-    writable: tuple[str, ...] | None = None  # known where the root is read-only
+    # The writable folders are known only if the root filesystem is read-only.
+    writable: tuple[str, ...] | None = None
     ports: tuple[int, ...] = ()
-    other_ports: tuple[int, ...] = ()  # of sidecars, and of what runs beside the engine
+    # These ports belong to sidecars, or to other programs that run beside the engine.
+    other_ports: tuple[int, ...] = ()
     probes: tuple[Probe, ...] = ()
-    files: Mapping[str, str] = field(default_factory=dict)  # mounted text, by path
-    format: str | None = None  # KServe's modelFormat
-    model_uri: str | None = None  # what a controller mounts at /mnt/models
-    host: str | None = None  # the Compose project that it runs in
+    # This holds the text of mounted files, by path.
+    files: Mapping[str, str] = field(default_factory=dict)
+    format: str | None = None  # This is KServe's modelFormat.
+    model_uri: str | None = None  # A controller mounts this model at /mnt/models.
+    host: str | None = None  # Services of the same Compose project share a host.
     replicas: int = 1
-    unseen_env: tuple[str, ...] = ()  # sources of variables that are not in the input
-    unseen_fields: tuple[str, ...] = ()
-    lacks: str | None = None  # what completes it, and is not in the input
-    private: Secrets = frozenset()  # its values from env files and Secrets, which are not printed
+    unseen_env: tuple[str, ...] = ()  # These sources of variables are not in the input.
+    unseen_fields: tuple[str, ...] = ()  # The values of these fields are not in the input.
+    # This names a part of the container's definition that is not in the input.
+    lacks: str | None = None
+    # These values come from env files and Secrets, and are not printed.
+    private: Secrets = frozenset()
 
     @property
     def words(self) -> tuple[str, ...]:
         return (*self.command, *self.args)
 
     def open_to_gpus(self) -> "Container":
-        """Where it asks for none, something that we do not see may still add some."""
+        """Return a copy in which a GPU count of zero is unknown, as something else may add GPUs."""
         return replace(self, devices=replace(self.devices, count=self.devices.count or None))
 
 
 @dataclass(frozen=True)
 class Unread:
-    """A part of the input that may hold an LLM server, and that cannot be checked."""
+    """This part of the input may hold an LLM server, but cannot be checked."""
 
     file: str
     line: int
     reason: str
-    is_broken: bool = False  # not valid, as against not understood
-    names_engine: bool = True  # its file does
+    # The input is invalid, and not merely in a form that `check` cannot read.
+    is_broken: bool = False
+    names_engine: bool = True  # The file mentions an engine somewhere.

@@ -28,17 +28,17 @@ _LINE = re.compile(r":(\d+): ")
 
 
 def manifest_files(paths: Sequence[str]) -> list[str]:
-    """Each file once. One that is named is read whatever its suffix."""
+    """Return each file at or below these paths once. A file that is named may have any suffix."""
     found: dict[str, str] = {}
     for path in paths:
         if path != "-" and not os.path.exists(path):
             raise DocumentError(f"{path} does not exist")
-        for file in _below(path) if os.path.isdir(path) else [path]:
+        for file in _files_below(path) if os.path.isdir(path) else [path]:
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
 
 
-def _below(top: str) -> Iterator[str]:
+def _files_below(top: str) -> Iterator[str]:
     def unreadable(failure: OSError) -> None:
         raise DocumentError(f"{failure.filename} cannot be read: {failure.strerror}")
 
@@ -64,6 +64,7 @@ def read_text(path: str) -> str:
 
 
 def documents_in(text: str, name: str, names_engine: bool) -> Iterator[Node | Unread]:
+    """Yield each document of a file, or the reason why that document cannot be read."""
     builder, line, count = documents.Builder(name), 1, 0
     for part in _DOCUMENT_START.split(text):
         first_line, line = line, line + part.count("\n")
@@ -71,7 +72,8 @@ def documents_in(text: str, name: str, names_engine: bool) -> Iterator[Node | Un
             continue
         rendered = _HELM_SOURCE.match(part)
         source = SourceFile(name, count, os.path.dirname(name), rendered[1] if rendered else None)
-        if rendered and name == STANDARD_INPUT:  # count from the start of what the template gave
+        # Lines count from the start of the template's output.
+        if rendered and name == STANDARD_INPUT:
             source = SourceFile(rendered[1], count, template=rendered[1])
             first_line = 1 - rendered[0].count("\n")
         builder.name, count = source.file, count + 1
@@ -97,10 +99,12 @@ def _is_helm(text: str) -> bool:
 
 
 def unrendered(file: str, line: int, names_engine: bool = True) -> Unread:
+    """Return the note for a template that must be rendered before it can be checked."""
     reason = f"{file} is an unrendered template; pipe `helm template` into `check -`"
     return Unread(file, line, reason, names_engine=names_engine)
 
 
 def broken(problem: DocumentError, file: str, names_engine: bool = True) -> Unread:
+    """Return the note for an invalid document, at the line that the error names."""
     line = _LINE.match(str(problem), len(file)) if str(problem).startswith(file) else None
     return Unread(file, max(1, int(line[1])) if line else 1, str(problem), True, names_engine)

@@ -17,29 +17,36 @@ from entrypoint.util.documents import DocumentError
 
 @dataclass
 class Workload:
-    """One object or Compose service."""
+    """This is one Kubernetes object or one Compose service."""
 
-    path: str  # of the input that led to it
+    path: str  # The workload was found through this input file.
     containers: list[Container]
-    node: Node | None = None  # of an object, which may hold a model in some other way
+    # This is the Kubernetes object, which may name a model outside its containers.
+    node: Node | None = None
 
 
 @dataclass
 class Manifests:
+    """This holds everything that was read from the input."""
+
     paths: list[str]
     workloads: list[Workload] = field(default_factory=list)
-    unread: list[tuple[str, Unread]] = field(default_factory=list)  # with the path of each
-    manifests: set[str] = field(default_factory=set)  # the paths that hold one
+    # Each entry has the path of its input file.
+    unread: list[tuple[str, Unread]] = field(default_factory=list)
+    # These three sets hold the paths of the files that have a manifest, that have a kustomization,
+    # and that mention an engine.
+    manifests: set[str] = field(default_factory=set)
     kustomizations: set[str] = field(default_factory=set)
     naming_engine: set[str] = field(default_factory=set)
 
     def add(self, path: str, found: Iterable[Container], node: Node | None = None) -> None:
-        """One bad object does not stop the rest."""
+        """Add a workload, or note why it cannot be read, so that the others are still checked."""
         try:
             containers = list(map(without_placeholders, found))
         except DocumentError as problem:
             file, names_engine = node.file if node else path, path in self.naming_engine
-            if names_engine or "compose" in os.path.basename(path):  # many files have `services`
+            # Many files that are not Compose files have a `services` key, so they are not reported.
+            if names_engine or "compose" in os.path.basename(path):
                 self.unread.append((path, discovery.broken(problem, file, names_engine)))
             return
         if template := next((each for each in containers if _is_template(each)), None):
@@ -54,7 +61,7 @@ def _is_template(container: Container) -> bool:
 
 
 def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Manifests:
-    """`env` is what Compose would interpolate from."""
+    """Read the manifests at these paths. Compose files are interpolated from `env`."""
     found = Manifests(discovery.manifest_files(paths))
     objects: list[tuple[str, Node]] = []
     stacks: dict[str, list[Node]] = {}
@@ -63,7 +70,7 @@ def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Manifests:
             items = list(objects_in(document))
             if kustomize.is_kustomization(document):
                 found.kustomizations.add(path)
-            elif _is_values(document):
+            elif _is_chart_values(document):
                 found.unread += [(path, each) for each in _model_in_values(document)]
             elif items:
                 objects += [(path, item) for item in items]
@@ -85,8 +92,8 @@ def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Manifests:
     return found
 
 
-def _is_values(document: Node) -> bool:
-    """A chart's, which may have a `kind` or `services` of their own."""
+def _is_chart_values(document: Node) -> bool:
+    """Say whether the document holds a Helm chart's values, which may have `kind` or `services`."""
     if document["apiVersion"]:
         return False
     name = os.path.basename(document.file)
@@ -102,6 +109,7 @@ def _model_in_values(document: Node) -> Iterator[Unread]:
 
 
 def _documents(path: str, found: Manifests) -> Iterator[Node]:
+    """Yield the documents of one file, and record in `found` what cannot be read."""
     name = discovery.name_of(path)
     # A repository's other JSON may be large, or have comments.
     may_be_data = path.endswith(".json") and len(found.paths) > 1
@@ -123,8 +131,9 @@ def _documents(path: str, found: Manifests) -> Iterator[Node]:
 
 
 def _patched(containers: Iterable[Container], kustomization: str | None) -> Iterator[Container]:
+    """Yield the containers, marked as incomplete if a kustomization patches their file."""
     for container in containers:
         if kustomization:
-            yield replace(container, lacks=f"what {kustomization} patches into it")
+            yield replace(container, lacks=f"what {kustomization} patches into the container")
         else:
             yield container

@@ -1,4 +1,4 @@
-"""This module gathers what each engine tells `check` about its images and its words.
+"""This module gathers what each engine tells `check` about its images and its flags.
 
 Most questions go to all the engines at once. A container's engine may not be known yet, and its
 manifest may use another engine's flags.

@@ -1,4 +1,4 @@
-"""A place in a manifest. Whatever is absent reads as empty, and remembers the nearest line."""
+"""Navigate a manifest's values, while keeping the file and the line of each."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,34 +13,39 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class SourceFile:
     file: str
-    document: int = 0  # its place in the file
-    folder: str = ""  # where its relative paths start
-    template: str | None = None  # that Helm rendered it from
+    document: int = 0  # This is the document's index in the file.
+    folder: str = ""  # Relative paths start from this folder.
+    template: str | None = None  # Helm rendered the document from this template.
 
 
 class MergedTable(dict[str, "Node"]):
-    """Each entry keeps the place where it was written."""
+    """This table is merged from several, and each entry keeps the place where it was written."""
 
 
 class MergedList(list["Node"]):
-    """Each item keeps the place where it was written."""
+    """This list is merged from several, and each item keeps the place where it was written."""
 
 
 @dataclass(slots=True, eq=False)
 class Node:
+    """This is a value with its place in a manifest.
+
+    A key that is absent gives an empty node, which has the line of its nearest parent.
+    """
+
     value: Any
     source: SourceFile
     line: int = 1
     key: str = "the document"
     parent: "Node | None" = field(default=None, repr=False)
-    index: int | None = None  # of a list's item
-    written: Any = None  # what the file holds at this place, where `value` is merged
+    index: int | None = None  # Only an item of a list has an index.
+    written: Any = None  # If `value` is merged or interpolated, this is what the file holds.
 
     def __bool__(self) -> bool:
         return bool(self.value)
 
     def __getitem__(self, path: str) -> "Node":
-        """`spec.template` goes down two levels."""
+        """Return the node at a dotted path, such as `spec.template`."""
         key, _, below = path.partition(".")
         return self.child(key)[below] if below else self.child(key)
 
@@ -67,7 +72,7 @@ class Node:
 
     @property
     def path(self) -> tuple[str | int, ...]:
-        """From the root of its document."""
+        """Return the keys and indices that lead here from the root of the document."""
         if self.parent is None:
             return ()
         return (*self.parent.path, self.key if self.index is None else self.index)
@@ -78,7 +83,7 @@ class Node:
 
     @property
     def as_written(self) -> Any:
-        """Before merging and interpolation."""
+        """Return the value as it was before merging and interpolation."""
         return self.value if self.written is None else self.written
 
     @property
@@ -107,14 +112,15 @@ class Node:
         ]
 
     def parts(self) -> list["Node"]:
-        """A list's items, or a table's entries."""
+        """Return a list's items, or a table's entries."""
         return self.items() if self.is_list else self.children()
 
     def one_or_more(self) -> list["Node"]:
+        """Return the items of a field that may be either one string or a list."""
         return [self] if self.text else self.items()
 
     def scalars(self) -> Iterator["Node"]:
-        """All the text at or below it."""
+        """Yield every node at or below this one that holds text."""
         if self.text is not None:
             yield self
         for part in self.parts():
@@ -128,7 +134,11 @@ class Node:
         return tuple(item.text or "" for item in items)
 
     def read(self, convert: Callable[[str], T | None], wanted: str) -> T | None:
-        """None also where a later step, such as envsubst or a controller, fills it in."""
+        """Return the converted value, or raise an error that says that it must be `wanted`.
+
+        Return None if the value is absent, or if a later step such as envsubst or a controller
+        fills it in.
+        """
         text = self.text
         if text is not None and any(sign in text for sign in ("\0", "$", "{{")):
             return None
@@ -142,12 +152,15 @@ class Node:
         return default if value is None else value
 
     def holding(self, value: Any) -> "Node":
-        """This place, read as another value."""
+        """Return a node at the same place with another value, which remembers what was written."""
         return replace(self, value=value, written=self.as_written)
 
     def under(self, upper: "Node", *, joined: str | None = None) -> "Node":
-        """As Kubernetes patches it: tables by key, and named items by name. The list at the
-        key `joined` is appended to; any other is replaced."""
+        """Return this node with `upper` merged over it, in the way that Kubernetes applies a patch.
+
+        Tables are merged by key, and lists of named items by name. The list at the key `joined` is
+        appended to, and any other list is replaced.
+        """
         if not self:
             return upper
         if not upper:
@@ -163,6 +176,7 @@ class Node:
         return self._by_name(upper, joined)
 
     def _by_name(self, upper: "Node", joined: str | None) -> "Node":
+        """Merge two lists by mount path or name. Return `upper` if an item has neither."""
         named: dict[str, Node] = {}
         for item in self.items() + upper.items():
             name = item["mountPath"].text or item["name"].text

@@ -1,6 +1,6 @@
 """Find the simple commands of a shell script.
 
-Nothing is run, so a value that only running would tell is HIDDEN.
+Nothing is run, so a value that is known only at run time becomes HIDDEN.
 """
 
 import re
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from entrypoint.commands.check.manifests.compose.interpolation import (
-    DEEPEST,
+    MAX_NESTING,
     closing_brace,
     parameter,
 )
@@ -33,30 +33,34 @@ _PARENTHESES = re.compile(r"""\\.|'[^'\n]*'|[()]""", re.S)
 
 @dataclass(frozen=True)
 class Command:
+    """This is one simple command of a script, after expansion."""
+
     words: tuple[str, ...]
     env: Mapping[str, str]  # The command is given these variables.
     variables: Mapping[str, str]  # The shell holds these, which `eval` needs.
-    parameters: Sequence[str]
+    parameters: Sequence[str]  # These are the script's `$1`, `$2` and so on.
 
 
 class Script(WordSplitter):
-    """This follows a script's commands and variables, and expands them in its words."""
+    """This follows a script's commands and variables, and expands the variables in each command."""
 
     BLANK = re.compile(r"(?:[ \t]|\\\n|#[^\n]*)*")
     PLAIN = re.compile(r"""[^\s;&|()<>'"\\$`]+""")
     PLAIN_IN_QUOTES = re.compile(r"""[^"\\$`]+""")
 
     def __init__(self, text: str, caller: Command, is_open: bool, depth: int = 0) -> None:
-        """With `is_open`, variables that we do not see may be set."""
+        """`is_open` says that variables which are not in the input may be set too."""
         super().__init__(text)
         self.is_open, self.depth = is_open, depth
         self.variables, self.exported = dict(caller.variables), set(caller.env)
         self._parameters = tuple(caller.parameters)
         # This counts the blocks around the function that is being read.
         self._function_level: int | None = None
+        # A command is guarded if it runs only under a condition, after `||` or after a test and
+        # `&&`.
         self._blocks, self._is_guarded = 0, False
         self._here_ends: list[str] = []
-        self._added = 0
+        self._expanded_length = 0
         self._splits_fields = True  # The value of an assignment is not split.
 
     @property
@@ -100,6 +104,7 @@ class Script(WordSplitter):
         return words, assigned, ""
 
     def _add_fields(self, words: list[str]) -> None:
+        """Read one shell word. Add the arguments that it expands to, or follow its keyword."""
         start, word = self.at, self._word()
         if self.at == start:  # This is a Unicode space, which the shell does not split at.
             self.at += 1
@@ -121,12 +126,14 @@ class Script(WordSplitter):
         self._here_ends = []
 
     def _assign(self, assigned: Mapping[str, str], words: Sequence[str]) -> None:
+        """Record the assignments. One that may not run leaves its variable unknown."""
         is_certain = self._blocks <= 0 and not self._is_guarded
         self.variables |= assigned if is_certain else dict.fromkeys(assigned, HIDDEN)
         if words[:1] == ["export"]:
             self.exported |= {*assigned, *words[1:]}
 
     def _note_effects(self, words: Sequence[str]) -> None:
+        """Mark as unknown the variables and parameters that this command may change."""
         if words[0] in ("read", "for", "unset"):
             names = words[1:2] if words[0] == "for" else words[1:]
             self.variables |= dict.fromkeys(names, HIDDEN)
@@ -166,11 +173,13 @@ class Script(WordSplitter):
         return HIDDEN if self.text[start] == "'" else content
 
     def _expansion(self) -> str:
+        """Read one expansion and return its value, or HIDDEN once the script has grown too long."""
         value = self._substitute(_SPLIT if self._splits_fields else " ")
-        self._added += len(value)
-        return value if self._added <= LONGEST_VALUE else HIDDEN
+        self._expanded_length += len(value)
+        return value if self._expanded_length <= LONGEST_VALUE else HIDDEN
 
     def _substitute(self, separator: str) -> str:
+        """Return the value of the next variable or substitution. `separator` joins `$@`."""
         if self.text[self.at] == "`":
             end = self.text.find("`", self.at + 1)
             self.at = len(self.text) if end < 0 else end + 1
@@ -194,13 +203,15 @@ class Script(WordSplitter):
         return parameter(expression, numbered, self._default, HIDDEN in self.parameters)
 
     def _default(self, word: str) -> str:
-        if self.depth > DEEPEST:
+        """Return the expanded default of a `${NAME:-default}`."""
+        if self.depth > MAX_NESTING:
             return HIDDEN
         caller = Command((), {}, self.variables, self.parameters)
         inner = Script(f": {word}", caller, self.is_open, self.depth + 1)
         return " ".join(next(inner.commands()).words[1:])
 
     def _skip_parentheses(self) -> str:
+        """Move past the matching closing parenthesis, and return HIDDEN for what was inside."""
         depth = 0
         for found in _PARENTHESES.finditer(self.text, self.at):
             depth += (found[0] == "(") - (found[0] == ")")

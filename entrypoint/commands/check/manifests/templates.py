@@ -1,4 +1,4 @@
-"""What a controller or a later step writes into a container's words."""
+"""Handle the templates and placeholders that a controller or a later step fills in."""
 
 import re
 from collections.abc import Callable
@@ -8,20 +8,28 @@ from entrypoint.commands.check.manifests.container import HIDDEN, Container
 
 _ACTION = re.compile(r"\{\{-?([^{}]*?)-?\}\}")
 _BLOCK = re.compile(r"\s*(if|range|with)\b")
-# Go's actions start with a field, a variable or a function of one. Jinja's do not.
+# An action of a Go template uses a field or a variable, as in `.Name` or `$name`. Jinja's
+# expressions do not.
 _GO = re.compile(r"(?:^|[\s(])[.$][A-Za-z]")
-# Ansible's `{{ name }}`, and the `__NAME__` that a pipeline replaces with sed.
+# This matches Ansible's `{{ name }}`, and the `__NAME__` that a pipeline replaces with sed.
 _PLACEHOLDER = re.compile(r"\{\{ *[\w.]+ *(?:\|[^{}]*)?\}\}|__[A-Z][A-Z0-9_]*__")
 _PARAMETER = re.compile(r"\$\{\{?(\w+)\}\}?")
 
 
 def filled(container: Container, value_of: Callable[[str], str]) -> Container:
-    """As Go's templates would leave it. `value_of` takes a field such as ObjectMeta.Name."""
+    """Return the container with its Go templates filled in.
+
+    `value_of` returns the value of a field such as ObjectMeta.Name.
+    """
     return _rewritten(container, lambda text: _without_actions(text, value_of))
 
 
 def without_placeholders(container: Container) -> Container:
-    """An OpenShift Template's parameters are placeholders too: `oc process` may set any."""
+    """Return the container with HIDDEN in place of each placeholder.
+
+    An OpenShift Template's parameters count as placeholders, because `oc process` may set any of
+    them.
+    """
     root = container.node.root
     is_template = root["kind"].text == "Template"
     declared = {each["name"].text for each in root["parameters"].parts()} if is_template else ()
@@ -45,7 +53,10 @@ def _rewritten(container: Container, rewrite: Callable[[str], str]) -> Container
 
 
 def _without_actions(text: str, value_of: Callable[[str], str]) -> str:
-    """A block is unknown as a whole."""
+    """Return the text with each Go template field replaced by its value.
+
+    Any other action becomes HIDDEN, and so does a whole `if`, `range` or `with` block.
+    """
     pieces, at, depth = [], 0, 0
     for action in _ACTION.finditer(text):
         if depth == 0 and not _GO.search(action[1]):

@@ -7,7 +7,7 @@ import pytest
 from support.checking import check_files, check_one, pod, stack
 from support.secrets import FORMATS, HALVES, SECRET, shows_secret
 
-# Each has the value of the variable V, and the part of a service that takes it.
+# Each case has the value of the variable V, and the part of a service that uses it.
 USES = [
     (SECRET, {"command": "org/m --served-model-name ${V}"}),
     (SECRET, {"command": ["org/m", "--dtype=$V"]}),

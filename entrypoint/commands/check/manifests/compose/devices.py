@@ -1,12 +1,12 @@
-"""The accelerators that a Compose service is given."""
+"""Work out which accelerators a Compose service is given."""
 
 import re
 from collections.abc import Mapping
 
-from entrypoint.commands.check.manifests.container import HIDDEN, MOST_GPUS, Devices
+from entrypoint.commands.check.manifests.container import HIDDEN, MAX_GPUS, Devices
 from entrypoint.commands.check.manifests.node import Node
 
-# By a part of a device's path, its CDI name or its driver: what an engine must be built for.
+# This maps a part of a device's path, CDI name or driver to what the engine must be built for.
 ACCELERATORS = {
     "/dev/kfd": "rocm",
     "amd": "rocm",
@@ -14,7 +14,7 @@ ACCELERATORS = {
     "/dev/davinci": "npu",
     "/dev/neuron": "neuron",
     "intel.com/": "xpu",
-    "/dev/dri": "other",  # Intel's, or any maker's under Vulkan
+    "/dev/dri": "other",  # This is Intel's GPU, or any vendor's under Vulkan.
     "/dev/accel": "other",
 }
 _NVIDIA_DEVICE = re.compile(r"(?:/dev/nvidia|nvidia\.com/gpu=)(all|\d+|GPU-[\w-]+)\b")
@@ -22,6 +22,7 @@ _NETWORK = re.compile(r"/dev/(infiniband|net|fuse|nvidia)")
 
 
 def requests_of(service: Node) -> list[Node]:
+    """Return the service's device requests, from both `gpus` and `deploy`."""
     return service["gpus"].one_or_more() + service["deploy.resources.reservations.devices"].items()
 
 
@@ -53,18 +54,18 @@ def devices_of(service: Node, env: Mapping[str, str]) -> Devices:
 
 
 def _visible(env: Mapping[str, str]) -> list[str] | None:
-    """The GPUs that NVIDIA's runtime is told to give; None where it is not told."""
+    """Return the GPUs that NVIDIA_VISIBLE_DEVICES names, or None if it is not set."""
     if (text := env.get("NVIDIA_VISIBLE_DEVICES")) is None:
         return None
     return [] if text in ("", "none", "void") else text.replace(" ", "").split(",")
 
 
 def _ids(request: Node) -> list[str]:
-    """Docker meets a count with the host's first GPUs."""
+    """Return the ids of the GPUs that a request gets. For a count, Docker gives the first GPUs."""
     if named := request["device_ids"].words():
         names = (name.strip() for each in named for name in each.split(","))
         return [name.removeprefix("nvidia.com/gpu=") for name in names]
     count = (request["count"] or request).text or "all"
     if HIDDEN in count:
         return [HIDDEN]
-    return list(map(str, range(min(int(count[:6]), MOST_GPUS)))) if count.isdecimal() else ["all"]
+    return list(map(str, range(min(int(count[:6]), MAX_GPUS)))) if count.isdecimal() else ["all"]

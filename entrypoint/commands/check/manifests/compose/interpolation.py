@@ -1,4 +1,4 @@
-"""`${NAME:-default}` and its relatives, which Compose takes from the shell; and env files."""
+"""Read env files, and expand `${NAME:-default}` and the other forms that Compose supports."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from entrypoint.commands.check.manifests.container import HIDDEN, LONGEST_VALUE
 from entrypoint.util.documents import DocumentError, read_text
 
-DEEPEST = 10  # defaults within defaults; real files have two or three
+MAX_NESTING = 10  # Defaults may nest this deeply. Real files have two or three levels.
 
 _USE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{)")
 _PARAMETER = re.compile(r"(\w+)(?:(:?)([-+?=])(.*))?", re.S)
@@ -19,7 +19,7 @@ _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "$": "$$", '"': '"', "\\": "\\"}
 
 
 class FromFile(str):
-    """A value from an env file. Such files hold what people keep out of their manifests."""
+    """This marks a value from an env file, where people keep what must not be in a manifest."""
 
 
 def parameter(
@@ -28,7 +28,10 @@ def parameter(
     expand: Callable[[str], str],
     is_open: bool = False,
 ) -> str:
-    """What stands between `${` and `}`. With `is_open`, variables that we do not see may be set."""
+    """Return the value of the expression between `${` and `}`, or HIDDEN if it is unknown.
+
+    `is_open` says that variables which are not in the input may be set too.
+    """
     match = _PARAMETER.fullmatch(expression)
     if match is None:
         return HIDDEN
@@ -45,7 +48,7 @@ def parameter(
 
 
 def closing_brace(text: str, start: int) -> int:
-    """Of the brace that opens just before `start`; the end of the text where there is none."""
+    """Return the index that closes the brace just before `start`, or else the text's length."""
     depth = 1
     for brace in re.compile(r"[{}]").finditer(text, start):
         depth += 1 if brace[0] == "{" else -1
@@ -55,8 +58,12 @@ def closing_brace(text: str, start: int) -> int:
 
 
 def interpolate(text: str, variables: Mapping[str, str], depth: int = 0) -> str:
-    """A variable with neither a value nor a default may be set where the stack runs."""
-    if depth > DEEPEST:
+    """Return the text with its variables expanded.
+
+    A variable with neither a value nor a default becomes HIDDEN, because it may be set on the host
+    that runs the project.
+    """
+    if depth > MAX_NESTING:
         return HIDDEN
     pieces, at, added = [], 0, 0
     while use := _USE.search(text, at):
@@ -67,7 +74,7 @@ def interpolate(text: str, variables: Mapping[str, str], depth: int = 0) -> str:
         else:
             end = closing_brace(text, at)
             value = parameter(
-                text[at:end], variables, lambda w: interpolate(w, variables, depth + 1)
+                text[at:end], variables, lambda default: interpolate(default, variables, depth + 1)
             )
             at = end + 1
         added += len(value)
@@ -76,7 +83,10 @@ def interpolate(text: str, variables: Mapping[str, str], depth: int = 0) -> str:
 
 
 def read_env_file(path: str, variables: Mapping[str, str]) -> dict[str, str] | None:
-    """None where it cannot be read: it may only exist where the stack runs."""
+    """Return an env file's variables, or None if it cannot be read.
+
+    That is not an error, because the file may exist only on the host that runs the project.
+    """
     try:
         text = read_text(path, allow_pipe=False)
     except (DocumentError, ValueError):
@@ -84,14 +94,14 @@ def read_env_file(path: str, variables: Mapping[str, str]) -> dict[str, str] | N
     found: dict[str, str] = {}
     known = dict(variables)
     for assignment in _ASSIGNMENT.finditer(text):
-        name, literal, quoted, bare = assignment.groups()
+        name, literal, quoted, unquoted = assignment.groups()
         if literal is not None:
             found[name] = literal.replace("\\'", "'")
         elif quoted is not None:
             unescaped = re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[0]), quoted)
             found[name] = interpolate(unescaped, known)
         else:
-            found[name] = interpolate(bare.partition(" #")[0].strip(), known)
+            found[name] = interpolate(unquoted.partition(" #")[0].strip(), known)
         if name not in variables:
             known[name] = found[name]
     return {name: FromFile(value) for name, value in found.items()}

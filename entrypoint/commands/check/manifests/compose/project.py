@@ -1,4 +1,4 @@
-"""A Compose project's services, after interpolation, `extends`, `include` and merging."""
+"""Load a Compose project's services, with interpolation, `extends`, `include` and merging."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -10,27 +10,34 @@ from entrypoint.commands.check.manifests.node import MergedList, MergedTable, No
 from entrypoint.util import documents
 from entrypoint.util.documents import DocumentError, LinedMapping
 
+# An override replaces these lists, where it would add to any other.
 REPLACED = ("command", "entrypoint", "test")
+# These fields may be either one string or a list.
 ONE_OR_MORE = ("env_file", "tmpfs")
-LONGEST_CHAIN = 50  # of `extends` or `include`; it ends a cycle
-MOST_INCLUDES = 200  # in one project
+LONGEST_CHAIN = 50  # This limit on a chain of `extends` or `include` ends a cycle.
+MAX_INCLUDES = 200  # One project may include this many files.
 
 
 @dataclass(frozen=True)
 class Service:
     node: Node
-    variables: Mapping[str, str]  # that its file was interpolated from
-    lacks: str | None = None
+    variables: Mapping[str, str]  # The service's file was interpolated from these.
+    lacks: str | None = None  # This names a part of the service that is not in the input.
 
 
-Loaders = dict[str, Callable[[], Service]]  # on demand, so that a bad one does not stop the rest
+# Each service is loaded on demand, so that a bad one does not stop the rest.
+Loaders = dict[str, Callable[[], Service]]
 
 
 class Project:
+    """This loads one project, and records the other files and the variables that it used."""
+
     def __init__(self) -> None:
-        self.included: list[str] = []  # real paths
-        self.extended: set[tuple[str, str]] = set()  # the real path and name of each base
-        self.variables: dict[str, str] = {}  # that any of its files was interpolated from
+        self.included: list[str] = []  # These are the real paths of the included files.
+        # Each base service has its real path and name here.
+        self.extended: set[tuple[str, str]] = set()
+        # These are the variables that any of the project's files was interpolated from.
+        self.variables: dict[str, str] = {}
 
     def services(
         self,
@@ -39,7 +46,7 @@ class Project:
         env_files: Sequence[str] = (),
         depth: int = 0,
     ) -> Loaders:
-        """Of documents that are merged in this order."""
+        """Return a loader for each service of these documents, which are merged in order."""
         variables: dict[str, str] = {}
         for path in env_files or [os.path.join(stacks[0].source.folder, ".env")]:
             variables |= read_env_file(path, {**variables, **env}) or {}
@@ -56,6 +63,8 @@ class Project:
         return {name: partial(_overlaid, loads) for name, loads in layers.items()}
 
     def _included(self, entry: Node, variables: Mapping[str, str], depth: int) -> Loaders:
+        """Return the loaders of an `include` entry. A broken entry gives a loader that raises."""
+
         def beside(node: Node) -> str:
             return os.path.normpath(os.path.join(entry.source.folder, node.text or ""))
 
@@ -63,7 +72,7 @@ class Project:
             raise DocumentError(f"{entry.where}: `include` cannot be followed: {problem}")
 
         try:
-            if depth > LONGEST_CHAIN or len(self.included) > MOST_INCLUDES:
+            if depth > LONGEST_CHAIN or len(self.included) > MAX_INCLUDES:
                 raise DocumentError("the files include each other")
             paths = [beside(node) for node in (entry["path"] or entry).one_or_more()] or [""]
             own = entry["project_directory"]
@@ -78,6 +87,7 @@ class Project:
     def _extended(
         self, services: Node, name: str, variables: Mapping[str, str], depth: int
     ) -> Service:
+        """Return the named service, merged over the services that it extends."""
         own = _interpolated(services.child(name), variables)
         extends = own["extends"]
         base_name = extends.text or extends["service"].text
@@ -88,7 +98,7 @@ class Project:
         if file := extends["file"].text:
             path = os.path.normpath(os.path.join(own.source.folder, file))
             if not os.path.isfile(path):
-                return Service(own, variables, f"the file {file} that it extends")
+                return Service(own, variables, f"the file {file} that the service extends")
             services = read_stacks(path, os.path.dirname(path))[-1]["services"]
         if not services.is_table or base_name not in services.value:
             raise DocumentError(f"{extends.where}: {services.file} has no service {base_name}")
@@ -98,13 +108,15 @@ class Project:
 
 
 def read_stacks(path: str, folder: str) -> list[Node]:
+    """Return the documents of a Compose file, whose relative paths start from `folder`."""
     if not os.path.isfile(path):
-        raise DocumentError(f"{path} is not here")
+        raise DocumentError(f"there is no file {path}")
     values = documents.parse(documents.read_text(path), path) or [None]
     return [Node(value, SourceFile(path, at, folder)) for at, value in enumerate(values)]
 
 
 def _overlaid(loads: Sequence[Callable[[], Service]]) -> Service:
+    """Load each definition of one service, and merge the later ones over the earlier."""
     service = loads[0]()
     for load in loads[1:]:
         upper = load()
@@ -125,11 +137,12 @@ def _interpolated(node: Node, variables: Mapping[str, str]) -> Node:
 
 
 def _tag(table: Node, key: str) -> str | None:
+    """Return the YAML tag of an entry, such as `!reset` or `!override`, or None if it has none."""
     return table.as_written.tags.get(key) if isinstance(table.as_written, LinedMapping) else None
 
 
 def merged(lower: Node, upper: Node) -> Node:
-    """By the Compose specification's rules for merging."""
+    """Return `upper` merged over `lower`, by the rules of the Compose specification."""
     if lower.value is None or (upper.key in REPLACED and not upper.is_table):
         return upper
     if upper.value is None:
@@ -148,7 +161,7 @@ def merged(lower: Node, upper: Node) -> Node:
 
 
 def _identity(item: Node) -> object:
-    """Of two items that are alike in this, the later stays."""
+    """Return the key by which list items are merged. Of two with the same key, the later stays."""
     if item.key == "volumes" or (item.key == "devices" and item.text):
         fields = (item.text or "").split(":")
         return item["target"].text or fields[min(1, len(fields) - 1)]

@@ -1,4 +1,4 @@
-"""One Compose service, as a container."""
+"""Turn one Compose service into a `Container`."""
 
 import contextlib
 import os
@@ -18,7 +18,8 @@ from entrypoint.util.words import WordSplitter
 _TARGET_PORT = re.compile(r"(?:^|:)(\d{1,5})(?:/tcp)?$")
 _TESTED_PORT = re.compile(r"//(?:localhost|127\.0\.0\.1|0\.0\.0\.0):(\d{1,5})")
 
-Volume = tuple[str, str, bool]  # a local path or nothing, the target, and whether it is read-only
+# A volume has a local path (or ""), a target in the container, and whether it is read-only.
+Volume = tuple[str, str, bool]
 
 
 def container_of(service: Service) -> Container:
@@ -53,7 +54,7 @@ def container_of(service: Service) -> Container:
         files=files,
         replicas=max(0, (node["deploy.replicas"] or node["scale"]).integer(1)),
         unseen_env=unseen_env,
-        unseen_fields=("its memory limit",) if HIDDEN in (memory.text or "") else (),
+        unseen_fields=("the memory limit",) if HIDDEN in (memory.text or "") else (),
         private=of_service(node, service.variables, env, files.values()),
     )
 
@@ -75,6 +76,7 @@ def _size(node: Node) -> int | None:
 
 
 def _shm(service: Node, mounts: Sequence[Volume]) -> int | None:
+    """Return the size of /dev/shm, or None if it is unknown, as when it is shared or mounted."""
     is_shared = service["ipc"].text not in (None, "private", "shareable")
     if is_shared or any(target in ("/dev/shm", "/dev") for _, target, _ in mounts):
         return None
@@ -102,7 +104,7 @@ class _ComposeSplitter(WordSplitter):
 
 
 def _environment(service: Service) -> tuple[dict[str, str], dict[str, Node], tuple[str, ...]]:
-    """The values, where each is written, and the files that are not here."""
+    """Return the variables' values, the place of each, and the env files that cannot be read."""
     env: dict[str, str] = {}
     written, unseen = {}, []
     for file in service.node["env_file"].one_or_more():
@@ -136,6 +138,7 @@ def _mounts(service: Node) -> Iterator[Volume]:
 
 
 def _files(paths: Sequence[str], mounts: Sequence[Volume]) -> Iterator[tuple[str, str]]:
+    """Yield the path and the text of each of these files that a relative bind mount provides."""
     for path in paths:
         for local, target, _ in mounts:
             if local and f"{path}/".startswith(f"{target}/"):

@@ -1,4 +1,4 @@
-"""The services of Compose files."""
+"""Find the services of the Compose files in the input, and note which may be incomplete."""
 
 import contextlib
 import os
@@ -16,14 +16,14 @@ from entrypoint.util.documents import DocumentError
 from entrypoint.util.masking import mask
 
 DEFAULT_NAMES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
-# `docker compose` merges the first of these that is there into a file of any default name.
+# `docker compose` merges the first of these files that exists into a file with any default name.
 OVERRIDES = (
     "compose.override.yml",
     "compose.override.yaml",
     "docker-compose.override.yml",
     "docker-compose.override.yaml",
 )
-# What a refusal may turn on, and a second `-f` file need not repeat.
+# A refusal may depend on these fields, and a second `-f` file need not repeat them.
 INHERITED = (
     "deploy.resources.reservations.devices",
     "gpus",
@@ -34,23 +34,30 @@ INHERITED = (
 )
 
 _SECTION = re.compile(r"version|name|include|services|networks|volumes|configs|secrets|models|x-.*")
-_OF_KUBERNETES = ("args", "env", "resources")
+_KUBERNETES_KEYS = ("args", "env", "resources")
 
 Services = Mapping[str, Service | DocumentError]
 
 
 def is_stack(document: Node) -> bool:
-    """GitLab's CI files have an `include` too, and a chart's values may have `services`."""
+    """Say whether the document is a Compose file.
+
+    Its keys alone do not tell: GitLab's CI files have `include`, and a chart's values may have
+    `services`.
+    """
     services = document["services"]
     if "compose" in os.path.basename(document.file) or document.file == STANDARD_INPUT:
         return services.is_table or document["include"].is_list
     if not services.is_table or not all(map(_SECTION.fullmatch, document.value)):
         return False
-    return not any(service[key] for service in services.children() for key in _OF_KUBERNETES)
+    return not any(service[key] for service in services.children() for key in _KUBERNETES_KEYS)
 
 
 def stray_service(document: Node) -> Node | None:
-    """An engine's, in the first format of Compose files, or in a snippet."""
+    """Return an engine's service that is not under `services:`, or None if there is none.
+
+    Snippets and the first version of the Compose format have services at the top level.
+    """
     services = document.children() if "compose" in os.path.basename(document.file) else []
     return next((each for each in services if ENGINE_SIGN.search(each["image"].text or "")), None)
 
@@ -58,9 +65,9 @@ def stray_service(document: Node) -> Node | None:
 def services(
     stacks: Mapping[str, Sequence[Node]], env: Mapping[str, str]
 ) -> Iterator[tuple[str, Iterator[Container]]]:
-    """Each service, with its file. A file that another takes in is checked as a part of that."""
+    """Yield each service with its file. Included and override files belong to their main file."""
     loaded: dict[str, Services] = {}
-    taken_in: dict[str, str] = {}
+    included_by: dict[str, str] = {}
     extended: set[tuple[str, str]] = set()
     for path, documents in stacks.items():
         project = Project()
@@ -69,10 +76,10 @@ def services(
         loaded[path] = {name: _attempt(load, project) for name, load in loaders.items()}
         own = os.path.realpath(path)
         parts = {*project.included, *(os.path.realpath(each.file) for each in overrides)}
-        if own not in parts:  # else they include each other, and that is to be said
-            taken_in |= dict.fromkeys(parts, path)
+        if own not in parts:  # Files that include each other stay, so that the cycle is reported.
+            included_by |= dict.fromkeys(parts, path)
         extended |= project.extended
-    projects = {path: loaded[path] for path in stacks if os.path.realpath(path) not in taken_in}
+    projects = {path: loaded[path] for path in stacks if os.path.realpath(path) not in included_by}
     fragments = _fragments(projects)
     for path, project_services in projects.items():
         for name, service in project_services.items():
@@ -81,27 +88,34 @@ def services(
             if other:
                 lacks = f"what `-f {other}` may add"
             elif (os.path.realpath(path), name) in extended:
-                lacks = "what the services that extend it add"
+                lacks = "what the services that extend this one add"
             yield path, _containers(service, path, lacks)
 
 
 def _override_of(path: str) -> list[Node]:
+    """Return the documents of the override file that Compose would merge in by default."""
     folder, name = os.path.split(path)
     for override in OVERRIDES if name in DEFAULT_NAMES else ():
-        with contextlib.suppress(DocumentError):  # reported where it is in the input
+        # A broken override file is reported if it is itself in the input.
+        with contextlib.suppress(DocumentError):
             return read_stacks(os.path.join(folder, override), folder)
     return []
 
 
 def _attempt(load: Callable[[], Service], project: Project) -> Service | DocumentError:
+    """Return the loaded service, or its error with the private values hidden."""
     try:
         return load()
-    except DocumentError as problem:  # it may name a file or a service by a variable's value
+    # The error may quote a variable's value, as the name of a file or a service.
+    except DocumentError as problem:
         return DocumentError(mask(str(problem), of_variables(project.variables)))
 
 
 def _base_of(path: str, name: str, projects: Mapping[str, Services]) -> str | None:
-    """The default file beside `path`, where that gives the same service something that it lacks."""
+    """Return the default Compose file that this service may be meant to override, or None.
+
+    That is a file beside `path` which gives the same service an INHERITED field that it lacks here.
+    """
     own = projects[path][name]
     for default in DEFAULT_NAMES:
         beside = os.path.join(os.path.dirname(path), default)
@@ -114,26 +128,27 @@ def _base_of(path: str, name: str, projects: Mapping[str, Services]) -> str | No
 
 
 def _fragments(projects: Mapping[str, Services]) -> dict[tuple[str, str], str]:
-    """The files that only add to a service, by their folder and its name."""
+    """Return the files that define a service without an image, by folder and service name."""
     return {
         (os.path.dirname(path), name): path
         for path, project_services in projects.items()
         for name, service in project_services.items()
-        if isinstance(service, Service) and not _is_whole(service.node)
+        if isinstance(service, Service) and not _has_image(service.node)
     }
 
 
-def _is_whole(service: Node) -> bool:
+def _has_image(service: Node) -> bool:
     return bool(service["image"] or service["build"])
 
 
 def _containers(
     service: Service | DocumentError, host: str, lacks: str | None
 ) -> Iterator[Container]:
+    """Yield the service's container. Errors arise on iteration, where the caller catches them."""
     if isinstance(service, DocumentError):
         raise service
-    if not _is_whole(service.node):
-        lacks = "its image"
+    if not _has_image(service.node):
+        lacks = "the service's image"
     container = replace(container_of(service), lacks=service.lacks or lacks)
-    is_placed = service.node["deploy.placement"]  # by Swarm, on a host of its own choice
+    is_placed = service.node["deploy.placement"]  # Swarm chooses the host of such a service.
     yield container if is_placed else replace(container, host=host)

@@ -1,4 +1,4 @@
-"""KServe's objects, merged as its controllers merge them."""
+"""Read KServe's objects, and merge them in the way that its controllers do."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,7 +26,7 @@ PRESET_COMMAND = ("vllm", "serve", "/mnt/models", "--port", "8000")
 
 
 def owns(item: Node) -> bool:
-    """OME has kinds of the same names."""
+    """Say whether the object is KServe's. Its kind is not enough, as OME uses the same names."""
     return item["kind"].text in KINDS and "kserve" in (item["apiVersion"].text or "kserve")
 
 
@@ -39,17 +39,20 @@ def containers(pod: Pod) -> Iterator[Container]:
         found = _predictor(pod)
     elif kind == LLM_SERVICE:
         found = _llm_pods(pod)
-    elif item in _used(pod.objects):
-        return  # checked with what uses it
+    elif item in _bases_in_use(pod.objects):
+        return  # This runtime or config is checked with the service that uses it.
     else:
-        alone = _llm_pods(pod) if kind == LLM_CONFIG else _spread(pod, pod.spec).containers()
-        # The service that uses it may add GPUs.
+        alone = _llm_pods(pod) if kind == LLM_CONFIG else _with_spec(pod, pod.spec).containers()
+        # A service that is not in the input may use this object, and add GPUs.
         found = map(Container.open_to_gpus, alone)
     yield from (_filled(container, item) for container in found)
 
 
 def model_held_by(item: Node) -> Node | None:
-    """A service whose container all comes from objects that are not in the input."""
+    """Return the field that names a service's model or runtime, or None if none suggests an LLM.
+
+    This is for a service whose container comes entirely from objects that are not in the input.
+    """
     if item["kind"].text == LLM_SERVICE:
         return item["spec.model.uri"] or item
     model = item["spec.predictor.model"]
@@ -58,27 +61,38 @@ def model_held_by(item: Node) -> Node | None:
     return model["storageUri"] if (model["storageUri"].text or "").startswith("hf://") else None
 
 
-def _used(objects: Objects) -> set[Node]:
-    if _used not in objects.memo:
+def _bases_in_use(objects: Objects) -> set[Node]:
+    """Return the runtimes and configs that some service in the input builds on."""
+    if _bases_in_use not in objects.memo:
         users = objects.of_kinds(SERVICE, LLM_SERVICE)
-        objects.memo[_used] = {base for user in users for base in _bases(user, objects).values()}
-    used: set[Node] = objects.memo[_used]
+        objects.memo[_bases_in_use] = {
+            base for user in users for base in _bases(user, objects).values()
+        }
+    used: set[Node] = objects.memo[_bases_in_use]
     return used
 
 
 def _bases(item: Node, objects: Objects) -> dict[str, Node | None]:
-    """The runtime or the configs that `item` builds on. None is one that is not in the input."""
+    """Return the runtime or the configs that `item` builds on, by name.
+
+    The value is None for one that is not in the input.
+    """
     if item["kind"].text == LLM_SERVICE:
         names = (reference["name"].text or "" for reference in item["spec.baseRefs"].parts())
         return {name: objects.named(item, name, LLM_CONFIG) for name in names}
     model = item["spec.predictor.model"]
     if name := model["runtime"].text:
         return {name: objects.named(item, name, *RUNTIMES)}
-    return {"": _offered(item, model["modelFormat.name"].text, objects)} if model else {}
+    return (
+        {"": _auto_selected_runtime(item, model["modelFormat.name"].text, objects)} if model else {}
+    )
 
 
-def _offered(item: Node, model_format: str | None, objects: Objects) -> Node | None:
-    """The nearest runtime that offers itself for this format."""
+def _auto_selected_runtime(item: Node, model_format: str | None, objects: Objects) -> Node | None:
+    """Return the nearest runtime with `autoSelect` for this format, or None if there is none.
+
+    Among equally near runtimes, the highest priority wins.
+    """
     for scope in scopes_of(item):
         if (scope, model_format) not in objects.memo:
             offers = {
@@ -94,17 +108,18 @@ def _offered(item: Node, model_format: str | None, objects: Objects) -> Node | N
     return None
 
 
-def _spread(pod: Pod, spec: Node) -> Pod:
-    """With a workerSpec, KServe puts the pods in a Ray cluster."""
+def _with_spec(pod: Pod, spec: Node) -> Pod:
+    """Return the pod with this spec. If that has a `workerSpec`, KServe makes a Ray cluster."""
     in_cluster = {"RAY_NODE_COUNT": "2"} if "workerSpec" in (spec.value or ()) else {}
     return replace(pod, spec=spec, injected={**pod.injected, **in_cluster})
 
 
 def _predictor(pod: Pod) -> Iterator[Container]:
+    """Yield an InferenceService's containers, merged with its runtime if it uses one."""
     predictor = pod.spec["predictor"]
     model = predictor["model"]
     if not model:
-        for container in _spread(pod, predictor).containers():
+        for container in _with_spec(pod, predictor).containers():
             yield replace(container, model_uri=container.env.get("STORAGE_URI"))
         return
     ((name, base),) = _bases(pod.owner, pod.objects).items()
@@ -112,12 +127,12 @@ def _predictor(pod: Pod) -> Iterator[Container]:
     merged, spec = _server_of(runtime).under(model, joined="args"), runtime.under(predictor)
     entries = {entry.key: entry for entry in spec.children()}
     entries["containers"] = spec["containers"].holding(MergedList([merged]))
-    container = _spread(pod, spec.holding(MergedTable(entries))).container(merged)
+    container = _with_spec(pod, spec.holding(MergedTable(entries))).container(merged)
     container = replace(
         container, format=model["modelFormat.name"].text, model_uri=model["storageUri"].text
     )
     if not runtime:
-        yield replace(container, shm=None, lacks=f"its runtime {name}".strip())
+        yield replace(container, shm=None, lacks=f"the runtime {name}".strip())
     elif name.startswith("kserve-") and not model["image"] and container.devices.count == 0:
         # KServe gives its own runtimes a CPU image where no GPU is asked for.
         yield replace(container, image=f"{container.image}-cpu")
@@ -126,30 +141,34 @@ def _predictor(pod: Pod) -> Iterator[Container]:
 
 
 def _server_of(runtime: Node) -> Node:
+    """Return the runtime's container named `kserve-container`, or else its first one."""
     listed = runtime["containers"].items()
     named = [each for each in listed if each["name"].text == SERVER_NAME]
     return next(iter(named + listed), runtime["containers"])
 
 
 def _llm_pods(pod: Pod) -> Iterator[Container]:
+    """Yield the main container of each pod of an LLMInferenceService, merged with its configs."""
     spec, bases = pod.spec, _bases(pod.owner, pod.objects)
     for base in filter(None, reversed(bases.values())):
         spec = base["spec"].under(spec)
     absent = ", ".join(name for name, base in bases.items() if base is None)
-    lacks = f"its config {absent}" if absent else None
+    lacks = f"the config {absent}" if absent else None
     if runtime := spec["runtime"].text:
-        lacks = f"what its runtime {runtime} adds"
+        lacks = f"what the runtime {runtime} adds"
     for path in LLM_PODS:
         role = spec["prefill"] if path.startswith("prefill") else spec
         for container in replace(pod, spec=spec[path], title=f"{pod.title}, {path}").containers():
             if container.node["name"].text != "main":
                 continue
             mounts = (mount["mountPath"].text for mount in container.node["volumeMounts"].items())
-            preset = (HIDDEN,) if runtime else _preset(container, role)  # it may be any engine's
+            # A runtime may supply the command of any engine.
+            preset = (HIDDEN,) if runtime else _preset_command(container, role)
             yield replace(
                 container,
                 command=container.command or preset,
-                shm=container.shm if "/dev/shm" in mounts else None,  # the preset mounts one
+                # KServe's preset mounts /dev/shm.
+                shm=container.shm if "/dev/shm" in mounts else None,
                 probes=_behind_startup_probe(container),
                 model_uri=spec["model.uri"].text,
                 lacks=lacks,
@@ -157,23 +176,24 @@ def _llm_pods(pod: Pod) -> Iterator[Container]:
 
 
 def _behind_startup_probe(container: Container) -> tuple[Probe, ...]:
-    """The preset has one, which holds off a liveness probe."""
+    """Return the probes, given that the preset's startup probe delays the liveness probe."""
     return tuple(
         probe if probe.node.key == "startupProbe" else replace(probe, patience=None)
         for probe in container.probes
     )
 
 
-def _preset(container: Container, role: Node) -> tuple[str, ...]:
+def _preset_command(container: Container, role: Node) -> tuple[str, ...]:
+    """Return the command that KServe's preset runs for this role."""
     tensor = role["parallelism.tensor"].text
     flags = ["--tensor-parallel-size", tensor] if tensor else []
-    if role["worker"]:  # a script works out each pod's share
+    if role["worker"]:  # A script works out each pod's share at run time.
         flags += ["--data-parallel-size", HIDDEN]
     return (*PRESET_COMMAND, *flags, *split_words(container.env.get("VLLM_ADDITIONAL_ARGS", "")))
 
 
 def _filled(container: Container, item: Node) -> Container:
-    """KServe passes the container through Go's templates, with the service's metadata."""
+    """Return the container with its Go templates filled in from the metadata, as KServe does."""
 
     def value_of(field: str) -> str:
         name = field.removeprefix("ObjectMeta.")

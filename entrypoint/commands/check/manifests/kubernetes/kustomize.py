@@ -1,4 +1,4 @@
-"""Which files a kustomization patches, so that they are not what would be deployed."""
+"""Find the files that a kustomization patches, which differ from what would be deployed."""
 
 import contextlib
 import os
@@ -8,6 +8,7 @@ from entrypoint.commands.check.manifests.node import Node, SourceFile
 from entrypoint.util import documents
 
 NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+# A kustomization with one of these keys changes its resources.
 CHANGING = (
     "patches",
     "patchesStrategicMerge",
@@ -26,8 +27,10 @@ def is_kustomization(document: Node) -> bool:
 
 
 class Patches:
+    """This knows which kustomization, if any, changes each file."""
+
     def __init__(self, kustomizations: Iterable[str], manifests: Iterable[str]) -> None:
-        """Those in the input count, and those beside a manifest."""
+        """Read the kustomizations that are in the input, and those beside one of its manifests."""
         self._patched: dict[str, str] = {}
         folders = {os.path.dirname(path) for path in (*kustomizations, *manifests) if path != "-"}
         for document in (found for folder in sorted(folders) for found in _in_folder(folder)):
@@ -35,9 +38,11 @@ class Patches:
                 self._follow(document, document.file)
 
     def over(self, path: str) -> str | None:
+        """Return the kustomization that changes this file, or None if none does."""
         return self._patched.get(os.path.realpath(path)) if self._patched else None
 
     def _follow(self, document: Node, kustomization: str) -> None:
+        """Record each file that the document refers to, directly or through its bases."""
         for key in ("resources", "bases", *CHANGING):
             for item in document[key].parts():
                 name = (item["path"] or item).text or "\n"
@@ -50,6 +55,7 @@ class Patches:
 
 def _in_folder(folder: str) -> Iterator[Node]:
     for path in filter(os.path.isfile, (os.path.join(folder, name) for name in NAMES)):
-        with contextlib.suppress(documents.DocumentError):  # reported where it is in the input
+        # A broken kustomization is reported if it is itself in the input.
+        with contextlib.suppress(documents.DocumentError):
             for value in documents.parse(documents.read_text(path), path):
                 yield Node(value, SourceFile(path, folder=folder))

@@ -1,4 +1,4 @@
-"""The Kubernetes objects of the input, by kind and name."""
+"""Index the Kubernetes objects of the input by kind and name."""
 
 import os
 from collections import defaultdict
@@ -7,18 +7,19 @@ from typing import Any
 
 from entrypoint.commands.check.manifests.node import Node
 
-# In the same file an object is found first, then in the same folder, then anywhere.
+# An object is looked for in the same file, then in the same folder, and then in all the input.
 Scope = tuple[str, str]
 
 
 def objects_in(document: Node) -> Iterator[Node]:
+    """Yield the objects of a document, including those inside lists and templates."""
     kind = document["kind"].text
     if document.is_list:
         for item in document.items():
             yield from objects_in(item)
     elif kind and kind.endswith("List") and document["items"].is_list:
         yield from objects_in(document["items"])
-    elif kind == "Template" and document["objects"].is_list:  # OpenShift's
+    elif kind == "Template" and document["objects"].is_list:  # This kind is OpenShift's.
         yield from objects_in(document["objects"])
     elif kind:
         yield document
@@ -32,7 +33,8 @@ class Objects:
     def __init__(self, objects: Iterable[Node]) -> None:
         self._named: dict[tuple[Scope, str, str], dict[str | None, list[Node]]] = defaultdict(dict)
         self._kinds: dict[tuple[Scope, str], list[Node]] = defaultdict(list)
-        self.memo: dict[object, Any] = {}  # what readers work out from all of them
+        # Readers cache here what they derive from all the objects.
+        self.memo: dict[object, Any] = {}
         for item in objects:
             kind, name = item["kind"].text or "", item["metadata.name"].text or ""
             namespace = item["metadata.namespace"].text
@@ -41,7 +43,10 @@ class Objects:
                 self._kinds[scope, kind].append(item)
 
     def named(self, user: Node, name: str | None, *kinds: str) -> Node | None:
-        """The nearest to `user`. None also where several are as near."""
+        """Return the object of this name that is nearest to `user`, the object that refers to it.
+
+        Return None if there is none, or if several are equally near.
+        """
         own = user["metadata.namespace"].text
         for scope in scopes_of(user):
             found: list[Node] = []

@@ -1,12 +1,12 @@
-"""The accelerators that a pod asks for, and the card that its node would have."""
+"""Work out which accelerators a pod asks for, and which card its node would have."""
 
 import re
 from collections.abc import Iterator, Mapping
 
-from entrypoint.commands.check.manifests.container import MOST_GPUS, Devices
+from entrypoint.commands.check.manifests.container import MAX_GPUS, Devices
 from entrypoint.commands.check.manifests.node import Node
 
-# By a part of the resource's name: what an engine must be built for.
+# This maps a part of a resource's name to what the engine must be built for.
 ACCELERATORS = {
     "amd.com/": "rocm",
     "gpu.intel.com/": "xpu",
@@ -27,10 +27,10 @@ ACCELERATORS = {
 _NETWORK = re.compile(
     r"rdma|sriov|infiniband|mlnx|hostdev|networking|[/_-](roce|efa|hca|ib\b)", re.I
 )
-# HAMi's: the container gets a part of the card.
+# With these resources of HAMi, the container gets only a part of a card.
 _SHARES = re.compile(r"nvidia\.com/(gpumem|gpucores|priority)")
 _CARD_LABEL = re.compile(r"gpu|accelerator|instance-type$|mig\.config", re.I)
-_NO_NAME = re.compile(r"present|count|memory|driver|version|manufacturer|family|deploy")
+_NOT_A_CARD_NAME = re.compile(r"present|count|memory|driver|version|manufacturer|family|deploy")
 _GPU_SIGN = re.compile(r"gpu|nvidia|accelerator", re.I)
 
 
@@ -46,10 +46,13 @@ def devices_of(container: Node, pod: Node, owner: Node, env: Mapping[str, str]) 
         for sign, device in ACCELERATORS.items():
             if sign in item.key:
                 return Devices(_count([item]), device, cards)
-    gpus = [i for i in asked if i.key.startswith("nvidia.com/") and not _SHARES.match(i.key)]
+    gpus = [
+        each for each in asked if each.key.startswith("nvidia.com/") and not _SHARES.match(each.key)
+    ]
     if any(_SHARES.match(item.key) for item in asked):
         return Devices(_count(gpus))
-    is_privileged = container["securityContext.privileged"].is_true  # it sees the node's devices
+    # A privileged container sees all the node's devices.
+    is_privileged = container["securityContext.privileged"].is_true
     if gpus:
         named = tuple((item.key,) for item in gpus if not item.key.startswith("nvidia.com/gpu"))
         return Devices(None if is_privileged else _count(gpus), None, cards + named)
@@ -62,12 +65,16 @@ def devices_of(container: Node, pod: Node, owner: Node, env: Mapping[str, str]) 
 
 
 def _count(resources: list[Node]) -> int | None:
+    """Return how many devices these resources ask for, or None if that is unknown."""
     counts = [item.integer(0) for item in resources]
-    return min(sum(counts), MOST_GPUS) if counts and min(counts) > 0 else None
+    return min(sum(counts), MAX_GPUS) if counts and min(counts) > 0 else None
 
 
 def _may_get_gpus(container: Node, pod: Node, owner: Node) -> bool:
-    """A claim, a runtime class, a scheduler or a webhook can supply what no limit counts."""
+    """Say whether the container may get GPUs that no resource limit counts.
+
+    A resource claim, a runtime class, a scheduler, a webhook or a mounted device can supply them.
+    """
     if container["resources.claims"] or pod["runtimeClassName"] or pod["schedulerName"]:
         return True
     template = pod if pod.parent is None else pod.parent
@@ -82,11 +89,12 @@ def _mentions_gpus(place: Node) -> bool:
 
 
 def _selected_cards(pod: Node) -> Iterator[tuple[str, ...]]:
+    """Yield the card names that each node selector, and the required affinity, allows."""
     for label in pod["nodeSelector"].children():
         if _CARD_LABEL.search(label.key) and label.text:
             yield (label.text,)
     required = pod["affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"]
-    # A node must match one of the terms, so each must name a card.
+    # A node need match only one of the terms, so the card is known only if every term names one.
     terms = [_cards_in(term) for term in required["nodeSelectorTerms"].items()]
     if terms and all(terms):
         yield tuple(name for names in terms for name in names)
@@ -95,6 +103,10 @@ def _selected_cards(pod: Node) -> Iterator[tuple[str, ...]]:
 def _cards_in(term: Node) -> tuple[str, ...]:
     for match in term["matchExpressions"].items():
         key = match["key"].text or ""
-        if match["operator"].text == "In" and _CARD_LABEL.search(key) and not _NO_NAME.search(key):
+        if (
+            match["operator"].text == "In"
+            and _CARD_LABEL.search(key)
+            and not _NOT_A_CARD_NAME.search(key)
+        ):
             return match["values"].words()
     return ()

@@ -1,4 +1,4 @@
-"""A Kubernetes container's variables, as the kubelet works them out."""
+"""Work out a Kubernetes container's variables in the way that the kubelet does."""
 
 import math
 import re
@@ -10,18 +10,20 @@ from entrypoint.commands.check.manifests.node import Node
 from entrypoint.util.units import parse_cpus, parse_size
 
 _REFERENCE = re.compile(r"\$\$|\$\(([\w.-]+)\)")
-# By the kubelet, for each Service, and by the controller of an indexed Job.
+# The kubelet sets variables for each Service, and an indexed Job's controller sets the index.
 _INJECTED = re.compile(r"\w+_SERVICE_(HOST|PORT\w*)|JOB_COMPLETION_INDEX")
 _POD_FIELD = re.compile(r"metadata\.(labels|annotations)\['(.+)'\]")
 
 
 def config_map(reference: Node, user: Node, objects: Objects) -> dict[str, str] | None:
-    """None where it is not in the input."""
+    """Return the data of the ConfigMap that `user` refers to, or None if it is not in the input."""
     found = objects.named(user, reference["name"].text, "ConfigMap") if reference else None
     return {item.key: item.text or "" for item in found["data"].children()} if found else None
 
 
 class Environment:
+    """This collects a container's variables, and the sources of them that are not in the input."""
+
     def __init__(self, container: Node, pod: Node, owner: Node, objects: Objects) -> None:
         self._container, self._pod, self._owner, self._objects = container, pod, owner, objects
         self._is_open = False
@@ -29,7 +31,7 @@ class Environment:
         self.unseen: list[str] = []
 
     def read(self, injected: Mapping[str, str], is_open: bool) -> None:
-        """With `is_open`, a controller may inject others."""
+        """Read the variables on top of `injected`. With `is_open`, a controller may add others."""
         container, self._is_open = self._container, is_open
         self.values |= injected
         for source in container["envFrom"].items():
@@ -41,7 +43,7 @@ class Environment:
             )
 
     def expanded(self, text: str) -> str:
-        """Kubernetes leaves a name that it does not know as it is."""
+        """Return the text with each `$(NAME)` expanded. Kubernetes leaves an unset name alone."""
         uses = text.count("$(")
 
         def value(match: re.Match[str]) -> str:
@@ -77,14 +79,17 @@ class Environment:
         return HIDDEN
 
     def _resource(self, reference: Node) -> str:
-        """In units of the divisor, rounded up. With no limit it is the node's, so unknown."""
+        """Return the value of a `resourceFieldRef`, in units of its divisor and rounded up.
+
+        A limit that is not set defaults to the node's capacity, so its value is HIDDEN.
+        """
         container = self._container
         if name := reference["containerName"].text:
             named = (item for item in self._pod["containers"].items() if item["name"].text == name)
             container = next(named, container)
         bound, _, resource = (reference["resource"].text or "").partition(".")
         limit = container["resources.limits"].child(resource)
-        if bound == "requests":  # a request defaults to the limit
+        if bound == "requests":  # A request defaults to the limit.
             amount = (container["resources.requests"].child(resource) or limit).text or "0"
         else:
             amount = (limit or self._pod["resources.limits"].child(resource)).text or ""

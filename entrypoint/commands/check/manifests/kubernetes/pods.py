@@ -1,4 +1,4 @@
-"""The containers of a Kubernetes pod spec."""
+"""Turn the containers of a Kubernetes pod spec into `Container` objects."""
 
 import posixpath
 import re
@@ -13,22 +13,25 @@ from entrypoint.commands.check.manifests.node import Node
 from entrypoint.util.units import parse_cpus, parse_size, parse_whole
 
 READ_ONLY_VOLUMES = ("configMap", "secret", "projected", "downwardAPI", "image")
-RAY_PORTS = (6379, 8265, 10001)  # its defaults
-# By its name, a port of Ray's, of a KV transfer or of a debugger.
+RAY_PORTS = (6379, 8265, 10001)  # These are Ray's default ports.
+# A port with such a name belongs to Ray, to a KV transfer or to a debugger.
 _NOT_THE_API = re.compile(r"gcs|redis|dashboard|client|zmq|nixl|side-?channel|events|rpc|debug")
 
-Mounts = Mapping[str, tuple[Node, Node]]  # the mount and its volume, by path
+Mounts = Mapping[str, tuple[Node, Node]]  # This gives the mount and its volume for each path.
 
 
 @dataclass(frozen=True)
 class Pod:
+    """This is a pod spec, with the object that owns it and the other objects of the input."""
+
     spec: Node
     title: str
     owner: Node
     objects: Objects
-    injected: Mapping[str, str] = field(default_factory=dict)  # by the controller
+    # The controller sets these variables.
+    injected: Mapping[str, str] = field(default_factory=dict)
     platform: str = "kubernetes"
-    is_foreign: bool = False  # we do not know what its controller injects
+    is_foreign: bool = False  # The controller is unknown, and may inject anything.
 
     def containers(self) -> Iterator[Container]:
         return map(self.container, lasting_containers(self.spec))
@@ -67,10 +70,11 @@ class Pod:
             probes=tuple(_probes(node)),
             files=dict(self._files(mounts)),
             unseen_env=tuple(env.unseen),
-            lacks=None if node["image"] or self.platform == "kserve" else "its image",
+            lacks=None if node["image"] or self.platform == "kserve" else "the container's image",
         )
 
     def _files(self, mounts: Mounts) -> Iterator[tuple[str, str]]:
+        """Yield the path and the text of each file that a ConfigMap in the input provides."""
         for path, (mount, volume) in mounts.items():
             data = config_map(volume["configMap"], self.owner, self.objects) or {}
             if renamed := volume["configMap.items"].items():
@@ -81,6 +85,7 @@ class Pod:
                     yield path if mount["subPath"] else posixpath.join(path, name), text
 
     def _shm(self, mounts: Mounts, memory: int | None) -> int | None:
+        """Return the size of /dev/shm, or None if the manifest does not determine it."""
         if "/dev/shm" not in mounts:
             return None if self.spec["hostIPC"].is_true or "/dev" in mounts else DEFAULT_SHM
         folder = mounts["/dev/shm"][1]["emptyDir"]
@@ -90,9 +95,11 @@ class Pod:
 
 
 def lasting_containers(spec: Node) -> list[Node]:
-    """An init container that always restarts is a sidecar."""
+    """Return the pod's containers, and the init containers that always restart, as sidecars do."""
     inits = spec["initContainers"].items()
-    return spec["containers"].items() + [i for i in inits if i["restartPolicy"].text == "Always"]
+    return spec["containers"].items() + [
+        init for init in inits if init["restartPolicy"].text == "Always"
+    ]
 
 
 def sidecars_of(container: Node, spec: Node) -> list[Node]:
@@ -100,7 +107,7 @@ def sidecars_of(container: Node, spec: Node) -> list[Node]:
 
 
 def _ports(container: Node, spec: Node) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """Those that may be the engine's API, and the rest of the pod's."""
+    """Return the ports that may serve the engine's API, and then the pod's other ports."""
     own: list[Node] = []
     others = [port for each in sidecars_of(container, spec) for port in each["ports"].items()]
     for port in container["ports"].items():
@@ -146,22 +153,25 @@ def _writable(mounts: Mounts) -> tuple[str, ...]:
 
 def _probes(container: Node) -> Iterator[Probe]:
     ports = {port["name"].text: _number(port) for port in container["ports"].items()}
-    # A startup probe holds the liveness probe off.
+    # The liveness probe does not run until a startup probe has succeeded.
     first_to_kill = "startupProbe" if container["startupProbe"] else "livenessProbe"
     for key in ("startupProbe", "livenessProbe", "readinessProbe"):
         if not (probe := container[key]):
             continue
         # The defaults are Kubernetes' own.
-        tries = probe["periodSeconds"].integer(10) * probe["failureThreshold"].integer(3)
+        retry_seconds = probe["periodSeconds"].integer(10) * probe["failureThreshold"].integer(3)
         yield Probe(
             probe,
             _port(probe["httpGet.port"] or probe["tcpSocket.port"], ports),
-            probe["initialDelaySeconds"].integer(0) + tries if key == first_to_kill else None,
+            probe["initialDelaySeconds"].integer(0) + retry_seconds
+            if key == first_to_kill
+            else None,
             connects_only=bool(probe["tcpSocket"]),
         )
 
 
 def _port(node: Node, ports: Mapping[str | None, int | None]) -> int | str | None:
+    """Return a probe's port number, its name if that is not declared, or None if it is unknown."""
     text = node.text
     if not text or "$" in text or "{{" in text:
         return None

@@ -1,4 +1,4 @@
-"""Find the pods in a Kubernetes object, of a kind that we know or not."""
+"""Find the pods in a Kubernetes object, whether or not its kind is known."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from entrypoint.commands.check.manifests.templates import filled
 from entrypoint.util.documents import DocumentError
 from entrypoint.util.words import closest
 
-# Their controllers run the template as it is.
+# The controllers of these kinds run the pod template as it is.
 PLAIN_KINDS = (
     "Pod",
     "PodTemplate",
@@ -28,11 +28,11 @@ PLAIN_KINDS = (
     "Job",
     "CronJob",
     "JobSet",
-    "Service",  # Knative's
+    "Service",  # This is Knative's Service.
 )
 BUILT_IN_APIS = ("v1", "apps/v1", "batch/v1")
 WITHOUT_PODS = ("CustomResourceDefinition", "ConfigMap", "Secret")
-# These route to a model, or measure one.
+# These kinds route requests to a model or monitor it, and do not run one.
 BESIDE_A_MODEL = re.compile(r"Route|Gateway|Monitor|Rule|Policy|Pool|Objective|Scale|Dashboard")
 _MODEL_KEY = re.compile(r"model|engine|image|repository|chart|preset|ur[il]$|serveConfig", re.I)
 _MODEL_VALUE = re.compile(r"\b(hf|huggingface)://|\.gguf\b|ray[.-](serve\.)?llm|\bmodel_id\b")
@@ -46,17 +46,17 @@ def containers(item: Node, objects: Objects) -> Iterator[Container]:
     if kserve.owns(item):
         yield from kserve.containers(pod)
     elif kind == "LeaderWorkerSet":
-        yield from _group(pod)
+        yield from _leader_worker_set(pod)
     elif kind in PLAIN_KINDS:
         for spec in _pod_specs(item):
             yield from replace(pod, spec=spec).containers()
     elif kind not in WITHOUT_PODS:
         _reject_misspelt_kind(item)
-        yield from _foreign(pod)
+        yield from _of_unknown_kind(pod)
 
 
 def _reject_misspelt_kind(item: Node) -> None:
-    """No operator can add a kind to these groups."""
+    """Raise an error for a misspelt kind in a built-in API group, where no operator adds kinds."""
     kind, api = item["kind"], item["apiVersion"].text
     if api not in BUILT_IN_APIS or not any(_pod_specs(item)):
         return
@@ -68,7 +68,7 @@ def title_of(item: Node) -> str:
     return f"{item['kind'].text} {item['metadata.name'].text or 'unnamed'}"
 
 
-def _group(pod: Pod) -> Iterator[Container]:
+def _leader_worker_set(pod: Pod) -> Iterator[Container]:
     group = pod.spec["leaderWorkerTemplate"]
     for role in ("leader", "worker"):
         injected = {
@@ -89,24 +89,32 @@ def _pod_specs(node: Node) -> Iterator[Node]:
             yield from _pod_specs(part)
 
 
-def _foreign(pod: Pod) -> Iterator[Container]:
-    """An operator may add variables, and the command, GPUs and /dev/shm that its object lacks."""
+def _of_unknown_kind(pod: Pod) -> Iterator[Container]:
+    """Yield the containers of an object whose operator is unknown.
+
+    The operator may add variables, and the command, GPUs and /dev/shm that the object lacks.
+    """
     pod = replace(pod, is_foreign=True)
     if (pod.owner["kind"].text or "").startswith("Ray"):
-        pod = replace(pod, injected={"RAY_NODE_COUNT": "1"})  # enough to show a cluster
+        # Any count shows that there is a Ray cluster.
+        pod = replace(pod, injected={"RAY_NODE_COUNT": "1"})
     for spec, node in _foreign_containers(pod.spec):
         roles = [str(step) for step in spec.path if step not in _NOT_A_ROLE]
         title = f"{pod.title}, {'.'.join(roles)}" if roles else pod.title
         container = replace(pod, spec=spec, title=title).container(node).open_to_gpus()
         if container.shm == DEFAULT_SHM:
             container = replace(container, shm=None)
-        if not container.command and not container.args:  # KubeRay's, for one, is `ray start`
+        # The operator supplies the command. KubeRay, for example, runs `ray start`.
+        if not container.command and not container.args:
             container = replace(container, command=(HIDDEN,))
         yield filled(container, lambda _: HIDDEN)
 
 
 def _foreign_containers(node: Node) -> Iterator[tuple[Node, Node]]:
-    """Each with its pod. Some kinds hold one outside any list, such as OME's `runner`."""
+    """Yield each pod spec with each of its containers, at any depth.
+
+    Some kinds have a container outside any list, such as OME's `runner`.
+    """
     for part in node.parts():
         if part.key == "containers" and part.is_list:
             yield from ((node, item) for item in part.items() if item.is_table)
@@ -126,7 +134,10 @@ def _is_container(node: Node) -> bool:
 
 
 def model_held_by(item: Node) -> Node | None:
-    """What names a model or an engine, in an object that has no engine's container."""
+    """Return the field that names a model or an engine in an object with no engine container.
+
+    Return None if there is none, or if objects of this kind cannot run a model by other means.
+    """
     kind = item["kind"].text or ""
     if kind in (*PLAIN_KINDS, *WITHOUT_PODS, "LeaderWorkerSet") or BESIDE_A_MODEL.search(kind):
         return None
@@ -134,6 +145,7 @@ def model_held_by(item: Node) -> Node | None:
 
 
 def model_named_in(item: Node) -> Node | None:
+    """Return the first field that suggests a model or an engine, or None if none does."""
     kind = item["kind"].text or ""
     for node in item.scalars():
         text, is_label = node.text or "", "metadata" in node.path

@@ -44,7 +44,7 @@ RESERVATIONS = [{"count": 2}, {"count": "all"}, {"device_ids": ["4", "${GPU:-5}"
 
 
 def fields(pick, is_override):
-    """Each as a line of YAML, so that it can have a tag."""
+    """Return a service's fields, each as a line of YAML so that it can have a tag."""
 
     def words():
         return pick.choice([pick.choice(STRINGS), pick.sample(VALUES, 2), []])
@@ -148,7 +148,7 @@ def test_our_reading_is_composes(seed, tmp_path):
         ({"a.yaml": stack(a={"extends": "b"}, b={"extends": "a"})}, "extend each other"),
         ({"a.yaml": stack(a={"extends": "b"})}, "has no service b"),
         ({"a.yaml": stack() | {"include": ["a.yaml", "a.yaml"]}}, "include each other"),
-        ({"a.yaml": stack() | {"include": ["b.yaml"]}}, "b.yaml is not here"),
+        ({"a.yaml": stack() | {"include": ["b.yaml"]}}, "there is no file b.yaml"),
     ],
 )
 def test_compose_files_that_lead_nowhere(files, said):

@@ -32,7 +32,7 @@ def test_a_service_is_merged_with_its_runtime():
     ]
     assert "quota 1; memory limit 4.00 GiB" in findings_by_code(plan)["machine"]["message"]
     assert (
-        "its runtime"
+        "the runtime"
         in findings_by_code(checked_plans([service])[0])["manifest.not-checked"]["message"]
     )
 
