@@ -1,7 +1,7 @@
-"""`copy-to`: copy the launcher, with its Python, for another container to run.
+"""`copy-to` copies the launcher, with its Python, for another container to run.
 
-Each build lies in a folder of its own below lib/llm-entrypoint, and bin/llm-entrypoint is a link
-to the current one. The link moves only once a build is whole, so a start never meets half a copy.
+Each build has its own folder below lib/llm-entrypoint, and bin/llm-entrypoint is a link to the
+current one. The link moves only when a build is complete, so a start never runs a partial copy.
 """
 
 import contextlib
@@ -21,8 +21,8 @@ from entrypoint.core.report import CANNOT_WRITE, show
 from entrypoint.machine import bundle
 from entrypoint.machine.programs import script_head
 
-LISTING = ".files"  # A build's folder lists here what was written into it.
-NAME_DIGITS = 12  # A digest of this length is what container tools show.
+LISTING = ".files"  # This file in a build's folder lists what was written there.
+NAME_DIGITS = 12  # Container tools show digests of this length.
 
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
@@ -33,13 +33,13 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
             "this launcher was installed with pip, and has no Python of its own to copy;"
             " run copy-to in the image that `Dockerfile` builds"
         )
-    os.umask(0o022)  # the other container may have another UID
+    os.umask(0o022)  # The other container may run under another UID.
     try:
         copy_bundle(Path(source), target)
     except OSError as failure:
         message = (
             f"cannot copy to {target}: {failure.strerror}; mount a volume there that UID"
-            f" {os.getuid()} can write, with room for 80 MB"
+            f" {os.getuid()} can write, with 80 MB free"
         )
         raise ProgramError(CANNOT_WRITE, message) from None
     show(f"copied; start {target / bundle.COMMAND}")
@@ -47,17 +47,20 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
 
 
 def copy_bundle(source: Path, target: Path) -> None:
-    """Write only what is absent or differs. `target` itself may belong to someone else."""
+    """Install the launcher in `target`, writing only the files that are absent or differ.
+
+    The folder `target` itself may belong to another user.
+    """
     if Path(os.path.realpath(target)).is_relative_to(source.resolve()):
-        raise UsageError(f"{target} is where this launcher itself lies; name a folder outside it")
+        raise UsageError(f"{target} is inside this launcher's own folder; name a folder outside it")
     names = [name for name in _names_below(source) if name != LISTING]
     build = Path(bundle.BUILDS, _digest(source, names))
     links = {
         name: os.readlink(source / name) for name in names if os.path.dirname(name) == bundle.LINKS
     }
     target.mkdir(parents=True, exist_ok=True)
-    with _one_at_a_time(target):
-        _require_own(target, links)
+    with _locked(target):
+        _refuse_foreign_files(target, links)
         previous = Path(os.path.realpath(target / bundle.COMMAND)).parents[1].name
         _copy_build(source, target / build, names)
         _link(target / bundle.COMMAND, f"../{build / bundle.COMMAND}")
@@ -71,11 +74,12 @@ def copy_bundle(source: Path, target: Path) -> None:
 
 
 def _names_below(folder: Path) -> list[str]:
-    """A folder sorts before what it holds."""
+    """Return every relative path below the folder, with each subfolder before its contents."""
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
 
 
 def _digest(source: Path, names: Sequence[str]) -> str:
+    """Return a name for the build, which changes when any of its files or links does."""
     digest = hashlib.sha256(json.dumps(names).encode())
     for path in (source / name for name in names):
         if path.is_symlink():
@@ -88,8 +92,11 @@ def _digest(source: Path, names: Sequence[str]) -> str:
 
 
 @contextlib.contextmanager
-def _one_at_a_time(folder: Path) -> Iterator[None]:
-    """Two UIDs could not fill the same folders. On storage with no locks, one UID still can."""
+def _locked(folder: Path) -> Iterator[None]:
+    """Lock the folder, because two UIDs that copy at once could not write in each other's folders.
+
+    Some storage has no locks. The copy then goes ahead, which is still safe for a single UID.
+    """
     lock = os.open(folder, os.O_RDONLY)
     try:
         with contextlib.suppress(OSError):
@@ -99,24 +106,35 @@ def _one_at_a_time(folder: Path) -> Iterator[None]:
         os.close(lock)
 
 
-def _require_own(target: Path, links: dict[str, str]) -> None:
-    """Stop before anything is written, where a name that we need is someone else's."""
+def _refuse_foreign_files(target: Path, links: dict[str, str]) -> None:
+    """Raise UsageError if the copy would replace a file that is not the launcher's."""
     command = target / bundle.COMMAND
     if command.is_symlink():
-        is_ours = os.readlink(command).startswith(f"../{bundle.BUILDS}/")
+        is_launcher = os.readlink(command).startswith(f"../{bundle.BUILDS}/")
     else:  # A copy with no builds folder holds the program itself, beside its marker file.
-        is_ours = (target / bundle.MARKER).is_file() and script_head(str(command))[:4] == b"\x7fELF"
-    taken = [] if is_ours else [command]
-    taken += [target / name for name, to in links.items() if not _leads_to(target / name, to)]
+        is_launcher = (target / bundle.MARKER).is_file() and script_head(str(command))[
+            :4
+        ] == b"\x7fELF"
+    taken = [] if is_launcher else [command]
+    taken += [
+        target / name
+        for name, destination in links.items()
+        if not _leads_to(target / name, destination)
+    ]
     for path in filter(os.path.lexists, taken):
-        raise UsageError(f"{path} is not the launcher's; move it away, or name another folder")
+        raise UsageError(
+            f"{path} does not belong to the launcher; move it away, or name another folder"
+        )
 
 
 def _copy_build(source: Path, build: Path, names: Sequence[str]) -> None:
-    """`copytree` would also copy SELinux labels, which may shut the other container out."""
+    """Copy the named files, links and folders into the build's folder.
+
+    `shutil.copytree` would also copy SELinux labels, which may deny the other container access.
+    """
     build.mkdir(parents=True, exist_ok=True)
     if not (build / LISTING).exists():
-        _put(build / LISTING, lambda scratch: scratch.write_text(json.dumps(names)))
+        _write_atomically(build / LISTING, lambda scratch: scratch.write_text(json.dumps(names)))
     for name in names:
         original, copy = source / name, build / name
         if original.is_symlink():
@@ -124,7 +142,7 @@ def _copy_build(source: Path, build: Path, names: Sequence[str]) -> None:
         elif original.is_dir():
             copy.mkdir(exist_ok=True)
         elif not (copy.is_file() and filecmp.cmp(original, copy, shallow=False)):
-            _put(copy, partial(shutil.copy, original))
+            _write_atomically(copy, partial(shutil.copy, original))
 
 
 def _leads_to(link: Path, destination: str) -> bool:
@@ -134,11 +152,11 @@ def _leads_to(link: Path, destination: str) -> bool:
 def _link(link: Path, destination: str) -> None:
     if not _leads_to(link, destination):
         link.parent.mkdir(exist_ok=True)
-        _put(link, lambda scratch: scratch.symlink_to(destination))
+        _write_atomically(link, lambda scratch: scratch.symlink_to(destination))
 
 
-def _put(path: Path, write: Callable[[Path], object]) -> None:
-    """Write under another name first, as writing over a file crashes a process that runs it."""
+def _write_atomically(path: Path, write: Callable[[Path], object]) -> None:
+    """Write a temporary file and rename it, because overwriting a running program crashes it."""
     scratch = path.with_name(f".{os.urandom(8).hex()}")
     try:
         write(scratch)
@@ -148,7 +166,7 @@ def _put(path: Path, write: Callable[[Path], object]) -> None:
 
 
 def _remove_build(folder: Path) -> None:
-    """Remove what its listing names. A file that someone added stays, with its folders."""
+    """Remove the files in a build's listing. A file that someone added stays, with its folders."""
     try:
         names = json.loads((folder / LISTING).read_bytes())
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""The registry as `explain` prints it, and as the manual's page."""
+"""`explain` prints a code's entry in the registry. This module also generates docs/findings.md."""
 
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
@@ -17,19 +17,23 @@ INTRODUCTION = """\
 
 <!-- Generated from entrypoint/core/registry.yaml: python -m entrypoint.commands.explain -->
 
-Every `[preflight]` line has a stable code. `llm-entrypoint explain CODE` prints its entry, and
-`PREFLIGHT_SKIP` takes it. A line is information (I), a change that was made (C), a warning (W), or
-an error (E) that refuses the start. The line itself names the fix with your numbers, in your
-platform's words.
+Every `[preflight]` line has a stable code. `llm-entrypoint explain CODE` prints the code's entry,
+and `PREFLIGHT_SKIP` accepts the code. A line is information (I), a change that was made (C), a
+warning (W), or an error (E) that refuses the start. The line itself gives the fix with your
+numbers, in the form that your platform uses.
 
-A refusal, or a change to a value that you set, [rests on a fact](architecture.md#certainty). Where
-that fact is unknown, the same code is a warning, and the start stays as you asked for it.
+The launcher refuses a start, or changes a value that you set, only when it is
+[certain of the reason](architecture.md#certainty). Otherwise it logs the same code as a warning and
+leaves the start as you asked for it. A checked release is an engine release that the launcher's
+rules were checked against. A verified family is a family of models whose sizes were verified
+against vLLM. A record is what `llm-entrypoint prepare` saved about the installed vLLM.
 """
 CONFLICTS_INTRODUCTION = """\
 ## Conflicts
 
-These all have the code `args.conflict`, which skips them all. To skip only one, give its name to
-`PREFLIGHT_SKIP` or to `check --skip`. A warning or a refusal names it at the end of its fix.
+Every conflict has the code `args.conflict`, and skipping that code skips them all. To skip only
+one, give its name to `PREFLIGHT_SKIP` or to `check --skip`. A warning or a refusal shows that name
+at the end of its fix.
 """
 
 
@@ -38,21 +42,22 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     return 0
 
 
-def explain(word: str) -> str:
-    code = word.strip().lower()
+def explain(typed: str) -> str:
+    """Return the text for a code, a conflict or a crash. Raise UsageError if there is none."""
+    code = typed.strip().lower()
     if entry := registry().get(code):
         parts = {"Cause": entry.cause, "Fix": entry.fix, "Limits": entry.limits}
-        paragraphs = [f"{code} ({', '.join(entry.levels)})", *_titled(parts)]
+        paragraphs = [f"{code} ({', '.join(entry.levels)})", *_titled_paragraphs(parts)]
         if entry.conflicts:
-            paragraphs.append("\n".join(_titled(_conflicts(), indent="  ")))
+            paragraphs.append("\n".join(_titled_paragraphs(_conflicts(), indent="  ")))
         return "\n\n".join(paragraphs)
     if cause := _conflicts().get(code):
         skip = f"Add {code} to PREFLIGHT_SKIP, or pass it to `check --skip`."
         parts = {"Cause": cause, "Skip": skip}
-        return "\n\n".join([f"{code} (logged as {ARGS_CONFLICT})", *_titled(parts)])
+        return "\n\n".join([f"{code} (logged as {ARGS_CONFLICT})", *_titled_paragraphs(parts)])
     if code.startswith("crash."):
         return _explain_crash(code)
-    raise _no_such_code(word, SKIPPABLE, "a code follows `[preflight]` in a line of the log")
+    raise _no_such_code(typed, SKIPPABLE, "a code follows `[preflight]` in a line of the log")
 
 
 def _conflicts() -> dict[str, str]:
@@ -62,6 +67,7 @@ def _conflicts() -> dict[str, str]:
 
 
 def _explain_crash(code: str) -> str:
+    """Return the text of every signature that has this code."""
     from entrypoint.commands.diagnose.signatures import signatures
     from entrypoint.commands.diagnose.wording import in_general
 
@@ -74,25 +80,27 @@ def _explain_crash(code: str) -> str:
                 "Fix": in_general(signature.fix),
                 "Source": signature.source,
             }
-            paragraphs.append("\n".join(_titled(parts)))
+            paragraphs.append("\n".join(_titled_paragraphs(parts)))
     if not paragraphs:
         codes = sorted({signature.code for signature in signatures()})
         raise _no_such_code(code, codes, "`diagnose` prints a crash's code")
     return "\n\n".join([f"{code} (error)", *paragraphs])
 
 
-def _titled(parts: Mapping[str, str | None], indent: str = "") -> list[str]:
+def _titled_paragraphs(parts: Mapping[str, str | None], indent: str = "") -> list[str]:
+    """Return a wrapped `Title: text` paragraph for each part that has a text."""
     wrapper = textwrap.TextWrapper(
         WIDTH, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False
     )
     return [wrapper.fill(f"{title}: {text}") for title, text in parts.items() if text]
 
 
-def _no_such_code(word: str, codes: Collection[str], otherwise: str) -> UsageError:
-    return UsageError(f"no finding has the code {word}; {suggestion(word, codes, otherwise)}")
+def _no_such_code(typed: str, codes: Collection[str], otherwise: str) -> UsageError:
+    return UsageError(f"no finding has the code {typed}; {suggestion(typed, codes, otherwise)}")
 
 
 def manual_page() -> str:
+    """Return the contents of docs/findings.md."""
     lines = [INTRODUCTION]
     for topic, entries in groupby(registry().values(), key=lambda entry: entry.topic):
         lines += [f"## {topic}", "", "| Code | Level | Cause | Fix | Limits |", "|---" * 5 + "|"]

@@ -1,4 +1,7 @@
-"""Ask the engine in this container whether it serves, wherever its arguments make it listen."""
+"""`health` asks the engine in this container whether it is serving.
+
+The engine's address comes from the arguments and the environment of its running process.
+"""
 
 import contextlib
 import http.client
@@ -18,8 +21,8 @@ from entrypoint.planning.runner import run_steps
 from entrypoint.request.request import Request
 from entrypoint.request.settings import Settings
 
-SECONDS = 4  # This is within the timeout of the images' HEALTHCHECK.
-WILDCARDS = {None: "127.0.0.1", "": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+TIMEOUT_SECONDS = 4  # This is within the timeout of the images' HEALTHCHECK.
+LOOPBACK_FOR_WILDCARD = {None: "127.0.0.1", "": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
@@ -53,6 +56,7 @@ def is_serving() -> bool:
 
 
 def _running_start() -> tuple[psutil.Process, Request] | None:
+    """Return the engine's process and the request that started it, or None if no engine runs."""
     try:
         engines = list(running_engines())
     except OSError as failure:
@@ -66,7 +70,10 @@ def _running_start() -> tuple[psutil.Process, Request] | None:
 
 
 def _listening_port(process: psutil.Process) -> int | None:
-    """Find the port by its socket, as asking the engine's --help would start CUDA every time."""
+    """Return the first TCP port on which the process listens, or None if none is found.
+
+    The engine's --help would show its default port, but running that would start CUDA every time.
+    """
     with contextlib.suppress(psutil.Error):
         for connection in process.net_connections("tcp"):
             if connection.status == psutil.CONN_LISTEN:
@@ -76,15 +83,15 @@ def _listening_port(process: psutil.Process) -> int | None:
 
 def _connect(address: Address) -> http.client.HTTPConnection:
     if address.socket:
-        connection = http.client.HTTPConnection("localhost", timeout=SECONDS)
+        connection = http.client.HTTPConnection("localhost", timeout=TIMEOUT_SECONDS)
         connection.sock = socket.socket(socket.AF_UNIX)
-        connection.sock.settimeout(SECONDS)
+        connection.sock.settimeout(TIMEOUT_SECONDS)
         connection.sock.connect(address.socket)
         return connection
-    host = WILDCARDS.get(address.host) or str(address.host)
+    host = LOOPBACK_FOR_WILDCARD.get(address.host) or str(address.host)
     if not address.tls:
-        return http.client.HTTPConnection(host, address.port, timeout=SECONDS)
+        return http.client.HTTPConnection(host, address.port, timeout=TIMEOUT_SECONDS)
     # The certificate names the service, not loopback, and nothing secret is sent.
     context = ssl.create_default_context()
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return http.client.HTTPSConnection(host, address.port, timeout=SECONDS, context=context)
+    return http.client.HTTPSConnection(host, address.port, timeout=TIMEOUT_SECONDS, context=context)

@@ -9,7 +9,7 @@ from entrypoint.core.errors import UsageError
 from entrypoint.core.report import show
 from entrypoint.util.units import parse_whole
 
-HELP_WIDTH = 100  # With a fixed width, argparse does not import shutil to ask the terminal.
+HELP_WIDTH = 100  # With a fixed width, argparse does not import shutil to measure the terminal.
 FAIL_ON = ("error", "warning", "unchecked")  # Each level includes those before it.
 LARGEST_COUNT = 2**31 - 1  # This is the largest signed 32-bit integer.
 HELP_OPTIONS = ("-h", "--help")
@@ -34,13 +34,13 @@ def parse_options(command: str, args: Sequence[str]) -> argparse.Namespace:
     parser = _CommandParser(command)
     own, engine_args = _split_off_engine_args(parser, command, list(args))
     before_dashes = own[: own.index("--")] if "--" in own else own
-    if any(word in HELP_OPTIONS for word in before_dashes):
+    if any(argument in HELP_OPTIONS for argument in before_dashes):
         show(parser.format_help(), end="")
         parser.exit()
-    for word in before_dashes:
+    for argument in before_dashes:
         # Python 3.11's argparse would store an empty list as this option's value.
-        if word.startswith("--") and word.partition("=")[2] == "--":
-            parser.error(f"argument {word.partition('=')[0]}: expected one argument")
+        if argument.startswith("--") and argument.partition("=")[2] == "--":
+            parser.error(f"argument {argument.partition('=')[0]}: expected one argument")
     # Options may stand between the paths of `check`. That way of parsing ignores a leading `--`.
     parse = parser.parse_known_intermixed_args if command == "check" else parser.parse_known_args
     options, unknown = parse(own)
@@ -83,10 +83,10 @@ class _CommandParser(Parser):
     def error(self, message: str) -> NoReturn:
         raise wrong_call(self.command, message)
 
-    def words_taken_by(self, word: str) -> int:
-        """Return how many words this option spans with its value, or 0 if it is not ours."""
-        name, equals, _ = word.partition("=")
-        action = self._by_name.get("--help" if word == "-h" else name)
+    def arguments_taken_by(self, argument: str) -> int:
+        """Return how many arguments this option and its value span, or 0 if it is unknown."""
+        name, equals, _ = argument.partition("=")
+        action = self._by_name.get("--help" if argument == "-h" else name)
         if action is None:
             return 0
         return 1 if equals or action.nargs == 0 else 2
@@ -95,25 +95,30 @@ class _CommandParser(Parser):
 def _split_off_engine_args(
     parser: _CommandParser, command: str, args: list[str]
 ) -> tuple[list[str], list[str]]:
-    """Return the command's own words, and the engine's, which argparse must never see."""
+    """Return the command's own arguments, and the engine's, which argparse must never see."""
     if command == "fit" and "--" in args:
         end = args.index("--")
         return args[:end], args[end + 1 :]
     if command != "plan":
         return args, []
     end = 0
-    while end < len(args) and (taken := parser.words_taken_by(args[end])):
+    while end < len(args) and (taken := parser.arguments_taken_by(args[end])):
         end += taken
     own, rest = args[:end], args[end:]
     if rest[:1] == ["--"]:
         return own, rest[1:]
-    for word in rest:
-        if "=" not in word and word not in HELP_OPTIONS and parser.words_taken_by(word):
-            parser.error(f"put {word} right after `plan`, before the engine's arguments")
+    for argument in rest:
+        if (
+            "=" not in argument
+            and argument not in HELP_OPTIONS
+            and parser.arguments_taken_by(argument)
+        ):
+            parser.error(f"put {argument} right after `plan`, before the engine's arguments")
     return own, rest
 
 
 def _count(text: str) -> int:
+    """Parse a positive count, which may end in k or M."""
     in_millions = text[-1:] in ("M", "m")  # Model cards state long contexts in this way.
     number = parse_whole(text[:-1] + "k" if in_millions else text)
     if number and in_millions:
@@ -141,9 +146,8 @@ def _add_plan_options(parser: Parser) -> None:
 
 
 def _add_check_options(parser: Parser) -> None:
-    from entrypoint.commands.check.output.formats import (
-        FORMATS,  # The other commands do without it.
-    )
+    # The other commands do not need this import.
+    from entrypoint.commands.check.output.formats import FORMATS
 
     add = parser.add_argument
     add(
@@ -165,14 +169,15 @@ def _add_check_options(parser: Parser) -> None:
         "--fail-on",
         choices=FAIL_ON,
         default=FAIL_ON[0],
-        help="Choose what exits with 78. Each includes those before it. The default is error.",
+        help="Choose the level that exits with 78. Each level includes those before it."
+        " The default is error.",
     )
     add(
         "--skip",
         action="append",
         default=[],
         metavar="CODES",
-        help="Skip these finding codes, or their first words. Separate them with commas.",
+        help="Skip these finding codes, or prefixes of them. Separate them with commas.",
     )
     add(
         "--hub",
@@ -191,7 +196,8 @@ def _add_check_options(parser: Parser) -> None:
     add(
         "--machine",
         metavar="FILE",
-        help="Assume the node in this machine file. The manifest's limits and GPU count win.",
+        help="Assume the node in this machine file. The manifest's limits and GPU count take"
+        " precedence.",
     )
 
 
@@ -210,7 +216,7 @@ def _add_fit_options(parser: Parser) -> None:
         type=_count,
         default=1,
         metavar="N",
-        help="Require room for N requests at once that each fill the context. The default is 1.",
+        help="Require memory for N requests at once, each with a full context. The default is 1.",
     )
     add(
         "--gpu",
@@ -256,9 +262,9 @@ COMMANDS = {
     "plan": Syntax(
         "[--json] [--machine FILE] [--gpu NAME[:COUNT]] [--] ARGS...",
         "Print what a start would do, and change nothing.",
-        "ARGS are the engine's arguments, as a start takes them. They begin at the first word that"
-        " is not one of these options, or after --. The exit status is 78 if the start would be"
-        " refused.",
+        "ARGS are the engine's arguments, as a start takes them. They begin at the first argument"
+        " that is not one of these options, or after --. The exit status is 78 if the start would"
+        " be refused.",
         _add_plan_options,
     ),
     "check": Syntax(

@@ -14,7 +14,7 @@ For a command's options, run: llm-entrypoint COMMAND --help
 For an engine's own help, run: llm-entrypoint llama-server --help
 
   PREFLIGHT_CONFIG       the model file
-  PREFLIGHT_SKIP         finding codes or their first words, to leave alone, comma-separated, or all
+  PREFLIGHT_SKIP         the finding codes or code prefixes to skip, comma-separated, or all
   PREFLIGHT_MODE         fix (default), strict (warnings refuse too) or observe (change nothing)
   PREFLIGHT_MEMORY       a cap on the memory to plan for, such as 4Gi
   PREFLIGHT_CPUS         a cap on the CPUs to plan for, such as 2 or 500m

@@ -36,6 +36,7 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
 def _machine_source(
     machine_file: str | None, gpu: str | None, env: Mapping[str, str]
 ) -> MachineSource:
+    """Return this machine as the source of facts, unless --machine or --gpu describes another."""
     if machine_file is None and gpu is None:
         return BesideRunningEngine(env)
     node = machine_named(machine_file)

@@ -1,82 +1,98 @@
-# Every finding's code, by topic. docs/findings.md is generated from this; see pages.py.
+# This is the manual's text for every finding's code, by topic. After a change, regenerate the page:
+#     python -m entrypoint.commands.explain > docs/findings.md
 
 The start:
   machine:
     levels: [info]
-    cause: The CPUs, memory and /dev/shm that this container has.
+    cause: The line shows the CPUs, memory and /dev/shm that this container has.
     limits: >-
       In a container that is already serving, `plan` does not count the running engine's memory as
       used.
   engine:
     levels: [info]
-    cause: The engine's version and build, and how well we know it.
-    limits: A newer, undated or edited vLLM is sized as the nearest release that was checked.
+    cause: >-
+      The line shows the engine's version and build, and how well the launcher knows that release.
+    limits: >-
+      A vLLM that is newer, has no known version or was edited is sized like the nearest checked
+      release.
   engine.record:
     levels: [info]
-    cause: The record that `prepare` wrote is not of the vLLM that is installed now.
+    cause: The record that `prepare` wrote does not match the vLLM that is installed.
     fix: Run `llm-entrypoint prepare` after the last change to the image.
-    limits: Until then, a scan of the source and the version's tables serve.
+    limits: >-
+      Until then, the launcher relies on a scan of vLLM's source and on its own tables for that
+      version.
   engine.library:
     levels: [error]
-    cause: The loader cannot start llama-server, as a library is absent or of another version.
-    fix: For `libcuda.so.1`, give the container a GPU or use the CPU image. Else mend the image.
+    cause: >-
+      The dynamic loader cannot start llama-server, because a library is absent or has the wrong
+      version.
+    fix: >-
+      If the library is `libcuda.so.1`, give the container a GPU or use the CPU image. Otherwise,
+      install the right library in the image.
   model:
     levels: [info]
-    cause: The model's shape and size, from its headers.
+    cause: The line shows the model's shape and size, which are read from its headers.
   gpu:
     levels: [info]
-    cause: The GPUs that this start will use.
-    limits: NVIDIA's are read through NVML, and AMD's from the kernel's files.
+    cause: The line shows the GPUs that this start will use.
+    limits: NVIDIA GPUs are read through NVML, and AMD GPUs from the kernel's files.
   identity:
     levels: [info]
-    cause: The UID has no name, and this is the HOME and USER in force.
+    cause: The UID has no name, so the line shows the `HOME` and `USER` that the engine gets.
   memory:
     levels: [info]
-    cause: The memory that this start is expected to hold, term by term.
+    cause: The line shows the memory that this start is expected to use, part by part.
     limits: The overheads are estimates.
   threads.inputs:
     levels: [info]
-    cause: The figures from which the thread count follows.
+    cause: The line shows the figures from which the thread count is computed.
   summary:
     levels: [info]
     cause: >-
-      The verdict, the changes, the memory, what becomes of the start as asked, and both versions.
+      The line shows the verdict, the changes, the memory, what would happen to the start without
+      the changes, and the versions of the launcher and the engine.
     limits: >-
-      `as_asked` is a forecast, and may rest on an estimate that would not earn a refusal.
+      `as_asked` is a forecast. It may rely on an estimate that is too uncertain to justify a
+      refusal.
   exec:
     levels: [info]
-    cause: The command that takes over.
+    cause: The line shows the command that the launcher execs.
   skipped:
     levels: [info]
     cause: >-
-      `PREFLIGHT_SKIP` left a finding alone.
+      `PREFLIGHT_SKIP` turned a finding off, so it neither changes nor refuses the start.
   change.withheld:
     levels: [warning]
-    cause: A change of ours would have brought a refusal or a likely failure, so it was not made.
-    fix: Follow the line's fix, and the next start gets the change.
+    cause: >-
+      One of the launcher's changes would have led to a refusal or a likely failure, so it was not
+      made.
+    fix: Follow the fix in the line, and the next start gets the change.
   skip.unknown:
     levels: [warning]
     cause: >-
-      `PREFLIGHT_SKIP` holds a word that names no code and no conflict.
-    fix: Use the code shown.
+      `PREFLIGHT_SKIP` has an entry that names no code and no conflict.
+    fix: Use the code that the line suggests, or remove the entry.
   mode.observe:
     levels: [info]
     cause: >-
-      `PREFLIGHT_MODE=observe` is in force, so nothing is applied. The `memory` lines that follow
-      are of the start as asked.
+      `PREFLIGHT_MODE=observe` is set, so nothing is applied. The `memory` lines that follow
+      describe the start as you asked for it.
   mode.strict:
     levels: [error]
-    cause: There is a warning, and `PREFLIGHT_MODE=strict` is in force.
+    cause: The start has a warning, and `PREFLIGHT_MODE=strict` is set.
     fix: Follow the warning's fix, or skip its code.
     limits: A newer engine can bring new warnings to a start that works.
   probe.failed:
     levels: [warning]
-    cause: A probe failed or passed its deadline. The checks that need it are skipped.
-    fix: If the start fails, report it with a snapshot.
+    cause: >-
+      The launcher could not read a fact about the machine, or not in time. The checks that need
+      that fact are skipped.
+    fix: If the start fails, report it with the output of `llm-entrypoint snapshot`.
   rule.failed:
     levels: [warning]
-    cause: A rule raised an exception. The other rules still apply.
-    fix: Report it, with a snapshot.
+    cause: One of the launcher's rules raised an exception. The other rules still apply.
+    fix: Report it with the output of `llm-entrypoint snapshot`.
   init.missing:
     levels: [warning]
     cause: >-
@@ -84,110 +100,114 @@ The start:
     fix: Install tini in the image.
   router:
     levels: [info]
-    cause: No model was given, so llama-server routes among its cached ones.
+    cause: No model was given, so llama-server starts as a router for the models in its cache.
   prepare:
     levels: [info]
-    cause: What `prepare` did for an engine.
+    cause: The line shows what `prepare` did for an engine.
   prepare.partial:
     levels: [warning]
     cause: >-
-      `prepare` could not write vLLM's bytecode, or inspect its model classes.
-    fix: Run it as the owner of the engine's files.
-    limits: Starts are slower, and otherwise the same.
+      `prepare` could not write vLLM's bytecode, or could not inspect its model classes.
+    fix: Run `llm-entrypoint prepare` as the owner of the engine's files.
+    limits: Starts are slower, but are otherwise the same.
   prepare.failed:
     levels: [warning]
-    cause: The engine could not be asked, or its record could not be written.
-    fix: Mend the cause shown, and run `llm-entrypoint prepare` again.
-    limits: Starts still work, on weaker evidence.
+    cause: >-
+      `prepare` could not query the engine, or could not write its record.
+    fix: Fix the cause that the line shows, and run `llm-entrypoint prepare` again.
+    limits: Starts still work, but the launcher knows less about the engine.
 
 Arguments:
   args.command:
     levels: [info]
-    cause: The engine's command was repeated, or joined to its arguments.
-    fix: Name it once, one word an item.
+    cause: The engine's command was repeated, or shares a list item with its arguments.
+    fix: Name the command once, and put each argument in its own list item.
   args.joined:
     levels: [change]
-    cause: One list item holds several words, or none.
-    fix: Write one bare word an item.
+    cause: One list item holds several arguments, or is empty.
+    fix: Put each flag and each value in its own list item.
     limits: Text and JSON values are never split.
   args.equals:
     levels: [change, warning]
     cause: llama-server does not take `--flag=value`.
-    fix: Write the value as the next item.
+    fix: Write the value as the next list item.
   args.quotes:
     levels: [change, warning]
     cause: A value has quotes or spaces around it, which only a shell would remove.
-    fix: Leave them out.
+    fix: Remove the quotes or the spaces.
     limits: Free text, such as a chat template, is left alone.
   args.switch:
     levels: [change, warning]
-    cause: A switch was given `true` or `false`.
+    cause: A flag that takes no value was given `true` or `false`.
     fix: Write `--flag` or `--no-flag`.
   args.number:
     levels: [change, warning]
-    cause: A number is spelt as `1Gi`, `90%` or the like, which the engine rejects or misreads.
-    fix: Use the form shown.
-    limits: Only the flags that sizing reads are judged.
+    cause: >-
+      A number is written in a form such as `1Gi` or `90%`, which the engine rejects or misreads.
+    fix: Use the form that the line shows.
+    limits: Only the flags that sizing reads are checked.
   args.spelling:
     levels: [change, warning]
-    cause: A value is spelt as `fp32`, `key=4` or a Python literal, where the engine wants another form.
-    fix: Use the form shown.
+    cause: >-
+      A value is written as `fp32`, `key=4` or a Python literal, and the engine needs another form.
+    fix: Use the form that the line shows.
   args.variable:
     levels: [change, warning, error]
-    cause: >-
-      `$(NAME)` or `$NAME` was never expanded.
-    fix: Define it in the container's own `env`, or write the value.
-    limits: It refuses only in the model or a number, and never under `check`.
+    cause: An argument holds `$(NAME)` or `$NAME`, which was never expanded.
+    fix: Define the variable in the container's own `env`, or write the value itself.
+    limits: >-
+      The start is refused only if the variable stands in the model's name or in a number, and never
+      under `check`.
   args.translated:
     levels: [change, warning]
     cause: A flag belongs to KServe's own server or to the other engine.
-    fix: Use this engine's name for it.
+    fix: Use this engine's name for the flag.
   args.removed:
     levels: [change, warning, error]
     cause: This version of the engine lacks the flag.
-    fix: Use its successor, or remove it.
+    fix: Use the flag's successor, or remove the flag.
     limits: >-
-      A vLLM that is newer, undated or edited gets only a warning, unless `prepare` recorded its
-      flags.
+      A vLLM that is newer, has no known version or was edited gets only a warning, unless `prepare`
+      recorded its flags.
   args.unknown:
     levels: [warning]
-    cause: The engine does not list the flag. It is passed on.
-    fix: Check its spelling.
-    limits: A plugin may add flags, and a scan of the source may miss one.
+    cause: The engine does not list the flag. The launcher passes it on anyway.
+    fix: Check the flag's spelling.
+    limits: A plugin may add flags, and the scan of vLLM's source may miss one.
   args.model:
     levels: [change]
     cause: The model is named more than once.
-    fix: Name it once.
+    fix: Name the model once.
   args.stray:
     levels: [warning, error]
-    cause: A word belongs to no flag.
-    fix: Remove it, or put it after its flag.
-    limits: Beside a flag whose arity is unknown, it only warns.
+    cause: An argument belongs to no flag.
+    fix: Remove the argument, or put it after its flag.
+    limits: It is only a warning next to a flag whose number of values is unknown.
   args.invalid:
     levels: [warning, error]
     cause: The engine would reject a value.
-    fix: Use the value shown.
+    fix: Use the value that the line shows.
     limits: >-
-      Of a vLLM without a record, only the choices of `--dtype`, `--runner`, `--task` and
+      For a vLLM without a record, only the choices of `--dtype`, `--runner`, `--task` and
       `--uvicorn-log-level` are known. An installed llama-server is asked about a suspect value.
   args.path:
     levels: [warning, error]
     cause: A flag names a file or a folder that is absent, unreadable or of the wrong kind.
-    fix: Mount it, and give its path inside the container.
+    fix: Mount the file or folder, and give its path inside the container.
     limits: >-
-      Not checked under `--machine` or `check`. It only warns of an absent file that a sidecar may
-      write in time, such as an adapter or vLLM's certificate.
+      Paths are not checked under `--machine` or `check`. An absent file is only a warning if a
+      sidecar may write it in time, such as an adapter or vLLM's certificate.
   args.no-such-name:
     levels: [warning, error]
     cause: The engine has no parser, quantisation method, device or tool of that name.
-    fix: Use the name shown, or a newer engine.
+    fix: Use the name that the line shows, or a newer engine.
     limits: >-
-      Beside a plugin it only warns, as it does for a vLLM that has no record and is not a checked
-      release. Quantisation methods need the record. A tool only warns.
+      It is only a warning for a tool, when a plugin is present, and for a vLLM that has no record
+      and is not a checked release. Quantisation methods are checked only with a record.
   args.conflict:
     levels: [change, warning, error]
     cause: One setting needs or excludes another.
-    fix: Use the values shown.
+    fix: Use the values that the line shows.
     limits: Only the listed conflicts are known. Each can be skipped by its own name.
     conflicts:
       tool-parser: >-
@@ -203,7 +223,7 @@ Arguments:
       unquantized-weights: >-
         vLLM's `--quantization` asks for AWQ or GPTQ, and the weights are not quantised.
       quantization-method: >-
-        vLLM's `--quantization` names another method than the checkpoint's own.
+        vLLM's `--quantization` differs from the method that the checkpoint was quantised with.
       v1-on-cpu: >-
         `VLLM_USE_V1=1` is set on a CPU, where this vLLM does not run its V1 engine.
       v1-on-old-gpu: >-
@@ -212,9 +232,9 @@ Arguments:
       lmcache-hybrid: >-
         vLLM's `LMCacheConnectorV1` cannot serve a model with both attention and recurrent layers.
       expandable-connector: >-
-        vLLM rejects a KV connector beside `expandable_segments:True`.
+        vLLM rejects a KV connector together with `expandable_segments:True`.
       expandable-all-reduce: >-
-        vLLM's custom all-reduce may fail beside `expandable_segments:True`.
+        vLLM's custom all-reduce may fail with `expandable_segments:True`.
       expert-parallel: >-
         vLLM's `--enable-expert-parallel` needs a model with experts.
       dbo-backend: >-
@@ -233,7 +253,7 @@ Arguments:
       mtp-layers: >-
         llama-server's `--spec-type draft-mtp` needs a model with MTP layers.
       mtp-embeddings: >-
-        An older llama-server aborts on `--spec-type draft-mtp` beside `--embeddings` or
+        An older llama-server aborts on `--spec-type draft-mtp` with `--embeddings` or
         `--reranking`.
       ssl-cert-missing: >-
         llama-server serves plain HTTP if it has `--ssl-key-file` without `--ssl-cert-file`.
@@ -242,8 +262,8 @@ Arguments:
   args.config-file:
     levels: [change, warning, error]
     cause: >-
-      The engine would ignore or reject its `--config`, or a line of it; or that file or a preset is
-      a pipe or a device.
+      The engine would ignore or reject its configuration file or a line in it, or that file or a
+      presets file is a pipe or a device.
     fix: Correct that line or path.
     limits: >-
       `check` does not see the file.
@@ -252,36 +272,36 @@ Environment and identity:
   env.service-link:
     levels: [change]
     cause: >-
-      Kubernetes set `VLLM_PORT=tcp://…` or the like for a Service, and the engine would crash on
-      it.
+      Kubernetes set a variable such as `VLLM_PORT=tcp://…` for a Service, and the engine would
+      crash on it.
     fix: >-
       Set `enableServiceLinks: false`, or rename the Service.
   env.removed:
     levels: [info, change, warning]
-    cause: This version ignores or rejects the variable.
-    fix: Unset it.
+    cause: This version of the engine ignores or rejects the variable.
+    fix: Unset the variable.
     limits: >-
-      `VLLM_ATTENTION_BACKEND` never becomes a flag, as vLLM may reject that backend.
+      `VLLM_ATTENTION_BACKEND` is never turned into a flag, because vLLM may reject that backend.
   env.empty:
     levels: [change, warning]
     cause: A `LLAMA_ARG_` variable is empty.
-    fix: Unset it.
+    fix: Unset the variable.
   env.number:
     levels: [change, warning, error]
-    cause: A variable must be a whole number.
-    fix: Give one, or unset it.
-    limits: Only thread counts and vLLM's commonest variables are judged.
+    cause: A variable that must be a whole number has another value.
+    fix: Set it to a whole number, or unset it.
+    limits: Only thread counts and vLLM's most common variables are checked.
   env.debugging:
     levels: [warning]
     cause: A debugging variable slows the start.
-    fix: Set it to 0.
+    fix: Set the variable to 0.
   env.unknown:
     levels: [warning]
-    cause: A `PREFLIGHT_` variable is not a setting.
-    fix: Use the name shown.
+    cause: A variable begins with `PREFLIGHT_`, but is not one of the launcher's settings.
+    fix: Use the name that the line shows.
   tcmalloc:
     levels: [info, change]
-    cause: tcmalloc is preloaded for vLLM, unless another allocator is.
+    cause: The launcher preloads tcmalloc for vLLM, unless another allocator is already preloaded.
     fix: Preload the allocator that you prefer.
   identity.user:
     levels: [change]
@@ -292,12 +312,12 @@ Environment and identity:
     cause: The home folder is unset or not writable.
     fix: Set `HOME` to a writable folder.
     limits: >-
-      The new one does not survive the container. It holds links to what the old one has, so all of
-      that stays readable.
+      The new home folder does not outlive the container. It holds links to the contents of the old
+      one, so they all stay readable.
   identity.tmpdir:
     levels: [change, warning]
     cause: No temporary folder is writable.
-    fix: Mount one at `/tmp`.
+    fix: Mount a writable volume at `/tmp`.
     limits: Python also tries the working directory.
   identity.folder:
     levels: [warning]
@@ -306,7 +326,7 @@ Environment and identity:
   identity.cache:
     levels: [warning]
     cause: >-
-      A compile cache is not writable, and was moved. What it holds stays readable, through links.
+      A compile cache is not writable, so it was moved. Its contents stay readable through links.
     fix: Make the mount writable for this UID.
   identity.noexec:
     levels: [warning]
@@ -316,12 +336,12 @@ Environment and identity:
   kserve.name:
     levels: [change]
     cause: The model is served under the InferenceService's name.
-    fix: Pass a name of your own.
+    fix: Pass a name of your own to serve it under that one.
   kserve.port:
     levels: [info, change]
     cause: >-
-      No port is given under KServe. Knative's `PORT` is followed; without it, the engine keeps its
-      default.
+      No port is given under KServe. The engine listens on Knative's `PORT` if that is set, and
+      otherwise on its default port.
     fix: Pass the port that the container declares as `--port`, or 8080 if it declares none.
   listen.host:
     levels: [info, warning]
@@ -329,19 +349,21 @@ Environment and identity:
       llama-server's default address is loopback, which a probe or a published port cannot reach.
     fix: Pass `--host 0.0.0.0`, with an `--api-key`. To stay on loopback, skip this code.
     limits: >-
-      The official server images set `LLAMA_ARG_HOST` themselves. `check` cannot see another image's
-      variables, so there it is only a note.
+      The official server images set `LLAMA_ARG_HOST` themselves. `check` cannot see the variables
+      of other images, so it reports this only as information for them.
   listen.unavailable:
     levels: [warning]
-    cause: The port is taken or privileged, or the host is not an address of this container's.
+    cause: The port is taken or privileged, or `--host` is not one of this container's addresses.
     fix: Pass another `--port`, or `--host 0.0.0.0`.
-    limits: Not tried for a host name, or under `--machine` or `check`.
+    limits: The address is not tested if it is a host name, or under `--machine` or `check`.
   listen.loopback:
     levels: [warning]
     cause: >-
       `--host` names an address that a probe or a published port cannot reach.
     fix: Pass `--host 0.0.0.0`.
-    limits: A sidecar's proxy or the host's network can reach it.
+    limits: >-
+      A sidecar's proxy can still reach the address, and so can the host if the container uses its
+      network.
 
 The model file:
   config.applied:
@@ -349,14 +371,15 @@ The model file:
     cause: A key of the model file was applied.
   config.overridden:
     levels: [info]
-    cause: A key of the model file lost to a flag or a variable.
+    cause: A flag or a variable overrides a key of the model file.
   config.ignored:
     levels: [info]
-    cause: A key belongs to a cluster, not to one container.
+    cause: >-
+      A key of the model file is ignored, because it configures a cluster and not one container.
   config.unknown-key:
     levels: [warning]
-    cause: A key is unknown, and is ignored.
-    fix: Use the key shown.
+    cause: A key of the model file is unknown, and is ignored.
+    fix: Use the key that the line shows.
   config.invalid:
     levels: [warning, error]
     cause: The model file cannot be read, or a value has the wrong type.
@@ -366,23 +389,26 @@ The model file:
     cause: llama-server takes these settings from its own `config.ini`.
   config.conflict:
     levels: [error]
-    cause: The model file contradicts itself.
+    cause: The model file's `num_gpus` contradicts its parallel sizes.
     fix: Correct `num_gpus`.
 
 The model's files:
   model.found:
     levels: [change]
-    cause: The path or id that your reference means, or the default model.
-    fix: Name the model itself.
+    cause: >-
+      The launcher resolved the model that you named to a path or an id, or chose the default model.
+    fix: Give the model's exact path or id.
   model.missing:
     levels: [warning, error]
     cause: No model was given, or nothing is at its path.
-    fix: Mount it, and give the path inside the container.
-    limits: It only warns where a flag that we do not know may hide the model, or a router can download one.
+    fix: Mount the model, and give its path inside the container.
+    limits: >-
+      It is only a warning if an unknown flag may hide the model's name, or if a router can download
+      a model.
   model.ambiguous:
     levels: [warning, error]
     cause: The folder holds several models.
-    fix: Name one.
+    fix: Name one of the models.
     limits: The search goes five folders deep.
   model.pending:
     levels: [info, warning]
@@ -391,79 +417,84 @@ The model's files:
   model.unreadable:
     levels: [warning, error]
     cause: Permission to read the model is denied.
-    fix: Run `chmod -R a+rX`; for a modelcar, give both containers one `runAsUser`.
+    fix: >-
+      Run `chmod -R a+rX` on the model. For a modelcar, give both containers the same `runAsUser`.
   model.empty:
     levels: [warning, error]
     cause: A file that this start reads is empty.
-    fix: Download it again.
+    fix: Download the file again.
   model.truncated:
     levels: [warning, error]
     cause: A file is shorter than its header says.
-    fix: Download it again, and check that the disk has room.
-    limits: A file of the right length with damaged data passes.
+    fix: Download the file again, and check that the disk has free space.
+    limits: A file that has the right length but damaged data is not detected.
   model.corrupt:
     levels: [warning, error]
     cause: A file's header is damaged.
-    fix: Download it again.
+    fix: Download the file again.
     limits: Tensor data is never read.
   model.error-page:
     levels: [warning, error]
-    cause: A file is a saved web or error page.
-    fix: Download it from its `/resolve/` URL, with a token if the model is gated.
+    cause: A file is a saved web page or error page.
+    fix: Download the file from its `/resolve/` URL, with a token if the model is gated.
   model.lfs-pointer:
     levels: [warning, error]
     cause: A file is a Git LFS pointer.
     fix: Run `git lfs pull`, or use `hf download`.
   model.shard-missing:
     levels: [warning, error]
-    cause: The index or the numbering names a file that is absent.
-    fix: Download it into the same folder.
-    limits: Where this vLLM may load without the file, it only warns.
+    cause: The index, or the numbering of the shards, names a file that is absent.
+    fix: Download that file into the same folder.
+    limits: It is only a warning if this vLLM may load without the file.
   model.no-weights:
     levels: [warning, error]
     cause: The folder has no weights that this load format reads.
-    fix: Download them.
-    limits: Where a loader or the model's own code may find them elsewhere, it only warns.
+    fix: Download the weights into that folder.
+    limits: It is only a warning if a loader or the model's own code may find the weights elsewhere.
   model.no-config:
     levels: [warning, error]
     cause: The folder has no config.json or params.json.
-    fix: Download it beside the weights.
-    limits: On a vLLM that was not checked, it only warns.
+    fix: Download that file into the folder with the weights.
+    limits: It is only a warning on a vLLM that is not a checked release.
   model.no-tokenizer:
     levels: [warning, error]
     cause: The folder has no tokenizer files.
-    fix: Download them, or pass `--tokenizer`.
-    limits: Where the model's own code or another format may supply one, it only warns.
+    fix: Download those files, or pass `--tokenizer`.
+    limits: It is only a warning if the model's own code or another format may supply a tokenizer.
   model.config-invalid:
     levels: [warning, error]
-    cause: vLLM would reject a JSON file of the model.
-    fix: Correct it, and save it as UTF-8 without a BOM.
+    cause: vLLM would reject one of the model's JSON files.
+    fix: Correct the file, and save it as UTF-8 without a BOM.
   model.too-new:
     levels: [warning, error]
     cause: >-
       The installed engine does not know the model's type, architecture, projector or pre-tokenizer.
     fix: Use an image with a newer engine.
     limits: >-
-      Beside a plugin it only warns, as it does for a vLLM that has no record and is not a checked
-      release. A llama-server behind a wrapper script is not searched.
+      It is only a warning when a plugin is present, and for a vLLM that has no record and is not a
+      checked release. A llama-server behind a wrapper script is not checked for the names that it
+      knows.
   model.format:
     levels: [warning, error]
     cause: This engine cannot read the model's format.
     fix: Use the other engine, or convert the model.
-    limits: A plugin may read it, if we cannot tell so from its name.
+    limits: >-
+      An installed plugin may read the format, although the launcher cannot tell that from the
+      plugin's name.
   model.limit:
     levels: [warning, error]
-    cause: A file is past a limit on what we read.
-    fix: Download it again.
+    cause: >-
+      A size or a count in a file is larger than the launcher is willing to read, and than any real
+      model has.
+    fix: Download the file again. If the file is sound, skip this code.
     limits: >-
-      It refuses only where the format or the file's size rules the figure out. Otherwise the model
-      starts unsized.
+      The start is refused only if the format or the file's size makes the figure impossible.
+      Otherwise the model starts without being sized.
   model.remote-code:
     levels: [warning, error]
-    cause: >-
-      `auto_map` names code that is absent or not trusted.
-    fix: Download it, or pass `--trust-remote-code`.
-    limits: vLLM may have the class itself.
+    cause: The `auto_map` in the model's config.json names code that is absent or not trusted.
+    fix: Download the model's .py files, or pass `--trust-remote-code`.
+    limits: vLLM may have its own class for the model, and not need that code.
   model.duplicate-weights:
     levels: [info, warning]
     cause: The folder holds consolidated and sharded weights together.
@@ -471,24 +502,28 @@ The model's files:
   model.no-chat-template:
     levels: [warning]
     cause: The model has no chat template, so chat requests will fail.
-    fix: Pass a template.
-    limits: The engine may bring one for this family.
+    fix: Pass a chat template with the flag that the line names.
+    limits: The engine may have its own template for this family.
   model.tensor-names:
     levels: [warning]
-    cause: vLLM before 0.6.5 needs a `model.` prefix on tensor names.
+    cause: The tensor names lack the `model.` prefix, which vLLM needs before 0.6.5.
     fix: Upgrade vLLM.
   model.remote:
     levels: [info]
     cause: The engine fetches or assembles the model itself, so it is not sized.
   model.drafter:
     levels: [info]
-    cause: The draft model that speculative decoding names, or why it could not be sized.
+    cause: >-
+      The line describes the draft model for speculative decoding, or says why it could not be
+      sized.
     limits: Medusa and MLP speculators are not sized.
   lora.rank:
     levels: [change, warning, error]
     cause: An adapter's rank is above `--max-lora-rank`, or vLLM does not take that value.
-    fix: Pass the rank shown, or leave the flag unset.
-    limits: Adapters that are loaded while serving are not seen, nor those of a manifest.
+    fix: Pass the rank that the line shows, or leave the flag unset.
+    limits: >-
+      The launcher does not see adapters that are loaded while the engine serves, or those in a
+      manifest.
   lora.unread:
     levels: [info]
     cause: An adapter could not be read, so its rank is not checked.
@@ -496,12 +531,12 @@ The model's files:
     levels: [warning]
     cause: The model could not be read or sized.
     fix: >-
-      Set the context and the cache size yourself, or give a local copy. Where the hub denies it, check
-      the name and `HF_TOKEN`.
+      Set the context and the cache size yourself, or give a local copy of the model. If the hub
+      denies access, check the model's name and `HF_TOKEN`.
   model.estimated:
     levels: [info]
     cause: The model's family was not verified against vLLM, so its sizes are estimates.
-    limits: It is neither refused nor spread over GPUs for size.
+    limits: Such a model is never refused or spread over GPUs because of its size.
   mode.embed:
     levels: [change]
     cause: llama-server needs `--embeddings` for an embedding model.
@@ -511,8 +546,8 @@ The model's files:
   mode.pooling:
     levels: [warning]
     cause: >-
-      The model names no pooling, so `/v1/embeddings` fails and `/embedding` returns one vector a
-      token.
+      The model names no pooling, so `/v1/embeddings` fails and `/embedding` returns one vector for
+      each token.
     fix: Pass the `--pooling` that the model's card names.
   mode.not-a-reranker:
     levels: [warning]
@@ -523,94 +558,109 @@ The model's files:
 Memory:
   context.sized:
     levels: [change, warning]
-    cause: The model's full context does not fit, or may not.
-    fix: Give it more memory, or pass the context that you want.
-    limits: Pods that must agree get only a warning.
+    cause: The model's full context does not fit in memory, or may not fit.
+    fix: Give the engine more memory, or pass the context that you want.
+    limits: >-
+      If several pods must agree on the context, the launcher only warns and does not change it.
   context.minimum:
     levels: [warning, error]
-    cause: Less than `PREFLIGHT_MIN_CONTEXT` fits.
-    fix: Give it more memory, or lower the minimum.
-    limits: What fits on a GPU is an estimate. For an unverified family it only warns.
+    cause: >-
+      The longest context that fits, or that the model has, is shorter than `PREFLIGHT_MIN_CONTEXT`.
+    fix: Give the engine more memory, or lower the minimum.
+    limits: >-
+      What fits on a GPU is an estimate. It is only a warning for a family that is not verified.
   context.beyond-model:
     levels: [warning, error]
-    cause: The context is longer than the model was trained on.
-    fix: Use the length shown.
-    limits: Where versions or configs derive the length in other ways, it only warns.
+    cause: The context is longer than the one that the model was trained on.
+    fix: Use the length that the line shows.
+    limits: >-
+      It is only a warning if the engine's version or the model's config may derive the length in
+      another way.
   kv.sized:
     levels: [change]
-    cause: vLLM's KV cache on CPU is sized to the container.
-    fix: Pass `--kv-cache-memory-bytes` to choose yourself.
-    limits: For a model that we cannot read, vLLM gets a fraction and measures for itself.
+    cause: On CPU, the launcher sizes vLLM's KV cache to fit the container.
+    fix: Pass `--kv-cache-memory-bytes` to choose the size yourself.
+    limits: >-
+      If the launcher cannot read the model, it gives vLLM a fraction of the memory, and vLLM
+      measures the model itself. An older vLLM gets a smaller fixed size instead, if its default
+      would not fit.
   batch.sized:
     levels: [change]
-    cause: On CPU, a default batch of pictures or of prompt logprobs would not fit.
-    fix: Pass `--max-num-batched-tokens`, or set `TORCHDYNAMO_DISABLE=0`, to choose yourself.
+    cause: >-
+      For vLLM on CPU, a default batch of images or of prompt logprobs would not fit, so the
+      launcher chooses settings that do. For an embedding model on llama-server, each input must fit
+      one micro-batch, so the micro-batch is made larger.
+    fix: >-
+      To choose yourself, pass `--max-num-batched-tokens` to vLLM or set `TORCHDYNAMO_DISABLE=0`.
+      For llama-server, pass `--ubatch-size`.
   media.cache:
     levels: [change]
-    cause: vLLM's cache of processed pictures and sound would outgrow the container.
-    fix: Pass `--mm-processor-cache-gb` to choose yourself.
+    cause: vLLM's cache of processed images and audio would outgrow the container.
+    fix: Pass `--mm-processor-cache-gb` to choose the size yourself.
   sequences.sized:
     levels: [change, warning]
-    cause: Memory, CPUs or recurrent state serve fewer sequences than the default.
-    fix: Pass `--max-num-seqs` to choose yourself.
-    limits: On a GPU, it only warns of a count that you set, or for a model that we cannot size for sure.
-  batch.sized:
-    levels: [change]
-    cause: Each input of an embedder must fit one micro-batch.
-    fix: Pass `--ubatch-size` to choose yourself.
+    cause: The memory, the CPUs or the recurrent state allow fewer sequences than vLLM's default.
+    fix: Pass `--max-num-seqs` to choose the number yourself.
+    limits: >-
+      On a GPU, it is only a warning if you set the number, or if the model's size is not certain.
   weights.repack:
     levels: [change]
-    cause: llama-server's repacked copy of the weights would not fit, so they stay mapped.
-    fix: Give it more memory, or pass `--repack`.
+    cause: llama-server's repacked copy of the weights would not fit, so they stay memory-mapped.
+    fix: Give the container more memory, or pass `--repack`.
   cache.prompt:
     levels: [change]
-    cause: llama-server's prompt cache would outgrow the limit.
-    fix: Give it more memory, or a smaller context.
+    cause: llama-server's prompt cache would outgrow the memory limit.
+    fix: Give the container more memory, or use a shorter context.
   cache.checkpoints:
     levels: [change]
-    cause: llama-server's checkpoints would outgrow the limit.
-    fix: Give it more memory, or a smaller context.
+    cause: llama-server's context checkpoints would outgrow the memory limit.
+    fix: Give the container more memory, or use a shorter context.
   memory.kv-cache:
     levels: [info, warning, error]
     cause: The KV cache does not fit, or does not hold the context.
     fix: Ask for a shorter context.
     limits: >-
-      It refuses only for a verified family, on a floor that needs no estimate. A fit within
-      our error is information.
+      The start is refused only for a verified family, and only on a lower bound that involves no
+      estimate. A fit within the error of the estimate is reported as information.
   memory.weights:
     levels: [warning, error]
-    cause: The weights exceed the GPU; or the memory limit, where they are mapped.
+    cause: >-
+      The weights exceed the GPU's memory or, if they are memory-mapped, the container's memory
+      limit.
     fix: Use more or larger GPUs, more memory, or a smaller model.
-    limits: It refuses only for a verified family, with no flag that moves weights.
+    limits: >-
+      The start is refused only for a verified family, and only if no flag moves the weights
+      elsewhere.
   memory.too-small:
     levels: [warning, error]
     cause: The weights, the KV cache and vLLM itself exceed the memory limit.
-    fix: Set the limit shown.
-    limits: It refuses only for a verified family.
+    fix: Set the memory limit that the line shows.
+    limits: The start is refused only for a verified family.
   memory.tight:
     levels: [warning]
-    cause: The engine may be killed under load.
-    fix: Set the limit shown.
-    limits: The estimate is for the worst hour, and runs high.
+    cause: Memory is tight enough that the engine may be killed under load.
+    fix: Set the memory limit that the line shows.
+    limits: The estimate is for peak load, and tends to be too high.
   memory.no-limit:
     levels: [info]
-    cause: The container has no memory limit, so it is sized for what the host has free.
-    fix: Set a limit, or give `PREFLIGHT_MEMORY` the pod's request through the Downward API.
-    limits: A container cannot see its request.
+    cause: The container has no memory limit, so it is sized for the memory that the host has free.
+    fix: >-
+      Set a memory limit, or set `PREFLIGHT_MEMORY` to the pod's request through the Downward API.
+    limits: A container cannot see its own memory request.
   memory.leftover:
     levels: [info, warning]
     cause: >-
-      Files that an earlier container left in a memory `emptyDir` or /dev/shm stay charged to the pod.
-      They are taken off the budget.
+      Files that an earlier container left in a memory `emptyDir` or in /dev/shm still count against
+      the pod's limit. The launcher subtracts them from the memory that it plans for.
     fix: Delete the files, or the pod.
     limits: >-
-      The pod's own cgroup is hidden, so its limit is told from the volumes' sizes. Volumes that hold
-      enough to be the model do not warn.
+      A container cannot see the pod's cgroup, so the pod's limit is inferred from the sizes of the
+      volumes. There is no warning if the volumes hold enough to be the model itself.
   memory.fraction:
     levels: [info, change, warning, error]
     cause: >-
-      `--gpu-memory-utilization`, or its default, asks for more than is free.
-    fix: Lower it, or stop what else uses the GPU.
+      `--gpu-memory-utilization`, or its default, asks for more memory than is free.
+    fix: Lower that fraction, or stop the other processes that use the GPU.
     limits: Free memory is read once, before the engine starts.
   memory.share:
     levels: [change, warning]
@@ -621,226 +671,270 @@ Memory:
     limits: A limit that is set only on the MPS daemon is not seen.
   memory.page-cache:
     levels: [warning]
-    cause: vLLM counts page cache as used, and may refuse your KV size on a cold start.
-    fix: Leave the size unset.
+    cause: >-
+      vLLM counts page cache as used memory, so on a cold start it may reject the KV cache size that
+      you set.
+    fix: Leave the KV cache size unset.
   memory.gpu:
     levels: [warning, error]
-    cause: The layers that you asked llama-server to offload exceed the GPU.
+    cause: The layers that you asked llama-server to offload exceed the GPU's memory.
     fix: Leave out `--n-gpu-layers`.
-    limits: WSL, and backends other than CUDA and ROCm, can spill into the host, and only warn.
+    limits: >-
+      It is only a warning under WSL and on backends other than CUDA and ROCm, because those can
+      spill into the host's memory.
   memory.host:
     levels: [warning, error]
-    cause: Offload or LMCache exceeds the host's memory.
-    fix: Offload less, or set the limit shown.
-    limits: It refuses only on what is allocated at the start.
+    cause: Offloading or LMCache needs more memory than the host has.
+    fix: Offload less, or set the memory limit that the line shows.
+    limits: Only the memory that is allocated at the start can cause a refusal.
   memory.numa:
     levels: [warning]
-    cause: A bound worker exceeds its NUMA node.
-    fix: Use tensor parallelism over the nodes.
+    cause: A worker that is bound to one NUMA node needs more memory than that node has.
+    fix: Use tensor parallelism across the NUMA nodes.
   memory.router:
     levels: [warning]
-    cause: Routed models together can outgrow the limit.
+    cause: The models that llama-server's router loads can together outgrow the memory limit.
     fix: Pass `--models-max`, and set sizes in the presets.
     limits: At most 16 models are read.
   memory.logprobs:
     levels: [info]
     cause: On CPU, a long request for prompt logprobs may not fit.
-    fix: If clients ask for them, set the limit shown.
+    fix: If clients ask for prompt logprobs, set the memory limit that the line shows.
   memory.unsized:
     levels: [info]
-    cause: A flag moves memory in a way that we do not follow, so no size is refused.
+    cause: >-
+      A flag changes the use of memory in a way that the launcher cannot estimate, so the start is
+      never refused for its size.
   offload.unmodelled:
     levels: [info]
-    cause: Speculation, or a flag that we do not follow, makes llama-server's size unknown.
+    cause: >-
+      Speculative decoding, or a flag whose effect the launcher cannot estimate, makes
+      llama-server's memory use unknown.
   offload.fit:
     levels: [info]
     cause: llama-server's own `--fit` places the layers and chooses the context.
-    limits: The figures are our prediction; its log has the outcome.
+    limits: >-
+      The figures are the launcher's prediction. llama-server's log shows what it really chose.
   offload.steered:
     levels: [change]
-    cause: llama-server's `--fit` is told your minimum context, or your share of the GPU.
+    cause: >-
+      The launcher passes your minimum context, or your share of the GPU, to llama-server's `--fit`.
     fix: Pass `--fit-ctx` or `--fit-target` to choose yourself.
   offload.sized:
     levels: [change]
-    cause: The layers, experts and GPUs that were chosen for a llama-server without `--fit`.
+    cause: >-
+      This llama-server does not fit the model itself with `--fit`, so the launcher chose the
+      layers, experts and GPUs to use.
     fix: Pass `--n-gpu-layers` to choose yourself.
   shm.small:
     levels: [warning, error]
     cause: >-
       `/dev/shm` is too small for vLLM's worker processes.
     fix: Use `--shm-size`, or a memory `emptyDir`.
-    limits: It refuses only where vLLM checks the room itself, from 0.27; never under Ray.
+    limits: >-
+      The start is refused only from vLLM 0.27, which checks the free space itself, and never under
+      Ray.
 
 CPUs:
   threads.sized:
     levels: [info, change]
-    cause: The thread count follows the CPU quota.
+    cause: The thread count is set to match the container's CPU quota.
     fix: Set the count yourself.
   threads.too-many:
     levels: [warning]
     cause: There are more threads than CPUs to run them.
-    fix: Use the count shown.
+    fix: Use the count that the line shows.
   threads.too-few:
     levels: [warning]
-    cause: There are fewer threads than slots, and CPUs to spare.
-    fix: Use the count shown.
+    cause: llama-server has fewer threads than slots, although there are CPUs to spare.
+    fix: Use the count that the line shows.
   threads.binding:
     levels: [change, warning]
-    cause: vLLM's thread binding names CPUs that we lack or share, or costs too much here.
+    cause: >-
+      vLLM's thread binding names CPUs that this container lacks or shares, or the binding costs too
+      much in this container.
     fix: Give the pod whole CPUs and a larger `/dev/shm` to keep a binding.
   threads.capped:
     levels: [warning]
-    cause: The limit on processes is low for a host with this many CPUs.
-    fix: Raise it.
-    limits: The count of threads is an upper estimate.
+    cause: The container's limit on processes and threads is too low for a host with this many CPUs.
+    fix: Raise that limit, with `--pids-limit`, the kubelet's `podPidsLimit` or `ulimit -u`.
+    limits: The number of threads is an upper estimate.
   threads.grammar-pool:
     levels: [warning]
-    cause: vLLM's pool for compiling grammars follows the host's CPUs.
+    cause: >-
+      vLLM sizes its thread pool for compiling grammars by the host's CPUs, not by the container's.
     fix: Set `PYTHON_CPU_COUNT`.
-    limits: That needs Python 3.13 or later.
+    limits: That variable needs Python 3.13 or later.
   process.layout:
     levels: [change]
-    cause: vLLM runs with one process fewer; or with V0, on 0.9.1 without IPEX.
-    fix: Set the variable yourself.
+    cause: >-
+      The launcher makes vLLM run with one process fewer or, on 0.9.1 without IPEX, with its V0
+      engine.
+    fix: Set the variable that the line names yourself.
   compile.eager:
     levels: [change]
     cause: The pod is small, or has no compiler, so vLLM does not compile the model.
     fix: Pass `--no-enforce-eager` to compile.
-    limits: With no compiler, `TORCHDYNAMO_DISABLE=1` is set too, as logprobs would need one.
+    limits: >-
+      If there is no compiler, `TORCHDYNAMO_DISABLE=1` is set too, because a request for logprobs
+      would need one.
   compile.no-compiler:
     levels: [warning]
-    cause: Pipeline stages must compile, and there is no g++.
+    cause: vLLM must compile the model for pipeline stages, and the image has no g++.
     fix: Install g++ in the image.
   compile.pipeline:
     levels: [warning]
-    cause: Eager pipeline stages on CPU die on their first request.
+    cause: On CPU, pipeline stages in eager mode die on their first request.
     fix: Leave out `--enforce-eager`.
-    limits: Seen on vLLM 0.32.
+    limits: This was seen on vLLM 0.32.
   dtype.cpu-float16:
     levels: [change, warning]
-    cause: This CPU lacks float16, on which vLLM crawls or stalls.
-    fix: Use the dtype shown.
+    cause: This CPU has no native float16, so vLLM is very slow or stalls with that dtype.
+    fix: Use the dtype that the line shows.
   dtype.cpu-float32:
     levels: [info, change]
-    cause: This CPU lacks bfloat16, so float32 is faster. It is chosen where it fits.
-    fix: Pass `--dtype bfloat16` to keep that, or set the limit shown to make room.
-    limits: Only for verified, unquantised models without recurrent layers.
+    cause: >-
+      This CPU has no native bfloat16, so float32 is faster. The launcher chooses float32 if it
+      fits.
+    fix: >-
+      Pass `--dtype bfloat16` to keep that dtype, or set the memory limit that the line shows so
+      that float32 fits.
+    limits: >-
+      This applies only to unquantised models of a verified family that have no recurrent layers.
   cpu.instructions:
     levels: [warning]
-    cause: The image may need instructions that this CPU does not show.
-    fix: Use another node, or the VM's `host` CPU model.
-    limits: It goes by what the official images need.
+    cause: The image may need instructions that this CPU does not report.
+    fix: Use another node, or set the virtual machine's CPU model to `host`.
+    limits: The check assumes that the image needs what the official images need.
 
 GPUs:
   gpu.none:
     levels: [info, warning, error]
     cause: The start needs a GPU, and none can be seen.
-    fix: Use `--gpus` or `nvidia.com/gpu`, `--device` or `amd.com/gpu`, or the CPU image.
-    limits: With a platform plugin installed, vLLM is left to it. For vLLM on ROCm it only warns.
+    fix: >-
+      Give the container an NVIDIA GPU with `--gpus` or `nvidia.com/gpu`, or an AMD GPU with
+      `--device` or `amd.com/gpu`, or use the CPU image.
+    limits: >-
+      If a platform plugin is installed, vLLM's start is left to that plugin. It is only a warning
+      for vLLM on ROCm.
   gpu.visibility:
     levels: [warning]
     cause: >-
-      `HIP_VISIBLE_DEVICES` and `CUDA_VISIBLE_DEVICES` differ, and vLLM on ROCm needs them alike.
-    fix: Set only one.
+      `HIP_VISIBLE_DEVICES` and `CUDA_VISIBLE_DEVICES` differ, and vLLM on ROCm needs them to be
+      equal.
+    fix: Set only one of them.
   gpu.allotted:
     levels: [change, warning]
     cause: >-
-      The container sees more GPUs than `NVIDIA_VISIBLE_DEVICES` allots it, as a privileged one
-      does. vLLM is kept to its own.
+      The container sees more GPUs than `NVIDIA_VISIBLE_DEVICES` allots to it, as a privileged
+      container does. The launcher restricts vLLM to the allotted GPUs.
     fix: Set `CUDA_VISIBLE_DEVICES` to choose yourself.
-    limits: llama-server's own `--fit` uses every card that it sees, so there it only warns.
+    limits: It is only a warning for llama-server, whose `--fit` uses every card that it sees.
   gpu.too-few:
     levels: [warning, error]
     cause: There are more workers than GPUs.
-    fix: Give it more GPUs, lower the parallel sizes, or name Ray or `--nnodes`.
+    fix: >-
+      Give the container more GPUs, or lower the parallel sizes. For several nodes, use Ray or
+      `--nnodes`.
     limits: >-
-      Up to 0.11.0 vLLM turns to Ray, so there it only warns, as it does for a split over MIG
+      It is only a warning up to vLLM 0.11.0, which falls back to Ray, and for a split over MIG
       slices.
   gpu.unused:
     levels: [warning]
     cause: >-
       `VLLM_TARGET_DEVICE=cpu` is set on a CUDA build.
-    fix: Unset it, or use the CPU image.
+    fix: Unset the variable, or use the CPU image.
   gpu.kernels:
     levels: [info, warning, error]
-    cause: The build covers this GPU by a cubin, only by PTX, or not at all.
+    cause: The line says whether the build has a cubin for this GPU, only PTX, or no kernels at all.
     fix: Use an image built for this GPU.
     limits: Only the main libraries of vLLM and torch are read.
   gpu.driver:
     levels: [info, warning, error]
     cause: The driver is older than the build's CUDA.
-    fix: Update it, or use forward compatibility.
-    limits: A lower minor version is only a note, because NVIDIA keeps those compatible.
+    fix: Update the driver, or use CUDA's forward compatibility.
+    limits: >-
+      A lower minor version is only information, because NVIDIA keeps minor versions compatible.
   gpu.compat-library:
     levels: [change]
-    cause: The image's libcuda would hide the driver's.
-    fix: Remove its folder from `LD_LIBRARY_PATH`.
+    cause: The image's own libcuda would hide the one that belongs to the host's driver.
+    fix: Remove that library's folder from `LD_LIBRARY_PATH`.
   gpu.uuid:
     levels: [change, warning, error]
     cause: This vLLM cannot read UUIDs in `CUDA_VISIBLE_DEVICES`.
     fix: Upgrade to vLLM 0.24 or later.
-    limits: Among MIG slices, a UUID has no number to translate to.
+    limits: Among MIG slices, a UUID cannot be translated into an index.
   gpu.mixed:
     levels: [info, warning]
-    cause: The GPUs differ, and CUDA may number them otherwise than we do.
+    cause: The GPUs differ, and CUDA may number them in another order than the launcher does.
     fix: >-
       Set `CUDA_DEVICE_ORDER=PCI_BUS_ID`. Among MIG slices, name the UUID in `CUDA_VISIBLE_DEVICES`.
-    limits: Where MIG slices stand among other sizes and no UUID is named, the start is not sized.
+    limits: >-
+      If MIG slices are mixed with devices of other sizes and no UUID is named, the start is not
+      sized.
   gpu.mig:
     levels: [warning]
-    cause: vLLM may fail to read a MIG slice's memory, and then takes its smallest batches.
+    cause: vLLM may fail to read a MIG slice's memory, and then uses its smallest batch sizes.
     fix: Pass `--max-num-batched-tokens`.
   gpu.unified:
     levels: [info, warning]
-    cause: The GPU shares the host's memory. Before 0.11.1, vLLM counts page cache there as taken.
+    cause: >-
+      The GPU shares the host's memory. Before 0.11.1, vLLM counts page cache as used memory on such
+      a GPU.
     fix: Keep `--gpu-memory-utilization` low on such versions.
-    limits: No size is refused on such a GPU.
+    limits: A start on such a GPU is never refused for its size.
   gpu.quantization:
     levels: [warning, error]
-    cause: The GPU lacks the capability that the quantisation needs.
+    cause: The GPU lacks the compute capability that the model's quantisation needs.
     fix: Use a newer GPU, or another checkpoint.
-    limits: It refuses only for FP8, AWQ, GPTQ and MXFP4.
+    limits: The start is refused only for FP8, AWQ, GPTQ and MXFP4.
   gpu.kv-dtype:
     levels: [warning]
     cause: >-
-      Below capability 8.9, an fp8 KV cache needs FlashInfer, and this start uses another backend.
+      Below compute capability 8.9, an fp8 KV cache needs FlashInfer, and this start uses another
+      attention backend.
     fix: Pass `--kv-cache-dtype auto`.
   dtype.gpu:
     levels: [change, warning]
     cause: The GPU lacks bfloat16, or vLLM refuses float16 for this model.
-    fix: Use the dtype shown.
+    fix: Use the dtype that the line shows.
   gpu.toolchain:
     levels: [warning]
-    cause: There is no C compiler, or `CUDA_HOME` names no folder.
-    fix: Mend the image.
+    cause: The image has no C compiler, or `CUDA_HOME` is not a folder.
+    fix: Install gcc in the image, or correct `CUDA_HOME`.
   flashinfer.no-cache:
     levels: [warning]
     cause: FlashInfer compiles its kernels at each cold start.
-    fix: Install `flashinfer-jit-cache`, or choose Triton.
-    limits: A kept cache volume spares later starts.
+    fix: Install `flashinfer-jit-cache`, or choose the Triton attention backend.
+    limits: With a cache volume that outlives the container, only the first start compiles them.
   flashinfer.toolchain:
     levels: [info]
-    cause: FlashInfer has what it needs to compile.
+    cause: The image has the tools that FlashInfer needs to compile its kernels.
   flashinfer.no-jit:
     levels: [change, warning]
-    cause: FlashInfer has neither kernels nor a toolchain.
-    fix: Install `flashinfer-jit-cache`, or choose Triton.
-    limits: Its GEMM kernels, and those of quantised experts, are not followed.
+    cause: FlashInfer has neither prebuilt kernels nor a toolchain to compile them.
+    fix: Install `flashinfer-jit-cache`, or choose the Triton attention backend.
+    limits: >-
+      The launcher does not check whether the start needs FlashInfer's GEMM kernels, or those for
+      quantised experts.
   flashinfer.versions:
     levels: [warning, error]
-    cause: FlashInfer's packages are of different versions.
-    fix: Install matching ones.
-    limits: It refuses only where FlashInfer is the chosen backend, and raises on a mismatch.
+    cause: FlashInfer's packages have different versions.
+    fix: Install the same version of each package.
+    limits: >-
+      The start is refused only if FlashInfer is the chosen backend, and its version raises an error
+      on a mismatch.
   flashinfer.read-only:
     levels: [warning]
-    cause: FlashInfer writes into its own package for this model, and this UID may not.
+    cause: >-
+      For this model FlashInfer writes into its own package's folder, which this UID cannot write.
     fix: Make that folder group-writable in the image.
   parallel.sized:
     levels: [change]
-    cause: One GPU cannot hold the model, so it is spread.
+    cause: One GPU cannot hold the model, so the launcher spreads it over several.
     fix: Pass the parallel sizes yourself.
     limits: >-
-      Only a verified family is spread. It takes more GPUs than it needs only where they were
+      Only a model of a verified family is spread. It gets more GPUs than it needs only if they were
       allotted to this container.
   parallel.idle:
     levels: [info]
@@ -849,31 +943,37 @@ GPUs:
   parallel.invalid:
     levels: [warning, error]
     cause: >-
-      The split does not divide the model's heads, vocabulary, quantised weights or experts, or has
-      pipeline stages that the model does not take.
-    fix: Use the split shown.
-    limits: It refuses only for a verified family's own heads, and for bitsandbytes weights.
+      The parallel sizes do not divide the model's heads, vocabulary, quantised weights or experts,
+      or they ask for pipeline stages that the model does not support.
+    fix: Use the parallel sizes that the line shows.
+    limits: >-
+      The start is refused only for the attention heads of a verified family, and for bitsandbytes
+      weights.
   parallel.nodes:
     levels: [info]
-    cause: Other pods take part, so nothing that they must agree on is chosen here.
+    cause: >-
+      Other pods take part in this start, so the launcher chooses no setting that they must agree
+      on.
   parallel.ray-address:
     levels: [warning]
-    cause: vLLM waits for ever if Ray knows the pod by another address.
+    cause: vLLM waits for ever if Ray knows the pod by another address than vLLM does.
     fix: Set `VLLM_HOST_IP` to the pod's IP.
 
 After the start:
   watch.failed:
     levels: [warning]
     cause: >-
-      The watcher could not be started, and the engine starts without it; or its diagnosis failed.
+      The watcher could not be started, so the engine runs without it, or the watcher's diagnosis of
+      a crash failed.
     fix: Check the container's limits on PIDs and open files, or read the engine's own log.
   watch.memory:
     levels: [info]
     cause: >-
-      The planned and the latest memory, which the watcher keeps in the termination log. It shows
-      only where the whole container was killed.
-    fix: Beside OOMKilled, raise the memory limit, or lower the context and the caches.
-    limits: It can be a second old, and leaves out page cache.
+      The watcher keeps the planned memory and its latest reading in the termination log. The line
+      is seen only if the whole container was killed.
+    fix: >-
+      If the container was OOMKilled, raise the memory limit, or lower the context and the caches.
+    limits: The reading can be a second old, and leaves out page cache.
   crash.out-of-memory:
     levels: [error]
     cause: The kernel killed one of the engine's processes for lack of memory, and the watcher saw it.
@@ -881,99 +981,114 @@ After the start:
   crash.unknown:
     levels: [error]
     cause: >-
-      The engine failed, and no signature matches its log. Each other `crash.` code is a
-      signature's, and `explain` prints those too.
+      The engine failed, and no signature matches its log. The `crash.` codes that are not on this
+      page belong to signatures, and `explain` prints those too.
     fix: Read the log from the error that is quoted.
-    limits: That is the first error that the engine did not get past, which need not be the cause.
+    limits: >-
+      The quoted error is the first one that the engine did not get past, which may not be the
+      cause.
 
 Only in `check`:
   manifest.bypass:
     levels: [warning]
-    cause: >-
-      `command:` bypasses the launcher.
+    cause: The container's `command:` bypasses the launcher.
     fix: >-
-      Put `llm-entrypoint` before the program, and keep the arguments. Where the image has no
-      launcher, add one with the kustomize component `deploy/inject`.
+      Put `llm-entrypoint` before the program, and keep the arguments. If the image has no launcher,
+      add one with the kustomize component `deploy/inject`.
   manifest.inject:
     levels: [warning, error]
     cause: >-
-      The launcher that a pod should bring with it is absent, is never copied, or is in another
-      container than the engine's.
-    fix: Label the workload itself, list the engine's container first, and render it again.
-    limits: What an admission webhook adds is not seen.
+      The launcher should be injected into the pod, but it is absent, is never copied, or was put in
+      another container than the engine's.
+    fix: >-
+      Label the workload itself, list the engine's container first, and render the manifest again.
+    limits: >-
+      `check` does not see what an admission webhook adds.
   manifest.liveness:
     levels: [warning]
-    cause: A probe would kill the container while it loads.
+    cause: A probe would kill the container while the engine loads.
     fix: Add a startup probe.
-    limits: The time to load is an allowance.
+    limits: The loading time is a rough estimate.
   manifest.port:
     levels: [warning]
-    cause: A probe or the declared port is not the engine's.
-    fix: Make them agree.
+    cause: A probe or the container declares another port than the one on which the engine listens.
+    fix: Use the same port in both places.
   manifest.memory:
     levels: [info]
-    cause: How much memory to request.
+    cause: The line says how much memory to request for the container.
   manifest.memory-limit:
     levels: [warning]
     cause: The memory limit is below what the start needs on the host.
     fix: Raise the limit.
-    limits: What a GPU start holds on the host is an allowance.
+    limits: The host memory that a GPU start needs is a rough estimate.
   manifest.pod-limit:
     levels: [info, warning]
-    cause: Only the pod has a memory limit, and a container cannot see what the others take of it.
+    cause: >-
+      Only the pod has a memory limit, and a container cannot see how much of it the others use.
     fix: Give the engine's container a limit of its own.
   manifest.gpu-shared:
     levels: [warning, error]
     cause: The Compose services on one GPU ask for more than all of its memory.
-    fix: Lower `--gpu-memory-utilization`, or give each its own `device_ids`.
-    limits: It refuses only where each states its fraction. llama-server counts where it is sized.
+    fix: Lower `--gpu-memory-utilization`, or give each service its own `device_ids`.
+    limits: >-
+      It is an error only if each service states its fraction. A llama-server is counted only if it
+      could be sized.
   manifest.unreadable:
     levels: [warning]
     cause: A file, a document or an object is not valid. The rest is still checked.
-    fix: Correct it at the line that is named.
+    fix: Correct the input at the line that the finding names.
   manifest.not-checked:
     levels: [info]
-    cause: A value, a card or the engine's command is not in the input, or is in a form that we cannot read.
+    cause: >-
+      A value, a GPU or the engine's command is not in the input, or has a form that `check` cannot
+      read.
     fix: Add the object that holds it, render the template, or pass `--gpu`.
   model.not-checked:
     levels: [info]
-    cause: The model, or another file that a flag names, is not here.
+    cause: The model, or another file that a flag names, is not available to `check`.
     fix: Pass `--model` with a local copy, or `--hub`.
 
 Start time:
   cache.kept:
     levels: [change, info]
     cause: >-
-      `PREFLIGHT_CACHE` names a volume, so the compile caches go there, apart for each engine build
-      and kind of device.
-    limits: A cache whose variable is set stays where it is. Old builds' folders are never removed.
+      `PREFLIGHT_CACHE` names a volume, so the compile caches go there, in a separate folder for
+      each engine build and kind of device.
+    limits: >-
+      A cache whose variable is set stays where it is. The folders of old builds are never removed.
   cache.unusable:
     levels: [warning]
     cause: >-
-      `PREFLIGHT_CACHE` is read-only, nearly full or mounted `noexec`, or takes memory that the
-      start needs.
-    fix: Mount it from a disk, writable for this UID and with room.
+      The folder in `PREFLIGHT_CACHE` is read-only, nearly full or mounted `noexec`, or is backed by
+      memory that the start needs.
+    fix: Mount the folder from a disk with free space, and make it writable for this UID.
   cache.bytecode:
     levels: [change, info]
     cause: vLLM has no bytecode, so each of its processes compiles thousands of modules.
-    fix: Run `llm-entrypoint prepare` as the image is built, or keep `PREFLIGHT_CACHE` on a volume.
+    fix: >-
+      Run `llm-entrypoint prepare` when the image is built, or set `PREFLIGHT_CACHE` to a volume
+      that outlives the container.
     limits: Bytecode is written only below `PREFLIGHT_CACHE`, where it takes about 130 MiB.
   cache.model-infos:
     levels: [info]
-    cause: What `prepare` learned of this model's class is copied into vLLM's cache.
+    cause: >-
+      What `prepare` saved about this model's class is copied into vLLM's cache, so vLLM need not
+      start a process to inspect it.
   cache.cold:
     levels: [info]
     cause: vLLM's cache holds no compiled model, so this start compiles one.
     fix: Mount a volume that outlives the container, and name it in `PREFLIGHT_CACHE`.
-    limits: A cache that holds another model, or other settings, counts as warm.
+    limits: A cache that holds another model, or was made with other settings, also counts as warm.
   start.read-ahead:
     levels: [info]
-    cause: Modules and weights are read into the page cache while vLLM imports itself.
-    fix: Where the engine would be PID 1, set `PREFLIGHT_WATCH=1` or `PREFLIGHT_INIT=1`.
+    cause: vLLM's modules and the weights are read into the page cache during vLLM's imports.
+    fix: If the engine would be PID 1, set `PREFLIGHT_WATCH=1` or `PREFLIGHT_INIT=1` to allow this.
     limits: >-
-      Not the weights of a model that is still to be downloaded or is spread over nodes, nor where
-      vLLM may count page cache as used before it loads.
+      The weights are not read ahead if the model is still to be downloaded or is spread over nodes,
+      or if vLLM may count page cache as used before it loads.
   start.chore-failed:
     levels: [warning]
-    cause: A cache folder could not be made ready in time, or the reader could not be started.
+    cause: >-
+      A cache folder could not be prepared in time, or the process that reads files ahead could not
+      be started. The start goes on without it.
     fix: Check that the folder can be written, or empty it.

@@ -74,7 +74,7 @@ def test_a_home_folder_keeps_all_that_it_holds(bundle, tmp_path):
 def test_someone_elses_file_under_a_name_of_ours_stops_the_copy(bundle, tmp_path, taken):
     target = tree(tmp_path / "usr", {taken: "theirs", MARKER: ""})
     before = listing(target)
-    with pytest.raises(UsageError, match=f"usr/{taken} is not the launcher's"):
+    with pytest.raises(UsageError, match=f"usr/{taken} does not belong to the launcher"):
         copy_bundle(bundle, target)
     assert (listing(target), (target / taken).read_text()) == (before, "theirs")
 

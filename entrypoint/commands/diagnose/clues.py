@@ -1,4 +1,4 @@
-"""What one line says, whatever stands around it."""
+"""Judge a single line of a log, without regard to the lines around it."""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from entrypoint.commands.diagnose.signatures import Signature, landmarks, signat
 from entrypoint.core import codes
 from entrypoint.util.masking import declares_secret
 
-OUR_ERROR = re.compile(r"\[preflight\] ERROR (?P<code>[\w.-]+): (?P<text>.*)")
+LAUNCHER_ERROR = re.compile(r"\[preflight\] ERROR (?P<code>[\w.-]+): (?P<text>.*)")
 EXCEPTION = re.compile(
     r"(?:^|(?<=[\s\]|)]))(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|Interrupt)(?::\s|$|\()"
     r"|^(?:[a-z_]\w*\.)+[A-Z]\w+: "
@@ -19,64 +19,74 @@ EXCEPTION = re.compile(
 _NATIVE_ERROR = re.compile(r"^error\b|what\(\): |\.(?:cpp|cu|c|h):\d+: |panicked at")
 _FAILURE = re.compile(r"\b(?:error|failed|unable to)\b")
 _COMPLAINT = re.compile(r"(?<![\w./-])(?:error|failed|fatal|cannot|could not|unable to)[: ]", re.I)
-# A traceback's frames, and the source that it shows.
+# This matches a traceback's frames and the source lines that it shows.
 _SOURCE_CODE = re.compile(r"""\s*(?:File "|raise\b|assert\b|except\b|f?["']|[~^]+$|#\d+ )""")
 
 
 class Rank(IntEnum):
-    """The least that a start has is its root cause. Among equals, it is the first."""
+    """A start's root cause is its line with the lowest rank. Among equal ranks, the first wins."""
 
-    OURS = 0  # a refusal, or what the watcher saw
-    CAUSE = 1
-    ERROR = 2  # an exception, a native error, or a signature that is broad or only a symptom
-    COMPLAINT = 3  # any other line that speaks of an error
-    PASSED = 4  # the engine went on after it
-    ECHO = 5
+    LAUNCHER = 0  # The line is the launcher's refusal, or an OOM kill that the watcher saw.
+    CAUSE = 1  # The line matches a signature of the kind `cause`.
+    # The line is an exception, a native error, or matches a `broad` or `symptom` signature.
+    ERROR = 2
+    COMPLAINT = 3  # The line mentions an error in some other way.
+    PASSED = 4  # The engine kept running after the line.
+    ECHO = 5  # The line only repeats that something failed.
 
 
 @dataclass(frozen=True)
 class Clue:
-    marks: frozenset[str] = frozenset()
-    figures: tuple[int, ...] = ()  # places in the table
-    rank: Rank | None = None
-    signatures: tuple[Signature, ...] = ()  # that match, best first
+    """This is what one line shows about a start."""
+
+    marks: frozenset[str] = frozenset()  # These are the names of its marks in landmarks.yaml.
+    # These are the indexes of the landmarks' figures that it matches.
+    figures: tuple[int, ...] = ()
+    rank: Rank | None = None  # This is None if the line is not an error.
+    signatures: tuple[Signature, ...] = ()  # These signatures match the line, with the best first.
     names_secrets: bool = False
-    is_record: bool = False
+    is_record: bool = False  # The line is a JSON record, which holds other lines.
 
 
-_one_of_each = lru_cache(maxsize=1000)(Clue)
+# Equal clues share one object, so that a scan can compare them by identity.
+_shared_clue = lru_cache(maxsize=1000)(Clue)
 
 
 def clue_of(row: bytes) -> Clue | None:
+    """Return what the line shows, or None if it is of no interest."""
     if lines.is_record(row):
         return Clue(is_record=True)
     line, known = lines.parse(row), landmarks()
     text = line.text
     if _SOURCE_CODE.match(text):
         return None
-    marks = {mark for words, mark in known.marks.items() if words in text}
-    figures = tuple(n for n, figure in enumerate(known.figures) if figure.search(text))
+    marks = {mark for phrase, mark in known.marks.items() if phrase in text}
+    figures = tuple(index for index, figure in enumerate(known.figures) if figure.search(text))
     names_secrets = declares_secret(text)
     rank, matches = _judge(line)
     if matches and matches[0].kind == "symptom":
         marks.add("fatal")
-    if line.is_quiet:  # it may quote a prompt
+    if line.is_quiet:  # A line below the error level may quote a user's prompt.
         marks -= {"fatal", "announces"}
     if rank is None and not (marks or figures or names_secrets):
         return None
-    return _one_of_each(frozenset(marks), figures, rank, matches, names_secrets)
+    return _shared_clue(frozenset(marks), figures, rank, matches, names_secrets)
 
 
 def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
+    """Return the line's rank, or None if it is not an error, and the signatures that it matches."""
     text, known = line.text, landmarks()
     if line.is_quiet:
         return None, ()
-    if ours := OUR_ERROR.match(text):
-        # Of a crash that it read from these same lines, we may know more by now.
-        is_news = not ours["code"].startswith("crash.") or ours["code"] == codes.CRASH_OUT_OF_MEMORY
-        return (Rank.OURS if is_news else Rank.PASSED), ()
-    is_troubled = line.is_error or any(map(text.lower().__contains__, known.trouble))
-    if not is_troubled or known.harmless.search(text):
+    if refusal := LAUNCHER_ERROR.match(text):
+        # The watcher diagnosed its crash from these same lines, and this version may know more
+        # signatures. Only an OOM kill is something that the log does not show.
+        is_new_information = (
+            not refusal["code"].startswith("crash.") or refusal["code"] == codes.CRASH_OUT_OF_MEMORY
+        )
+        return (Rank.LAUNCHER if is_new_information else Rank.PASSED), ()
+    may_be_error = line.is_error or any(map(text.lower().__contains__, known.trouble))
+    if not may_be_error or known.harmless.search(text):
         return None, ()
     matches = tuple(signature for signature in signatures() if signature.match.search(text))
     if matches:
@@ -89,6 +99,7 @@ def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
 
 
 def _is_native_error(line: Line) -> bool:
+    """Return whether the line is an error from C, C++, CUDA or Rust code."""
     function = landmarks().function_prefix.match(line.text)
     if function and (line.is_error or _FAILURE.search(line.text, function.end())):
         return True

@@ -12,21 +12,28 @@ from entrypoint.commands.diagnose.wording import RootCause, root_cause_of
 from entrypoint.core.finding import Finding
 from entrypoint.util.masking import Secret, Secrets, find_secrets
 
-# Lines that differ only in these (times, counts, ids) mean the same, so each is judged once.
+# Lines that differ only in these characters, as times, counts and ids do, mean the same. Each such
+# shape of a line is judged once.
 _VARYING = b"0123456789abcdef"
-REMEMBERED_LINES, LONGEST_REMEMBERED = 20_000, 1000
-MOST_SOURCES, MOST_SECRETS = 256, 1000
-AROUND = 12  # lines; other workers' may stand between an error and its frame
-_UNSEEN, _SERVES, _NO_SOURCE = Clue(), {"serves"}, {""}
+REMEMBERED_LINES = 20_000
+LONGEST_REMEMBERED = 1000  # A longer line is judged each time.
+MOST_SOURCES = 256  # A source is a pod or a service.
+MOST_SECRETS = 1000
+# This many lines are kept on each side of an error, because other workers' lines may stand between
+# the error and its traceback.
+CONTEXT_LINES = 12
+_UNSEEN = Clue()  # This stands for a shape that has not been judged yet.
+_SERVES = {"serves"}
+_NO_SOURCE = {""}
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     causes: tuple[RootCause, ...]  # There is one for each pod or service that failed.
     secrets: Secrets
-    has_crashed: bool  # the log itself says that its last start died
+    has_crashed: bool  # The log itself shows that its last start died.
     has_served: bool
-    is_loading: bool  # an engine's start is in the log, and not its end
+    is_loading: bool  # The log shows the beginning of a start, but not its end.
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -36,16 +43,19 @@ class Diagnosis:
 def diagnose(
     blocks: Iterable[bytes], *, has_failed: bool = False, secrets: Iterable[Secret] = ()
 ) -> Diagnosis:
-    """`has_failed` is for a caller that has seen the exit status."""
-    scan, read = _Scan(secrets), 0
+    """Return the causes of the failures in a log.
+
+    A caller that has seen the engine fail passes `has_failed`, because the log may not show that.
+    """
+    scan, lines_read = _Scan(secrets), 0
     for batch in whole_lines(blocks):
-        scan.take(batch, read + 1)
-        read += batch.count(b"\n") + 1
+        scan.take(batch, lines_read + 1)
+        lines_read += batch.count(b"\n") + 1
     failures = {source: starts.failure(has_failed) for source, starts in scan.sources.items()}
-    names = len(scan.sources) > 1
+    has_several_sources = len(scan.sources) > 1
     return Diagnosis(
         causes=tuple(
-            root_cause_of(failure, source if names else "", scan.secrets)
+            root_cause_of(failure, source if has_several_sources else "", scan.secrets)
             for source, failure in failures.items()
             if failure
         ),
@@ -57,23 +67,30 @@ def diagnose(
 
 
 class _Scan:
+    """This holds the state of one pass over a log."""
+
     def __init__(self, secrets: Iterable[Secret]) -> None:
         self.sources: dict[str, Starts] = {}
         self.secrets = set(secrets)
-        self._known: dict[bytes, Clue | None] = {}
+        self._clues_by_shape: dict[bytes, Clue | None] = {}
 
     def take(self, batch: bytes, first: int, step: int = 1) -> None:
-        """`first` is the number of its first line. The lines of one JSON record share a number."""
+        """Scan a batch of lines, of which the first has the line number `first`.
+
+        `step` is 0 for the lines of one JSON record, because they share a line number.
+        """
         rows = batch.split(b"\n")
         last = None
         for index, clue in self._clues(batch, rows):
-            # Most of a large log says only that the server serves, and once is enough.
+            # Most of a large log only repeats that the server is serving, and one such line is
+            # enough.
             if clue is last and clue.marks == _SERVES and self.sources.keys() == _NO_SOURCE:
                 continue
             last = clue
             row, number = rows[index], first + index * step
             if clue.is_record:
-                # An empty record has the shape of one that holds only a number.
+                # An empty record has the same shape as one that holds only a number, so this row
+                # may have nothing to unwrap.
                 if (inner := lines.unwrapped(row)) != row:
                     self.take(inner, number, step=0)
                 continue
@@ -82,12 +99,13 @@ class _Scan:
             starts = self._starts_of(lines.source_of(row))
             starts.follow(clue, row)
             if starts.wants(clue):
-                before = rows[max(0, index - AROUND) : index]
-                after = rows[index + 1 : index + 1 + AROUND]
+                before = rows[max(0, index - CONTEXT_LINES) : index]
+                after = rows[index + 1 : index + 1 + CONTEXT_LINES]
                 starts.keep(Evidence(clue, number, row, before, after))
 
     def _clues(self, batch: bytes, rows: list[bytes]) -> Iterator[tuple[int, Clue]]:
-        known, exit_status = self._known, landmarks().exit_status
+        """Yield the index and the clue of each row that has one."""
+        known, exit_status = self._clues_by_shape, landmarks().exit_status
         for index, shape in enumerate(batch.translate(None, _VARYING).split(b"\n")):
             clue = known.get(shape, _UNSEEN)
             if clue is _UNSEEN:
@@ -101,6 +119,7 @@ class _Scan:
                 yield index, clue
 
     def _starts_of(self, source: str) -> Starts:
+        """Return the starts of this pod or service. Sources beyond the limit share one entry."""
         if source not in self.sources:
             if len(self.sources) >= MOST_SOURCES:
                 source = ""

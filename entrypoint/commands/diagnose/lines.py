@@ -1,4 +1,4 @@
-"""One line of a log, without what the collector and the engine's logger put before it."""
+"""Parse one line of a log, and strip the prefixes that collectors and loggers put before it."""
 
 import json
 import re
@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from entrypoint.commands.diagnose.signatures import landmarks
 
-HEAD, TAIL = 3000, 1000  # characters kept of a longer line
+# A longer line keeps only this many characters of its beginning and its end.
+HEAD, TAIL = 3000, 1000
 _COLOUR = r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|#033)\[[\d;?]*[A-Za-z]"
 _COLOURS = re.compile(_COLOUR)
 _TIME = r"\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+(?:Z|[+-]\d\d:?\d\d)?\]?"
-# kubectl logs --prefix, and docker compose.
+# This matches the name that `kubectl logs --prefix` or Docker Compose puts before a line.
 _SOURCE = re.compile(
     rf"(?:{_COLOUR})*(?:\[(pod/[^\]\s]+)\]|([\w.-]+)(?: +\|(?:\s|\x1b|$)| exited with))".encode()
 )
@@ -23,16 +24,18 @@ _PREFIXES = re.compile(
     re.VERBOSE,
 )
 _PROCESS = re.compile(r"pid=\d+|\[rank\d+\]")
-_ERROR_INITIALS = "ECF"
+_ERROR_INITIALS = "ECF"  # The levels ERROR, CRITICAL and FATAL begin with these letters.
 _RECORD_TEXTS = ("log", "message", "msg", "textPayload", "MESSAGE", "line")
 _RECORD_TRACES = ("exc_info", "exception", "stack_trace")
 
 
 class Line(NamedTuple):
+    """This is a line's message, without its prefixes. A line may have no level at all."""
+
     text: str
-    is_error: bool = False  # by its logger's level; a line may have none
-    is_quiet: bool = False  # a warning or less
-    process: str = ""
+    is_error: bool = False  # Its logger gave it the level of an error.
+    is_quiet: bool = False  # Its level is a warning or lower.
+    process: str = ""  # This is the PID or the rank in its prefix.
 
 
 def parse(row: bytes) -> Line:
@@ -44,10 +47,10 @@ def parse(row: bytes) -> Line:
     process = " ".join(_PROCESS.findall(text, 0, 200))
     text = _without_prefixes(text)
     if "[preflight] " in text:
-        ours = text.partition("[preflight] ")[2]
-        return Line(f"[preflight] {ours}", is_quiet=not ours.startswith("ERROR "))
+        message = text.partition("[preflight] ")[2]
+        return Line(f"[preflight] {message}", is_quiet=not message.startswith("ERROR "))
     known = landmarks()
-    if not any(words in text for words in known.errors_as_warnings):
+    if not any(phrase in text for phrase in known.errors_as_warnings):
         for header in known.headers:
             if found := header.search(text):
                 is_error = found[1][0] in _ERROR_INITIALS
@@ -60,7 +63,7 @@ def _without_prefixes(text: str) -> str:
 
 
 def source_of(row: bytes) -> str:
-    """The pod or the service, where the log is of several."""
+    """Return the pod or the service that the line's prefix names, or "" if it names none."""
     found = _SOURCE.match(row)
     return (found[1] or found[2]).decode(errors="replace") if found else ""
 
@@ -70,7 +73,10 @@ def is_record(row: bytes) -> bool:
 
 
 def unwrapped(row: bytes) -> bytes:
-    """The lines of a JSON record: Docker's, a JSON logger's, or our own. Else the row itself."""
+    """Return the lines inside a JSON record, or the row itself if it is not a record.
+
+    The record may come from Docker, from a JSON logger or from the launcher.
+    """
     start = row.find(b'{"', 0, 200)
     if start < 0:
         return row

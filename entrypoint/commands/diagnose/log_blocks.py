@@ -35,6 +35,7 @@ def _unpacked(file: io.BufferedReader) -> Iterator[bytes]:
 
 
 def _as_utf8(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """Return the blocks converted to UTF-8. Raise UsageError if they are not text."""
     texts = decode_log(blocks)
     beginning = next(texts, "")
     # A log may hold a stray NUL, or a run of them where it was truncated.
@@ -48,7 +49,7 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield batches of whole lines, each without its last line break."""
     rest = b""
     for block in blocks:
-        if b"\n" not in block:  # It holds a progress bar, or the line breaks of an old Mac.
+        if b"\n" not in block:  # The block holds a progress bar, or classic Mac line breaks.
             block = block.replace(b"\r", b"\n")
         batch, has_break, rest = (rest + block).rpartition(b"\n")
         if has_break:

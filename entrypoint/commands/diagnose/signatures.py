@@ -21,7 +21,7 @@ LANDMARKS = "landmarks.yaml"  # Every other file in those folders is a list of s
 
 @dataclass(frozen=True)
 class Signature:
-    """docs/crashes.md describes the fields."""
+    """A signature recognises one cause of a crash. docs/crashes.md describes the fields."""
 
     code: str
     match: re.Pattern[str]
@@ -37,9 +37,9 @@ class Signature:
 
 @dataclass(frozen=True)
 class Landmarks:
-    """data/landmarks.yaml describes the fields."""
+    """Landmarks show how far a start has got. data/landmarks.yaml describes the fields."""
 
-    marks: Mapping[str, str]  # This maps the words in a line to the name of their mark.
+    marks: Mapping[str, str]  # This maps a phrase in a line to the name of its mark.
     trouble: tuple[str, ...]
     errors_as_warnings: tuple[str, ...]
     headers: tuple[re.Pattern[str], ...]
@@ -69,10 +69,10 @@ def landmarks() -> Landmarks:
 
     return Landmarks(
         marks={
-            words: mark
+            phrase: mark
             for document in documents
             for mark, phrases in document.get("marks", {}).items()
-            for words in phrases
+            for phrase in phrases
         },
         trouble=listed("trouble"),
         errors_as_warnings=listed("errors_as_warnings"),

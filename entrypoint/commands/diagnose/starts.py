@@ -8,6 +8,8 @@ from entrypoint.commands.diagnose.clues import Clue, Rank
 
 @dataclass(frozen=True)
 class Evidence:
+    """This is a line that may show the cause, with its line number and the rows around it."""
+
     clue: Clue
     number: int
     row: bytes
@@ -17,13 +19,17 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Failure:
+    """This is a start that failed, with the best evidence of its cause."""
+
     evidence: Evidence
-    figures: Mapping[int, bytes]  # the last line that gave each
+    figures: Mapping[int, bytes]  # This maps each figure's index to the last line that gave it.
     is_fatal: bool
-    is_over: bool = False  # a later start serves
+    is_over: bool = False  # A later start in the log is serving.
 
 
 class Starts:
+    """This tracks the current start of one container, and remembers the last earlier failure."""
+
     def __init__(self) -> None:
         self._earlier: Failure | None = None
         self._begin()
@@ -36,6 +42,7 @@ class Starts:
         self.is_loading = True
 
     def follow(self, clue: Clue, row: bytes) -> None:
+        """Update the state of the start from a line's marks and figures."""
         marks = clue.marks
         if "begins" in marks and (self._best or self.is_serving or not self.is_loading):
             self._close_start()
@@ -46,15 +53,17 @@ class Starts:
             self.is_fatal = self._is_stopping = self.is_loading = False
             self._was_ready = self.is_serving = True
         if not self.is_fatal and not self._is_stopping:
-            self._follow_living(marks)
+            self._follow_running(marks)
         for figure in clue.figures:
             self._figures[figure] = row
 
-    def _follow_living(self, marks: frozenset[str]) -> None:
+    def _follow_running(self, marks: frozenset[str]) -> None:
+        """Apply a line's marks to a start that has neither died nor been told to stop."""
         if "serves" in marks:
             self.is_serving, self.is_loading = True, False
             self._forget_errors()
-            if self._was_ready:  # else the lines may be of several starts, in any order
+            # Without a `ready` line, the lines may come from several starts, in any order.
+            if self._was_ready:
                 self._demote(Rank.CAUSE)
         if "announces" in marks:
             self._demote(Rank.COMPLAINT, Rank.ERROR)
@@ -69,17 +78,20 @@ class Starts:
             self._best.pop(rank, None)
 
     def _demote(self, *ranks: Rank) -> None:
+        """Mark the evidence of these ranks as something that the engine survived."""
         for rank in ranks:
             if rank in self._best:
                 self._best[Rank.PASSED] = self._best.pop(rank)
 
     def _close_start(self) -> None:
+        """Remember the current start's failure, if it has one, before its evidence is dropped."""
         failure = self._current(has_failed=False)
-        # In observe mode, an engine starts after our refusal.
+        # A refusal alone is not a failure here, because in observe mode the engine starts after it.
         if failure and (failure.is_fatal or min(self._best) in (Rank.CAUSE, Rank.ERROR)):
             self._earlier = failure
 
     def wants(self, clue: Clue) -> bool:
+        """Return whether the clue is the first of its rank, or says more than the one kept."""
         if clue.rank is None or self._is_stopping:
             return False
         kept = self._best.get(clue.rank)
@@ -90,17 +102,18 @@ class Starts:
         self._best[evidence.clue.rank] = evidence
 
     def _current(self, has_failed: bool) -> Failure | None:
+        """Return the failure of the current start, or None if its lines show none."""
         if not self._best:
             return None
         rank = min(self._best)
         is_fatal = self.is_fatal or has_failed
-        is_of_a_request = self.is_serving and rank > Rank.CAUSE
-        if not is_fatal and (is_of_a_request or rank == Rank.PASSED):
+        is_request_error = self.is_serving and rank > Rank.CAUSE
+        if not is_fatal and (is_request_error or rank == Rank.PASSED):
             return None
         return Failure(self._best[rank], dict(self._figures), is_fatal)
 
     def failure(self, has_failed: bool) -> Failure | None:
-        """Of the last start that had one."""
+        """Return the failure of the last start that had one, or None if there is none to report."""
         if current := self._current(has_failed):
             return current
         if self._earlier is None or has_failed:
@@ -111,7 +124,10 @@ class Starts:
 
 
 def _refines(new: Clue, kept: Clue) -> bool:
-    """A later line of the same fault may say more. Such a signature has the lower order."""
+    """Return whether a later line gives more detail about the same fault.
+
+    The more detailed of two signatures with one code has the lower order.
+    """
     if not (new.signatures and kept.signatures):
         return False
     later, first = new.signatures[0], kept.signatures[0]

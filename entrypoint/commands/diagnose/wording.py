@@ -1,11 +1,11 @@
-"""From the evidence to a finding, with the log's own numbers."""
+"""Turn the evidence of a failure into a finding that has the log's own numbers."""
 
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose import lines
-from entrypoint.commands.diagnose.clues import EXCEPTION, OUR_ERROR, Rank
+from entrypoint.commands.diagnose.clues import EXCEPTION, LAUNCHER_ERROR, Rank
 from entrypoint.commands.diagnose.signatures import landmarks
 from entrypoint.commands.diagnose.starts import Evidence, Failure
 from entrypoint.core import codes
@@ -34,62 +34,70 @@ class Quote:
 @dataclass(frozen=True)
 class RootCause:
     finding: Finding
-    quote: Quote | None  # A refusal that the launcher logged has none, as it is the finding itself.
+    # A refusal that the launcher logged has no quote, because it is the finding itself.
+    quote: Quote | None
 
 
 def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> RootCause:
+    """Return the finding for a failure. `source` is the pod or service to name in it, if any."""
     evidence = failure.evidence
     text = _whole_message(evidence)
     hidden = frozenset(secrets) | find_secrets([text], {})
-    masked = mask(text, hidden, is_foreign=True)  # before any cut, which could leave half a secret
-    quote = _cut(masked, LONGEST_QUOTE)
+    # Masking comes first, because shortening the text could leave half a secret.
+    masked = mask(text, hidden, is_foreign=True)
+    quote = _shortened(masked, LONGEST_QUOTE)
     basis = fact(f"line {evidence.number}: {quote}")
     fields = _figures([*(lines.parse(row).text for row in failure.figures.values()), text])
     signature = next(
         (each for each in evidence.clue.signatures if not each.after or each.after in fields), None
     )
-    if ours := OUR_ERROR.match(text):
-        message, _, fix = mask(ours["text"], hidden).partition(". Fix: ")
-        finding = Finding(_failure_code(ours["code"]), "error", message, Fix(fix) if fix else None)
+    if refusal := LAUNCHER_ERROR.match(text):
+        message, _, fix = mask(refusal["text"], hidden).partition(". Fix: ")
+        finding = Finding(
+            _failure_code(refusal["code"]), "error", message, Fix(fix) if fix else None
+        )
     elif signature:
         fields |= _groups(signature.match.search(masked) or signature.match.search(text))
-        fields = {name: _cut(mask(value, hidden), LONGEST_FIELD) for name, value in fields.items()}
+        fields = {
+            name: _shortened(mask(value, hidden), LONGEST_FIELD) for name, value in fields.items()
+        }
         cause, fix = filled(signature.cause, fields), filled(signature.fix, fields)
         used = _FIELD.findall(signature.cause + signature.fix)
         numbers = {name: _number(fields.get(name, "")) for name in used}
         known = {name: number for name, number in numbers.items() if number is not None}
         finding = Finding(_failure_code(signature.code), "error", cause, Fix(fix), (), known, basis)
     else:
-        finding = error(codes.CRASH_UNKNOWN, *_unknown(evidence, quote), rests_on=basis)
+        finding = error(codes.CRASH_UNKNOWN, *_unknown_cause(evidence, quote), rests_on=basis)
     message = f"{source}: {finding.message}" if source else finding.message
     if failure.is_over:
-        message = f"{message}. A later start in this log serves"
+        message = f"{message}. A later start in this log is serving"
     finding = replace(finding, message=message, level="warning" if failure.is_over else "error")
-    return RootCause(finding, None if ours else Quote(evidence.number, quote))
+    return RootCause(finding, None if refusal else Quote(evidence.number, quote))
 
 
 def _failure_code(name: str) -> Code:
-    """A signature or a logged refusal names its own code, which stands for a start that failed."""
+    """Return a code for a name that a signature or a logged refusal gives to a failed start."""
     return Code(name, Input.NONE, Effect.FAILS)
 
 
-def _unknown(evidence: Evidence, quote: str) -> tuple[str, str]:
-    """A message and a fix."""
+def _unknown_cause(evidence: Evidence, quote: str) -> tuple[str, str]:
+    """Return the message and the fix for an error that matches no signature."""
     if evidence.clue.rank == Rank.ECHO:
         return (
-            f"the cause is not known, as the log has only its echoes. The first is: {quote}",
-            "give the whole log, with both streams. If this is all of it, a process died without a"
-            " word, most often for lack of memory",
+            "the cause is not known, because the log has only errors that follow from an earlier"
+            f" one. The first is: {quote}",
+            "give the whole log, with both streams. If this is all of it, a process died without"
+            " logging an error, most often for lack of memory",
         )
     return (
-        f"the cause is not known, as no signature matches. The first error is: {quote}"
+        f"the cause is not known, because no signature matches. The first error is: {quote}"
         f"{_frame(evidence)}",
         "read the log around that error, and search the engine's issues for it",
     )
 
 
 def filled(template: str, fields: Mapping[str, str]) -> str:
-    """A part in [[ ]] is left out where the log lacks one of its fields."""
+    """Fill in a template's fields. A part in [[ ]] is left out if one of its fields is unknown."""
 
     def if_known(part: re.Match[str]) -> str:
         return part[1] if all(name in fields for name in _FIELD.findall(part[1])) else ""
@@ -99,15 +107,18 @@ def filled(template: str, fields: Mapping[str, str]) -> str:
 
 
 def in_general(template: str) -> str:
-    """With each field's name in its place."""
+    """Return the template with each field's name, in capitals, in place of its value."""
     return filled(template, {name: name.upper() for name in _FIELD.findall(template)})
 
 
 def _whole_message(evidence: Evidence) -> str:
-    """With its next line, where it only leads up to that one, as pydantic's and NCCL's do."""
+    """Return the error's message, joined to the next lines if it only introduces them.
+
+    The errors of pydantic and NCCL do that. Unknown text before an exception's name is dropped.
+    """
     text = lines.parse(evidence.row).text.strip()
     if re.search(r"validation errors? for \w+$|:$", text):
-        following = _of_its_process(evidence, evidence.after)
+        following = _from_same_process(evidence, evidence.after)
         text = " ".join([text, *following[: 2 if "validation" in text else 1]])
         text = re.sub(r" \[type=.*", "", text)
     start = None if evidence.clue.signatures or "[preflight]" in text else EXCEPTION.search(text)
@@ -116,18 +127,23 @@ def _whole_message(evidence: Evidence) -> str:
 
 
 def _frame(evidence: Evidence) -> str:
-    """Where it was raised: `AssertionError` alone says nothing."""
-    frames = _FRAME.findall("\n".join(_of_its_process(evidence, evidence.before)))
+    """Return the place where the error was raised, or "" if the log shows no traceback.
+
+    An error such as `AssertionError` says nothing without it.
+    """
+    frames = _FRAME.findall("\n".join(_from_same_process(evidence, evidence.before)))
     return f" (at {frames[-1][0][-LONGEST_FIELD:]}:{frames[-1][1]})" if frames else ""
 
 
-def _of_its_process(evidence: Evidence, rows: list[bytes]) -> list[str]:
+def _from_same_process(evidence: Evidence, rows: list[bytes]) -> list[str]:
+    """Return the text of the rows that the evidence's own process may have logged."""
     process, source = lines.parse(evidence.row).process, lines.source_of(evidence.row)
     near = [lines.parse(lines.unwrapped(row)) for row in rows if lines.source_of(row) == source]
     return [line.text.strip() for line in near if line.process in (process, "") and line.text]
 
 
 def _figures(texts: list[str]) -> dict[str, str]:
+    """Return the figures in these lines by name. A later line overrides an earlier one."""
     found: dict[str, str] = {}
     for text in texts:
         for figure in landmarks().figures:
@@ -140,7 +156,10 @@ def _groups(found: re.Match[str] | None) -> dict[str, str]:
 
 
 def _number(text: str) -> Number:
-    """Sizes are bytes. The engines write MB where they mean MiB."""
+    """Return a field as a number, or None if it is not one.
+
+    A size is returned in bytes. The engines write MB where they mean MiB.
+    """
     if size := _SIZE.fullmatch(text):
         count = parse_size(size[2], binary=True)
         return -count if count and size[1] else count
@@ -149,5 +168,5 @@ def _number(text: str) -> Number:
     return float(text) if re.fullmatch(r"\d{1,9}\.\d+", text) else None
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}..."
+def _shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."

@@ -29,7 +29,7 @@ from entrypoint.util.units import counted
 
 
 @dataclass(frozen=True)
-class Asked:
+class FitOptions:
     """This holds what the command line asks for."""
 
     model: str
@@ -37,19 +37,21 @@ class Asked:
     context: int | None
     concurrency: int
     cards: Sequence[tuple[Card, int | None]]
-    node: Machine  # Everything but its GPUs holds for every row of the answer.
+    node: Machine  # Every row of the answer uses this machine, with other GPUs.
     json: bool
-    lists: bool
+    list_catalogue: bool
 
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     asked = _read_options(args)
-    if asked.lists:
+    if asked.list_catalogue:
         show(json.dumps(output.catalogue_as_json()) if asked.json else output.catalogue_as_text())
         return 0
-    # These would choose among this machine's GPUs, and not among the catalogue's.
+    # These variables select among this machine's GPUs, and `fit` tries the catalogue's.
     env = {name: value for name, value in env.items() if name not in CHOOSE_GPUS}
-    if is_offline(env):  # llama-server ignores the library's variable, but `fit` starts no engine.
+    # llama-server ignores the Hugging Face library's offline variables. `fit` starts no engine, so
+    # it obeys them for both engines.
+    if is_offline(env):
         env["LLAMA_OFFLINE"] = env["LLAMA_ARG_OFFLINE"] = "1"
     request = read_request(_invocation(asked), env)
     trials = Trials(request, asked.node)
@@ -63,12 +65,12 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     return 0 if answer.options else REFUSED
 
 
-def _read_options(args: Sequence[str]) -> Asked:
+def _read_options(args: Sequence[str]) -> FitOptions:
     options = parse_options("fit", args)
     if not options.model and not options.list:
         raise wrong_call("fit", "name a model: a folder, a GGUF file or a hub id")
     named = (parse_cards(text) for given in options.gpu for text in given.split(","))
-    return Asked(
+    return FitOptions(
         model=options.model or "",
         engine_args=options.engine_args,
         context=options.context,
@@ -76,55 +78,60 @@ def _read_options(args: Sequence[str]) -> Asked:
         cards=[(card, count) for cards, count in named for card in cards],
         node=machine_named(options.machine),
         json=options.json,
-        lists=options.list,
+        list_catalogue=options.list,
     )
 
 
-def _invocation(asked: Asked) -> Invocation:
-    """The engine's arguments may begin with its command."""
+def _invocation(asked: FitOptions) -> Invocation:
+    """Return the engine's arguments with the model put first, after any command that they name."""
     invocation = read_invocation(asked.engine_args)
     return replace(invocation, words=(asked.model, *invocation.words))
 
 
-def _answer(trials: Trials, asked: Asked) -> tuple[output.Answer, list[Finding]]:
-    read, nothing = trials.read, output.Answer(trials.engine.name, trials.fitter.small_cache)
+def _answer(trials: Trials, asked: FitOptions) -> tuple[output.Answer, list[Finding]]:
+    """Return the answer, which is empty if the model cannot be sized, and the findings to log."""
+    read, no_answer = trials.read, output.Answer(trials.engine.name, trials.fitter.small_cache)
     findings = [
         finding
         for finding in read.findings
         if finding.level in ("warning", "error") or Role.DESCRIBES_MODEL in finding.code.role
     ]
     if any(finding.level == "error" for finding in findings):
-        return nothing, findings
+        return no_answer, findings
     if read.draft.model is None:
-        fix = "give a local folder, a GGUF file, or a hub id that you may read"
-        return nothing, [
-            *findings,
-            warning(codes.MODEL_UNSIZED, "fit needs the model's headers", fix),
-        ]
+        message = "fit cannot size the model without its headers"
+        fix = "give a local folder, a GGUF file, or a hub id that you have access to"
+        return no_answer, [*findings, warning(codes.MODEL_UNSIZED, message, fix)]
     given = trials.fitter.given(read.draft)
     if asked.context and asked.context > max(given.full_context, given.context or 0):
         message = (
             f"--context {asked.context} is more than the model's {given.full_context:,} tokens"
         )
         fix = f"pass `--context {given.full_context}` or less"
-        return nothing, [*findings, warning(codes.CONTEXT_BEYOND_MODEL, message, fix)]
+        too_long = warning(codes.CONTEXT_BEYOND_MODEL, message, fix, about="--context")
+        return no_answer, [*findings, too_long]
     search = CardSearch(trials, _demand(trials, asked, given))
     candidates = _candidates(asked, given, trials.fitter.counts)
-    options, halved = search.options(candidates)
+    options, small_cache_only = search.options(candidates)
     if not options:
-        findings += _why_not(search, candidates)
+        findings += _reasons_for_no_fit(search, candidates)
     pod = search.cpu_pod() if (given.gpus or 1) == 1 else None
-    return replace(nothing, demand=search.demand, options=options, halved=halved, pod=pod), findings
+    answer = replace(
+        no_answer, demand=search.demand, options=options, small_cache_only=small_cache_only, pod=pod
+    )
+    return answer, findings
 
 
-def _demand(trials: Trials, asked: Asked, given: Given) -> Demand:
+def _demand(trials: Trials, asked: FitOptions, given: Given) -> Demand:
+    """Ask for the user's context, or else for any from a useful length to the model's own."""
     if context := asked.context or given.context:
         return Demand(asked.concurrency, context, context)
     useful = max(USEFUL_CONTEXT, trials.read.draft.request.settings.min_context or 0)
     return Demand(asked.concurrency, min(useful, given.full_context), given.full_context)
 
 
-def _candidates(asked: Asked, given: Given, usual: Sequence[int]) -> list[Candidate]:
+def _candidates(asked: FitOptions, given: Given, usual_counts: Sequence[int]) -> list[Candidate]:
+    """Return the cards to try, each with the user's GPU count or else the usual ones."""
     if (given.gpus or 0) > MOST_CARDS:
         raise UsageError(
             f"the engine's arguments use {given.gpus} GPUs; fit sizes up to {MOST_CARDS}"
@@ -137,12 +144,12 @@ def _candidates(asked: Asked, given: Given, usual: Sequence[int]) -> list[Candid
                 f"--gpu {card.name}:{count} differs from the {counted(given.gpus or 1, 'GPU')} that"
                 " the engine's arguments use; leave out one or the other"
             )
-        settled = count or given.gpus
-        if settled is None:
-            counts = [n for n in usual if n <= card.per_node]
+        fixed_count = count or given.gpus
+        if fixed_count is None:
+            counts = [size for size in usual_counts if size <= card.per_node]
             candidates.append(Candidate(card, counts, shows_all=bool(asked.cards)))
-        elif asked.cards or settled <= card.per_node:
-            candidates.append(Candidate(card, [settled], shows_all=True))
+        elif asked.cards or fixed_count <= card.per_node:
+            candidates.append(Candidate(card, [fixed_count], shows_all=True))
     if not candidates:
         raise UsageError(
             f"the engine's arguments use {given.gpus} GPUs, more than a usual machine has; name a"
@@ -151,9 +158,11 @@ def _candidates(asked: Asked, given: Given, usual: Sequence[int]) -> list[Candid
     return candidates
 
 
-def _why_not(search: CardSearch, candidates: Sequence[Candidate]) -> list[Finding]:
+def _reasons_for_no_fit(search: CardSearch, candidates: Sequence[Candidate]) -> list[Finding]:
     """Return what a start would say on the largest set of GPUs that was tried."""
-    card, counts, _ = max(candidates, key=lambda c: c.counts[-1] * (c.card.gpu.total or 0))
+    card, counts, _ = max(
+        candidates, key=lambda candidate: candidate.counts[-1] * (candidate.card.gpu.total or 0)
+    )
     draft = search.on_cards(card, counts[-1])
     if search.demand.is_fixed:
         draft = draft.changed(SetFlag(search.trials.fitter.context_flag, search.demand.least))

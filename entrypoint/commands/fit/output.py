@@ -1,4 +1,4 @@
-"""What `fit` prints."""
+"""Format the answer of `fit` and the catalogue of GPUs, as text or as JSON."""
 
 import shlex
 from collections.abc import Collection, Iterator, Sequence
@@ -14,27 +14,29 @@ from entrypoint.rules.platform_fixes import quantity
 from entrypoint.util.masking import mask, mask_argv, mask_env, printable
 from entrypoint.util.units import counted, human
 
-CLOSE = "the room to spare is within our error"
+WITHIN_ERROR_NOTE = "the spare memory is within the error of the estimate"
 
 
 @dataclass(frozen=True)
 class Answer:
+    """This is the result of the search."""
+
     engine: str
-    small_cache: Sequence[SetFlag]
-    demand: Demand | None = None  # None where the model could not be sized
+    small_cache: Sequence[SetFlag]  # These flags halve the KV cache.
+    demand: Demand | None = None  # This is None if the model could not be sized.
     options: Sequence[CardChoice] = ()
-    halved: Sequence[CardChoice] = ()  # those that serve only with the small cache
-    pod: tuple[int, FittingStart] | None = None
+    small_cache_only: Sequence[CardChoice] = ()  # These meet the demand only with those flags.
+    pod: tuple[int, FittingStart] | None = None  # This is a CPU pod's memory limit and its start.
 
 
 def as_json(answer: Answer, secrets: Collection[str]) -> dict[str, Any]:
     def option_as_json(option: CardChoice) -> dict[str, Any]:
-        halved = option.with_small_cache
+        with_small_cache = option.with_small_cache
         return {
             "gpu": option.card.name,
             "count": option.count,
             **_start_as_json(option.start, secrets),
-            "with_small_cache": halved and _sizes(halved),
+            "with_small_cache": with_small_cache and _sizes(with_small_cache),
         }
 
     cpu = None
@@ -44,7 +46,7 @@ def as_json(answer: Answer, secrets: Collection[str]) -> dict[str, Any]:
         "schema": report.SCHEMA,
         "engine": answer.engine,
         "options": [option_as_json(option) for option in answer.options],
-        "only_with_small_cache": [option_as_json(option) for option in answer.halved],
+        "only_with_small_cache": [option_as_json(option) for option in answer.small_cache_only],
         "cpu": cpu,
     }
 
@@ -72,53 +74,67 @@ def as_text(answer: Answer, secrets: Collection[str]) -> str:
 
 def _lines(answer: Answer, secrets: Collection[str]) -> Iterator[str]:
     assert answer.demand is not None
-    notes: dict[str, int] = {}  # and the number that marks each
+    notes: dict[str, int] = {}  # This maps each footnote's text to its number.
     small_cache = " ".join(map(str, answer.small_cache))
     if answer.options:
-        halved = f"With {answer.small_cache[0].value}"
-        heading = ("GPU", "Count", "Split", "Context", "Requests", halved, "Notes", "Command")
+        small_cache_column = f"With {answer.small_cache[0].value}"
+        heading = (
+            "GPU",
+            "Count",
+            "Split",
+            "Context",
+            "Requests",
+            small_cache_column,
+            "Notes",
+            "Command",
+        )
         yield from _table([heading, *(_row(option, notes, secrets) for option in answer.options)])
         yield ""
         yield "Requests: how many at once can each fill the context."
         if any(option.with_small_cache for option in answer.options):
-            yield f"{halved}: requests x context, with `{small_cache}`."
+            yield f"{small_cache_column}: requests x context, with `{small_cache}`."
     else:
         wanted = counted(answer.demand.requests, "request")
         yield f"None of the GPUs tried serves {wanted} of {answer.demand.least:,} tokens."
-    if answer.halved:
-        names = ", ".join(f"{option.card.name}:{option.count}" for option in answer.halved)
+    if answer.small_cache_only:
+        names = ", ".join(
+            f"{option.card.name}:{option.count}" for option in answer.small_cache_only
+        )
         yield f"Only with `{small_cache}`: {names}."
     if answer.pod:
         limit, start = answer.pod
         serves = (
             f"{counted(start.capacity.requests, 'request')} of {start.capacity.context:,} tokens"
         )
-        marked = f"{serves} {_marks(start, notes)}".rstrip()
+        marked = f"{serves} {_footnote_marks(start, notes)}".rstrip()
         yield f"A CPU pod needs {quantity(limit)} for {marked}: {_command(start, secrets)}"
     yield from (f"[{number}] {mask(note, secrets)}" for note, number in notes.items())
 
 
 def _row(option: CardChoice, notes: dict[str, int], secrets: Collection[str]) -> Sequence[str]:
-    capacity, halved = option.start.capacity, option.with_small_cache
+    capacity, with_small_cache = option.start.capacity, option.with_small_cache
     return (
         option.card.name,
         str(option.count),
         capacity.split or "-",
         f"{capacity.context:,}",
         f"{capacity.requests:,}",
-        f"{halved.requests:,} x {halved.context:,}" if halved else "-",
-        _marks(option.start, notes),
+        f"{with_small_cache.requests:,} x {with_small_cache.context:,}"
+        if with_small_cache
+        else "-",
+        _footnote_marks(option.start, notes),
         _command(option.start, secrets),
     )
 
 
-def _marks(start: FittingStart, notes: dict[str, int]) -> str:
-    own = [f"{finding.code}: {finding.message}" for finding in start.warnings]
+def _footnote_marks(start: FittingStart, notes: dict[str, int]) -> str:
+    """Return the start's footnote marks, such as `[1][3]`, and add any new footnote to `notes`."""
+    texts = [f"{finding.code}: {finding.message}" for finding in start.warnings]
     if start.capacity.doubt:
-        own.insert(0, f"unverified, as {start.capacity.doubt}")
+        texts.insert(0, f"unverified, because {start.capacity.doubt}")
     if start.capacity.is_close:
-        own.insert(0, CLOSE)
-    return "".join(f"[{notes.setdefault(note, len(notes) + 1)}]" for note in own)
+        texts.insert(0, WITHIN_ERROR_NOTE)
+    return "".join(f"[{notes.setdefault(note, len(notes) + 1)}]" for note in texts)
 
 
 def _command(start: FittingStart, secrets: Collection[str]) -> str:

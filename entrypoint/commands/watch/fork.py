@@ -1,4 +1,4 @@
-"""Split in two: a child that becomes the engine, and a parent that becomes its watcher."""
+"""Fork the launcher into a child that becomes the engine and a parent that watches it."""
 
 import contextlib
 import fcntl
@@ -19,8 +19,8 @@ from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.cgroups import memory_folder, read_limits
 from entrypoint.request.settings import Settings
 
-PR_SET_CHILD_SUBREAPER = 36  # linux/prctl.h
-_BOOT = """\
+PR_SET_CHILD_SUBREAPER = 36  # The value comes from linux/prctl.h.
+_WATCHER_PROGRAM = """\
 import marshal, sys
 with open(int(sys.argv[1]), "rb") as file:
     sys.path[:], facts = marshal.load(file)
@@ -31,7 +31,10 @@ parent.watch(Handover(*facts))
 
 
 def leave_a_watcher(plan: Plan, settings: Settings) -> None:
-    """Returns only in the child. After an exception, this process is still alone and whole."""
+    """Fork, and turn the parent into the watcher. Only the child returns.
+
+    If this raises an exception, there was no fork, and the process can still exec the engine.
+    """
     folder = memory_folder()
     note = info(
         codes.WATCH_MEMORY,
@@ -48,14 +51,15 @@ def leave_a_watcher(plan: Plan, settings: Settings) -> None:
         note=f"{report.finding_as_text(note)}\n",
         cgroup=str(folder) if folder else None,
         limit=read_limits().memory,
-        planned=_planned(plan),
+        planned=_planned_host_bytes(plan),
         log_format=settings.log_format,
         secrets=plan.secrets,
     )
     with contextlib.ExitStack() as descriptors:
-        channels = [(*_channel(group[0], descriptors), group) for group in _outputs()]
+        channels = [(*_channel(group[0], descriptors), group) for group in _output_groups()]
         _adopt_orphans()
-        # They wait, through the parent's exec, until it asks for them. `become` frees the child's.
+        # Signals stay pending, through the parent's exec, until the watcher waits for them. The
+        # child unblocks them before it execs the engine.
         signal.pthread_sigmask(signal.SIG_BLOCK, parent.SIGNALS)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
@@ -69,22 +73,29 @@ def leave_a_watcher(plan: Plan, settings: Settings) -> None:
                 os.dup2(writer, output)
 
 
-def _planned(plan: Plan) -> int | None:
+def _planned_host_bytes(plan: Plan) -> int | None:
     if plan.memory is None:
         return None
     return plan.memory.total if plan.memory.place == "host" else plan.memory.host
 
 
 def _port(plan: Plan) -> int | None:
-    """A start that is left as asked has had no arguments read."""
+    """Return the engine's port, or None if it is unknown.
+
+    The plan has no port if the start was left as asked, so the last --port in the command is used.
+    """
     typed = re.findall(r"\0--port[\0=](\d{1,5})\b", "\0".join(plan.argv))
     if plan.port is None and typed:
         return int(typed[-1])
     return plan.port
 
 
-def _outputs() -> list[tuple[int, ...]]:
-    """Those that are open. Two that lead to one place share a pipe, which keeps their order."""
+def _output_groups() -> list[tuple[int, ...]]:
+    """Return the descriptors of standard output and standard error, grouped by destination.
+
+    A closed stream is left out. Two streams with one destination share a pipe, which keeps their
+    lines in order.
+    """
     outputs = [number for number, stream in ((1, sys.stdout), (2, sys.stderr)) if stream]
     if len(outputs) == 2 and os.path.sameopenfile(*outputs):
         return [(1, 2)]
@@ -92,47 +103,57 @@ def _outputs() -> list[tuple[int, ...]]:
 
 
 def _channel(output: int, descriptors: contextlib.ExitStack) -> tuple[int, int]:
-    """A reading and a writing end. Neither takes the number of a closed standard stream."""
+    """Return the reading and the writing end of a pipe, or of a terminal if the output is one.
+
+    Both descriptors are 3 or higher, so neither takes the number of a closed standard stream.
+    """
     ends = []
-    for end in _terminal_like(output) if os.isatty(output) else os.pipe():
+    for end in _pseudo_terminal(output) if os.isatty(output) else os.pipe():
         ends.append(fcntl.fcntl(end, fcntl.F_DUPFD_CLOEXEC, 3))
         descriptors.callback(os.close, ends[-1])
         os.close(end)
     return ends[0], ends[1]
 
 
-def _terminal_like(output: int) -> tuple[int, int]:
-    """The engines colour what they write to a terminal."""
+def _pseudo_terminal(output: int) -> tuple[int, int]:
+    """Open a pseudo-terminal of the output's size, because the engines use colour on a terminal."""
     import termios
     import tty
 
     reader, writer = os.openpty()
-    tty.setraw(writer)  # the real terminal adds its own carriage returns
+    tty.setraw(writer)  # The real terminal adds its own carriage returns.
     fcntl.ioctl(writer, termios.TIOCSWINSZ, fcntl.ioctl(output, termios.TIOCGWINSZ, bytes(8)))
     return reader, writer
 
 
 def _adopt_orphans() -> None:
-    """PID 1 gets them unasked. Beside a modelcar, we are not PID 1."""
+    """Make this process the parent of the engine's orphans, so that it can reap them.
+
+    PID 1 gets them anyway, but the launcher is not PID 1 in a pod with a modelcar.
+    """
     if os.getpid() != 1:
-        with contextlib.suppress(ImportError, OSError):  # then they go to PID 1
+        with contextlib.suppress(ImportError, OSError):  # If this fails, the orphans go to PID 1.
             import ctypes
 
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _become_watcher(handover: Handover) -> NoReturn:
-    """A fresh interpreter holds a third of this one's memory. Failing that, this one watches."""
+    """Exec the watcher in a fresh interpreter, which needs a third of this one's memory.
+
+    If the exec fails, the watcher runs in this interpreter.
+    """
     with contextlib.suppress(Exception):
         path = [*sys.path, str(Path(__file__).parents[3])]
-        file = os.memfd_create("handover", 0)  # the arguments would show the secrets
+        # The handover travels in a file, because a command line would expose its secrets.
+        file = os.memfd_create("handover", 0)
         os.write(file, marshal.dumps((path, tuple(handover))))
         os.lseek(file, 0, os.SEEK_SET)
         for reader, _ in handover.streams:
             os.set_inheritable(reader, True)
         needs_home = "PYTHONHOME" in os.environ and not sys.flags.ignore_environment
         options = "-BS" if needs_home else "-BIS"
-        # The engine's allocator, preloaded, would take 9 MiB more.
+        # Preloading the engine's allocator would cost the watcher 9 MiB more.
         env = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
-        os.execve(sys.executable, [sys.executable, options, "-c", _BOOT, str(file)], env)
+        os.execve(sys.executable, [sys.executable, options, "-c", _WATCHER_PROGRAM, str(file)], env)
     parent.watch(handover)

@@ -1,4 +1,4 @@
-"""The launcher hands these facts to the parent, which runs in a fresh interpreter."""
+"""The launcher hands these facts to the watcher, which runs in a fresh interpreter."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,15 +9,17 @@ if TYPE_CHECKING:
 class Handover(NamedTuple):
     """Every field is plain data, because `marshal` carries it across an exec."""
 
-    engine: int  # its PID
-    streams: list[tuple[int, int]]  # where its output arrives, and where that goes
+    engine: int  # This is the engine's PID.
+    # Each pair is a descriptor to read the engine's output from, and the one to copy it to.
+    streams: list[tuple[int, int]]
     port: int | None
     loading_lines: list[bytes]  # The `Engine` interface describes these two.
     serving_lines: list[bytes]
     termination_log: str
-    note: str  # for that log, with {} for the figures
-    cgroup: str | None  # the folder of our memory cgroup
-    limit: int | None
-    planned: int | None  # the host's bytes, in the worst hour
+    note: str  # This is a line for the termination log, with {} in place of the memory figures.
+    cgroup: str | None  # This is the folder of the container's memory cgroup.
+    limit: int | None  # This is the container's memory limit in bytes.
+    # The plan expects the engine to hold this many bytes of the host at its peak.
+    planned: int | None
     log_format: str
     secrets: "Secrets"

@@ -1,4 +1,4 @@
-"""The container's memory, kept in the termination log, since an OOM kill may take us too."""
+"""Keep the container's memory use in the termination log, as an OOM kill may end the watcher."""
 
 import contextlib
 import os
@@ -8,12 +8,15 @@ from entrypoint.commands.watch.handover import Handover
 from entrypoint.machine.kernel_files import counters_of, held_bytes
 
 MIB = 2**20
-MOVING_SECONDS, STEADY_SECONDS = 0.1, 1.0  # between readings
+# The next reading comes sooner while the memory in use is changing.
+CHANGING_SECONDS, STEADY_SECONDS = 0.1, 1.0
 # An engine may be slow to notice that a worker is gone. vLLM takes up to a minute.
 RECENT_KILL_SECONDS = 120
 
 
 class Gauge:
+    """This reads the cgroup's memory use and OOM kills, and keeps a note in the termination log."""
+
     def __init__(self, handover: Handover) -> None:
         self._handover = handover
         self._started = time.monotonic()
@@ -25,11 +28,12 @@ class Gauge:
 
     @property
     def saw_oom_kill(self) -> bool:
+        """Return whether a process was killed for memory recently enough to explain a failure."""
         killed_at = self._killed_at
         return killed_at is not None and time.monotonic() - killed_at < RECENT_KILL_SECONDS
 
     def read(self) -> float:
-        """Take a reading, and say in how many seconds the next is due."""
+        """Take a reading, and return the number of seconds until the next one is due."""
         kills = self._counters("memory.events", "memory.oom_control").get("oom_kill")
         if kills and self._kills is not None and kills > self._kills:
             self._killed_at = time.monotonic()
@@ -44,10 +48,10 @@ class Gauge:
         self._noted_mib = mib
         if self._is_noting:
             self._write(self._note(held))
-        return MOVING_SECONDS
+        return CHANGING_SECONDS
 
     def withdraw_note(self) -> None:
-        """The container is ending for another reason."""
+        """Empty the termination log and stop writing it, as the container is ending another way."""
         if self._is_noting:
             self._is_noting = False
             self._write("")
@@ -63,7 +67,8 @@ class Gauge:
         return self._handover.note.format(", ".join(parts))
 
     def _write(self, text: str) -> None:
-        # Only Kubernetes makes the file. It is never empty between two notes.
+        # Only Kubernetes creates the file. It is truncated after the write, so that it is never
+        # empty between two notes.
         with contextlib.suppress(OSError):
             file = os.open(self._handover.termination_log, os.O_WRONLY | os.O_NONBLOCK)
             try:
@@ -72,7 +77,7 @@ class Gauge:
                 os.close(file)
 
     def _counters(self, *names: str) -> dict[str, int]:
-        """Of the first file that this version of cgroups has."""
+        """Return the counters of the first of these files that the cgroup has, or an empty dict."""
         for name in names if self._handover.cgroup else ():
             if counters := counters_of(f"{self._handover.cgroup}/{name}"):
                 return counters

@@ -1,4 +1,4 @@
-"""Pass the engine's output on unchanged, and keep its end."""
+"""Pass the engine's output on unchanged, and keep the end of it for the diagnosis."""
 
 import contextlib
 import mmap
@@ -6,18 +6,19 @@ import os
 import select
 import threading
 
-CHUNK = 1 << 16  # a pipe's capacity on Linux
-LAST_READS = 32  # enough to empty a terminal, or the largest pipe (1 MiB)
-KEPT_BYTES = 1 << 20  # the longest crash that we have seen, of two workers, printed 0.3 MiB
-LONGEST_UNFINISHED = 1 << 13
+CHUNK = 1 << 16  # This is a pipe's capacity on Linux.
+LAST_READS = 32  # This many reads empty a terminal, or the largest pipe (1 MiB).
+KEPT_BYTES = 1 << 20  # The longest crash that was seen, of two workers, printed 0.3 MiB.
+LONGEST_UNFINISHED = 1 << 13  # A line with no end yet is stored anyway once it is longer than this.
 IDLE_MILLISECONDS = 250
 
 
 class Tail:
-    """The last bytes of all streams, in whole lines so that two streams do not cut each other's."""
+    """This keeps the last bytes of all streams, by whole lines so that the streams do not mix."""
 
     def __init__(self) -> None:
-        # A ring, whose pages cost nothing until they are written. A heap would fragment.
+        # The pages of this ring buffer cost nothing until they are written. Keeping the lines on
+        # the heap would fragment it.
         self._ring = mmap.mmap(-1, KEPT_BYTES, mmap.MAP_PRIVATE)
         self._is_full = False
         self._unfinished: dict[int, bytes] = {}
@@ -45,7 +46,7 @@ class Tail:
 
 
 class Relay:
-    """One stream, on a thread of its own: a stalled reader holds up nothing else."""
+    """This copies one stream on its own thread, so that a stalled reader delays nothing else."""
 
     def __init__(self, source: int, target: int, tail: Tail) -> None:
         self._source, self._target, self._tail = source, target, tail
@@ -55,20 +56,21 @@ class Relay:
         self.ends_mid_line = False
 
     def keep_running(self) -> None:
-        """Also after a fault, or where there was no thread to be had."""
+        """Start the thread if it is not running, as after a fault or a failure to start it."""
         if not self.is_done and not (self._thread and self._thread.is_alive()):
             self._thread = threading.Thread(target=self._run, daemon=True)
             self._thread.start()
 
     def close(self) -> None:
-        """The engine has ended. Its orphans may hold the pipe open, and go on writing."""
+        """Finish after a few more reads, because the engine's orphans may go on writing."""
         self._is_closing = True
 
     def _run(self) -> None:
         source, reads_left = select.poll(), LAST_READS
         source.register(self._source, select.POLLIN)
         while reads_left:
-            is_closing = self._is_closing  # before the poll, so that no last write is missed
+            # The flag is read before the poll, so that the engine's last write is not missed.
+            is_closing = self._is_closing
             if not source.poll(IDLE_MILLISECONDS):
                 if is_closing:
                     break
@@ -76,7 +78,7 @@ class Relay:
             data = self._read()
             if not data:
                 break
-            with contextlib.suppress(Exception):  # only the diagnosis would suffer
+            with contextlib.suppress(Exception):  # A failure here affects only the diagnosis.
                 self._tail.add(self._source, data)
             self._write(data)
             if is_closing:
@@ -86,7 +88,7 @@ class Relay:
     def _read(self) -> bytes:
         try:
             return os.read(self._source, CHUNK)
-        except OSError:  # how a terminal says that its other end is closed
+        except OSError:  # A terminal raises this when its other end is closed.
             return b""
 
     def _write(self, data: bytes) -> None:
@@ -96,5 +98,6 @@ class Relay:
                 data = data[os.write(self._target, data) :]
             except BlockingIOError:
                 select.select([], [self._target], [])
-            except OSError:  # no reader, or no space: these bytes are lost, as they would be bare
+            except OSError:
+                # The reader is gone or the disk is full. The engine would lose these bytes too.
                 return

@@ -1,4 +1,4 @@
-"""End an engine that is told to stop while it loads. By itself it can take minutes, or hang."""
+"""Kill an engine that is told to stop while it loads, as it could take minutes to exit, or hang."""
 
 import contextlib
 import os
@@ -7,11 +7,14 @@ import signal
 from entrypoint.commands.watch.handover import Handover
 from entrypoint.machine.process_tree import with_descendants
 
-LISTEN = "0A"  # in /proc/net/tcp
+LISTEN = "0A"  # This is the state of a listening socket in /proc/net/tcp.
 
 
 def is_loading(output: bytes, handover: Handover) -> bool:
-    """The log and the port must agree, because an engine that serves must finish its requests."""
+    """Return whether both the log and the port show that the engine is still loading.
+
+    They must agree, because an engine that is serving must be left to finish its requests.
+    """
     has_begun = any(line in output for line in handover.loading_lines)
     may_serve = any(line in output for line in handover.serving_lines)
     if not handover.port or not has_begun or may_serve:

@@ -1,4 +1,4 @@
-"""Say why the engine failed. This runs only then, so it may import the whole launcher."""
+"""Report why the engine failed. This runs only after it ends, so it may import the launcher."""
 
 import contextlib
 import os
@@ -17,9 +17,9 @@ from entrypoint.core.finding import Finding, error, warning
 from entrypoint.util.masking import Secrets
 from entrypoint.util.units import human
 
-READER_SECONDS = 1  # a stalled reader must not hold up the restart
-# As a shell would have printed them, for which there are signatures.
-SHELL_WORDS = {
+READER_SECONDS = 1  # A stalled reader of the log must not delay the restart for longer than this.
+# A shell prints these messages for a process that a signal killed. Each has a signature.
+SHELL_MESSAGES = {
     signal.SIGKILL: "Killed",
     signal.SIGSEGV: "Segmentation fault",
     signal.SIGILL: "Illegal instruction",
@@ -29,11 +29,13 @@ SHELL_WORDS = {
 
 @dataclass(frozen=True)
 class Ending:
-    code: int  # the exit code, or minus the signal
+    """This describes how the engine ended."""
+
+    code: int  # This is the exit code, or the negative of the signal.
     saw_oom_kill: bool
-    peak: int | None
-    output: bytes  # its last part
-    is_mid_line: bool = False
+    peak: int | None  # This is the most memory that the container held, in bytes.
+    output: bytes  # This is the end of the engine's output.
+    is_mid_line: bool = False  # The output stopped without a line break.
 
     def __str__(self) -> str:
         if self.code < 0:
@@ -42,19 +44,19 @@ class Ending:
 
 
 def announce(ending: Ending, handover: Handover) -> None:
+    """Write the cause of a failure, if there was one, to the termination log and the log."""
     try:
         # A server can exit with 0 after its engine has died, as vLLM does.
         if ending.code == 0 and not diagnose([ending.output]).has_crashed:
             return
         finding, secrets = judge(ending, handover)
-        # First, as the log's reader may be stalled.
+        # The termination log comes first, because the log's reader may be stalled.
         report.write_termination_log([finding], secrets)
-    except Exception as failure:  # an empty termination log lets the kubelet show the log's end
+    # The termination log stays empty, so the kubelet can show the end of the log instead.
+    except Exception as failure:
         message = f"{ending}, and the diagnosis failed ({type(failure).__name__})"
-        finding, secrets = (
-            warning(codes.WATCH_FAILED, message, "read the log above"),
-            handover.secrets,
-        )
+        finding = warning(codes.WATCH_FAILED, message, "read the log above")
+        secrets = handover.secrets
     if sys.stderr is None or not select.select([], [2], [], READER_SECONDS)[1]:
         return
     if ending.is_mid_line:
@@ -64,20 +66,20 @@ def announce(ending: Ending, handover: Handover) -> None:
 
 
 def judge(ending: Ending, handover: Handover) -> tuple[Finding, Secrets]:
-    """Return the finding, and the secrets to keep out of it."""
+    """Return the finding that explains the failure, and the secrets to mask in it."""
     diagnosis = diagnose([ending.output], has_failed=True, secrets=handover.secrets)
     finding = _without_line_number(diagnosis.causes[0]) if diagnosis.causes else None
     was_killed = ending.code == -signal.SIGKILL
     is_explained = finding is not None and not _may_be_oom_kill(finding)
     if ending.saw_oom_kill and (was_killed or not is_explained):
         return _out_of_memory(ending, handover), diagnosis.secrets
-    if (finding is None or was_killed) and -ending.code in SHELL_WORDS:
-        said = SHELL_WORDS[signal.Signals(-ending.code)].encode()
-        finding = replace(diagnose([said]).findings[0], rests_on=fact("the signal"))
+    if (finding is None or was_killed) and -ending.code in SHELL_MESSAGES:
+        shell_message = SHELL_MESSAGES[signal.Signals(-ending.code)].encode()
+        finding = replace(diagnose([shell_message]).findings[0], rests_on=fact("the signal"))
     if finding is None:
         finding = error(
             codes.CRASH_UNKNOWN,
-            "the cause is not known, as it logged no error",
+            "the cause is not known, because it logged no error",
             "read the last lines of the log",
             rests_on=fact("the exit status"),
         )
@@ -85,7 +87,7 @@ def judge(ending: Ending, handover: Handover) -> tuple[Finding, Secrets]:
 
 
 def _without_line_number(cause: RootCause) -> Finding:
-    """A line's number would mislead, because the watcher keeps only the end of the log."""
+    """Return the finding without its line number, as the watcher has only the end of the log."""
     if cause.quote is None:
         return cause.finding
     return replace(cause.finding, rests_on=fact(cause.quote.text))
@@ -100,12 +102,11 @@ def _may_be_oom_kill(finding: Finding) -> bool:
 def _out_of_memory(ending: Ending, handover: Handover) -> Finding:
     figures = {"planned": handover.planned, "peak": ending.peak, "limit": handover.limit}
     known = ", ".join(f"{name} {human(size)}" for name, size in figures.items() if size)
-    whose = "container" if handover.limit else "host"
+    exhausted = "container" if handover.limit else "host"
     return error(
         codes.CRASH_OUT_OF_MEMORY,
-        f"{ending}: the {whose} ran out of memory, and the kernel killed a process ({known})",
+        f"{ending}: the {exhausted} ran out of memory, and the kernel killed a process ({known})",
         "raise the memory limit, or lower the context, the caches and the requests served at once",
         rests_on=fact("the cgroup's count of OOM kills"),
-        about=None,
         **figures,
     )

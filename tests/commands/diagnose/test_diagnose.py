@@ -21,7 +21,7 @@ def test_memory_does_not_grow_with_the_log():
     noise = (OK + SCARES["a request"] + OK).encode() * 500
     endless = itertools.repeat(b"x" * BLOCK, 100)
     blocks = itertools.chain([KV.encode()], itertools.repeat(noise, 10), endless)
-    findings_of(KV)  # loads the signatures
+    findings_of(KV)  # This loads the signatures.
     tracemalloc.start()
     try:
         (finding,) = diagnose(blocks).findings

@@ -26,8 +26,8 @@ def test_an_unknown_error_is_quoted_with_its_place_and_not_its_echoes():
 
 def test_a_log_with_only_echoes_says_so():
     echoes = KV[KV.rindex("Traceback") :]
-    for log in (echoes, re.sub(" +", " ", echoes)):  # a paste may lose its indentation
-        assert "only its echoes" in cause_of(log).message
+    for log in (echoes, re.sub(" +", " ", echoes)):  # A paste may lose its indentation.
+        assert "only errors that follow from an earlier one" in cause_of(log).message
 
 
 def test_a_validation_error_is_quoted_with_its_reason():

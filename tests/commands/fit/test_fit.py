@@ -36,7 +36,11 @@ def test_no_answer_says_why(command, args, status, said):
 def test_a_model_that_cannot_be_read_has_no_options(command, tmp_path):
     assert command("fit", tmp_path / "absent")[0] == 78
     status, out, log = command("fit", "s3://bucket/model", "--json")
-    assert (status, json.loads(out)["options"], "needs the model's headers" in log) == (
+    assert (
+        status,
+        json.loads(out)["options"],
+        "cannot size the model without its headers" in log,
+    ) == (
         78,
         [],
         True,

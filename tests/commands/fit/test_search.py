@@ -10,7 +10,8 @@ from support.fitting import hardware
 from support.models import model, write
 from support.planning import plan
 
-TOKEN_BYTES = 2 * 32 * 8 * 128 * 2  # Llama 3.1 8B: K and V, layers, KV heads, width, bfloat16
+# For Llama 3.1 8B, the factors are K and V, the layers, the KV heads, their width and bfloat16.
+TOKEN_BYTES = 2 * 32 * 8 * 128 * 2
 SOME_CARDS = "L4,3060,GB10,7900XT,nvidia.com/mig-3g.20gb"
 
 
@@ -35,14 +36,15 @@ def test_concurrency_is_requests_that_each_fill_the_context(fit, command):
         return fit(model("llama-8b"), "--gpu", f"L4:{count}", *asked)["options"]
 
     assert on(1, "--context", 32768, "--concurrency", 1)
-    assert not on(1, "--context", 32768, "--concurrency", 2)  # 8 GiB of cache beside 15 of weights
+    # This would need 8 GiB of KV cache beside 15 GiB of weights.
+    assert not on(1, "--context", 32768, "--concurrency", 2)
     (option,) = on(1, "--concurrency", 8)
     kv = json.loads(command("plan", "--json", "--gpu", "L4", *option["argv"])[1])["memory"]
     assert 0.75 * kv["kv_cache"] < 8 * option["context"] * TOKEN_BYTES <= kv["kv_cache"]
 
 
 def test_no_option_has_pipeline_stages_that_the_model_lacks(fit, tmp_path):
-    """vLLM's BERT takes none, and twelve heads do not divide by eight."""
+    """vLLM's BERT takes no pipeline stages, and twelve heads do not divide by eight."""
     heads = {"num_attention_heads": 12, "num_key_value_heads": 12}
     bert = write(tmp_path, architectures=["BertModel"], model_type="bert", **heads)
     options = fit(bert, "--gpu", "T4")["options"]

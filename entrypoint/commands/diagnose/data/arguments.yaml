@@ -3,8 +3,9 @@
   match: 'error: (?:unrecognized arguments|invalid argument|unknown argument): (?P<words>.*)'
   cause: this version of the engine does not know `{words}`
   fix: >-
-    remove or respell it, and give a flag and its value as two items; an empty variable shifts the
-    words after it. `llm-entrypoint plan` names a removed flag's successor
+    remove it or correct its spelling, and give a flag and its value as two list items. An empty
+    variable shifts the arguments after it. `llm-entrypoint plan` names the successor of a removed
+    flag
   source: made on vLLM 0.32 and llama-server 11669
   sample: "vllm: error: unrecognized arguments: --disable-log-requests"
 - code: crash.flag-value

@@ -2,13 +2,15 @@
   order: 5020
   match: '[Aa]ddress already in use|EADDRINUSE'
   cause: a port that the engine needs is taken
-  fix: choose another `--port`, or stop what holds it. A pod's containers share their ports, and with `hostNetwork` the node's
+  fix: >-
+    choose another `--port`, or stop the process that holds it. A pod's containers share their
+    ports, and with `hostNetwork` they share the node's
   source: made on vLLM 0.32
   sample: "OSError: [Errno 98] Address already in use"
 - code: crash.nameless-user
   order: 5040
   match: 'getpwuid\(\): uid not found: (?P<uid>\d+)|No username set in the environment'
-  cause: the UID[[ {uid}]] has no name in /etc/passwd, and torch asks for one
+  cause: the UID[[ {uid}]] has no name in /etc/passwd, and torch looks one up
   fix: set `USER` to any name, and `HOME` to a writable folder
   source: https://github.com/llm-d/llm-d-benchmark/pull/1573
   sample: "KeyError: 'getpwuid(): uid not found: 1002700000'"
@@ -24,8 +26,8 @@
   order: 5060
   kind: broad
   match: "Permission denied: '(?P<path>[^']*)'"
-  cause: the container's user may not use {path}
-  fix: give its UID or group 0 access, such as with the pod's `fsGroup`
+  cause: the container's user is denied access to {path}
+  fix: give its UID or group 0 access to that path, for example with the pod's `fsGroup`
   source: https://github.com/llm-d/llm-d/issues/485
   sample: "PermissionError: [Errno 13] Permission denied: '/data/hub'"
 - code: crash.disk-full
@@ -33,13 +35,15 @@
   kind: broad
   match: No space left on device|Disk quota exceeded
   cause: a volume is full
-  fix: enlarge the volume that holds the model's cache, `HOME` or /tmp; or else /dev/shm
+  fix: >-
+    enlarge the volume that holds the model's cache, `HOME` or /tmp. If none of those is full,
+    enlarge /dev/shm
   source: Linux's ENOSPC
   sample: "OSError: [Errno 28] No space left on device"
 - code: crash.threads
   order: 5080
   match: can't start new thread|pthread_create.*(?:failed|Resource temporarily)|Thread creation failed|thread.*Resource temporarily unavailable
-  cause: the engine may start no more threads
+  cause: the engine is not allowed to start more threads
   fix: raise the limit on PIDs (`--pids-limit`, the kubelet's `podPidsLimit`), or set `OMP_NUM_THREADS` to the CPU limit
   source: https://github.com/vllm-project/vllm/issues/6295
   sample: "RuntimeError: can't start new thread"
@@ -47,8 +51,8 @@
   order: 5090
   kind: broad
   match: Too many open files
-  cause: the engine may open no more files or sockets
-  fix: raise the limit, such as with `--ulimit nofile=65536`
+  cause: the engine is not allowed to open more files or sockets
+  fix: raise the limit, for example with `--ulimit nofile=65536`
   source: Linux's EMFILE
   sample: "OSError: [Errno 24] Too many open files"
 - code: crash.library
@@ -78,6 +82,6 @@
   order: 5170
   match: exec format error
   cause: the image was built for another CPU architecture
-  fix: pull or build it for the node's, with `--platform`
+  fix: pull or build it for the node's architecture, with `--platform`
   source: runc
   sample: "exec /app/llama-server: exec format error"

@@ -1,14 +1,16 @@
 - code: crash.gpu-none
   order: 4010
   match: Failed to infer device type|Found no NVIDIA driver|No CUDA GPUs are available|Error.*no CUDA-capable device|libcuda\.so\.1. cannot open shared object|Device string must not be empty
-  cause: the engine is built for a GPU, and the container has none, or no driver
+  cause: the engine is built for a GPU, and the container has no GPU or no driver
   fix: run it with `--gpus all`, or request `nvidia.com/gpu`; without a GPU, use the CPU image
   source: https://github.com/vllm-project/vllm/issues/27268
   sample: "RuntimeError: Failed to infer device type, please set the environment variable `VLLM_LOGGING_LEVEL=DEBUG`"
 - code: crash.gpu-compat-library
   order: 4040
   match: Error.*(?:unsupported display driver / cuda driver combination|forward compatibility was attempted on non supported HW)
-  cause: the image's compatibility libcuda loads before the host's driver, and does not suit it
+  cause: >-
+    the image's compatibility libcuda loads before the host's driver library, and does not work with
+    that driver
   fix: put the host's driver folder before /usr/local/cuda/compat in `LD_LIBRARY_PATH`, or update the driver
   source: https://github.com/gpustack/gpustack/issues/4678
   sample: "RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 803: system has unsupported display driver / cuda driver combination"
@@ -23,8 +25,10 @@
 - code: crash.gpu-not-ready
   order: 4060
   match: Error.*system not yet initialized
-  cause: the node's GPUs are not initialised; with NVSwitch, the fabric manager is not running
-  fix: start nvidia-fabricmanager on the node, in the driver's version
+  cause: >-
+    the node's GPUs are not initialised; on a node with NVSwitch, this means that the fabric manager
+    is not running
+  fix: start nvidia-fabricmanager on the node, in the same version as the driver
   source: https://github.com/ollama/ollama/issues/11963
   sample: "RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 802: system not yet initialized"
 - code: crash.gpu-taken

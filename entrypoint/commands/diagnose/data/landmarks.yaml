@@ -1,16 +1,18 @@
-# These lines are no crash's signature, but they tell where a start stands. Each engine adds its own
-# in crashes/landmarks.yaml in its folder, under the same keys. It may leave any key out.
+# These lines do not identify a crash, but they show how far a start has got. Each engine adds its
+# own in crashes/landmarks.yaml in its folder, under the same keys. It may leave any key out.
 
-# Each of these is plain text, anywhere in a line.
+# A mark is a list of plain phrases, which may appear anywhere in a line.
 marks:
+  # A new start begins.
   begins:
     - "[preflight] exec:"
   # The engine has got further, so it has survived any earlier error.
   advances: []
-  # Uvicorn writes the lines under these two marks.
+  # The server has finished starting. Uvicorn writes these lines.
   ready:
     - Application startup complete
     - Uvicorn running on
+  # The server has answered a request. Uvicorn writes these lines too.
   serves:
     - '" 200 OK'
     - '" 400 Bad Request'
@@ -20,13 +22,15 @@ marks:
   stops: []
   # The traceback that follows is the fatal one.
   announces: []
+  # The engine has died.
   fatal:
     - Application startup failed
     - terminate called
     - Fatal Python error
     - "[preflight] ERROR crash."
 
-# A line with no level is tried against the signatures only if it has one of these, in any case.
+# A line with no level is tried against the signatures only if it has one of these phrases, in upper
+# or lower case.
 trouble: [error, fail, exception, fatal, cannot, "can't", "couldn't", "could not", unable, invalid,
   unknown, "not ", "no ", requires, assert, abort, kill, fault, illegal, insufficient, terminat,
   exit, interrupt, "what()", died, panic, denied]
@@ -35,19 +39,20 @@ trouble: [error, fail, exception, fatal, cannot, "can't", "couldn't", "could not
 errors_as_warnings:
   - NCCL WARN
 
-# The rest are regular expressions.
+# The values below are regular expressions.
 
 # A logger puts one of these before its message, and the first group is the level. They are tried in
 # order, and the engines' come first, because a collector may put a level of its own before theirs.
 headers:
-  - '^\[?([IWEF])\d{3,4} [\d:.]+ .{0,80}?\] '  # This is torch's.
+  # This first one is torch's header.
+  - '^\[?([IWEF])\d{3,4} [\d:.]+ .{0,80}?\] '
   - '^(?:[^ ]+ +){0,4}?[\[ ]*(DEBUG|INFO|WARNING|ERROR|CRITICAL|WARN|FATAL)(?:\]|:| -|(?= )) ?'
   - '(?i)(?:^|: |\[)\w*(W)arning(?:: |\])'
 
 # Native code begins a message with one of these, which name the function that logs it.
 function_prefixes: []
 
-# A line that has one of these, in any case, may give an exit status.
+# A line that has one of these, in upper or lower case, may give an exit status.
 exit_statuses:
   - exit
 
@@ -59,7 +64,7 @@ echoes:
   - terminate called
   - '^KeyboardInterrupt$'
 
-# These look like errors and are none, or are only the fixed lines of a traceback.
+# These look like errors but are not, or are only the fixed lines of a traceback.
 harmless:
   - ^Traceback \(most|^During handling of|^The above exception|^Exception ignored|^Process \S+:$
   - Unable to register cu\w+ factory|^numa_\w+ failed|get_mempolicy|set_mempolicy

@@ -1,15 +1,16 @@
 - code: crash.model-denied
   order: 3060
   match: failed to open GGUF file '(?P<path>[^']*)' \(Permission denied|Permission denied.{0,20}?(?P<file>/mnt/models[^\s']*)
-  cause: this user may not read [[{path}]][[{file}]]
+  cause: the container's user is not allowed to read [[{path}]][[{file}]]
   fix: make the files readable by the container's UID. A modelcar needs the same `runAsUser` on both containers
   source: https://github.com/kserve/kserve/issues/4995
   sample: "PermissionError: [Errno 13] Permission denied: '/mnt/models/config.json'"
 - code: crash.model-missing
   order: 3080
   match: "Repo id must (?:be in the form|use alphanumeric).*: '(?P<path>[^']*)'"
-  cause: "{path} is not a folder here, so it was taken for a hub id, which it is not either"
-  fix: mount it, and give its path inside the container, not the host's
+  cause: >-
+    {path} is neither a folder in this container nor a valid hub id
+  fix: mount it, and give its path inside the container, not on the host
   source: huggingface_hub, utils/_validators.py
   sample: "HFValidationError: Repo id must be in the form 'repo_name' or 'namespace/repo_name': '/models/a/b'."
 - code: crash.model-truncated
@@ -36,21 +37,24 @@
 - code: crash.hub-unreachable
   order: 3290
   match: Too Many Requests.? for url.{0,80}(?:/resolve/|/api/models/)
-  cause: the hub is limiting this address's requests
-  fix: set `HF_TOKEN`, or mount the model or a filled cache (`HF_HOME`)
+  cause: the hub is rate-limiting the requests from this address
+  fix: set `HF_TOKEN`, or mount the model or a cache that holds it (`HF_HOME`)
   source: huggingface_hub's HTTP errors
   sample: "HTTPError: 429 Client Error: Too Many Requests for url: https://huggingface.co/org/m/resolve/main/config.json"
 - code: crash.hub-unreachable
   order: 3300
   match: (?:SSL\w*|Connect)Error.*CERTIFICATE_VERIFY_FAILED
-  cause: a download failed because the server's certificate is not trusted, as behind a proxy
+  cause: >-
+    a download failed because the server's certificate is not trusted, which happens behind a proxy
   fix: mount the proxy's CA bundle, and name it in `SSL_CERT_FILE` and `REQUESTS_CA_BUNDLE`
   source: Python's ssl module
   sample: "ssl.SSLCertVerificationError: [SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed"
 - code: crash.hub-unreachable
   order: 3310
   match: We couldn't connect to '|LocalEntryNotFoundError|OfflineModeIsEnabled|not available in cache \(offline mode\)|host='huggingface.co'.*Max retries
-  cause: the model is not in the cache, and the hub is out of reach or offline mode is on
-  fix: mount the model or a filled cache (`HF_HOME`), or unset `HF_HUB_OFFLINE` and allow the hub, through `HTTPS_PROXY` if need be
+  cause: the model is not in the cache, and the hub is unreachable or offline mode is on
+  fix: >-
+    mount the model or a cache that holds it (`HF_HOME`), or unset `HF_HUB_OFFLINE` and allow access
+    to the hub, through `HTTPS_PROXY` if necessary
   source: Transformers, utils/hub.py
   sample: "OSError: We couldn't connect to 'https://huggingface.co' to load the files"

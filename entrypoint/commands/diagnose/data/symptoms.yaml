@@ -1,4 +1,5 @@
-# Each of these ends the engine, and may itself follow from an earlier error, which then wins.
+# Each of these errors ends the engine. It may follow from an earlier error, which is then reported
+# instead.
 
 - code: crash.gpu-fault
   order: 6020
@@ -30,7 +31,9 @@
   order: 6060
   kind: symptom
   match: Bus error|SIGBUS|(?:exit ?code:? |exited with code |Failed core proc.*. )(?:-7|135)\b
-  cause: a mapped file had no page to give; /dev/shm is full, or the model's file changed or went away
+  cause: >-
+    a page of a memory-mapped file could not be read; /dev/shm is full, or the model's file was
+    changed or removed
   fix: enlarge /dev/shm, and never overwrite a model that is being served
   source: Linux's SIGBUS
   sample: "Fatal Python error: Bus error"
@@ -47,7 +50,7 @@
   kind: symptom
   may_be_oom_kill: true
   match: (?:^|\d+ )Killed(?:$|\s\s)|OOMKilled|Out of memory. Killed process|(?:exited with code|[Ee]xit [Cc]ode:?) +137\b
-  cause: the engine got SIGKILL; most often that is the kernel's, for lack of memory
+  cause: the engine got SIGKILL, which most often comes from the kernel for lack of memory
   fix: >-
     if the container was OOMKilled, or the node's kernel log shows a kill, raise the memory limit, or
     lower the context and the caches

@@ -30,7 +30,7 @@
   order: 2210
   kind: symptom
   match: GGML_ASSERT\(n_outputs >= 1\) failed
-  cause: llama-server has a batch with no room in it, as with `--batch-size 0`
+  cause: llama-server's batch cannot hold a token, which happens with `--batch-size 0`
   fix: leave out `--batch-size`, or raise it
   source: https://github.com/ggml-org/llama.cpp/issues/28525
   sample: "src/llama-context.cpp:2225: GGML_ASSERT(n_outputs >= 1) failed"
@@ -38,8 +38,12 @@
   order: 2220
   kind: symptom
   match: GGML_ASSERT\(.*missing result_norm/result_embd tensor
-  cause: embeddings were asked of layers that give none, most often those of `--spec-type draft-mtp`
-  fix: remove either that or `--embeddings` and `--reranking`, also as `LLAMA_ARG_` variables, or use a newer build
+  cause: >-
+    embeddings were requested from layers that produce none, most often those of `--spec-type
+    draft-mtp`
+  fix: >-
+    remove either that flag, or `--embeddings` and `--reranking` and their `LLAMA_ARG_` variables;
+    or use a newer build
   source: https://github.com/ggml-org/llama.cpp/issues/26352
   sample: 'GGML_ASSERT(inp != nullptr && "missing result_norm/result_embd tensor") failed'
 - code: crash.mode
@@ -60,6 +64,6 @@
   order: 2260
   match: 'chat template parsing error: (?P<reason>.*)|supplied chat template is not supported'
   cause: llama-server cannot parse the chat template[[ ({reason})]]
-  fix: give a working one with `--jinja --chat-template-file`, or use a newer build
+  fix: pass a working template with `--jinja --chat-template-file`, or use a newer build
   source: llama-server 11669's own strings
   sample: "srv init: init: chat template parsing error: unknown filter"

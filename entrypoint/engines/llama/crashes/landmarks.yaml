@@ -1,4 +1,4 @@
-# These lines tell where a start of llama-server stands.
+# These lines show how far a start of llama-server has got.
 # entrypoint/commands/diagnose/data/landmarks.yaml explains the keys.
 
 marks:

@@ -23,13 +23,15 @@
   order: 3070
   match: failed to open GGUF file '(?P<path>[^']*)'
   cause: "{path} cannot be opened: it is absent, or not readable"
-  fix: mount it, and give its path inside the container, not the host's
+  fix: mount it, and give its path inside the container, not on the host
   source: made on llama-server 11669
   sample: "gguf_init_from_file: failed to open GGUF file '/models/a.gguf' (No such file or directory)"
 - code: crash.gguf-magic
   order: 3110
   match: "invalid magic characters:? '(?P<magic>[^']*)'"
-  cause: the file begins with '{magic}', so it is no GGUF. 'vers' is a Git LFS pointer, and '<' an error page
+  cause: >-
+    the file begins with '{magic}', so it is not a GGUF. A Git LFS pointer begins with 'vers', and
+    an error page with '<'
   fix: run `git lfs pull` or download it again. Convert a safetensors model first
   source: made on llama-server 11669
   sample: "gguf_init_from_reader: invalid magic characters: 'vers', expected 'GGUF'"
@@ -57,7 +59,8 @@
 - code: crash.projector
   order: 3150
   match: mismatch between text model \(n_embd = (?P<text>\d+)\) and mmproj \(n_embd = (?P<projector>\d+)
-  cause: the projector is another model's (width {projector}, against {text})
+  cause: >-
+    the projector belongs to another model (its width is {projector}, and the model's is {text})
   fix: give `--mmproj` the file that was published with this model
   source: llama-server 11669's own strings
   sample: "mtmd_init_from_file: error: mismatch between text model (n_embd = 2048) and mmproj (n_embd = 3584)"
@@ -85,7 +88,7 @@
 - code: crash.gguf-key
   order: 3210
   match: 'error loading model.*(?:key not found in model: (?P<key>\S+)|key (?P<other>\S+) has wrong (?:type|array length))'
-  cause: the GGUF's key [[{key}]][[{other}]] is not as this build expects
+  cause: the GGUF's key [[{key}]][[{other}]] is absent, or not of the form that this build expects
   fix: &build-and-file use a newer build, or a GGUF that was converted for this one. Ollama's files often differ
   source: made on llama-server 11669
   sample: "error loading model hyperparameters: key not found in model: qwen2.block_count"
@@ -99,7 +102,9 @@
 - code: crash.tensor-shape
   order: 3230
   match: "wrong number of tensors; expected (?P<expected>\\d+), got (?P<found>\\d+)|tensor '(?P<tensor>[^']*)' has wrong shape"
-  cause: the GGUF's tensors are not those that this build expects[[ ({expected} against {found})]][[ ({tensor})]]
+  cause: >-
+    the GGUF's tensors are not those that this build expects[[ ({expected} expected, {found}
+    found)]][[ ({tensor})]]
   fix: *build-and-file
   source: llama-server 11669's own strings
   sample: "error loading model: done_getting_tensors: wrong number of tensors; expected 292, got 291"
@@ -107,6 +112,7 @@
   order: 3320
   match: failed to download model|error.*GET failed
   cause: llama-server could not download the model
-  fix: check the id and its quantisation, the network, and `HF_TOKEN` for a gated model
+  fix: >-
+    check the model's id and quantisation, check the network, and set `HF_TOKEN` for a gated model
   source: llama-server 11669's own strings
   sample: "error: failed to download model from HuggingFace"

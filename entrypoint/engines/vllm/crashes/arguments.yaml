@@ -29,7 +29,8 @@
 - code: crash.context-beyond-model
   order: 2100
   match: User-specified max_model_len \((?P<context>\d+)\) is greater than the derived max_model_len \(\w+=(?P<most>\d+)
-  cause: "`--max-model-len` is {context}, and the model was made for {most}"
+  cause: >-
+    `--max-model-len` is {context}, and the model was made for {most} tokens
   fix: pass `--max-model-len {most}` or less, or set the RoPE scaling that the model's card gives
   source: made on vLLM 0.32
   sample: >-
@@ -38,7 +39,9 @@
 - code: crash.batch-too-small
   order: 2110
   match: max_num_batched_tokens \((?P<batch>\d+)\) (?:is smaller than max_model_len|must be greater than or equal to max_num_seqs) \((?P<needed>\d+)\)
-  cause: a batch of {batch} tokens is too small for a context, or a number of sequences, of {needed}
+  cause: >-
+    a batch of {batch} tokens is smaller than the context or the number of sequences, which is
+    {needed}
   fix: pass `--max-num-batched-tokens {needed}`, or leave it unset
   source: https://github.com/vllm-project/vllm/pull/33109
   sample: Value error, max_num_batched_tokens (256) is smaller than max_model_len (512).

@@ -8,14 +8,14 @@
 - code: crash.ray-placement
   order: 4030
   match: Cannot provide a placement group|Ray does not allocate any GPUs|Current node has no GPU available
-  cause: Ray found no place for all the workers
+  cause: Ray could not place all the workers
   fix: check `ray status` for free GPUs, and set `VLLM_HOST_IP` to the address by which Ray knows each node
   source: https://github.com/vllm-project/vllm/issues/13388
   sample: "ValueError: Cannot provide a placement group of placement_group_specs=[{'GPU': 1.0}] within 1800 seconds."
 - code: crash.gpu-bfloat16
   order: 4090
   match: Bfloat16 is only supported on GPUs with compute capability
-  cause: this GPU has no bfloat16
+  cause: this GPU does not support bfloat16
   fix: pass `--dtype float16`
   source: https://github.com/vllm-project/vllm/issues/1157
   sample: "ValueError: Bfloat16 is only supported on GPUs with compute capability of at least 8.0."
@@ -37,7 +37,7 @@
   order: 4120
   match: "invalid literal for int\\(\\) with base 10: '(?P<device>(?:GPU|MIG)-[^']*)"
   cause: this vLLM cannot read {device} in CUDA_VISIBLE_DEVICES
-  fix: give an index there, or use a newer vLLM
+  fix: give the GPU's index there, or use a newer vLLM
   source: https://github.com/vllm-project/vllm/issues/41848
   sample: "ValueError: invalid literal for int() with base 10: 'MIG-0b1c'"
 - code: crash.attention-backend
@@ -59,8 +59,8 @@
   match: "Could not find nvcc|nvcc: (?:not found|No such file)|No such file or directory: '\\S*(?:nvcc|ninja)'"
   cause: a kernel must be compiled at the start, and the image has no nvcc or no ninja
   fix: &no-jit >-
-    install flashinfer-jit-cache, or the CUDA toolkit with `CUDA_HOME` set. Where only the sampler
-    compiles, `VLLM_USE_FLASHINFER_SAMPLER=0` avoids it
+    install flashinfer-jit-cache, or install the CUDA toolkit and set `CUDA_HOME`. If only the
+    sampler needs compiling, `VLLM_USE_FLASHINFER_SAMPLER=0` avoids it
   source: https://github.com/vllm-project/vllm/issues/21960
   sample: "/bin/sh: 1: /usr/local/cuda/bin/nvcc: not found"
 - code: crash.gpu-toolchain
@@ -83,7 +83,9 @@
   kind: broad
   match: "AttributeError: '\\w+' object has no attribute|too many values to unpack"
   after: compile_cache
-  cause: the error follows the loading of a compile cache, which may be of another GPU or other settings
+  cause: >-
+    the error came after vLLM loaded a compile cache, which may have been made for another GPU or
+    other settings
   fix: &empty-cache start with an empty cache (~/.cache/vllm/torch_compile_cache), or set `VLLM_DISABLE_COMPILE_CACHE=1`
   source: https://github.com/noonghunna/club-3090/pull/572
   sample: |

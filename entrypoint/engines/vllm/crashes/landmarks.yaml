@@ -1,5 +1,5 @@
-# These lines tell where a start of vLLM stands.
-# entrypoint/commands/diagnose/data/landmarks.yaml explains the keys.
+# These lines show how far a start of vLLM has got. entrypoint/commands/diagnose/data/landmarks.yaml
+# explains the keys.
 
 marks:
   begins:

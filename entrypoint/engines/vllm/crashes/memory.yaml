@@ -3,8 +3,8 @@
   match: max seq len \((?P<context>\d+)\), \((?P<needed>[\d.]+ GiB) KV cache is needed.*memory \((?P<kv>-?[\d.]+ GiB)
   cause: one request of {context} tokens needs {needed} of KV cache, and there is only {kv}
   fix: >-
-    pass a smaller `--max-model-len[[ {fits}]]`, or give the cache more with `--gpu-memory-utilization` or
-    `--kv-cache-memory-bytes`
+    pass a smaller `--max-model-len[[ {fits}]]`, or give the cache more memory with
+    `--gpu-memory-utilization` or `--kv-cache-memory-bytes`
   source: made on vLLM 0.32
   sample: >-
     ValueError: To serve at least one request with the model's max seq len (32768), (4.5 GiB KV
@@ -52,7 +52,7 @@
   order: 1060
   match: Error in memory profiling
   cause: another process changed its use of the GPU while vLLM measured its own
-  fix: start the GPU's tenants one after another, or pass `--kv-cache-memory-bytes`
+  fix: start the processes that share the GPU one after another, or pass `--kv-cache-memory-bytes`
   source: vLLM 0.32, v1/worker/gpu_worker.py
   sample: "AssertionError: Error in memory profiling. Initial free memory 20.1 GiB"
 - code: crash.gpu-memory

@@ -17,28 +17,31 @@
   order: 3180
   match: has model type `(?P<name>[^`]+)` but Transformers does not recognize|Model architectures \[(?P<names>.*?)\] are not supported
   cause: this vLLM and its Transformers do not know the architecture [[{name}]][[{names}]]
-  fix: use a newer vLLM image; the model's card usually names the least version
+  fix: use a newer vLLM image; the model's card usually names the minimum version
   source: made on vLLM 0.32
   sample: "ValueError: The checkpoint you are trying to load has model type `llama9` but Transformers does not recognize this architecture."
 - code: crash.architecture
   order: 3190
   match: Currently, (?P<name>\w+) only supports versions .*Got version
   cause: this vLLM knows {name}, but not this version of it
-  fix: use a newer vLLM image; the model's card usually names the least version
+  fix: use a newer vLLM image; the model's card usually names the minimum version
   source: https://github.com/vllm-project/vllm/issues/23955
   sample: "ValueError: Currently, MiniCPMV only supports versions 2.0, 2.5, 2.6, 4.0. Got version: (4, 5)"
 - code: crash.tensor-missing
   order: 3240
   match: 'weights were not initialized from checkpoint: (?P<tensors>.*)'
   cause: the checkpoint lacks tensors that its config.json implies, such as {tensors}
-  fix: take every shard and config.json from one revision. If they are, use a newer vLLM
+  fix: >-
+    take every shard and config.json from the same revision. If they already are, use a newer vLLM
   source: vLLM 0.35, model_executor/model_loader/default_loader.py
   sample: "ValueError: Following weights were not initialized from checkpoint: {'lm_head.weight'}"
 - code: crash.tensor-unexpected
   order: 3250
   match: There is no module or parameter named '(?P<tensor>[^']*)'|KeyError. '(?P<key>[\w.]+\.(?:q?weight|bias|g_idx|\w*_scale\w*|weight_packed))'
-  cause: the checkpoint has a tensor, [[{tensor}]][[{key}]], for which vLLM's model has no place
-  fix: check that config.json belongs to these weights, with their architecture and quantisation. If so, use a newer vLLM
+  cause: the checkpoint has a tensor, [[{tensor}]][[{key}]], that vLLM's model does not expect
+  fix: >-
+    check that config.json describes these weights, with their architecture and quantisation. If it
+    does, use a newer vLLM
   source: https://github.com/vllm-project/vllm/pull/10193
   sample: "ValueError: There is no module or parameter named 'embed_tokens' in Qwen2ForCausalLM"
 - code: crash.no-weights
@@ -58,7 +61,7 @@
 - code: crash.remote-code
   order: 3330
   match: contains custom code which must be executed|requires you to execute the \w+ file|consider setting `trust_remote_code=True`
-  cause: the model needs code of its own, which vLLM may not run unasked
+  cause: the model needs its own code, which vLLM does not run without permission
   fix: read that code, and pass `--trust-remote-code`
   source: Transformers, dynamic_module_utils.py
   sample: "Value error, The repository /mnt/models contains custom code which must be executed to correctly load the model."
@@ -72,15 +75,18 @@
 - code: crash.config-invalid
   order: 3350
   match: config file at '(?P<path>[^']*)' is not a valid JSON
-  cause: "{path} is not JSON"
+  cause: >-
+    {path} is not valid JSON
   fix: download or copy it again, and check that the volume is not full
   source: Transformers, configuration_utils.py
   sample: "OSError: It looks like the config file at '/mnt/models/config.json' is not a valid JSON file."
 - code: crash.config-invalid
   order: 3360
   match: 'Value error, Expecting value: line 1 column 1 \(char 0\).*ArgsKwargs'
-  cause: one of the model's JSON files is empty, or a Git LFS pointer or an error page
-  fix: run `git lfs pull`, or download it again. `llm-entrypoint plan` names the usual ones
+  cause: one of the model's JSON files is empty, or is a Git LFS pointer or an error page
+  fix: >-
+    run `git lfs pull`, or download it again. `llm-entrypoint plan` checks the usual files and names
+    the bad one
   source: https://github.com/vllm-project/vllm/issues/26161
   sample: "Value error, Expecting value: line 1 column 1 (char 0) [type=value_error, input_value=ArgsKwargs(())]"
 - code: crash.no-config
@@ -114,7 +120,8 @@
 - code: crash.quantization
   order: 3410
   match: Cannot find the config file for (?P<method>\S+)|Quantization method specified in the model config
-  cause: "`--quantization`[[ {method}]] is not how this checkpoint was quantised"
+  cause: >-
+    `--quantization`[[ {method}]] does not match how this checkpoint was quantised
   fix: remove `--quantization`; vLLM reads it from the checkpoint
   source: made on vLLM 0.32
   sample: Value error, Cannot find the config file for awq

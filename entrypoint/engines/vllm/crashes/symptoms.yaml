@@ -1,11 +1,12 @@
-# Each of these ends the engine, and may itself follow from an earlier error, which then wins.
+# Each of these errors ends the engine. It may follow from an earlier error, which is then reported
+# instead.
 
 - code: crash.stopped
   order: 6010
   kind: symptom
   match: 'KeyboardInterrupt: terminated'
   cause: the engine was told to stop while it was still loading, usually by a probe that gave up
-  fix: add a `startupProbe` with a `failureThreshold` that outlasts the load
+  fix: add a `startupProbe` whose `failureThreshold` allows more time than the load takes
   source: https://github.com/vllm-project/vllm/issues/17386
   sample: "KeyboardInterrupt: terminated"
 - code: crash.worker-timeout
@@ -21,7 +22,9 @@
   kind: symptom
   may_be_oom_kill: true
   match: "[Pp]roc .*died unexpectedly|died, exit code: -9|Failed core proc.*: -9"
-  cause: one of the engine's processes died without a word; most often the kernel killed it for lack of memory
+  cause: >-
+    one of the engine's processes died without logging an error; most often the kernel killed it for
+    lack of memory
   fix: >-
     if the container was OOMKilled, or the node's kernel log shows a kill, raise the memory limit, or
     lower the context and the caches

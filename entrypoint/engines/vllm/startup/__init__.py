@@ -1,1 +1,1 @@
-"""This package shortens vLLM's start, with bytecode, kept caches and reading ahead."""
+"""This package shortens vLLM's start, by keeping compiled code and by reading files ahead."""

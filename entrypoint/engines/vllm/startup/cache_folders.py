@@ -1,4 +1,8 @@
-"""Make cache folders fit for use."""
+"""Prepare the cache folders just before the engine starts.
+
+Each public function is the work of a `LaunchTask`, so it takes the engine's program and environment
+last.
+"""
 
 import filecmp
 import os
@@ -12,7 +16,8 @@ from entrypoint.engines.vllm.install.record import model_infos_of
 from entrypoint.util.deadline import running, within
 
 TIDY = Path(__file__).with_name("tidy.py")
-SECONDS = 30  # a second on a local disk; network storage is tens of times slower
+# The work takes a second on a local disk, and tens of times longer on network storage.
+TIMEOUT_SECONDS = 30
 
 
 def tidy_bytecode(folder: str, program: str, env: Mapping[str, str]) -> None:
@@ -22,26 +27,30 @@ def tidy_bytecode(folder: str, program: str, env: Mapping[str, str]) -> None:
 def tidy_compiled_code(
     paths: Sequence[str], vllm_root: str | None, program: str, env: Mapping[str, str]
 ) -> None:
-    """The other libraries write each entry under another name first."""
-    within(SECONDS, lambda: _make(paths))
+    """Create the cache folders, and remove damaged entries from vLLM's own.
+
+    The other libraries write each entry under a temporary name first, so theirs need no check.
+    """
+    within(TIMEOUT_SECONDS, lambda: _make_folders(paths))
     if vllm_root:
         _tidy("compiled", vllm_root, program, env)
 
 
-def _make(paths: Sequence[str]) -> None:
+def _make_folders(paths: Sequence[str]) -> None:
     for path in paths:
         os.makedirs(path, exist_ok=True)
 
 
 def _tidy(kind: str, folder: str, program: str, env: Mapping[str, str]) -> None:
+    """Run tidy.py on the folder with vLLM's interpreter, and raise OSError if it fails."""
     python = interpreter_of(program, env)
     if python is None:
-        raise FileNotFoundError(f"{program} names no Python")
-    own = {name: value for name, value in env.items() if name != "PYTHONPYCACHEPREFIX"}
-    with running([python, "-B", str(TIDY), kind, folder], own, SECONDS) as output:
+        raise FileNotFoundError(f"{program} does not name a Python interpreter")
+    script_env = {name: value for name, value in env.items() if name != "PYTHONPYCACHEPREFIX"}
+    with running([python, "-B", str(TIDY), kind, folder], script_env, TIMEOUT_SECONDS) as output:
         last_line = output().strip().rpartition("\n")[2]
     if last_line != "tidy":
-        raise OSError(last_line or "its check crashed")
+        raise OSError(last_line or "the check of the folder crashed")
 
 
 def copy_model_infos(
@@ -51,16 +60,21 @@ def copy_model_infos(
     _program: str,
     _env: Mapping[str, str],
 ) -> None:
+    """Copy what `prepare` saved about these architectures into vLLM's cache."""
+
     def copy() -> None:
         for architecture in architectures:
             for source in model_infos_of(Path(prepared), architecture):
-                _copy_whole(source, Path(vllm_root, "modelinfos", source.name))
+                _copy_atomically(source, Path(vllm_root, "modelinfos", source.name))
 
-    within(SECONDS, copy)
+    within(TIMEOUT_SECONDS, copy)
 
 
-def _copy_whole(source: Path, target: Path) -> None:
-    """It is a copy and not a link, because another image may mount the same volume."""
+def _copy_atomically(source: Path, target: Path) -> None:
+    """Copy a file unless the target already matches it.
+
+    A link would not do, because another image may mount the same volume.
+    """
     if target.exists() and filecmp.cmp(source, target, shallow=False):
         return
     target.parent.mkdir(parents=True, exist_ok=True)

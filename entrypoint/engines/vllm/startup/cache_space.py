@@ -1,4 +1,4 @@
-"""How much of the host's memory a start leaves spare."""
+"""Estimate how much of the host's memory a start leaves free for caches."""
 
 from entrypoint.engines.vllm.arguments.defaults import on_cpu
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
@@ -8,7 +8,7 @@ from entrypoint.rules.resources import memory_budget
 
 
 def spare_when_serving(draft: VllmDraft) -> int:
-    """0 where it is unknown."""
+    """Return the bytes that stay free while the engine serves, or 0 if that is unknown."""
     budget = memory_budget(draft).budget or 0
     if not on_cpu(draft):
         return max(0, budget - host_need(draft))
@@ -17,7 +17,7 @@ def spare_when_serving(draft: VllmDraft) -> int:
 
 
 def spare_before_loading(draft: VllmDraft) -> int:
-    """Beside the processes and their libraries, before the weights and the KV cache are held."""
+    """Return the bytes that are free after vLLM's imports, before the weights and KV cache load."""
     spare = spare_when_serving(draft)
     if on_cpu(draft) and (planned := cpu_memory.budget(draft)):
         spare += planned.weights + planned.kv_cache + cpu_memory.for_some_requests(planned)

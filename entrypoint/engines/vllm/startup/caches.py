@@ -1,4 +1,4 @@
-"""Keep what a start compiles, so that the next one does not."""
+"""Keep the code that a start compiles on a volume, so that the next start can reuse it."""
 
 import posixpath
 import re
@@ -20,16 +20,16 @@ from entrypoint.machine import folders
 from entrypoint.rules.identity import home_folder
 from entrypoint.util.units import human
 
-BYTECODE = "PYTHONPYCACHEPREFIX"
-# Each variable, and its folder on the volume.
-KEPT = {
+BYTECODE_VARIABLE = "PYTHONPYCACHEPREFIX"
+# This maps each cache's variable to its folder on the volume.
+CACHE_FOLDERS = {
     "VLLM_CACHE_ROOT": "vllm",
     "TRITON_CACHE_DIR": "triton",
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
     "FLASHINFER_WORKSPACE_BASE": "flashinfer",
     "CUDA_CACHE_PATH": "cuda",
 }
-KEEP = Fix(
+USE_A_VOLUME = Fix(
     "mount a volume that outlives the container, and set ", SetEnv("PREFLIGHT_CACHE", "/cache")
 )
 
@@ -39,7 +39,10 @@ def _folder_name(text: str) -> str:
 
 
 def _build_name(draft: VllmDraft) -> str:
-    """With the UID, as a folder that one user made is closed to the next."""
+    """Return a folder name for this vLLM build and UID.
+
+    The UID is part of it, because a folder that one user made is closed to another.
+    """
     install = release_of(draft).install
     return _folder_name(
         f"vllm {install.version or ''} {install.build or ''} uid {draft.machine.identity.uid}"
@@ -47,7 +50,8 @@ def _build_name(draft: VllmDraft) -> str:
 
 
 def _device_name(draft: VllmDraft) -> str | None:
-    if on_cpu(draft):  # the compiler uses every instruction that this CPU has
+    """Return a folder name for this kind of CPU or GPU, or None if the GPUs are unknown."""
+    if on_cpu(draft):  # Compiled code uses every instruction that this CPU has.
         flags = " ".join(sorted(draft.machine.cpu.flags or ()))
         return f"cpu-{zlib.crc32(flags.encode()):08x}"
     kinds = {f"{gpu.name or ''} {gpu.capability or ''}" for gpu in draft.machine.gpus or ()}
@@ -55,11 +59,12 @@ def _device_name(draft: VllmDraft) -> str | None:
 
 
 def _loads_compiled_code(draft: VllmDraft) -> bool:
-    """On a GPU, even an eager start compiles Triton's kernels."""
+    """Return whether the start loads compiled code. On a GPU, even an eager one has Triton's."""
     return not (on_cpu(draft) and is_eager(draft))
 
 
-def _obstacle(draft: VllmDraft, folder: str) -> str | None:
+def _why_unusable(draft: VllmDraft, folder: str) -> str | None:
+    """Return why the folder cannot hold a cache, such as "is mounted noexec", or else None."""
     identity = draft.machine.identity
     if identity.can_write(folder) is False:
         return "cannot be written"
@@ -69,13 +74,14 @@ def _obstacle(draft: VllmDraft, folder: str) -> str | None:
         return f"has less than {human(folders.ROOM_FOR_CACHES)} free"
     is_in_memory = identity.tried_for(folder) in (identity.in_memory or ())
     if is_in_memory and spare_when_serving(draft) < NEW_BYTECODE:
-        return "is in memory, of which this start has none to spare"
+        return "is backed by memory, and this start has none to spare"
     return None
 
 
-def _volume(draft: VllmDraft) -> str | None:
+def _usable_volume(draft: VllmDraft) -> str | None:
+    """Return the folder in PREFLIGHT_CACHE, or None if it is unset or unusable."""
     volume = draft.request.settings.cache
-    return None if volume is None or _obstacle(draft, volume) else volume
+    return None if volume is None or _why_unusable(draft, volume) else volume
 
 
 def _vllm_root(draft: VllmDraft) -> str:
@@ -83,20 +89,27 @@ def _vllm_root(draft: VllmDraft) -> str:
 
 
 def keep_compiled_code(draft: VllmDraft) -> Iterator[Finding]:
+    """Point each compile cache that the user has not placed at the PREFLIGHT_CACHE volume."""
     volume, device = draft.request.settings.cache, _device_name(draft)
     if volume is None:
         return
-    if obstacle := _obstacle(draft, volume):
-        message = f"PREFLIGHT_CACHE={volume} {obstacle}, so this start does without it"
-        fix = "mount it from a disk, writable for this UID (in a pod, with fsGroup) and with room"
-        yield warning(codes.CACHE_UNUSABLE, message, fix)
+    if problem := _why_unusable(draft, volume):
+        message = f"PREFLIGHT_CACHE={volume} {problem}, so this start does not use it"
+        fix = "mount it from a disk with free space, writable for this UID (in a pod, with fsGroup)"
+        yield warning(codes.CACHE_UNUSABLE, message, fix, about="PREFLIGHT_CACHE")
         return
     if device is None:
         yield info(codes.CACHE_KEPT, "the kind of GPU is unknown, so its compiled code is not kept")
         return
     folder = folders.kept_folder(volume, _build_name(draft), device)
-    staying = [name for name in KEPT if draft.env.get(name) or _would_hide_kernels(draft, name)]
-    moved = {name: posixpath.join(folder, at) for name, at in KEPT.items() if name not in staying}
+    staying = [
+        name for name in CACHE_FOLDERS if draft.env.get(name) or _would_hide_kernels(draft, name)
+    ]
+    moved = {
+        name: posixpath.join(folder, subfolder)
+        for name, subfolder in CACHE_FOLDERS.items()
+        if name not in staying
+    }
     if not moved:
         return
     message = f"{', '.join(moved)} are below {folder}"
@@ -106,13 +119,15 @@ def keep_compiled_code(draft: VllmDraft) -> Iterator[Finding]:
         cache_folders.tidy_compiled_code, tuple(moved.values()), moved.get("VLLM_CACHE_ROOT")
     )
     settings = [SetEnv(name, path) for name, path in moved.items()]
-    yield change(
-        codes.CACHE_KEPT, message, *settings, LaunchTask(f"use {folder}", tidy, tuple(moved))
-    )
+    task = LaunchTask(f"use {folder}", tidy, tuple(moved))
+    yield change(codes.CACHE_KEPT, message, *settings, task, about=[*moved, *staying])
 
 
 def _would_hide_kernels(draft: VllmDraft, variable: str) -> bool:
-    """Some images download FlashInfer's kernels below HOME as they are built."""
+    """Return whether moving this cache would hide FlashInfer kernels that the image provides.
+
+    Some images download those kernels below HOME when they are built.
+    """
     kernels = posixpath.join(
         folders.flashinfer_workspace(home_folder(draft)), folders.DOWNLOADED_KERNELS
     )
@@ -120,56 +135,66 @@ def _would_hide_kernels(draft: VllmDraft, variable: str) -> bool:
 
 
 def check_executable(draft: VllmDraft) -> Iterator[Finding]:
+    """Warn if vLLM would compile code into a folder on a noexec mount."""
     identity, caches = draft.machine.identity, folders.cache_folders(draft.env, home_folder(draft))
     names = ("VLLM_CACHE_ROOT",) if on_cpu(draft) else ("TRITON_CACHE_DIR", "VLLM_CACHE_ROOT")
     blocked = next(filter(identity.is_no_exec, (caches[name] for name in names)), None)
     if blocked and _loads_compiled_code(draft):
         message = f"{blocked} is on a noexec mount, so vLLM cannot load what it compiles there"
-        fix = Fix("mount it with the option `exec`, as in `--tmpfs /tmp:exec`, or ", KEEP)
+        fix = Fix("mount it with the option `exec`, as in `--tmpfs /tmp:exec`, or ", USE_A_VOLUME)
         yield warning(codes.IDENTITY_NOEXEC, message, fix)
 
 
 def provide_bytecode(draft: VllmDraft) -> Iterator[Finding]:
-    """Bytecode takes over 100 MiB, so it goes only to a volume that the user named for it."""
-    install, volume = release_of(draft).install, _volume(draft)
-    is_chosen = any(map(draft.env.get, (BYTECODE, "PYTHONDONTWRITEBYTECODE")))
+    """Keep vLLM's bytecode on the cache volume if the image has none.
+
+    Bytecode takes over 100 MiB, so it goes only to a volume that the user named for caches.
+    """
+    install, volume = release_of(draft).install, _usable_volume(draft)
+    is_chosen = any(map(draft.env.get, (BYTECODE_VARIABLE, "PYTHONDONTWRITEBYTECODE")))
     if install.bytecode is not False or is_chosen:
         return
-    cause = "vLLM has no bytecode, so each of its processes compiles thousands of modules"
     if volume:
         folder = posixpath.join(volume, _build_name(draft), "bytecode")
-        setting = SetEnv(BYTECODE, folder)
+        setting = SetEnv(BYTECODE_VARIABLE, folder)
         tidy = LaunchTask(
-            f"use {folder}", partial(cache_folders.tidy_bytecode, folder), (BYTECODE,)
+            f"use {folder}", partial(cache_folders.tidy_bytecode, folder), (BYTECODE_VARIABLE,)
         )
-        yield change(
-            codes.CACHE_BYTECODE, f"{setting}: {cause} unless they are kept", setting, tidy
-        )
+        message = f"{setting}: vLLM has no bytecode, so what Python compiles is kept there"
+        yield change(codes.CACHE_BYTECODE, message, setting, tidy, about=BYTECODE_VARIABLE)
     elif not install.writable:
-        fix = Fix("run `llm-entrypoint prepare` as the image is built, or ", KEEP)
-        yield info(codes.CACHE_BYTECODE, cause, fix)
+        message = "vLLM has no bytecode, so each of its processes compiles thousands of modules"
+        fix = Fix("run `llm-entrypoint prepare` when the image is built, or ", USE_A_VOLUME)
+        yield info(codes.CACHE_BYTECODE, message, fix)
 
 
 def provide_model_infos(draft: VllmDraft) -> Iterator[Finding]:
-    """Only this start's classes are copied, as all of them would take over a megabyte."""
+    """Copy what `prepare` saved about the model's class into vLLM's cache.
+
+    vLLM would otherwise start a process to inspect the class. Only this start's classes are copied,
+    because all of them would take over a megabyte.
+    """
     prepared, root, model = release_of(draft).install.model_infos, _vllm_root(draft), draft.model
     if prepared and model and draft.machine.identity.can_write(root):
         architectures = [each.architecture for each in (model, model.drafter) if each]
         copy = partial(cache_folders.copy_model_infos, prepared, architectures, root)
-        message = f"what `prepare` learned of this model's class goes to {root}, to save a process"
+        message = f"the prepared model info is copied to {root}, which saves vLLM a process"
         yield replace(
             info(codes.CACHE_MODEL_INFOS, message), changes=(LaunchTask(f"fill {root}", copy),)
         )
 
 
 def describe_cold_compilation(draft: VllmDraft) -> Iterator[Finding]:
+    """Say that the start will be slow if vLLM's cache holds no compiled model."""
     root, is_probed = _vllm_root(draft), release_of(draft).install.build is not None
     compiles = not (is_eager(draft) if on_cpu(draft) else draft.args.switch("--enforce-eager"))
     is_warm = posixpath.join(root, folders.COMPILED_GRAPHS) in draft.machine.identity.readable
     if not is_probed or not compiles or is_warm:
         return
-    message = f"this start compiles the model from nothing, which can take minutes; {root} keeps"
-    if (volume := _volume(draft)) and root.startswith(volume):
-        yield info(codes.CACHE_COLD, f"{message} the result for the next")
+    message = f"this start compiles the model from scratch, which can take minutes; {root} keeps"
+    if (volume := _usable_volume(draft)) and root.startswith(volume):
+        yield info(codes.CACHE_COLD, f"{message} the result for the next start")
     else:
-        yield info(codes.CACHE_COLD, f"{message} the result only if it is on a volume", KEEP)
+        yield info(
+            codes.CACHE_COLD, f"{message} the result only if it is on a volume", USE_A_VOLUME
+        )

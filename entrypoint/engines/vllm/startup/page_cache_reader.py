@@ -1,4 +1,4 @@
-"""A process that brings files into the page cache before the engine asks, and then leaves."""
+"""The reader is a process that loads files into the page cache before the engine needs them."""
 
 import contextlib
 import mmap
@@ -13,20 +13,30 @@ from entrypoint.machine.process_tree import with_descendants
 from entrypoint.util.units import MIB
 
 STEP_BYTES = 2 * MIB
-LOOK_SECONDS = 0.25  # between looks at the engine
-# Flat out on a disk that it shared with them, the reader doubled the time of vLLM's imports.
-MEASURING_SECONDS, BUSIEST_SHARE = 1.0, 0.9
-TOUCHING_SHARE = 0.05  # of the time, at most
-LONGEST_WAIT_SECONDS = 180  # twice the slowest imports that were measured
-IMPORT_BYTES = MIB  # of each file; a large library is only partly used
-# From <sys/inotify.h>. An event on a file has no name after it.
+POLL_SECONDS = 0.25  # The reader checks on the engine this often.
+# At full speed, the reader doubled the time of vLLM's imports from the same disk. It therefore
+# measures the disk's speed first, and then keeps the total traffic below a share of that.
+MEASURING_SECONDS = 1.0
+BUSIEST_SHARE = 0.9
+TOUCHING_SHARE = 0.05  # The reader spends at most this share of its time touching cached pages.
+LONGEST_WAIT_SECONDS = 180  # This is twice the time of the slowest imports that were measured.
+# Only this much of each file is read, because a large library is only partly used.
+IMPORT_BYTES = MIB
+# These values come from <sys/inotify.h>. An event on a file has no name after it.
 IN_OPEN, IN_CLOSE_NOWRITE, EVENT = 0x20, 0x10, struct.Struct("iIII")
 
 
 def begin(
-    imports: str | None, weights: Sequence[str], most: int, _program: str, _env: Mapping[str, str]
+    imports: str | None,
+    weights: Sequence[str],
+    max_bytes: int,
+    _program: str,
+    _env: Mapping[str, str],
 ) -> None:
-    """The reader is an orphan from the start, so that it is never the engine's child."""
+    """Start the reader on the files listed in `imports`, and on up to `max_bytes` of the weights.
+
+    The reader is forked twice, which makes it an orphan, so it is never the engine's child.
+    """
     engine = os.getpid()
     if child := os.fork():
         os.waitpid(child, 0)
@@ -37,7 +47,7 @@ def begin(
             if imports:
                 _read_imports(imports)
             if weights:
-                _read_weights(weights, most, engine)
+                _read_weights(weights, max_bytes, engine)
     finally:
         os._exit(0)
 
@@ -45,55 +55,65 @@ def begin(
 def _detach() -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
-    # Whoever reads the log must not wait for us.
+    # Closing every descriptor keeps whoever reads the log from waiting for this process.
     os.closerange(0, max(map(int, os.listdir("/proc/self/fd"))) + 1)
 
 
 def _read_imports(listing: str) -> None:
-    """Python waits for each of these thousands of small files in turn."""
+    """Prefetch the listed files. Python would wait for each of these thousands of files in turn."""
     with open(listing, "rb") as paths:
         for path in paths:
             with contextlib.suppress(OSError), open(path.rstrip(b"\n"), "rb", buffering=0) as file:
                 os.posix_fadvise(file.fileno(), 0, IMPORT_BYTES, os.POSIX_FADV_WILLNEED)
 
 
-def _read_weights(paths: Sequence[str], most: int, engine: int) -> None:
-    files = [memoryview(file) for file in _mapped(paths, most)]
-    uses, pace, held = Uses(paths[: len(files)]), Pace(engine), Held()
+def _read_weights(paths: Sequence[str], max_bytes: int, engine: int) -> None:
+    """Read the weights, and keep them cached until the engine has used them or the wait ends."""
+    files = [memoryview(file) for file in _mapped(paths, max_bytes)]
+    accesses, pace, pages = EngineAccesses(paths[: len(files)]), Pace(engine), CachedPages()
     for file in files:
         for start in range(0, len(file), STEP_BYTES):
-            held.add(file[start : start + STEP_BYTES])
+            pages.add(file[start : start + STEP_BYTES])
             pace.after_step()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-    while uses.awaited and time.monotonic() < deadline:
-        os.kill(engine, 0)  # raises once it has gone
-        uses.wait()
-        if not uses.has_begun:  # from then on the engine needs the memory
-            held.keep_in_use()
+    while accesses.awaited and time.monotonic() < deadline:
+        os.kill(engine, 0)  # This raises an exception once the engine has exited.
+        accesses.wait()
+        if not accesses.has_begun:  # Once the engine opens a file, it needs the memory itself.
+            pages.keep_in_use()
 
 
-class Uses:
-    """Which files the engine has yet to open and close. Without inotify, none is waited for."""
+class EngineAccesses:
+    """This tracks the files that the engine has yet to open and close.
+
+    Without inotify, no file is waited for.
+    """
 
     def __init__(self, paths: Sequence[str]) -> None:
         import ctypes
 
         libc, events = ctypes.CDLL(None), IN_OPEN | IN_CLOSE_NOWRITE
         self._watcher: int = libc.inotify_init()
-        watches = (libc.inotify_add_watch(self._watcher, os.fsencode(p), events) for p in paths)
+        watches = (
+            libc.inotify_add_watch(self._watcher, os.fsencode(path), events) for path in paths
+        )
         self.awaited = set(watches) - {-1}
         self.has_begun = False
 
     def wait(self) -> None:
-        if select.select([self._watcher], [], [], LOOK_SECONDS)[0]:
+        """Wait for one polling interval at most, and record what the engine did with the files."""
+        if select.select([self._watcher], [], [], POLL_SECONDS)[0]:
             self.has_begun = True
             for watch, kind, _, _ in EVENT.iter_unpack(os.read(self._watcher, 256 * EVENT.size)):
                 if kind != IN_OPEN:
                     self.awaited.discard(watch)
 
 
-class Held:
-    """Some hosts reclaim page cache that is not mapped, or lies idle for a few seconds."""
+class CachedPages:
+    """This keeps the pages that were read in the page cache, by touching them again and again.
+
+    Some hosts reclaim page cache that is not mapped, or that is idle for a few seconds.
+    """
 
     def __init__(self) -> None:
         self._pieces: list[memoryview] = []
@@ -110,25 +130,27 @@ class Held:
             for piece in self._pieces:
                 _touch(piece)
             cost = time.process_time() - began
-            self._due = time.monotonic() + max(LOOK_SECONDS, cost / TOUCHING_SHARE)
+            self._due = time.monotonic() + max(POLL_SECONDS, cost / TOUCHING_SHARE)
 
 
 def _touch(piece: memoryview) -> None:
+    """Read one byte of each page."""
     bytes(piece[:: mmap.PAGESIZE])
 
 
 class Pace:
-    """While the engine reads its own libraries, keep the two of us below the disk's speed."""
+    """This slows the reader while the engine reads its libraries, so that the disk serves both."""
 
     def __init__(self, engine: int) -> None:
         self._engine = engine
-        self._began = self._stepped = self._looked = time.monotonic()
-        self._engines_bytes = _bytes_read_below(engine)
+        self._began = self._stepped = self._polled = time.monotonic()
+        self._engines_bytes = _bytes_read_by_engine(engine)
         self._measured_bytes = 0
         self._is_engine_reading = True
 
     def after_step(self) -> None:
-        moved = STEP_BYTES + self._read_by_engine_since_last_look()
+        """Sleep long enough to hold the combined rate below the share of the measured speed."""
+        moved = STEP_BYTES + self._read_by_engine_since_last_poll()
         if self._stepped - self._began < MEASURING_SECONDS:
             self._measured_bytes += moved
         elif self._is_engine_reading:
@@ -136,21 +158,22 @@ class Pace:
             time.sleep(max(0, self._stepped + moved / rate - time.monotonic()))
         self._stepped = time.monotonic()
 
-    def _read_by_engine_since_last_look(self) -> int:
-        if time.monotonic() - self._looked < LOOK_SECONDS:
+    def _read_by_engine_since_last_poll(self) -> int:
+        if time.monotonic() - self._polled < POLL_SECONDS:
             return 0
-        before, self._engines_bytes = self._engines_bytes, _bytes_read_below(self._engine)
-        self._looked, self._is_engine_reading = time.monotonic(), self._engines_bytes > before
+        before, self._engines_bytes = self._engines_bytes, _bytes_read_by_engine(self._engine)
+        self._polled, self._is_engine_reading = time.monotonic(), self._engines_bytes > before
         return max(0, self._engines_bytes - before)
 
 
-def _bytes_read_below(engine: int) -> int:
-    os.kill(engine, 0)  # raises once it has gone
+def _bytes_read_by_engine(engine: int) -> int:
+    """Return the bytes that the engine and its descendants have read from storage."""
+    os.kill(engine, 0)  # This raises an exception once the engine has exited.
     return sum(_bytes_read_by(pid) for pid in with_descendants(engine) if pid != os.getpid())
 
 
 def _bytes_read_by(pid: int) -> int:
-    """From storage. 0 where the kernel does not say."""
+    """Return the bytes that the process has read from storage, or 0 if the kernel does not say."""
     try:
         with open(f"/proc/{pid}/io") as counters:
             return int(dict(line.split(": ") for line in counters)["read_bytes"])
@@ -158,9 +181,10 @@ def _bytes_read_by(pid: int) -> int:
         return 0
 
 
-def _mapped(paths: Sequence[str], most: int) -> Iterator[mmap.mmap]:
+def _mapped(paths: Sequence[str], max_bytes: int) -> Iterator[mmap.mmap]:
+    """Yield a memory map of each file in turn, up to `max_bytes` in total."""
     for path in paths:
-        if length := min(most, os.path.getsize(path)):
+        if length := min(max_bytes, os.path.getsize(path)):
             with open(path, "rb") as file:
                 yield mmap.mmap(file.fileno(), length, prot=mmap.PROT_READ)
-            most -= length
+            max_bytes -= length

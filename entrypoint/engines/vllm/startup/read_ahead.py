@@ -1,4 +1,4 @@
-"""Read modules and weights while vLLM imports itself, when the disk would be mostly idle."""
+"""Read vLLM's modules and the weights during vLLM's imports, when the disk is mostly idle."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,8 +16,9 @@ from entrypoint.engines.vllm.startup import page_cache_reader
 from entrypoint.engines.vllm.startup.cache_space import spare_before_loading
 from entrypoint.util.units import MIB, human
 
-WORTH_A_PROCESS = 128 * MIB  # a second, on the slowest usual cloud disk
-# The other loaders read around the page cache, or only a part of each file.
+# Reading this much takes a second on the slowest common cloud disk.
+LEAST_WORTH_READING = 128 * MIB
+# The other load formats bypass the page cache, or read only a part of each file.
 THROUGH_PAGE_CACHE = ("auto", "hf", "safetensors", "mistral", "pt")
 
 
@@ -27,30 +28,30 @@ def read_files_ahead(draft: VllmDraft) -> Iterator[Finding]:
     if identity.pid_one is None or not (imports or weights):
         return
     if identity.pid_one and not (settings.init or settings.watch):
-        message = "no file is read ahead: as PID 1, vLLM would never reap the reader"
+        message = "no file is read ahead, because vLLM as PID 1 would never reap the reader"
         fix = Fix("for a faster cold start, set ", SetEnv("PREFLIGHT_WATCH", "1"))
         yield info(codes.START_READ_AHEAD, message, fix)
         return
     parts = {"vLLM's modules": imports, f"{human(size)} of the weights": weights}
-    message = (
-        f"{' and '.join(name for name in parts if parts[name])} are read as vLLM imports itself"
-    )
+    names = " and ".join(name for name, files in parts.items() if files)
+    message = f"{names} are read ahead during vLLM's imports"
     task = LaunchTask("read files ahead", partial(page_cache_reader.begin, imports, weights, size))
     yield replace(info(codes.START_READ_AHEAD, message, weights=size), changes=(task,))
 
 
 def _weights_to_read(draft: VllmDraft) -> tuple[tuple[str, ...], int]:
-    """The files, and how many bytes of them."""
+    """Return the weight files to read ahead and the number of bytes to read, which may be none."""
     model = draft.model
     if model is None or draft.machine.identity.pid_one is None or not model.weight_paths:
         return (), 0
     size = min(model.file_bytes, spare_before_loading(draft))
-    if size < WORTH_A_PROCESS or not _loads_all_of_them(draft) or _counts_page_cache(draft):
+    if size < LEAST_WORTH_READING or not _loads_all_weights(draft) or _counts_page_cache(draft):
         return (), 0
     return model.weight_paths, size
 
 
-def _loads_all_of_them(draft: VllmDraft) -> bool:
+def _loads_all_weights(draft: VllmDraft) -> bool:
+    """Return whether this container loads all the weights, and does so through the page cache."""
     args, topology = draft.args, topology_of(draft)
     is_usual = (args.text("--load-format") or "auto").lower() in THROUGH_PAGE_CACHE
     is_partial = topology.several_nodes or topology.ray or args.switch("--mm-encoder-only")
@@ -58,7 +59,7 @@ def _loads_all_of_them(draft: VllmDraft) -> bool:
 
 
 def _counts_page_cache(draft: VllmDraft) -> bool:
-    """Whether vLLM may check for free memory before it loads, and take our pages as used."""
+    """Return whether vLLM may check free memory before it loads, and count page cache as used."""
     if not on_cpu(draft):
         gpus = draft.machine.gpus
         return not gpus or any(gpu.unified for gpu in gpus)

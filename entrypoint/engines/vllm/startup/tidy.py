@@ -2,8 +2,8 @@
 
 A full disk or a lost node leaves damaged entries, and Python and vLLM would crash on one at every
 later start. Python also trusts bytecode by its source's size and time, which two images can share.
-So each module first gets a placeholder that asks for a hash of its source. Python replaces that
-with bytecode of the same kind, which it then checks against the source at each import.
+Each module therefore first gets a placeholder that asks for a hash of its source. Python replaces
+that with bytecode of the same kind, which it then checks against the source at each import.
 """
 
 from __future__ import annotations
@@ -20,16 +20,18 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import MAGIC_NUMBER, cache_from_source
 
+# The first file shows that the placeholders were written. The second holds the bytecode's
+# checksums.
 SEEDED, CHECKSUMS = ".seeded", ".checksums"
 # PEP 552 defines the header: the magic number, flags that ask for a checked hash, and the hash.
 CHECKED_BY_HASH = MAGIC_NUMBER + (0b11).to_bytes(4, "little")
 PLACEHOLDER = CHECKED_BY_HASH + bytes(8)
 HEADER = len(PLACEHOLDER)
 SEEDING_SECONDS = 10  # This is a third of the launcher's deadline; a local disk takes about one.
-READING_THREADS = 8  # Network storage answers each read slowly, and several at once.
+READING_THREADS = 8  # Network storage answers each read slowly, but can answer several at once.
 WRITE_SECONDS = 0.2  # Another replica may need this long to finish a file that it is writing.
-# Triton and Inductor write by renaming, and hold tens of thousands of files.
-PASSED_OVER = ("triton_cache", "inductor_cache")
+# Triton and Inductor write by renaming, and their folders hold tens of thousands of files.
+SKIPPED_FOLDERS = ("triton_cache", "inductor_cache")
 INDEX_READERS: dict[str, Callable[[bytes], object]] = {
     ".json": json.loads,
     "vllm_compile_cache.py": lambda data: ast.literal_eval(data.decode()),
@@ -38,12 +40,15 @@ INDEX_READERS: dict[str, Callable[[bytes], object]] = {
 
 def files_below(folder: str, endings: tuple[str, ...]) -> Iterator[str]:
     for parent, subfolders, names in os.walk(folder):
-        subfolders[:] = [name for name in subfolders if name not in PASSED_OVER]
+        subfolders[:] = [name for name in subfolders if name not in SKIPPED_FOLDERS]
         yield from (os.path.join(parent, name) for name in names if name.endswith(endings))
 
 
 def contents(path: str) -> bytes | None:
-    """Return None for a link to the image's own file, and where another replica removed it."""
+    """Return the file's bytes, or None if it is a link to the image's file or has been removed.
+
+    Another replica that shares the volume may remove a file at any time.
+    """
     with contextlib.suppress(FileNotFoundError):
         if not os.path.islink(path):
             with open(path, "rb") as file:
@@ -71,6 +76,7 @@ def is_broken_index(path: str) -> bool:
 
 
 def tidy_indexes(folder: str) -> None:
+    """Remove the index files that cannot be parsed, even after their writer had time to finish."""
     if suspects := list(filter(is_broken_index, files_below(folder, tuple(INDEX_READERS)))):
         time.sleep(WRITE_SECONDS)
     for path in filter(is_broken_index, suspects):
@@ -100,7 +106,10 @@ def is_package(parent: str, name: str) -> bool:
 
 
 def is_current(bytecode: str, source: str) -> bool:
-    """Layers that lose their modification times leave bytecode that Python would replace."""
+    """Return whether Python would accept this bytecode for the source.
+
+    An image layer that loses its modification times leaves bytecode that Python would replace.
+    """
     if not os.access(bytecode, os.R_OK):
         return False
     with open(bytecode, "rb") as file:
@@ -110,7 +119,10 @@ def is_current(bytecode: str, source: str) -> bool:
 
 
 def seed(prefix: str, placeholder: str) -> None:
-    """Link in the bytecode that the image has, as Python looks nowhere else; else a placeholder."""
+    """Give each module a link to the image's bytecode, or a placeholder if the image has none.
+
+    With PYTHONPYCACHEPREFIX set, Python looks for bytecode only below that prefix.
+    """
     deadline = time.monotonic() + SEEDING_SECONDS
     for folder, names in source_folders():
         if time.monotonic() > deadline:
@@ -119,18 +131,22 @@ def seed(prefix: str, placeholder: str) -> None:
         if sources:
             os.makedirs(prefix + folder, exist_ok=True)
         for source in sources:
-            own = cache_from_source(source)
-            kept = os.path.join(prefix + folder, os.path.basename(own))
-            with contextlib.suppress(OSError):  # It exists, or this storage has no such links.
-                if is_current(own, source):
-                    os.symlink(own, kept)
+            image_bytecode = cache_from_source(source)
+            kept = os.path.join(prefix + folder, os.path.basename(image_bytecode))
+            # The file exists already, or this storage does not support such links.
+            with contextlib.suppress(OSError):
+                if is_current(image_bytecode, source):
+                    os.symlink(image_bytecode, kept)
                 else:
                     os.link(placeholder, kept)
     open(os.path.join(prefix, SEEDED), "w").close()
 
 
 def checksum_if_sound(path: str, earlier: str) -> str | None:
-    """Return the hash of the source and a checksum of the file, or reset a damaged file."""
+    """Return the source's hash and the file's checksum, or None if the file has no valid bytecode.
+
+    `earlier` is what the last start computed. A damaged file is replaced with a placeholder.
+    """
     data = contents(path)
     if data is None or data == PLACEHOLDER:
         return None
@@ -142,11 +158,11 @@ def checksum_if_sound(path: str, earlier: str) -> str | None:
         is_sound = data.startswith(CHECKED_BY_HASH) and parses(marshal.loads, data[HEADER:])
     if is_sound:
         return checksum
-    write_whole(path, PLACEHOLDER)
+    write_atomically(path, PLACEHOLDER)
     return None
 
 
-def write_whole(path: str, data: bytes) -> None:
+def write_atomically(path: str, data: bytes) -> None:
     scratch = f"{path}.{os.urandom(8).hex()}"
     try:
         with open(scratch, "wb") as file:
@@ -157,27 +173,28 @@ def write_whole(path: str, data: bytes) -> None:
 
 
 def check_bytecode(prefix: str) -> None:
+    """Reset each damaged bytecode file, and save the checksums of the others for the next start."""
     listing, earlier = os.path.join(prefix, CHECKSUMS), {}
     with contextlib.suppress(ValueError, TypeError):  # The listing can be damaged too.
         earlier = dict(json.loads(contents(listing) or b"{}"))
     paths = list(files_below(prefix, (".pyc",)))
 
     def check(part: int) -> list[tuple[str, str | None]]:
-        own = paths[part::READING_THREADS]
-        return [(path, checksum_if_sound(path, str(earlier.get(path)))) for path in own]
+        share = paths[part::READING_THREADS]
+        return [(path, checksum_if_sound(path, str(earlier.get(path)))) for path in share]
 
     with ThreadPoolExecutor(READING_THREADS) as pool:
         parts = pool.map(check, range(READING_THREADS))
         checksums = {path: checksum for part in parts for path, checksum in part if checksum}
     if checksums != earlier:
-        write_whole(listing, json.dumps(checksums).encode())
+        write_atomically(listing, json.dumps(checksums).encode())
 
 
 def tidy_bytecode(prefix: str) -> None:
     check_bytecode(prefix)
     if not os.path.exists(os.path.join(prefix, SEEDED)):
         placeholder = os.path.join(prefix, f".placeholder-{os.urandom(8).hex()}")
-        write_whole(placeholder, PLACEHOLDER)
+        write_atomically(placeholder, PLACEHOLDER)
         seed(prefix, placeholder)
         remove(placeholder)
 
@@ -185,9 +202,9 @@ def tidy_bytecode(prefix: str) -> None:
 def main(kind: str, folder: str) -> None:
     os.makedirs(folder, exist_ok=True)
     {"bytecode": tidy_bytecode, "compiled": tidy_indexes}[kind](folder)
-    print("tidy")
+    print("tidy")  # The launcher takes this last line as the sign of success.
 
 
 if __name__ == "__main__":
-    del sys.path[0]  # this folder is not on the engine's path
+    del sys.path[0]  # This folder is not on the engine's import path.
     main(*sys.argv[1:])

@@ -29,5 +29,7 @@ def test_an_engine_that_cannot_be_asked_costs_a_warning_and_leaves_nothing(unpre
     tree(tmp_path / "site", {"vllm/__init__.py": "raise ImportError('libcuda.so.1 is absent')"})
     result = run("prepare", env=unprepared)
     assert result.returncode == 1
-    assert "WARNING prepare.failed: vLLM could not be asked: ImportError: libcuda" in result.stderr
+    assert (
+        "WARNING prepare.failed: vLLM could not be queried: ImportError: libcuda" in result.stderr
+    )
     assert os.listdir(unprepared["PREFLIGHT_RECORDS"]) == []

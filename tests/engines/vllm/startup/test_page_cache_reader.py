@@ -26,7 +26,7 @@ def wait_until(condition):
 
 
 def mapped_by_reader(path):
-    """None once it has gone."""
+    """Return the bytes of the file that the reader holds, or None once it has exited."""
     for process in psutil.process_iter(["cmdline", "memory_maps"]):
         if str(path) in (process.info["cmdline"] or ()):
             held = [part for part in process.info["memory_maps"] or () if part.path == str(path)]
