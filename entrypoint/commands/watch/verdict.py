@@ -108,5 +108,7 @@ def _out_of_memory(ending: Ending, handover: Handover) -> Finding:
         f"{ending}: the {exhausted} ran out of memory, and the kernel killed a process ({known})",
         "raise the memory limit, or lower the context, the caches and the requests served at once",
         rests_on=fact("the cgroup's count of OOM kills"),
-        **figures,
+        planned=handover.planned,
+        peak=ending.peak,
+        limit=handover.limit,
     )
