@@ -1,6 +1,5 @@
 """Warn of flags that the engine does not list, and suggest the ones that were probably meant."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -10,7 +9,7 @@ from entrypoint.commands.check.start import Start
 from entrypoint.core import codes
 from entrypoint.core.code_traits import Input
 from entrypoint.core.edits import Fix, Reword
-from entrypoint.core.finding import Finding, warning
+from entrypoint.core.finding import warning
 from entrypoint.core.plan import Plan
 from entrypoint.request.arguments import Arguments, Option
 from entrypoint.util.masking import find_secrets
@@ -49,21 +48,16 @@ def with_unknown_flags(start: Start, args: Arguments, plan: Plan) -> Plan:
             about=option.name,
         )
         for option in _unlisted(args, plan)
-        if not any(_mentions(each, option.name) for each in others)
+        if not any(option.name in each.about for each in others)
         and (fix := _fix(option, start, args, plan))
     }
     kept = (
         each
         for each in plan.findings
         if each.code != codes.ARGS_UNKNOWN
-        or not (start.variant or any(_mentions(each, name) for name in own))
+        or not (start.variant or any(name in each.about for name in own))
     )
     return replace(plan, findings=(*kept, *own.values()))
-
-
-def _mentions(finding: Finding, flag: str) -> bool:
-    """Say whether the finding's message names the flag, other than as a part of a longer one."""
-    return bool(re.search(rf"(?<![\w-]){re.escape(flag)}(?![\w-])", finding.message))
 
 
 def _unlisted(args: Arguments, plan: Plan) -> Iterator[Option]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from entrypoint.commands.diagnose.diagnosis import Diagnosis, diagnose
 from entrypoint.commands.diagnose.log_blocks import read_blocks
 from entrypoint.commands.options import parse_options, wrong_call
-from entrypoint.core import report
+from entrypoint.core import codes, report
 from entrypoint.core.report import show
 from entrypoint.util.masking import find_secrets, mask, printable
 
@@ -32,7 +32,7 @@ def _as_text(diagnosis: Diagnosis) -> Iterator[str]:
         finding, quote = cause.finding, cause.quote
         message = mask(finding.message, diagnosis.secrets)
         yield f"{finding.code}: {message}."
-        if quote and quote.text in finding.message:
+        if quote and finding.code == codes.CRASH_UNKNOWN:  # Its message already quotes the line.
             yield f"  From line {quote.number}."
         elif quote:
             yield f"  From line {quote.number}: {quote.text}"

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,8 +26,6 @@ from entrypoint.core.edits import (
 from entrypoint.core.finding import Finding
 from entrypoint.request.arguments import Arguments
 from entrypoint.util.masking import Secrets, mask
-
-_FLAG_OR_VARIABLE = re.compile(r"(?<![\w-])--?[a-z][\w-]+|\b[A-Z]+(?:_[A-Z0-9]+)+\b")
 
 
 def edits_for(finding: Finding, result: Checked) -> list[Edit]:
@@ -111,7 +108,7 @@ def place_of(finding: Finding, result: Checked, edits: Sequence[Edit]) -> Node:
     """Return the flag or variable that a finding is about, or its first edit, or the container."""
     if result.draft is not None and finding.level != "info":
         editor = ArgumentEditor(result.start, result.draft.args)
-        for name in _FLAG_OR_VARIABLE.findall(finding.message):
+        for name in finding.about:
             node = editor.find(name) if name[0] == "-" else result.container.variables.get(name)
             if node is not None:
                 return node
