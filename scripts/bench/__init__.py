@@ -1,1 +1,1 @@
-"""Benchmarks. Every target is a ratio measured within one run."""
+"""This package holds the benchmarks. Every target is a ratio measured within one run."""

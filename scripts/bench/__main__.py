@@ -18,7 +18,7 @@ from bench import (
 from bench.pods import TRIALS
 from lab.pod import why_no_pods
 
-# Each takes the number of rounds.
+# Each report function takes the number of rounds.
 IN_PODS = {
     "threads": threads.report,
     "cold-start": cold_starts.report,

@@ -1,4 +1,4 @@
-"""`fit` over the whole catalogue: its time, and how often it lists hardware that people used."""
+"""Time `fit` over the GPU catalogue, and count how often it lists hardware that people used."""
 
 import tempfile
 from collections.abc import Iterator

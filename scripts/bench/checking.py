@@ -1,4 +1,4 @@
-"""`check` on a large repository."""
+"""Time `check` on a large repository."""
 
 import json
 import statistics
@@ -45,7 +45,7 @@ STARTS = (
 
 
 def _document(n: int) -> str:
-    """Each is an LLM container, and no two are alike."""
+    """Return the manifest of a Deployment with an LLM container, different for each `n`."""
     image, start = STARTS[n % len(STARTS)]
     return DEPLOYMENT.format(n=n, image=image, start=start.format(n=n, length=1024 + n))
 

@@ -1,4 +1,7 @@
-"""vLLM's cold start: stock, launched and prepared, with no bytecode, and from a slow disk."""
+"""Time vLLM's cold start: stock, through the launcher, and after `prepare`.
+
+Separate reports time a start without bytecode and a start from a slow disk.
+"""
 
 import contextlib
 import shlex
@@ -22,9 +25,10 @@ from lab.volumes import volume
 
 POD = Pod(4 * GIB, cpus=2, uid=1000770000, timed=True)
 SLOW_DISK = replace(POD, memory=12 * GIB, disk_rate=125_000_000)
-DECODED_TOKENS = 192  # the speed of a dozen varies by a third from one request to the next
+# Over only a dozen tokens, the speed varies by a third from one request to the next.
+DECODED_TOKENS = 192
 PICTURE = "start-time.png"
-# Each phase, and the line of vLLM's log that ends it.
+# This maps each phase to the line of vLLM's log that ends it.
 PHASES = {
     "API server imports": "non-default args",
     "Model inspection": "Resolved architecture",
@@ -47,7 +51,7 @@ class Start:
 class Run:
     phases: list[float]
     speed: float
-    peak: float  # MiB of anonymous memory, from the first instant
+    peak: float  # MiB of anonymous memory, sampled from the moment the process starts
 
     @property
     def healthy(self) -> float:
@@ -91,7 +95,7 @@ def launched(prefix: Path, model: Path, pod: Pod = POD, *args: str, **env: str) 
 
 
 def tuned() -> tuple[list[str], dict[str, str]]:
-    """The flags and the variables with which the bare engine starts best in POD."""
+    """Return the flags and variables with which the bare engine starts best in POD."""
     words = shlex.split(f"HOME=/tmp USER=vllm {tuned_vllm(cpus=2, gib=4, blocks=129)}")
     flags = [word for word in words if "=" not in word]
     return flags, dict(word.split("=") for word in words if "=" in word)
@@ -105,7 +109,7 @@ def stock(prefix: Path, model: Path) -> Start:
 
 @contextlib.contextmanager
 def prepared() -> Iterator[dict[str, str]]:
-    """Yield the variable that makes the test engine a prepared one, as in our image."""
+    """Run `prepare` on the test vLLM, as our image does. Yield the variable for its records."""
     with volume() as folder:
         records = {"PREFLIGHT_RECORDS": str(folder)}
         subprocess.run([LAUNCHER, "prepare"], env=engine_env(vllm_prefix(), **records), check=True)

@@ -1,4 +1,4 @@
-"""`diagnose` on a log of 1 GiB, against the crash at its end alone."""
+"""Compare `diagnose` on a 1 GiB log with `diagnose` on only the crash that ends that log."""
 
 import tempfile
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""vLLM's cold start in real containers: our image against the base that it is built on."""
+"""Time vLLM's cold start in real containers, comparing our image with its base image."""
 
 import os
 import statistics
@@ -27,14 +27,14 @@ def _confined(tmp: Path) -> list[str]:
     options = [f"--user={POD.uid}:0", f"--memory={POD.memory}", f"--cpus={POD.cpus}"]
     options += ["--read-only", "--cap-drop=ALL", "--network=host", f"--volume={tmp}:/tmp"]
     if images.tool() == "podman":
-        options += ["--passwd=false"]  # it would give the UID a name
+        options += ["--passwd=false"]  # Otherwise podman adds a passwd entry for the UID.
     if parent := images.cgroup_parent():
         options += [f"--cgroup-parent={parent}"]
     return options
 
 
 def seconds_until_healthy(image: str, flags: Sequence[str], env: Mapping[str, str]) -> float:
-    """Counted from the call that makes the container."""
+    """Return the seconds from the command that creates the container until it is healthy."""
     model, port, name = checkpoint(CHAT), free_port(), f"llm-entrypoint-{uuid.uuid4().hex[:8]}"
     with locked("engine"), volume() as tmp:
         argv = [images.tool(), "run", f"--name={name}", *_confined(tmp)]

@@ -1,4 +1,4 @@
-"""The launcher's own time and memory."""
+"""Measure the launcher's own time and memory."""
 
 import compileall
 import json
@@ -19,7 +19,7 @@ from lab.server import LAUNCHER, engine_env
 from lab.sparse_checkpoint import make_many_shards
 from lab.vllm import official_wheel
 
-# A child's peak starts at its parent's, so a small interpreter stands between it and us.
+# A child inherits its parent's peak memory, so a small interpreter spawns the measured command.
 _MEASURE = """
 import os, sys, time
 started = time.perf_counter()
@@ -33,7 +33,7 @@ NODE = {"gpus": [{"capability": "9.0", "total": "140Gi"}] * 8, "vllm": {"device"
 
 
 def cost(argv: Sequence[str | Path], env: Mapping[str, str]) -> tuple[float, float]:
-    """Seconds, and the peak MiB of the largest process."""
+    """Run a command, and return its seconds and the peak MiB of its largest process."""
     command = [sys.executable, "-S", "-c", _MEASURE, *argv]
     status, seconds, kib = subprocess.check_output(command, env=env).split()
     if int(status):
@@ -42,7 +42,7 @@ def cost(argv: Sequence[str | Path], env: Mapping[str, str]) -> tuple[float, flo
 
 
 def compile_launcher() -> None:
-    """As pip and the images do; an editable install may have no bytecode."""
+    """Compile the launcher to bytecode, as pip and the images do. Editable installs may lack it."""
     compileall.compile_dir(Path(entrypoint.__file__).parent, quiet=1)
 
 

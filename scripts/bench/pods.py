@@ -1,4 +1,4 @@
-"""The pods, and the best start that we found by hand for each."""
+"""Define the benchmark's pods, each with the best settings that we found by manual tuning."""
 
 import math
 import shlex
@@ -22,10 +22,12 @@ HAS_BFLOAT16 = "bf16" in Path("/proc/cpuinfo").read_text()
 @dataclass(frozen=True)
 class Trial:
     engine: str
-    model: str  # SmolLM2, or a sparse shape or kind of layer
+    model: str  # "SmolLM2", or the name of a sparse GGUF (a published shape or a kind of layer)
     pod: Pod
-    tuned: str  # variables and flags
-    prompts: int  # distinct, of 300 tokens, four at a time; enough to fill llama-server's cache
+    tuned: str  # the variables and flags of the tuned start
+    # This many distinct prompts of 300 tokens are sent, four at a time. They are enough to fill
+    # llama-server's cache.
+    prompts: int
 
     def __str__(self) -> str:
         limits = f"{self.pod.cpus:g} CPU, {self.pod.memory / GIB:g} GiB"
@@ -33,7 +35,7 @@ class Trial:
 
     @property
     def files(self) -> list[Path]:
-        """The model, and the engine."""
+        """Return the paths of the model and of the engine's installation."""
         if self.engine == "vllm":
             return [checkpoint(CHAT), vllm_prefix()]
         model = real_gguf(CHAT) if self.model == "SmolLM2" else sparse_gguf(self.model)

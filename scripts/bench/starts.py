@@ -1,4 +1,4 @@
-"""Real engines in real limits: bare, tuned by hand, and launched."""
+"""Compare bare, hand-tuned and launched starts of real engines under real cgroup limits."""
 
 import json
 import statistics
@@ -18,15 +18,15 @@ from lab.server import Server, ServerFailed, serving
 DECODED_TOKENS = 48
 CHATS = Chats(turns=2, words=12)
 CACHE_IS_FULL = "removing oldest entry"  # in llama-server's log
-GIVE_UP_AFTER = 2  # a start that failed this often, and never served, is not tried again
+GIVE_UP_AFTER = 2  # A start that has failed this often and never served is not tried again.
 
 
 @dataclass
 class Run:
     healthy: float | None = None
     speed: float | None = None
-    survived: bool = False  # the long traffic
-    computed: int | None = None  # prompt tokens, over six users' chats
+    survived: bool = False  # whether the load test ended without an OOM kill
+    computed: int | None = None  # the prompt tokens computed during six users' chats
     filled: bool = False
     anonymous: float | None = None  # MiB, once traffic has filled the caches
 
@@ -50,7 +50,10 @@ def _load(server: Server, trial: Trial, run: Run) -> None:
 
 
 def _start(trial: Trial, variant: str, is_first: bool) -> Run:
-    """The long traffic takes minutes and is counted in tokens, so one round has it."""
+    """Start one variant of a trial, and measure it.
+
+    Only the first round runs the load test, which takes minutes and counts tokens, not seconds.
+    """
     run = Run()
     try:
         with serving(*trial.start(variant), trial.pod, cold=trial.files, deadline=400) as server:
@@ -65,7 +68,7 @@ def _start(trial: Trial, variant: str, is_first: bool) -> Run:
 
 
 def _plan(trial: Trial) -> tuple[float, float, float]:
-    """In the pod: the launcher's seconds and MiB, and the MiB that it plans for."""
+    """Run `plan` in the pod. Return its seconds, its peak MiB and the MiB that it plans for."""
     (launcher, *args), env = trial.start("launched")
     with limited(trial.pod) as cgroups:
         command = cgroups.command([launcher, "plan", "--json", *args])
@@ -87,7 +90,8 @@ def _measure(trial: Trial, rounds: int) -> Iterator[str]:
     runs: dict[str, list[Run]] = {variant: [] for variant in VARIANTS}
     plans = []
     for number in range(rounds):
-        turn = number % len(VARIANTS)  # so that none always follows the same other
+        # Rotate the order, so that no variant always runs after the same other variant.
+        turn = number % len(VARIANTS)
         for variant in VARIANTS[turn:] + VARIANTS[:turn]:
             if len(runs[variant]) < GIVE_UP_AFTER or any(run.healthy for run in runs[variant]):
                 runs[variant].append(_start(trial, variant, number == 0))

@@ -1,4 +1,4 @@
-"""llama-server under a fractional CPU quota: the thread count below it against the one above."""
+"""Compare rounding a fractional CPU quota up and down for llama-server's thread count."""
 
 import math
 import statistics

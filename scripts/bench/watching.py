@@ -1,4 +1,4 @@
-"""The watcher's memory, and the engine's speed under it over its speed after an exec."""
+"""Measure the watcher's memory, and compare the engine's speed with and without the watcher."""
 
 import re
 import statistics
@@ -14,7 +14,8 @@ from lab.server import LAUNCHER, Server, engine_env, serving
 from lab.vllm import vllm_env
 
 DECODED_TOKENS, REQUESTS = 64, 5
-POD = Pod(4 * GIB, 1, timed=True)  # on one CPU, the watcher's time is taken from the engine
+# On one CPU, any time that the watcher uses is taken from the engine.
+POD = Pod(4 * GIB, 1, timed=True)
 
 
 def _starts() -> dict[str, tuple[list[str | Path], dict[str, str]]]:
@@ -37,7 +38,7 @@ def _speed(server: Server) -> float:
 
 
 def _peak(pid: int) -> int:
-    """Resident bytes, mapped code included. An exec starts the count anew."""
+    """Return a process's peak resident bytes since its last exec, including mapped code."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) * 1024
 
