@@ -24,20 +24,24 @@ from entrypoint.util.units import GIB
 from lab.gpu_logs import LoggedStart, Startup, logged_starts, startups
 
 OLDER, CARDS, UNIFIED = "Older logs", "Newer logs, cards", "Newer logs, GB10"
-# Where no training row bears on a constant, it stays here: one copy, or no memory.
+# A constant that no training row affects keeps its value here, which is one copy or no memory.
 NEUTRAL = Constants(1, 1, 1, 1, 0, 0, 0, 0, 0, 1)
-SCALES = np.array([1, 1, 1, 1, 1024, 1024, 1024, 1024, 0.3, 1])  # about a GiB of effect each
-PULL = 0.05  # towards NEUTRAL, in GiB of error for each GiB of effect
-OUTLIER_GIB = 0.25  # larger errors count linearly: some rows lack flags that the run had
+# Each scale is the change in a constant that moves the estimate by about 1 GiB.
+SCALES = np.array([1, 1, 1, 1, 1024, 1024, 1024, 1024, 0.3, 1])
+# Moving a constant away from NEUTRAL costs this many GiB of error for each GiB of effect.
+PULL = 0.05
+# Larger errors count only linearly, because some rows lack flags that the real run had.
+OUTLIER_GIB = 0.25
 
 
 @dataclass(frozen=True)
 class Case:
     row: Startup
-    shape: tuple[int, ...]  # quantised copies of a model are the same model
+    # This identifies the model, so that its quantised copies count as the same model.
+    shape: tuple[int, ...]
     terms: Terms
     room: float  # GiB for overhead and KV cache, given the logged weights
-    our_weights: float  # GiB, with what vLLM adds to them on loading
+    our_weights: float  # our estimate in GiB, including what vLLM adds when it loads them
 
     @property
     def kind(self) -> str:
@@ -46,7 +50,10 @@ class Case:
         return UNIFIED if self.row.unified else CARDS
 
     def errors(self, constants: Constants) -> list[float]:
-        """Of the whole, and of each part that is logged, so that no term stands in for another."""
+        """Return the errors in GiB of the total overhead and of each part that the log gives.
+
+        Fitting the parts too keeps one term from making up for an error in another.
+        """
         is_warm = self.row.compile_cache == "warm"
         terms = replace(self.terms, embedding=0) if is_warm else self.terms
         parts = terms.overheads(constants)
@@ -57,10 +64,10 @@ class Case:
 
 
 class Prediction(NamedTuple):
-    """As a plan makes it, which takes the compile cache to be cold."""
+    """This is the overhead that a plan would predict. A plan assumes a cold compile cache."""
 
     case: Case
-    overhead: float  # GiB, as are the errors
+    overhead: float  # The overhead and the errors are in GiB.
 
     @property
     def error(self) -> float:
@@ -108,7 +115,10 @@ def fit(cases: Sequence[Case]) -> Constants:
 
 
 def cross_validate(cases: Sequence[Case]) -> dict[str, list[Prediction]]:
-    """Predict every newer row and each cold older one, without its source and without its model."""
+    """Predict every newer row, and each older row that had a cold compile cache.
+
+    Each prediction uses constants fitted without any row of the same source or the same model.
+    """
     tried = [case for case in cases if case.kind != OLDER or case.row.compile_cache == "cold"]
     fits = {
         (group, shape): fit([c for c in cases if c.row.group != group and c.shape != shape])
@@ -131,7 +141,7 @@ def summary(kind: str, predictions: Sequence[Prediction]) -> str:
         return "{:.2f}, {:.2f}".format(*median_and_90th(errors))
 
     given = figures([one.error for one in predictions])
-    # Most older rows have no checkpoint's size but the one that their logged weights imply.
+    # For most older rows, the checkpoint's size is known only from the logged weights.
     ours = "" if kind == OLDER else figures([one.error_with_our_weights for one in predictions])
     flat = figures([one.error + one.overhead - 2 for one in predictions])
     return f"| {kind} | {len(predictions)} | {given} | {ours} | {flat} |"

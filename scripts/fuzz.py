@@ -94,7 +94,7 @@ Case = Callable[[random.Random], None]
 def damaged(sample: bytes, pick: random.Random) -> bytes:
     data = bytearray(sample)
     for _ in range(pick.choice((1, 1, 2, 8))):
-        # Most structure lies at either end.
+        # Most of a file's structure lies near its start or its end.
         near = pick.randrange(min(len(data), pick.choice((64, 1024, 8192, len(data)))))
         at = pick.choice((near, len(data) - 1 - near))
         edge = struct.pack("<Q", pick.choice(EDGES))[: pick.choice((1, 4, 8))]
@@ -221,7 +221,7 @@ TARGETS = {
 
 
 class Hung(BaseException):
-    """Not an Exception, which the launcher would turn into a warning."""
+    """A case ran too long. This is not an Exception, which the launcher would make a warning."""
 
 
 def _hung(*_: object) -> None:
