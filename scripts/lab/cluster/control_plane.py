@@ -1,4 +1,4 @@
-"""etcd, the API server, the controllers and the scheduler."""
+"""Run etcd, the API server, the controllers and the scheduler."""
 
 import contextlib
 import json
@@ -30,7 +30,7 @@ class Api:
 
     @property
     def certificate(self) -> Path:
-        """Self-signed, and at once the authority's, the server's and every client's."""
+        """Return the self-signed certificate that the CA, the server and every client share."""
         return self.folder / "api.crt"
 
     @property
@@ -51,7 +51,10 @@ class Api:
 
 @contextlib.contextmanager
 def control_plane(folder: Path) -> Iterator[Api]:
-    """Its default namespace enforces the `restricted` Pod Security Standard."""
+    """Start the control plane, and yield its API.
+
+    The default namespace enforces the `restricted` Pod Security Standard.
+    """
     say("starting the control plane")
     port, etcd_port, peer_port = free_ports(3)
     api, etcd = Api(folder, port), f"http://127.0.0.1:{etcd_port}"
@@ -66,7 +69,7 @@ def control_plane(folder: Path) -> Iterator[Api]:
     client = [f"--kubeconfig={api.kubeconfig}", "--secure-port=0", "--leader-elect=false"]
     controllers = [
         f"--root-ca-file={api.certificate}",
-        f"--flex-volume-plugin-dir={folder / 'flex'}",  # it would make one in /usr
+        f"--flex-volume-plugin-dir={folder / 'flex'}",  # By default, this folder is made in /usr.
         "--node-monitor-grace-period=1h",  # a busy guest misses heartbeats
     ]
     with contextlib.ExitStack() as servers:
@@ -106,7 +109,7 @@ def _api_options(api: Api, etcd: str) -> list[str]:
         "--bind-address=127.0.0.1",
         f"--secure-port={api.port}",
         "--advertise-address=127.0.0.1",
-        "--endpoint-reconciler-type=none",  # which refuses a loopback address
+        "--endpoint-reconciler-type=none",  # The reconciler refuses a loopback address.
         "--service-cluster-ip-range=10.96.0.0/24",
         "--authorization-mode=RBAC",
         f"--tls-cert-file={api.certificate}",

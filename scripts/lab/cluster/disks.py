@@ -1,4 +1,7 @@
-"""The guest's two disks: its system, which is kept, and this run's images, model and keys."""
+"""Make the guest's two disks.
+
+The system disk is kept between runs. The other holds this run's images, model and keys.
+"""
 
 import hashlib
 import io
@@ -16,7 +19,8 @@ from lab.cluster.processes import output_of
 from lab.home import home, made_once, say
 
 GUEST_FILES = Path(__file__).with_name("guest")
-PAUSE = "lab.invalid/pause:1"  # holds a pod's namespaces open; containerd.toml names it
+# This image holds a pod's namespaces open. containerd.toml names it too.
+PAUSE = "lab.invalid/pause:1"
 SUITE = "trixie"
 PACKAGES = (
     "linux-image-cloud-amd64,base-files,dash,coreutils,grep,mount,kmod,liblzma5,iproute2,tini,"
@@ -25,7 +29,7 @@ PACKAGES = (
 
 
 def system() -> Path:
-    """A folder with `vmlinuz` and `disk.img`."""
+    """Return a folder with the guest's kernel (`vmlinuz`) and system disk (`disk.img`)."""
     recipe = f"{SUITE}{PACKAGES}{VERSION}{(GUEST_FILES / 'init').read_text()}"
     return made_once(f"guest-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}", _make_system)
 
@@ -35,7 +39,7 @@ def _make_system(folder: Path) -> None:
     folder.mkdir()
     with tempfile.TemporaryDirectory(dir=home()) as scratch:
         root = Path(scratch, "root")
-        # Only unpacked, so that no package's script can start a daemon on this host.
+        # Packages are only unpacked, so that none of their scripts can start a daemon on this host.
         options = ["--quiet", "--variant=extract", f"--include={PACKAGES}"]
         options += ['--aptopt=Acquire::Check-Valid-Until "false"']  # a mirror may be a snapshot
         output_of("mmdebstrap", *options, SUITE, root)
@@ -50,15 +54,15 @@ def _make_system(folder: Path) -> None:
 
 
 def make_disk(tree: Path, disk: Path) -> None:
-    """Sparse, and so large that the kubelet sees no disk pressure."""
+    """Write `tree` to a sparse ext4 image, so large that the kubelet sees no disk pressure."""
     output_of("mke2fs", "-qt", "ext4", "-O", "^has_journal", "-d", tree, disk, "10G")
 
 
 def add_images(tree: Path, local_by_name: Mapping[str, str]) -> None:
-    """Each image's files go to trees/, and `images.tar` names them for containerd.
+    """Export each image's files to trees/, and write `images.tar`, which names them for containerd.
 
-    Hashing and unpacking real layers takes too long under emulation. So an image's one layer
-    holds only a marker, and guest/start-node mounts its files over that.
+    Hashing and unpacking real layers takes too long under emulation. So an image's one layer holds
+    only a marker, and guest/start-node mounts the image's files over that layer.
     """
     settings = {}
     for number, (name, local) in enumerate(local_by_name.items()):
@@ -70,7 +74,7 @@ def add_images(tree: Path, local_by_name: Mapping[str, str]) -> None:
 
 
 def _marker_images(settings_by_name: Mapping[str, dict[str, Any]]) -> bytes:
-    """As `docker save` writes them."""
+    """Return an archive, in the format of `docker save`, of images that hold only a marker."""
     files, manifest = {}, []
     for number, (name, settings) in enumerate(settings_by_name.items()):
         layer_file, config_file = f"{number}.tar", f"{number}.json"

@@ -1,4 +1,4 @@
-"""The guest, booted and joined to the control plane."""
+"""Boot the guest, and join it to the control plane."""
 
 import contextlib
 import platform
@@ -19,7 +19,7 @@ PROGRAMS = (QEMU, "mke2fs", "ssh", "ssh-keygen", "openssl", "setpriv")
 MODELS = "/lab/models"  # in the guest
 KERNEL_OPTIONS = (
     "root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 quiet panic=-1"
-    " mitigations=off init_on_alloc=0"  # each costs much under emulation
+    " mitigations=off init_on_alloc=0"  # Both features are slow under emulation.
 )
 
 
@@ -51,13 +51,17 @@ class Node:
         return ["-F/dev/null", *(f"-o{each}" for each in settings), *options, "root@127.0.0.1"]
 
     def run(self, script: str) -> str:
-        """As root in the guest, outside any pod."""
+        """Run a script as root in the guest, outside any pod, and return its output."""
         return output_of("ssh", *self.ssh_arguments(), script)
 
 
 @contextlib.contextmanager
 def joined_node(api: Api, local_by_name: Mapping[str, str], models: Path) -> Iterator[Node]:
-    """It has those images under those names, and the folder `models` at MODELS."""
+    """Boot the guest, and yield it once it is a ready node.
+
+    The node has each local image under its key in `local_by_name`, and a copy of the folder
+    `models` at MODELS.
+    """
     ssh_port, kubelet_port = free_ports(2)
     node = Node(api, ssh_port)
     with contextlib.ExitStack() as stack:

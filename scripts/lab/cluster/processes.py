@@ -1,4 +1,4 @@
-"""Servers that cannot outlive the tests, and waiting for what they do."""
+"""Run servers that cannot outlive the tests, and wait for them to respond."""
 
 import contextlib
 import os
@@ -14,7 +14,7 @@ T = TypeVar("T")
 Process = subprocess.Popen[bytes]
 
 LIFETIME_SECONDS = 2 * 3600
-# Ends a server when its time is up, or when the tests themselves are killed.
+# This prefix ends a server when its time is up, or when the tests themselves are killed.
 GUARD = ("setpriv", "--pdeathsig=TERM", "timeout", "--kill-after=5", str(LIFETIME_SECONDS))
 POLL_SECONDS, START_SECONDS = 2, 300
 
@@ -58,7 +58,7 @@ def wait_for_answer(process: Process, what: str, ask: Callable[[], object]) -> N
 
 @contextlib.contextmanager
 def server(logs: Path, program: str | Path, *args: str | Path) -> Iterator[Process]:
-    """Its log's end is printed if anything fails while it runs."""
+    """Run a server during the `with` block. Print the end of its log if the block raises."""
     log = logs / f"{Path(program).name}.log"
     command = [*GUARD, program, *args]
     with log.open("w") as file:
@@ -72,5 +72,5 @@ def server(logs: Path, program: str | Path, *args: str | Path) -> Iterator[Proce
         raise
     finally:
         with contextlib.suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)  # it keeps nothing that we need
+            os.killpg(process.pid, signal.SIGKILL)  # The server has no state worth saving.
         process.wait()
