@@ -1,8 +1,8 @@
-"""What vLLM itself says that a model takes on an H100, asked now or recorded.
+"""Ask vLLM itself how much memory a model takes on an H100, or read its recorded answers.
 
-A case is a published-size config, and the starts to ask about. Its `source` is a hub id,
-transformers' defaults, or "recalled", which is model-labelled. Keys that vLLM needs and that do not
-bear on size were added where a source lacked them.
+A case holds a config of published size and the starts to ask about. Its `source` is a hub id,
+transformers' defaults, or "recalled", which means model-labelled. Where a source lacked keys that
+vLLM needs and that do not affect size, those keys were added.
 """
 
 import functools
@@ -22,10 +22,12 @@ from lab.vllm import vllm_env, vllm_prefix
 DATA = Path(__file__).parent.with_name("data")
 CASES, RECORD = DATA / "family_cases.jsonl", DATA / "family_answers.jsonl"
 FIGURES = ("length", "request_bytes", "weights")
-UNREAD = [("unread", "BF16", 1, 1)]  # vLLM is told to make up the weights
+# This placeholder is never read, because vLLM is told to use dummy weights.
+UNREAD = [("unread", "BF16", 1, 1)]
 LAYER_NUMBER = re.compile(r"(?<=\.)\d+(?=\.)")
 
-Folded = list[tuple[str, str, int, str]]  # name with {} for a number, dtype, bytes, the numbers
+# Each entry is a tensor name with {} for the layer number, a dtype, bytes, and the layer numbers.
+Folded = list[tuple[str, str, int, str]]
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Case:
     name: str
     source: str
     config: dict[str, Any]
-    starts: list[str]  # the flags of each; the first builds the whole model on one GPU
+    # These are the flags of each start. The first start builds the whole model on one GPU.
+    starts: list[str]
     file: str = "config.json"
 
     def write(self, folder: Path, tensors: Iterable[Tensor]) -> Path:
@@ -49,12 +52,14 @@ class Case:
 @dataclass(frozen=True)
 class Answers:
     name: str
-    starts: dict[str, dict[str, int]]  # by flags: the length, its KV bytes, and one GPU's weights
+    # For each start's flags, this gives the context length, the KV bytes for that length, and the
+    # bytes of weights on one GPU.
+    starts: dict[str, dict[str, int]]
     folded: Folded
-    has_stages: bool  # it takes pipeline parallelism
+    has_stages: bool  # whether the model supports pipeline parallelism
 
     def tensors(self) -> Iterator[Tensor]:
-        """vLLM's own parameters, under its own names."""
+        """Yield the parameters that vLLM built, under vLLM's own names."""
         for pattern, dtype, size, numbers in self.folded:
             for number in _expanded(numbers):
                 yield pattern.format(number), dtype, 1, size // ELEMENT_BYTES[dtype]
@@ -75,7 +80,7 @@ def recorded() -> dict[str, Answers]:
 
 
 def ask(chosen: Iterable[Case]) -> dict[str, Answers | str]:
-    """By name: vLLM's answers, or the traceback of a start that it could not build."""
+    """Return vLLM's answers by case name, or a traceback for a case that vLLM could not build."""
     chosen = list(chosen)
     with tempfile.TemporaryDirectory() as home:
         starts = []
@@ -87,7 +92,7 @@ def ask(chosen: Iterable[Case]) -> dict[str, Answers | str]:
 
 
 def replies_to(starts: list[list[str]]) -> list[dict[str, Any]]:
-    """Each start is a model's folder, and flags."""
+    """Return vLLM's reply for each start, which is a model's folder followed by flags."""
     with tempfile.TemporaryDirectory() as home:
         questions, answers = Path(home, "questions"), Path(home, "answers")
         questions.write_text("".join(json.dumps(words) + "\n" for words in starts))
@@ -116,7 +121,7 @@ def _answers(case: Case, replies: list[dict[str, Any]]) -> Answers | str:
 
 
 def _folded(tensors: Mapping[str, tuple[str, int]]) -> Folded:
-    """Layers repeat, so the record keeps one line for all that are alike."""
+    """Merge tensors that differ only in their layer number, to keep the record short."""
     numbers = defaultdict(list)
     for name, (dtype, size) in tensors.items():
         found = LAYER_NUMBER.search(name)
@@ -126,7 +131,7 @@ def _folded(tensors: Mapping[str, tuple[str, int]]) -> Folded:
 
 
 def _abridged(numbers: list[int]) -> str:
-    """[0, 1, 2, 5] is `0-2 5-5`."""
+    """Write numbers as ranges. For example, [0, 1, 2, 5] becomes `0-2 5-5`."""
     firsts = [number for number in numbers if number - 1 not in numbers]
     lasts = [number for number in numbers if number + 1 not in numbers]
     return " ".join(f"{a}-{b}" for a, b in zip(sorted(firsts), sorted(lasts), strict=True))

@@ -1,8 +1,9 @@
-"""What LoRA's slots and speculative decoding add to a model in vLLM, and our figures over those.
+"""Compare our estimates with vLLM's for the memory that LoRA and speculative decoding add.
 
 python -m lab.oracle.additions [--ask]
 
-The record is also the list of questions: to add one, write its case, flags and drafter there.
+The record, addition_answers.jsonl, is also the list of questions. To add a question, write its
+case, flags and drafter there.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from lab.oracle.compare import draft_of, read
 from lab.sparse_checkpoint import Tensor
 
 RECORD = oracle.DATA / "addition_answers.jsonl"
-DRAFTER = "DRAFTER"  # in the flags, it stands for that case's folder
+DRAFTER = "DRAFTER"  # In the flags, this word stands for the folder of the drafter's case.
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Addition:
     case: str
     flags: str
     drafter: str | None = None
-    slots: int = 0  # bytes on one GPU, as are the next two
+    slots: int = 0  # This field and the next two are bytes on one GPU.
     drafter_weights: int = 0
     request_bytes: int = 0
 
@@ -75,7 +76,10 @@ def ask(additions: list[Addition], home: Path) -> list[Addition]:
 
 
 def ratios(addition: Addition, home: Path) -> dict[str, float]:
-    """The model is read from its config alone; a drafter, from its files."""
+    """Return the ratio of each of our estimates to vLLM's figure.
+
+    The model is read from its config alone, and a drafter is read from its files.
+    """
     flags = f"--load-format dummy {addition.flags_in(home)}"
     draft = replace(draft_of(flags), model=read(addition.folder(home), flags))
     draft, _ = run_steps(draft, [drafter.read_drafter])

@@ -1,4 +1,4 @@
-"""Ask vLLM what models would take on a GPU. Runs in vLLM's interpreter.
+"""Ask vLLM how much GPU memory models would take. This script runs in vLLM's interpreter.
 
     python ask.py QUESTIONS ANSWERS
 
@@ -18,7 +18,7 @@ from typing import Any
 import pretend
 import torch
 
-MEMORY_LIMIT = 6 * 2**30  # should a layer allocate on the host after all
+MEMORY_LIMIT = 6 * 2**30  # in case a layer allocates host memory despite the meta device
 ALWAYS = ("--skip-tokenizer-init", "--load-format", "dummy", "--enforce-eager")
 STORED_AS = {
     torch.bfloat16: "BF16",
@@ -59,7 +59,7 @@ def build(config: Any) -> torch.nn.Module:
 
 
 def adapter_slots(config: Any, model: torch.nn.Module) -> Counter[str]:
-    """Bytes by the name of the module."""
+    """Return the bytes of the LoRA slots, by module name."""
     from vllm.lora import model_manager
     from vllm.lora.layers import BaseLayerWithLoRA
 
@@ -85,7 +85,7 @@ def adapter_slots(config: Any, model: torch.nn.Module) -> Counter[str]:
 
 
 def drafter_weights(config: Any, target: torch.nn.Module) -> int:
-    """Of the drafter as the worker builds it, less what it then shares with the target."""
+    """Return the bytes of the drafter that the worker builds, less those shared with `target`."""
     from vllm.model_executor.model_loader.utils import initialize_model
     from vllm.utils.torch_utils import set_default_torch_dtype
     from vllm.v1.worker.gpu.spec_decode.eagle import utils as eagle

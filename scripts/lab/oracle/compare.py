@@ -1,4 +1,4 @@
-"""The launcher's figures over vLLM's, for each start of a case."""
+"""Compute the ratios of the launcher's figures to vLLM's, for each start of a case."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Ratios:
 
 
 def read(folder: Path, flags: str = "", remote: bool = False) -> Checkpoint:
-    """`remote` reads it as a hub model is read."""
+    """Read the checkpoint in `folder`. With `remote`, read it as if it were on the hub."""
     model, findings = read_checkpoint(Folder(str(folder), remote), loading_of(draft_of(flags)))
     if model is None:
         raise ValueError(findings)
@@ -67,12 +67,15 @@ def ratios(model: Checkpoint, answers: Answers) -> Iterator[Ratios]:
 
 
 def _ratio(ours: int, theirs: int) -> float:
-    """An encoder has no cache, and both must say so."""
+    """Divide our figure by vLLM's. Two zeros agree, because an encoder has no cache."""
     return 1.0 if ours == theirs else ours / max(1, theirs)
 
 
 def faults(model: Checkpoint, answers: Answers) -> list[Ratios]:
-    """The starts for which an estimate is out of tolerance, or a floor is above the truth."""
+    """Return the starts with an estimate out of tolerance, or a lower bound above vLLM's figure.
+
+    A context length that differs from vLLM's is also a fault.
+    """
     return [
         found
         for found in ratios(model, answers)

@@ -1,6 +1,7 @@
-"""Make vLLM's CPU build believe that it has H100s. Runs in vLLM's interpreter, on private APIs.
+"""Make vLLM's CPU build believe that it has H100s.
 
-Models are built on torch's meta device, so no weight is allocated, and no socket is opened.
+This module runs in vLLM's interpreter and relies on private APIs. Models are built on torch's meta
+device, so no weight is allocated, and no socket is opened.
 """
 
 import importlib.abc
@@ -16,7 +17,7 @@ CAPABILITY = (9, 0)
 MEMORY = 80 * 2**30
 COMPUTE_UNITS = 132
 EMPTY_MODULES = ("vllm._C_stable_libtorch", "vllm._moe_C_stable_libtorch")
-# Image processors and CUDA-only kernels, which are imported and never used.
+# These are image processors and CUDA-only kernels, which vLLM imports but never uses here.
 ABSENT_MODULES = (
     "torchvision",
     "vllm.vllm_flash_attn",
@@ -24,7 +25,7 @@ ABSENT_MODULES = (
     "vllm.compilation.passes.pass_manager",
     "vllm.model_executor.kernels.linear.cute_dsl.gemm_rs_ar",
 )
-# Their config classes come with the checkpoint. A plain one holds the same keys.
+# These model types ship their config class with the checkpoint. A plain config holds the same keys.
 REMOTE_CONFIGS = ("bailing_moe", "bailing_hybrid", "internlm2", "internlm3")
 CUTLASS_PROBES = (
     "cutlass_scaled_mm_supports_fp8",
@@ -52,19 +53,21 @@ class AbsentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 class AnyKernel(type(torch.ops._C)):
-    """Layers look their CUDA kernels up as they are built, and never call them here."""
+    """Mock missing CUDA kernels. Layers look them up when built, but never call them here."""
 
     def __getattr__(self, name: str) -> Any:
         try:
             return super().__getattr__(name)
         except AttributeError:
-            if sys._getframe(1).f_code.co_name == "<module>":  # a module asks what was compiled
+            # Code at module level is checking which kernels were compiled, so it must get the
+            # error.
+            if sys._getframe(1).f_code.co_name == "<module>":
                 raise
             return MagicMock()
 
 
 def install() -> None:
-    """The order matters: each step must come before the imports that it affects."""
+    """Apply every patch. Each step must come before the imports that it affects."""
     for name in EMPTY_MODULES:
         sys.modules[name] = types.ModuleType(name)
     for name in ("vllm.vllm_flash_attn", "vllm.vllm_flash_attn.flash_attn_interface"):
@@ -84,7 +87,8 @@ def install() -> None:
 def _replace_platform() -> None:
     import vllm.platforms
 
-    vllm.platforms.vllm_version_matches_substr = lambda word: False  # or Triton is stubbed out
+    # Otherwise vLLM sees a CPU build and replaces Triton with a stub.
+    vllm.platforms.vllm_version_matches_substr = lambda word: False
     from vllm.platforms.cuda import CudaPlatformBase
     from vllm.platforms.interface import DeviceCapability
     from vllm.v1.attention.backends.registry import AttentionBackendEnum as Backend
@@ -113,7 +117,8 @@ def _replace_platform() -> None:
             return Backend.TRITON_ATTN.get_path()
 
     platform = vllm.platforms._current_platform = vllm.platforms.current_platform = PretendGpu()
-    for name, module in list(sys.modules.items()):  # those that were imported on the way
+    # Modules that are already imported still hold the old platform.
+    for name, module in list(sys.modules.items()):
         if name.startswith("vllm") and "current_platform" in vars(module):
             module.current_platform = platform
 
@@ -140,12 +145,16 @@ def _quieten_layers() -> None:
 
     sparse_attn_indexer.has_deep_gemm = lambda: True
     ExpertMapManager.get_compressed_map_string = returning("")  # a log line reads a meta tensor
-    registry._run_in_subprocess = lambda inspect: inspect()  # a child would be unpatched
+    # A subprocess would lack these patches.
+    registry._run_in_subprocess = lambda inspect: inspect()
     init_workspace_manager(torch.device("meta"))
 
 
 def _read_meta_tensors_as_ones() -> None:
-    """Some layers read back a constant that they have just made, such as ALiBi's slopes."""
+    """Make meta tensors read as ones.
+
+    Some layers read back a constant that they have just made, such as ALiBi's slopes.
+    """
 
     def from_ones(read: Any) -> Any:
         def method(tensor: torch.Tensor) -> Any:
@@ -166,7 +175,7 @@ def _stand_in_for_remote_configs() -> None:
 
 
 def join_groups(tp: int, dp: int) -> None:
-    """Be the first rank of process groups that are plain objects."""
+    """Replace vLLM's process groups with mocks in which this process is the first rank."""
     from vllm.distributed import parallel_state
 
     sizes = {"_TP": tp, "_ETP": tp, "_DP": dp, "_EP": tp * dp, "_WORLD": tp * dp}
@@ -185,7 +194,7 @@ def join_groups(tp: int, dp: int) -> None:
 
 
 def without_adapter_kernels(model: torch.nn.Module) -> None:
-    """LoRA's layers want kernels that are chosen only once real weights are loaded."""
+    """Mock the kernels for LoRA's layers, which vLLM chooses only once real weights are loaded."""
     from vllm.lora import model_manager
     from vllm.lora.layers import fused_moe
 

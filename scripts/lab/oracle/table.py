@@ -1,4 +1,4 @@
-"""The table of verified families that the recorded cases earn."""
+"""Build the table of verified model families from the recorded cases."""
 
 from collections import defaultdict
 
