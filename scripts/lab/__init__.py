@@ -1,1 +1,1 @@
-"""Real engines, real models and real limits, for the tests, the demo and the benchmarks."""
+"""The lab provides real engines, models and limits for the tests, the demo and the benchmarks."""

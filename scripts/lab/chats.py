@@ -1,4 +1,4 @@
-"""Several users chatting with llama-server, counted in prompt tokens and not in seconds."""
+"""Simulate several users chatting with llama-server, and count prompt tokens, not seconds."""
 
 import random
 import string
@@ -15,12 +15,13 @@ SYSTEM = {"role": "system", "content": "Answer briefly."}
 class Chats:
     users: int = 6
     turns: int = 3
-    words: int = 24  # in a user's first message; each later one has a quarter as many
+    # This is the length of a user's first message. Each later message is a quarter as long.
+    words: int = 24
 
 
 @dataclass
 class Tally:
-    """By the request's name."""
+    """This holds each request's HTTP status and computed prompt tokens, by the request's name."""
 
     statuses: dict[str, int] = field(default_factory=dict)
     computed: dict[str, int] = field(default_factory=dict)
@@ -40,7 +41,10 @@ def text(words: int, seed: str) -> str:
 
 
 def hold(server: Server, chats: Chats) -> Tally:
-    """The users take turns, then all speak at once; last, one asks for two answers."""
+    """Run the chats against a server, and return the tally.
+
+    The users take turns, and then all send a message at once. Last, one user asks for two answers.
+    """
     tally = Tally()
     histories = [[SYSTEM] for _ in range(chats.users)]
 

@@ -1,4 +1,4 @@
-"""Convert the lab's Llama and BERT checkpoints to F16 GGUF. Not a general converter."""
+"""Convert the lab's Llama and BERT checkpoints to F16 GGUF. This is not a general converter."""
 
 import json
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ import safetensors
 from numpy.typing import NDArray
 
 Weights = NDArray[Any]
-# BERT's pooler and classifier are the two layers that RoBERTa, and so GGUF, name like this.
+# Give BERT's pooler and classifier the names that RoBERTa, and so GGUF, uses for those two layers.
 CLASSIFIER_HEAD = {"classifier.": "classifier.out_proj.", "pooler.dense.": "classifier.dense."}
 
 
@@ -94,7 +94,7 @@ def _describe_bert(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
 
 
 def _word_piece(token: str) -> str:
-    """BERT marks the pieces that continue a word; llama.cpp marks those that start one."""
+    """Convert a WordPiece token. BERT marks a word's later pieces, and llama.cpp its first."""
     if token.startswith("[") and token.endswith("]"):
         return token
     return token[2:] if token.startswith("##") else f"\u2581{token}"
@@ -102,18 +102,18 @@ def _word_piece(token: str) -> str:
 
 def _tensors(path: Path) -> Iterator[tuple[str, Weights]]:
     for name, tensor in sorted(safetensors.deserialize(path.read_bytes())):
-        if tensor["dtype"] == "BF16":  # NumPy has none; it is the upper half of a float32
+        if tensor["dtype"] == "BF16":  # NumPy lacks bfloat16, the upper half of a float32.
             values = (np.frombuffer(tensor["data"], np.uint16).astype(np.uint32) << 16).view(
                 np.float32
             )
         elif tensor["dtype"] == "F32":
             values = np.frombuffer(tensor["data"], np.float32)
         else:
-            continue  # position_ids, which is no weight
+            continue  # This is position_ids, which is not a weight.
         yield name.removeprefix("bert."), values.reshape(tensor["shape"])
 
 
 def _interleave_rope(weights: Weights, head_dim: int) -> Weights:
-    """Within each head, rows go from half-split to interleaved order."""
+    """Reorder the rows of each head from half-split to interleaved RoPE order."""
     halves = weights.reshape(-1, 2, head_dim // 2, weights.shape[1])
     return halves.transpose(0, 2, 1, 3).reshape(weights.shape)

@@ -1,6 +1,7 @@
-"""Starts that crash the real engines, each with the code that names its cause.
+"""Define starts that crash the real engines, each with the finding code for its cause.
 
-`python -m lab.crashes FOLDER [PATTERN]` makes those whose name matches, and keeps their logs.
+`python -m lab.crashes FOLDER [PATTERN]` runs the starts whose names match PATTERN, and saves their
+logs in FOLDER.
 """
 
 import contextlib
@@ -23,7 +24,7 @@ from lab.vllm import vllm_env
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize 9\n" % (b"0" * 64)
 SMALL = "--enforce-eager --max-model-len 512 --kv-cache-memory-bytes 100000000"
-# Each takes a file's bytes, and returns them damaged.
+# Each function takes a file's bytes, and returns them with the named damage.
 GGUF_FAULTS = {
     "whole": lambda data: data,
     "cut": lambda data: data[: len(data) // 2],
@@ -49,13 +50,13 @@ class Crash:
     model: str = "whole"  # a fault from the tables above, or a path that is absent
     env: Mapping[str, str] = field(default_factory=dict)
     pod: Pod | None = None
-    version: int | None = None  # of llama-server
+    version: int | None = None  # llama-server's build number
 
     def __str__(self) -> str:
         return "-".join(str(part) for part in (self.engine, self.version, self.name) if part)
 
     def arguments(self, folder: Path) -> list[str]:
-        """The engine's command, with its model written into `folder`."""
+        """Write the model into `folder`, and return the engine's command."""
         if self.engine == "llama":
             start = ["llama-server", "-m", _gguf(self.model, folder)]
         else:
@@ -100,7 +101,7 @@ def _llama(version: int) -> list[Crash]:
         ("device", "device-unknown", {"flags": "--device CUDA0"}),
         ("template", "flag-file", {"flags": "--chat-template-file /etc/absent.jinja"}),
     ]
-    if version != OLDEST:  # which cannot load the small model's tensors
+    if version != OLDEST:  # The oldest build cannot load the small model's tensors.
         lora = "adapter" if version == CURRENT else "model-missing"
         starts += [
             ("renamed", "tensor-missing", {"model": "renamed"}),
@@ -142,7 +143,7 @@ CRASHES = (
 
 @contextlib.contextmanager
 def port_for(crash: Crash) -> Iterator[int]:
-    """One that is free, unless the crash is to find it taken."""
+    """Yield a free port, or an occupied one for the crash that needs its port to be taken."""
     if crash.name != "port":
         yield free_port()
         return
@@ -151,7 +152,10 @@ def port_for(crash: Crash) -> Iterator[int]:
 
 
 def make(crash: Crash, *, launcher: str | Path | None = None) -> tuple[int, str]:
-    """The exit status and the log, with a container's paths. The caller holds the engine lock."""
+    """Run a crashing start, and return its exit status and its log.
+
+    Local paths in the log are replaced with a container's. The caller must hold the engine lock.
+    """
     with tempfile.TemporaryDirectory() as scratch, port_for(crash) as port:
         Path(scratch).chmod(0o755)
         argv = [*crash.arguments(Path(scratch)), "--host", "127.0.0.1", "--port", str(port)]
@@ -173,7 +177,7 @@ def _portable(log: str) -> str:
 
 
 def trimmed(log: str) -> str:
-    """Without each traceback's outer frames, routes, lists and the ends of long lines."""
+    """Remove outer traceback frames, routes, lists and the ends of long lines from a log."""
     log = re.sub(r'(?m)^.*  File ".*\n(?:(?!.*File ").*    .*\n)*(?=.*  File ")', "", log)
     log = re.sub(r"(?m)^(?:.*(?:Route: /|print_info: |: - kv |\^\^\^)| {20}).*\n", "", log)
     return re.sub(r"(?m)^(?:(.*(?:INFO|WARNING) .{160})|(.{600})).+", r"\1\2", log)

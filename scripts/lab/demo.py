@@ -30,7 +30,8 @@ def main() -> None:
     parser.add_argument("--vllm", action="store_true", help="use vLLM's CPU build (3.5 GB)")
     parser.add_argument("question", nargs="?", default=traffic.QUESTION)
     options = parser.parse_args()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the server is ended too
+    # Exit through Python's cleanup, so that the server is stopped too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     argv, env = vllm_start() if options.vllm else llama_start()
     say(f"PREFLIGHT_MEMORY={env['PREFLIGHT_MEMORY']} llm-entrypoint {' '.join(argv[1:])}")
     with serving(argv, env) as server:

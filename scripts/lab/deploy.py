@@ -1,4 +1,4 @@
-"""What deploy/ holds, as a user would render it."""
+"""Render the manifests in deploy/ as a user would."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ from lab.llama import conda_prefix
 DEPLOY = Path(__file__).parents[2] / "deploy"
 COMPONENT = DEPLOY / "inject"
 KSERVE_CRDS = DEPLOY.parents[1] / "shared/data/kserve-crds"
-KUSTOMIZE_SECONDS = 30  # it loops for good on some replacements
+KUSTOMIZE_SECONDS = 30  # kustomize loops forever on some replacements.
 
 
 def tool(name: str) -> Path:
@@ -20,7 +20,7 @@ def tool(name: str) -> Path:
 
 
 def sources() -> list[str]:
-    """Each file that can be applied, or kustomization that can be built."""
+    """Return each file that can be applied and each kustomization that can be built."""
     paths = (path for path in DEPLOY.rglob("*.yaml") if not path.is_relative_to(COMPONENT))
     examples = ("inject-examples/command.yaml", "inject-examples/no-command.yaml")
     return sorted({str(path.relative_to(DEPLOY)) for path in paths} - set(examples))
@@ -41,7 +41,7 @@ def objects(source: str) -> list[Any]:
 
 
 def injected(items: list[Any], folder: Path) -> list[Any]:
-    """Through the component. `folder` becomes their kustomization."""
+    """Return `items` with the inject component applied. Write their kustomization in `folder`."""
     folder.mkdir(exist_ok=True)
     (folder / "objects.yaml").write_text(yaml.safe_dump_all(items))
     component = os.path.relpath(COMPONENT, folder.resolve())  # kustomize takes no absolute path

@@ -1,4 +1,4 @@
-"""Ask `fit` about each published start on one node: does it list the hardware that was used?"""
+"""Check whether `fit` lists the hardware that each published single-node start used."""
 
 import contextlib
 import io
@@ -26,7 +26,7 @@ def is_listed(row: Row, shape: Shape) -> bool:
 
 
 def unlisted() -> tuple[list[str], int]:
-    """The ids of the starts whose hardware is not listed, and how many were asked about."""
+    """Return the ids of starts whose hardware is not listed, and the number of starts checked."""
     shapes = {shape["model"]: shape for shape in json_lines("working_shapes.jsonl")}
     rows = [row for row in json_lines("working_starts.jsonl") if row["nodes"] == 1]
     missed = [row["id"] for row in rows if not is_listed(row, shapes[row["model"]])]

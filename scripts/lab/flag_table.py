@@ -18,9 +18,10 @@ HEADER = """\
 # Written by scripts/add-vllm. First the releases that were asked. Then one line for each form of
 # a flag: its first and last release, its spellings / negations | arity | what it takes | choices.
 """
-# Other flags' choices vary with the platform and the plugins, so only a record has them.
+# Other flags' choices vary with the platform and the plugins, so the table leaves them out. Only
+# the record that `prepare` writes has them.
 FIXED_CHOICES = ("--dtype", "--runner", "--task", "--uvicorn-log-level")
-NEEDS_OLD_LIBRARIES = Version("0.10.1")  # below it
+NEEDS_OLD_LIBRARIES = Version("0.10.1")  # Releases before this one need the old libraries.
 
 
 def ask_wheel(version: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""A vLLM of next year, made by editing the test build: moved files, new flags, a new cache."""
+"""Simulate a future vLLM by giving the test build moved files, new flags and a changed cache."""
 
 import shutil
 from pathlib import Path
@@ -12,7 +12,8 @@ MOVES = {
     "entrypoints/launchers/cli_args": "entrypoints/launchers/options",
 }
 ENGINE_FLAGS = "    parser = AsyncEngineArgs.add_cli_args(parser)\n"
-# In a loop, where no scan finds them. This vLLM has --swap-space again.
+# Two of these flags are added in a loop, where a scan of the source cannot find them. One of those
+# brings back --swap-space.
 NEW_FLAGS = """\
     for name, arity in (("new-list", "+"), ("swap-space", None)):
         parser.add_argument(f"--{name}", nargs=arity)
@@ -27,7 +28,7 @@ EDITS = [
 
 
 def future_site() -> Path:
-    """A folder for PYTHONPATH, which hides the test build's own package."""
+    """Return a folder that hides the test build's own package when it is on PYTHONPATH."""
     return made_once(f"vllm-{VERSION}", _make)
 
 

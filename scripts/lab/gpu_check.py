@@ -1,6 +1,6 @@
 """Compare the launcher's GPU facts with CUDA's, and its estimate with a real start of vLLM.
 
-Needs `vllm` on PATH. Arguments go to vLLM; without any, it serves a small model from the hub.
+`vllm` must be on PATH. Arguments go to vLLM; without any, it serves a small model from the hub.
 """
 
 import json
@@ -45,7 +45,7 @@ def logged_sizes(log: str) -> dict[str, float | None]:
 def row(
     machine: Machine, gpus: list[Gpu], argv: list[str], log: str, outcome: str
 ) -> dict[str, Any]:
-    """A line of gpu_startups.jsonl."""
+    """Return the row for gpu_startups.jsonl that describes this start."""
     return {
         "source": "scripts/gpu-check",
         "group": f"gpu-check {gpus[0].name}",

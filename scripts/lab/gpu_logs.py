@@ -1,4 +1,4 @@
-"""Real vLLM start-ups on GPUs, for replay. The rows are model-labelled from the linked logs."""
+"""Load real vLLM starts on GPUs for replay. The rows are model-labelled from the linked logs."""
 
 import functools
 import json
@@ -21,14 +21,14 @@ def json_lines(name: str) -> list[dict[str, Any]]:
 
 @functools.cache
 def shapes() -> dict[str, dict[str, Any]]:
-    """config.json's keys, and the checkpoint's size where it is known, by hub id."""
+    """Return each model's config.json keys and, where known, its checkpoint's size, by hub id."""
     return {shape["model"]: shape for shape in json_lines("model_shapes.jsonl")}
 
 
 @dataclass(frozen=True)
 class Startup:
     source: str
-    group: str  # logs of one author's
+    group: str  # Logs from the same author share a group.
     vllm: str
     gpu: str
     gpus: int
@@ -40,7 +40,7 @@ class Startup:
     weights_gib: float | None  # on one GPU
     kv_gib: float | None
     outcome: str
-    parts_gib: dict[str, float]  # the terms of the overhead that the log gives apart
+    parts_gib: dict[str, float]  # the terms of the overhead that the log reports separately
     device: str = "cuda"
     unified: bool = False  # the GPU shares the host's memory
 
@@ -70,9 +70,9 @@ def startups() -> list[Startup]:
 
 @dataclass(frozen=True, kw_only=True)
 class LoggedStart(Startup):
-    """A start whose checkpoint is known part by part, so that it tests our weights figure too."""
+    """This start's checkpoint is known part by part, so it also tests our estimate of weights."""
 
-    row: dict[str, Any]  # in the form of the working starts
+    row: dict[str, Any]  # in the same format as a row of working_starts.jsonl
     shape: dict[str, Any]
 
     @property

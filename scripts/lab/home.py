@@ -1,4 +1,4 @@
-"""Where the lab keeps what it downloads and builds."""
+"""Manage the folder where the lab keeps what it downloads and builds."""
 
 import fcntl
 import os
@@ -10,7 +10,10 @@ from pathlib import Path
 
 
 def home() -> Path:
-    """Root gets /var/cache, because tests run engines as UIDs that cannot enter /root."""
+    """Return the lab's folder, creating it if needed.
+
+    For root it is under /var/cache, because tests run engines as UIDs that cannot enter /root.
+    """
     default = "/var/cache" if os.geteuid() == 0 else Path.home() / ".cache"
     path = Path(os.environ.get("LLM_ENTRYPOINT_LAB") or Path(default, "llm-entrypoint"))
     path.mkdir(parents=True, exist_ok=True)
@@ -29,7 +32,7 @@ def locked(name: str) -> Iterator[None]:
 
 
 def made_once(name: str, make: Callable[[Path], object]) -> Path:
-    """The lab's file or folder `name`. What an interrupted run left half made is made again."""
+    """Return the lab's file or folder `name`, calling `make` unless an earlier run finished it."""
     path, done = home() / name, home() / f".{name}.done"
     with locked(name):
         if not (done.exists() and path.exists()):

@@ -1,4 +1,4 @@
-"""Small sparse GGUFs, one for each way that a layer can keep its cache."""
+"""Write small sparse GGUFs, one for each way that a layer can keep its cache."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -103,7 +103,7 @@ def make_layer_kind(architecture: str, out: Path) -> None:
     def tensors() -> Iterator[Tensor]:
         yield "token_embd.weight", (EMBD, VOCAB), "F32"
         yield "output_norm.weight", (EMBD,), "F32"
-        if architecture == "deepseek2":  # older builds do not tie it to the embedding
+        if architecture == "deepseek2":  # Older builds do not tie its output to the embedding.
             yield "output.weight", (EMBD, VOCAB), "F32"
         for layer in range(LAYERS):
             for name, dims in ({"attn_norm.weight": (EMBD,)} | parts_of(layer)).items():

@@ -1,4 +1,4 @@
-"""llama.cpp builds: Debian's, which is like the official image's, and two from conda-forge."""
+"""Install llama.cpp from Debian, whose build is like the official image's, or conda-forge."""
 
 import asyncio
 import functools
@@ -11,7 +11,8 @@ from pathlib import Path
 
 from lab.home import home, made_once, say
 
-# Only Debian's has AVX code, and so repacks weights. The others show drift.
+# Only Debian's build (CURRENT) has AVX code, and so repacks weights. The two older builds, from
+# conda-forge, show how behaviour changes between releases.
 CURRENT, PREVIOUS, OLDEST = 11669, 9222, 6191
 DEBIAN_SUITE, DEBIAN_PACKAGES = "forky", "llama.cpp-tools,libggml0-backend-vulkan"
 DEBIAN_LIBRARIES = "usr/lib/x86_64-linux-gnu"
@@ -32,7 +33,7 @@ def conda_prefix(name: str, *specs: str) -> Path:
 
 
 def llama_prefix(build: int | None = None) -> Path:
-    """The installation whose bin/ holds llama-server. By default, the newest that can be had."""
+    """Return the installation whose bin/ holds llama-server, by default the newest available."""
     build = build or main_build()
     if build == CURRENT:
         return made_once(f"llama-{CURRENT}", _unpack_debian)
@@ -55,7 +56,7 @@ def why_no_debian() -> str | None:
 
 
 def _unpack_debian(prefix: Path) -> None:
-    """With its own C library, as it needs a newer one than most hosts have."""
+    """Unpack Debian's build with its C library, as it needs a newer one than most hosts have."""
     say(f"installing llama.cpp from Debian {DEBIAN_SUITE}")
     with tempfile.TemporaryDirectory() as scratch:
         root, tar = Path(scratch, "root"), Path(scratch, "root.tar")
@@ -85,6 +86,6 @@ def _patch(file: Path, *options: str | Path) -> None:
 
 
 def software_gpus(count: int = 1) -> dict[str, str]:
-    """Variables that give a build Vulkan GPUs, drawn in software by lavapipe."""
+    """Return variables that give llama-server Vulkan GPUs, which lavapipe emulates in software."""
     (driver,) = conda_prefix("lavapipe", "mesa-lavapipe").rglob("lvp_icd*.json")
     return {"VK_DRIVER_FILES": str(driver), "GGML_VK_VISIBLE_DEVICES": ",".join("0" * count)}

@@ -1,4 +1,4 @@
-"""Pictures and sound for vision and speech models, made without their libraries."""
+"""Make pictures and sound for vision and speech models, without image or audio libraries."""
 
 import base64
 import io
@@ -16,11 +16,11 @@ from lab.server import Server, send
 from lab.traffic import served_name
 from lab.vllm import vllm_prefix
 
-SAMPLE_RATE = 16_000  # Whisper's own, so that nothing is resampled
+SAMPLE_RATE = 16_000  # This is Whisper's own rate, so nothing is resampled.
 
 
 def picture(width: int, height: int, seed: int = 0) -> bytes:
-    """A PNG of stripes that no cache has seen."""
+    """Return a PNG of random stripes. A new seed gives a picture that no cache has seen."""
 
     def chunk(kind: bytes, body: bytes) -> bytes:
         checksum = struct.pack(">I", zlib.crc32(kind + body))
@@ -44,7 +44,7 @@ def describe(server: Server, png: bytes) -> Any:
 
 
 def tone(seconds: int, hertz: int = 440) -> bytes:
-    """A WAV file."""
+    """Return a WAV file of a sine tone."""
     step = 2 * math.pi * hertz / SAMPLE_RATE
     samples = [int(8000 * math.sin(n * step)) for n in range(seconds * SAMPLE_RATE)]
     file = io.BytesIO()
@@ -70,7 +70,7 @@ def transcribe(server: Server, wav: bytes) -> tuple[int, Any]:
 
 
 def audio_packages() -> Path:
-    """For PYTHONPATH: what vLLM's `audio` extra brings, and a WAV file needs."""
+    """Return a PYTHONPATH folder with the parts of vLLM's `audio` extra that WAV files need."""
 
     def install(folder: Path) -> None:
         pip = [str(vllm_prefix() / "bin/python"), "-m", "pip", "--quiet", "install", "--no-deps"]

@@ -1,4 +1,4 @@
-"""Small real models, and full-size sparse ones."""
+"""Provide small real models and full-size sparse ones."""
 
 import os
 from pathlib import Path
@@ -21,13 +21,13 @@ SPEECH = "openai/whisper-tiny"
 
 
 def hub_access() -> dict[str, str]:
-    """How this machine reaches the hub, for an engine that is given a bare environment."""
+    """Return the variables that an engine with a bare environment needs to reach the hub."""
     wanted = ("HF_ENDPOINT", "HF_HUB_DISABLE_XET", "SSL_CERT_FILE", "_CA_BUNDLE", "_PROXY")
     return {name: value for name, value in os.environ.items() if name.upper().endswith(wanted)}
 
 
 def checkpoint(hub_id: str) -> Path:
-    """The model as a Hugging Face folder."""
+    """Download the model once, and return its Hugging Face folder."""
 
     def download(folder: Path) -> None:
         say(f"downloading {hub_id}")
@@ -51,7 +51,7 @@ def real_gguf(hub_id: str) -> Path:
 
 
 def sparse_gguf(shape: str) -> Path:
-    """A published shape such as llama-3.1-8b, or a kind of layer such as mamba."""
+    """Return a sparse GGUF of a published shape (llama-3.1-8b) or of a kind of layer (mamba)."""
     make = make_layer_kind if shape in KINDS else make_gguf
     return made_once(f"{shape}.gguf", lambda out: make(shape, out))
 

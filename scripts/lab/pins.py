@@ -1,4 +1,4 @@
-"""Pin, with hashes, what the image holds and what builds the wheel: `python -m lab.pins`."""
+"""Pin the image's packages and the wheel's build tools, with hashes: `python -m lab.pins`."""
 
 import asyncio
 import subprocess
@@ -9,16 +9,17 @@ from lab.llama import conda_prefix
 ROOT = Path(__file__).parents[2]
 PINS = ROOT / "scripts/image"
 HEADER = "# Written by `python -m lab.pins`.\n"
-# From 3.13, TLS rejects many companies' own certificates, which an engine on 3.12 accepts.
+# From Python 3.13, TLS rejects many corporate certificates that an engine on 3.12 accepts.
 PYTHON = "3.12"
-OLDEST_GLIBC = "2.28"  # UBI 8's
+OLDEST_GLIBC = "2.28"  # the version in UBI 8
 PROGRAMS = {
     "linux-64": (f"python {PYTHON}.* *_cpython", "gperftools"),
     "linux-aarch64": (f"python {PYTHON}.* *_cpython",),
 }
-# Of what those depend on, what runtime.sh takes, and libexpat for pip.
+# These are the dependencies of PROGRAMS that runtime.sh copies, and libexpat, which pip needs.
 LIBRARIES = ("ca-certificates", "libexpat", "libffi", "libgcc", "libzlib", "openssl")
-# What a start never imports. The hub's library has these for whole files and its command line.
+# A start never imports these packages, so the image leaves them out. huggingface_hub needs those in
+# FOR_THE_HUB only to download whole files and for its command line.
 FOR_GGUF = ("gguf", "numpy", "requests", "certifi", "urllib3")
 FOR_THE_HUB = ("hf-xet", "fsspec", "click")
 

@@ -1,4 +1,7 @@
-"""A pod without a container runtime: child cgroups, and a mount namespace that shows only them."""
+"""Imitate a pod with child cgroups and a mount namespace that shows only them.
+
+No container runtime is needed.
+"""
 
 import contextlib
 import os
@@ -26,9 +29,10 @@ class Pod:
     shm: int = 64 * MIB  # Docker's default
     uid: int | None = None
     pid_one: bool = False
-    timed: bool = False  # it then goes before the machine's other work
-    mounts: tuple[Path, ...] = ()  # all else is then read-only, and the first is also /tmp
-    disk_rate: int | None = None  # bytes a second, from the disk that holds the lab
+    timed: bool = False  # A timed pod gets CPU priority over the machine's other work.
+    # If any mounts are given, the root is read-only, and the first is also mounted at /tmp.
+    mounts: tuple[Path, ...] = ()
+    disk_rate: int | None = None  # the limit on reads from the lab's disk, in bytes a second
 
 
 def why_no_pods() -> str | None:
@@ -55,7 +59,7 @@ class Cgroups:
     disk: Path | None = None
 
     def command(self, argv: Sequence[str | Path]) -> list[str]:
-        """A command that enters the pod and execs `argv` there."""
+        """Return a command that enters the pod and execs `argv` there."""
         folders = [shlex.quote(str(folder)) for folder in (self.memory, self.cpu)]
         steps = [f"echo $$ > {folder}/cgroup.procs" for folder in folders]
         if self.disk:
@@ -95,14 +99,17 @@ class Cgroups:
         return self._counter("memory.oom_control", "oom_kill")
 
     def anonymous(self) -> int:
-        """Bytes that the kernel cannot reclaim."""
+        """Return the bytes of the pod's memory that the kernel cannot reclaim."""
         return self._counter("memory.stat", "total_rss") + self._counter(
             "memory.stat", "total_shmem"
         )
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[list[int]]:
-        """Samples of `anonymous`. The kernel's own peak counts page cache too."""
+        """Yield a growing list of samples of `anonymous`.
+
+        The kernel's own peak figure cannot be used, because it includes the page cache.
+        """
         samples, done = [self.anonymous()], threading.Event()
 
         def sample() -> None:
@@ -142,7 +149,7 @@ def limited(pod: Pod) -> Iterator[Cgroups]:
 
 
 def _lab_disk() -> str:
-    """The whole disk's number, as a partition cannot be throttled."""
+    """Return the device number of the lab's whole disk, because a partition cannot be throttled."""
     device = home().stat().st_dev
     block = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}").resolve()
     whole = block.parent if (block / "partition").exists() else block
@@ -150,7 +157,10 @@ def _lab_disk() -> str:
 
 
 def evict(paths: Iterable[Path]) -> None:
-    """Drop files from the page cache. Warm pages are charged elsewhere, and hide an OOM kill."""
+    """Drop files from the page cache.
+
+    Pages that are already cached are charged to another cgroup, which can hide an OOM kill.
+    """
     os.sync()
     for path in paths:
         for file in filter(Path.is_file, path.rglob("*") if path.is_dir() else [path]):

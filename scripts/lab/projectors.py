@@ -1,4 +1,4 @@
-"""Sparse projectors with published encoders and Gemma 3's last layer, and an image for them."""
+"""Make sparse projectors, with published encoders and Gemma 3's last layer, and a test image."""
 
 import base64
 import struct
@@ -7,12 +7,12 @@ from pathlib import Path
 
 from lab.sparse_gguf import Tensor, write_sparse
 
-# Image size, patch size, width, feed-forward width, heads, layers and pixel shuffle.
+# Each tuple is image size, patch size, width, feed-forward width, heads, layers and pixel shuffle.
 ENCODERS = {
     "smolvlm": (512, 16, 768, 3072, 12, 12, 4),
-    "siglip-896": (896, 14, 1152, 4304, 16, 2, 4),  # Gemma 3's, cut from 27 layers
+    "siglip-896": (896, 14, 1152, 4304, 16, 2, 4),  # Gemma 3's encoder, cut from 27 layers to 2
 }
-TEXT_WIDTH = 512  # that of the small models in layer_kinds
+TEXT_WIDTH = 512  # the embedding width of the small models in layer_kinds
 
 
 def make_projector(name: str, out: Path) -> None:
@@ -56,7 +56,7 @@ def make_projector(name: str, out: Path) -> None:
 
 
 def black_image(side: int = 256) -> str:
-    """A bitmap, as a data URL."""
+    """Return a square black bitmap as a data URL."""
     pixels = bytes(3 * side * side)
     header = struct.pack("<2sIIIIiiHH24x", b"BM", 54 + len(pixels), 0, 54, 40, side, side, 1, 24)
     return f"data:image/bmp;base64,{base64.b64encode(header + pixels).decode()}"

@@ -1,4 +1,7 @@
-"""Sparse stand-ins for published models, with their parts named: head, tower, MTP, experts."""
+"""Write sparse stand-ins for published models.
+
+Tensor names tell the parts apart: the output head, the vision tower, MTP layers and experts.
+"""
 
 import json
 from pathlib import Path
@@ -83,7 +86,8 @@ def write_gguf(shape: Shape, size: int, out: Path, *, as_draft: bool = False) ->
     mtp = 1 if as_draft else text.get("mtp_num_hidden_layers", 0)
     kinds = ([] if as_draft else text["layer_types"]) + ["full_attention"] * mtp
     counts = shape["parameters"] | {"vision": 0}
-    if architecture == "gpt-oss":  # its files keep all but the experts at twice their bits
+    # gpt-oss files store the other tensors at twice as many bits a weight as the experts.
+    if architecture == "gpt-oss":
         counts["experts"] //= 2
     shares = {name: size * count // sum(counts.values()) for name, count in counts.items()}
     each = (size - shares["embedding"] - shares["head"]) // len(kinds)

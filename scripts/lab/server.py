@@ -39,12 +39,12 @@ def free_port() -> int:
 
 
 def engine_env(prefix: Path, **extra: str) -> dict[str, str]:
-    """A container's bare environment, with the engine under `prefix` on PATH."""
+    """Return a container's bare environment, with the engine under `prefix` on PATH."""
     return {"PATH": f"{prefix / 'bin'}:{SYSTEM_PATH}", "LANG": "C.UTF-8", **extra}
 
 
 def request(port: int, path: str, body: object = None, timeout: float = 300) -> tuple[int, Any]:
-    """The status and the JSON of a GET, or of a POST where there is a body."""
+    """Send a GET, or a POST if there is a body. Return the status and the parsed JSON."""
     data = None if body is None else json.dumps(body).encode()
     return send(port, path, data, "application/json", timeout)
 
@@ -82,7 +82,10 @@ class Server:
         return self.log_file.read_text(errors="replace")
 
     def wait_healthy(self) -> float:
-        """Seconds from the start. The deadline kills the process, which ends the wait."""
+        """Wait until the server is healthy, and return the seconds since it was started.
+
+        The wait needs no timeout, because the process is killed at its deadline.
+        """
         while not is_healthy(self.port):
             if self.process.poll() is not None:
                 raise ServerFailed(f"exit status {self.process.returncode}", self.log)
@@ -90,7 +93,7 @@ class Server:
         return time.monotonic() - self.started
 
     def call(self, path: str, body: object = None, timeout: float = 300) -> Any:
-        """The JSON of a request that must succeed."""
+        """Send a request and return its JSON. Raise ServerFailed unless the status is 200."""
         status, answer = request(self.port, path, body, timeout)
         if status != 200:
             raise ServerFailed(f"{path} answered {status}: {answer}", self.log)
@@ -137,7 +140,7 @@ def serving(
     cold: Iterable[Path] = (),
     deadline: float = 300,
 ) -> Iterator[Server]:
-    """A healthy server on a free loopback port. Only one runs at a time on a machine."""
+    """Yield a healthy server on a free loopback port. Only one runs at a time on a machine."""
     with locked("engine"):
         if cold:
             evict(cold)

@@ -20,7 +20,7 @@ Tensor = tuple[str, str, int, int]  # name, dtype, rows, columns
 
 
 def tensor_table(config: dict[str, Any], total_bytes: int) -> list[Tensor]:
-    """An embedding, and layers that share the remaining bytes equally."""
+    """Return an embedding tensor, and layer tensors that share the remaining bytes equally."""
     text = {**config, **config.get("text_config", {})}
     hidden, layers = text.get("hidden_size", 4096), text.get("num_hidden_layers", 32)
     vocab = text.get("vocab_size", 32000)
@@ -74,7 +74,7 @@ def write_checkpoint(config: dict[str, Any], out: Path, table: list[Tensor], sha
 
 
 def make_many_shards(out: Path, shards: int) -> Path:
-    """A large MoE as they are published: 5 GB and 750 tensors in each shard."""
+    """Write a large MoE model, sharded like published ones: 5 GB and 750 tensors in each shard."""
     config = {
         "model_type": "qwen3_moe",
         "architectures": ["Qwen3MoeForCausalLM"],

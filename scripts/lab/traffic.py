@@ -1,4 +1,4 @@
-"""Requests that tests and benchmarks send."""
+"""Send the requests that the tests and benchmarks use."""
 
 import random
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ PASSAGES = ["Bananas are yellow and rich in potassium.", "Paris is the capital o
 
 
 def tokens(count: int, seed: int = 0) -> list[int]:
-    """Ids that every test model has, in an order that no cache has seen."""
+    """Return random token ids that every test model has. A new seed avoids the prompt cache."""
     return random.Random(seed).choices(range(1000, 8000), k=count)
 
 
@@ -35,7 +35,7 @@ def chat(server: Server, question: str = QUESTION, max_tokens: int = 16) -> str:
 
 
 def complete(server: Server, prompt: list[int] | str, max_tokens: int = 1, **more: Any) -> Any:
-    # Greedy, so that a model of zero weights cannot end inside a multi-byte character.
+    # Decoding is greedy, so that a model of zero weights cannot stop inside a multi-byte character.
     body = {"model": served_name(server), "prompt": prompt, "max_tokens": max_tokens}
     return server.call("/v1/completions", body | {"temperature": 0} | more)
 

@@ -1,4 +1,4 @@
-"""Empty folders on disk for a pod to mount."""
+"""Make empty folders on disk for a pod to mount."""
 
 import contextlib
 import tempfile
@@ -10,7 +10,10 @@ from lab.home import home
 
 @contextlib.contextmanager
 def volume() -> Iterator[Path]:
-    """Any UID can write to it. It is not below /tmp, which the pod's own hides."""
+    """Yield a temporary folder that any UID can write to.
+
+    The folder is outside /tmp, because the pod's own /tmp would hide it.
+    """
     with tempfile.TemporaryDirectory(prefix="volume-", dir=home()) as folder:
         Path(folder).chmod(0o777)
         yield Path(folder)

@@ -1,7 +1,7 @@
-"""Plan starts that their publishers ran. Run this to rewrite the record of what each one gets.
+"""Plan published starts that are known to work. Run this module to rewrite the recorded plans.
 
-The rows are model-labelled from the sources that they name. Cards are idle, and a row with no
-`pod` has no CPU or memory limit and a large /dev/shm.
+The rows are model-labelled from the sources that they name. The GPUs are taken to be idle, and a
+row with no `pod` has no CPU or memory limit and a large /dev/shm.
 """
 
 import json
@@ -24,16 +24,16 @@ from lab.published_models import Shape, write_checkpoint, write_gguf, write_proj
 Row = dict[str, Any]
 
 RECORD = DATA / "working_starts.txt"
-VERSION_WHEN_READ = "0.27.1"  # for a row that names none
+VERSION_WHEN_READ = "0.27.1"  # This release is assumed for a row that names none.
 IMAGE_VARIABLES = {"LLAMA_ARG_HOST": "0.0.0.0"}  # The official llama.cpp images set this.
-PROJECTOR_BYTES, DRAFT_BYTES = int(0.86 * GIB), int(1.8 * GIB)  # the draft's is a guess
+PROJECTOR_BYTES, DRAFT_BYTES = int(0.86 * GIB), int(1.8 * GIB)  # The draft's size is a guess.
 
 
 @dataclass(frozen=True)
 class Replay:
     row: Row
     plan: Plan
-    changed: list[str]  # the row's own flags and variables
+    changed: list[str]  # those of the row's own flags and variables that the plan changes
     added: list[str]
 
     @property
@@ -91,7 +91,7 @@ def arguments_of(row: Row, shape: Shape, home: Path) -> list[str]:
 
 
 def _options(words: list[str] | tuple[str, ...]) -> Counter[str]:
-    """Each flag with its values, as one string."""
+    """Count the options in `words`, joining each flag and its values into one string."""
     return Counter(re.split(r" (?=--?[a-zA-Z])", " ".join(["", *words]))[1:])
 
 
