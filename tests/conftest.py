@@ -1,4 +1,4 @@
-"""These are the options that add tests, and the fixtures for what a machine may lack."""
+"""Define the options that enable more tests, and fixtures for what a machine may lack."""
 
 import compileall
 import os
@@ -61,7 +61,10 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def require():
-    """Skip for a reason, except in CI, where nothing may go untested."""
+    """Return a function that skips the test if it is given a reason.
+
+    In CI, where nothing may go untested, the function fails the test instead.
+    """
 
     def check(obstacle):
         if obstacle:
@@ -86,7 +89,7 @@ def container_runtime(require):
 
 @pytest.fixture
 def public_folder():
-    """A folder that any UID can enter, as pytest's own are private."""
+    """Yield a folder that any UID can enter. pytest's own temporary folders are private."""
     with volume() as folder:
         folder.chmod(0o755)
         yield folder
@@ -94,7 +97,7 @@ def public_folder():
 
 @pytest.fixture
 def public_launcher(pods, require, public_folder):
-    """A copy of the launcher that any UID can run, wherever the checkout lies."""
+    """Return a copy of the launcher that any UID can run, wherever the checkout is."""
     python = Path(sys.executable)
     closed = [p for p in (*python.parents, *python.resolve().parents) if not p.stat().st_mode & 1]
     require(closed and f"needs a Python that other users can run, and {closed[0]} is private")
@@ -108,5 +111,5 @@ def public_launcher(pods, require, public_folder):
 
 @pytest.fixture(scope="session")
 def current_llama(require):
-    """For what only the newest build does."""
+    """Require the newest llama-server build, for tests of behaviour that older builds lack."""
     require(why_no_debian())

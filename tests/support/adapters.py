@@ -1,4 +1,4 @@
-"""LoRA adapters of zeros, in PEFT's format."""
+"""Write LoRA adapters with zero weights, in PEFT's format."""
 
 import json
 
@@ -6,7 +6,7 @@ from lab.sparse_checkpoint import write_shard
 
 
 def write_adapter(folder, rank, layers=30, hidden=576, **settings):
-    """It changes each layer's query projection."""
+    """Write an adapter for each layer's query projection, and return its folder."""
     folder.mkdir(parents=True, exist_ok=True)
     config = {"peft_type": "LORA", "r": rank, "lora_alpha": 8, "target_modules": ["q_proj"]}
     (folder / "adapter_config.json").write_text(json.dumps(config | settings))

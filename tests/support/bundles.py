@@ -1,4 +1,4 @@
-"""These folders are laid out like the launcher's own image."""
+"""Make folders that are laid out like the launcher's own image."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from support.trees import program, tree
 
 
 def make_bundle(folder, release="1"):
-    """Its command prints the release only where all the files of its build are of that one."""
+    """Write a bundle whose command prints its release only if all modules are of one release."""
     modules = {f"lib/python/module{number}.py": release for number in range(40)}
     tree(folder, {MARKER: "", **modules})
     script = """#!/bin/sh

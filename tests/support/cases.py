@@ -1,4 +1,4 @@
-"""The situations that the launcher was first written for."""
+"""Load the cases that the launcher was first written for."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ EMBEDDING_FLAGS = ("--device", "cpu", "--task", "embedding")
 
 
 def small_cpu_pod(model):
-    """The args and the env of an InferenceService written from advice for several versions."""
+    """Return the args and env of an InferenceService that mixes advice for several versions."""
     manifest = yaml.safe_load((CASES / "small-cpu-pod.yaml").read_text())
     (container,) = manifest["spec"]["predictor"]["containers"]
     args = [arg.replace("/models/model", str(model)) for arg in container["args"]]

@@ -83,7 +83,7 @@ def stack(**services):
 
 
 def patched(documents, edits):
-    """By RFC 6902."""
+    """Return a copy of `documents` with each edit's JSON Patch (RFC 6902) applied."""
     documents = copy.deepcopy(documents)
     for edit in edits:
         for operation in edit["patch"]:

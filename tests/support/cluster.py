@@ -1,4 +1,4 @@
-"""Pods on the real node, made from the manifests that we ship."""
+"""Run pods on the real node, made from the manifests that we ship."""
 
 import json
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ LAUNCHER = f"registry.example.com/llm-entrypoint/launcher:{__version__}"
 OURS = "registry.example.com/llm-entrypoint/llama-server-cpu:b11459"
 UNMODIFIED = "ghcr.io/ggml-org/llama.cpp:server-b11459"
 ARGS = ["--model", "/mnt/models/chat.gguf", "--port", "8000"]
-LIMIT_MIB = 384  # the model's whole context would take 512
+LIMIT_MIB = 384  # The KV cache for the model's full context would take 512 MiB.
 PATIENCE_SECONDS = 1200  # a pod takes a minute or two, and ten times that on a busy machine
 
 
@@ -29,12 +29,12 @@ def claim(name, folder):
 
 
 def resources(memory=LIMIT_MIB, cpu="2"):
-    """The guest has one CPU to request."""
+    """Return a container's resources. The CPU request is small, because the guest has one CPU."""
     return {"limits": {"cpu": cpu, "memory": f"{memory}Mi"}, "requests": {"cpu": "100m"}}
 
 
 def deployment(*args, variables=None, **container):
-    """deploy/deployment.yaml, with llama-server in place of vLLM."""
+    """Return deploy/deployment.yaml, with llama-server in place of vLLM."""
     shipped = objects("deployment.yaml")[0]
     spec = shipped["spec"]["template"]["spec"]
     (server,) = spec["containers"]
@@ -46,14 +46,14 @@ def deployment(*args, variables=None, **container):
 
 
 def one_pod(workload, **fields):
-    """Not restarted, unless `fields` say so."""
+    """Return a Pod from the workload's template. It is not restarted unless `fields` say so."""
     spec = workload["spec"]["template"]["spec"] | {"restartPolicy": "Never"} | fields
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "chat"}, "spec": spec}
 
 
 @dataclass
 class Workloads:
-    """A test runs one pod at a time."""
+    """Create and inspect a test's workloads. A test runs only one pod at a time."""
 
     node: Node
 
@@ -68,7 +68,7 @@ class Workloads:
         return pod
 
     def status_when(self, what, holds):
-        """Of the pod's first container."""
+        """Wait until the status of the pod's first container satisfies `holds`, and return it."""
 
         def find():
             statuses = self.pod()["status"].get("containerStatuses", ())
@@ -99,7 +99,7 @@ class Workloads:
         return json.loads(self.node.run(f"curl -fsS -m 300 {address}:8000{path} {data}"))
 
     def report_and_delete(self):
-        """pytest shows the report where the test failed."""
+        """Describe the pods, then delete them. pytest shows the description if the test failed."""
         print(self.kubectl("describe", "pods"))
         self.kubectl("delete", "deployments", "--all")
         for pod in self.node.api.get("pods")["items"]:

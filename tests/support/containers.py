@@ -1,4 +1,4 @@
-"""Containers as OpenShift starts them: a nameless UID, a read-only root, and no privileges."""
+"""Start containers as OpenShift does, with a nameless UID, a read-only root and no privileges."""
 
 import contextlib
 import time
@@ -41,13 +41,13 @@ def started(image, *args, env=None, volumes=(), **options):
 
 
 def ended(image, *args, **options):
-    """The exit status and the log."""
+    """Run a container until it exits, and return its exit status and its log."""
     with started(image, *args, **options) as container:
         return container.wait(timeout=120)["StatusCode"], container.logs().decode()
 
 
 def mounting(copy, *volumes, link="llm-entrypoint"):
-    """The options that put a copy of the launcher into an image that lacks it."""
+    """Return the options that mount a copy of the launcher into an image that lacks it."""
     return {"volumes": [(copy, MOUNT, "ro"), *volumes], "entrypoint": [f"{MOUNT}/links/{link}"]}
 
 
@@ -67,7 +67,7 @@ def listening(model):
 
 @contextlib.contextmanager
 def answering(image, model, **options):
-    """A container that has answered a chat."""
+    """Start a container, and yield it once it has answered a chat request."""
     port, args = listening(model)
     with locked("engine"), started(image, *args, **options) as container:
         wait_for(container, lambda: is_healthy(port))

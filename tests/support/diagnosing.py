@@ -25,7 +25,10 @@ OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1
 
 
 def with_error(text, kv_gib):
-    """The data has figures and no logs, so its error takes the place of one in a real log."""
+    """Return a real log with its error replaced by `text`, and with `kv_gib` logged if given.
+
+    The recorded failures have figures but no full logs, so they borrow this one.
+    """
     log = re.sub(r"ValueError: To serve.*", text, log_of("vllm-kv"))
     measured = f"INFO 01-05 10:00:00 [gpu_worker.py:298] Available KV cache memory: {kv_gib} GiB\n"
     return re.sub(r"(?m)^(?=.*EngineCore failed to start)", measured if kv_gib else "", log)

@@ -1,4 +1,4 @@
-"""Sparse checkpoints of the shapes that vLLM was asked about."""
+"""Write sparse checkpoints of the shapes that vLLM was asked about."""
 
 from dataclasses import replace
 
@@ -6,7 +6,10 @@ from lab import oracle
 
 
 def write_family(folder, name, extra=(), **changes):
-    """With vLLM's own tensors. The changes go to the text model, and None removes a key."""
+    """Write a case's checkpoint, with the tensors that vLLM built for it.
+
+    `changes` apply to the text model's config, and a value of None removes a key.
+    """
     case = oracle.cases()[name]
     text = case.config.get("text_config", case.config) | changes
     text = {key: value for key, value in text.items() if key not in changes or value is not None}

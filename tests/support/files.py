@@ -1,4 +1,4 @@
-"""Model folders, and a loopback server for them."""
+"""Edit model folders, and serve them over HTTP on loopback."""
 
 import contextlib
 import functools

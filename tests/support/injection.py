@@ -17,7 +17,7 @@ def spec(*before, after=(), pod_fields=None, **container):
 
 
 def with_empty_keys():
-    """As a chart renders a key whose condition was false."""
+    """Return a pod spec with null keys, which a Helm chart renders when a condition is false."""
     own = spec(pod_fields={"volumes": None, "initContainers": None})
     own["containers"][0] |= {"volumeMounts": None, "securityContext": None}
     return own

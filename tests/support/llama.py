@@ -34,7 +34,10 @@ def slot_context(server):
 
 
 def logged_mib(log, kinds, device=r"\S+"):
-    """The sum of the buffers that the server logged when it really loaded, after any dry run."""
+    """Return the total MiB of the buffers that the server logged in its real load.
+
+    Buffers from any earlier dry run are not counted.
+    """
     loading = log[log.rindex("loading model tensors") :]
     return sum(map(float, re.findall(rf"{device} +(?:{kinds}) buffer size = +([\d.]+)", loading)))
 
@@ -50,7 +53,7 @@ def sized(shape, memory, *flags, version=None, **env):
     return plan(pod, "-m", sparse_gguf(shape), *flags, **env)
 
 
-# The plain tests plan these, and the real ones start the engine on them too.
+# The default tests plan these faults, and the tests in tests/real also start the engine with them.
 VALUE_FAULTS = [
     ("args.invalid", "--alias --timeout 5", "--alias --metrics"),
     ("args.invalid", "--alias", "--alias -"),

@@ -7,7 +7,7 @@ from lab.sparse_gguf import SHAPES, metadata, tensors, write_sparse
 from support.planning import llama_pod, plan
 
 POD = llama_pod("32Gi", llama_server={"device": "cpu", "version": 11669, "devices": []})
-QWEN_TOKEN = 896 * MIB // 8192  # as the server logs it
+QWEN_TOKEN = 896 * MIB // 8192  # KV bytes for one token, from the size that the server logs
 
 
 def plan_with_flags(flags, machine=POD, **options):

@@ -25,7 +25,10 @@ def cached(cache, repo="org/name"):
 
 @pytest.fixture
 def note_calls(monkeypatch, tmp_path):
-    """Note calls on paths below a folder. They are made in children, so the notes go to a file."""
+    """Return a function that starts recording `os` calls on paths below a folder.
+
+    The calls are made in child processes, so they are recorded in a file.
+    """
     notes = tmp_path / "notes"
 
     def start(folder, *names, delay=0):

@@ -1,4 +1,4 @@
-"""This repository holds manifests that are refused, warned and passed over."""
+"""Describe a repository with manifests that `check` refuses, warns about or skips."""
 
 from support.checking import as_text, pod
 

@@ -1,4 +1,7 @@
-"""KV caches that llama-server 9222 logged: model, flags, context for each slot, MiB."""
+"""List the KV cache sizes that llama-server 9222 logged.
+
+Each row has the model, the flags, the context of each slot, and the size in MiB.
+"""
 
 KV_TABLE = [
     ("llama-3.2-1b", "-c 4096", 4096, 128),

@@ -1,4 +1,4 @@
-"""Sparse checkpoints of published shapes."""
+"""Write sparse checkpoints of published shapes."""
 
 import functools
 import tempfile
@@ -20,7 +20,7 @@ SMOL = {
     "rope_theta": 100000,
     "torch_dtype": "bfloat16",
 }
-# A hub id, and the GiB of its weights.
+# Each value is a hub id and the GiB of that model's weights.
 PUBLISHED = {
     "gemma-9b": ("RedHatAI/gemma-2-9b-it-FP8", 9.46),
     "mistral-7b": ("mistralai/Mistral-7B-Instruct-v0.2", 13.49),
@@ -45,5 +45,5 @@ def write(folder, name="smol", **changes):
 
 @functools.cache
 def model(name="smol"):
-    """One copy for all tests, which must leave it as it is."""
+    """Return the folder of a model that all tests share. Tests must not change it."""
     return write(Path(_SHARED.name, name), name)

@@ -29,7 +29,7 @@ class Planned:
         return getattr(self.plan, name)
 
     def value(self, flag):
-        """The word after the flag's last use, or None where it is absent."""
+        """Return the word after the flag's last use, or None if the flag is absent."""
         places = [n for n, word in enumerate(self.argv) if word == flag]
         return self.argv[places[-1] + 1] if places else None
 
@@ -55,12 +55,15 @@ def machine_of(description):
 
 
 def described_here(machine):
-    """Describe a machine on which the files that flags name are this one's."""
+    """Describe a machine, but read the files that flags name from the local file system."""
     return Described(machine, ContainerFiles())
 
 
 def image_variables(machine):
-    """The official llama.cpp images set the address. A test unsets it by passing None."""
+    """Return the address variable that the official llama.cpp images set.
+
+    A test unsets it by passing None to `plan`.
+    """
     return {"LLAMA_ARG_HOST": "0.0.0.0"} if "llama_server" in machine else {}
 
 
@@ -132,7 +135,7 @@ def plan_json(*args, env=None):
 
 
 def followed(planned, code, args, env=None):
-    """The arguments and variables after the typed fix of the first serious finding with `code`."""
+    """Apply the fix of the first warning or error with `code`. Return the new args and env."""
     finding = next(f for f in planned.findings if f.code == code and f.level in SERIOUS)
     assert finding.fix.actions, finding.fix
     request = read_request(read_invocation([str(arg) for arg in args]), env or {})

@@ -1,4 +1,4 @@
-"""A recording engine shows what exec passed on."""
+"""Provide a stand-in engine that prints what it inherited through exec."""
 
 import pytest
 

@@ -1,6 +1,7 @@
-"""What a release wrote and answered, saved so that later code can be held to it.
+"""Save the files and answers of a release, so that later code can be checked against them.
 
-`python -m support.released CHECKOUT FOLDER` has the code in CHECKOUT answer FOLDER's calls.
+`python -m support.released CHECKOUT FOLDER` runs FOLDER's calls with the code in CHECKOUT, and
+records the answers.
 """
 
 import json
@@ -21,7 +22,7 @@ def saved_calls(folder):
 
 
 def lay_out(folder, scratch):
-    """The saved files and their models, so that a call names each by a relative path."""
+    """Put the saved files and their models in `scratch`, so that calls can use relative paths."""
     shutil.copytree(folder, scratch, dirs_exist_ok=True)
     (scratch / "models").mkdir()
     (scratch / "models/smol").symlink_to(model())
@@ -31,7 +32,7 @@ def lay_out(folder, scratch):
 
 
 def answer(call, scratch, **env):
-    """The call's exit status, and its JSON where it prints that."""
+    """Run a saved call. Return its exit status, and its JSON output if it prints any."""
     result = subprocess.run(
         [sys.executable, "-m", "entrypoint", *shlex.split(call["args"])],
         env={"PATH": SYSTEM_PATH, **call["env"], **env},

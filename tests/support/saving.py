@@ -1,4 +1,4 @@
-"""The ways in which editors save the same text."""
+"""List the ways in which editors may save the same text."""
 
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),

@@ -1,4 +1,4 @@
-"""The forms in which a made-up secret can reach the launcher, and a way to call any command."""
+"""List the forms in which a made-up secret can reach the launcher, and call any command."""
 
 import contextlib
 import io
@@ -11,7 +11,7 @@ from entrypoint import cli
 
 HALVES = ("Zq81x", "Wv73k")
 SECRET = "".join(HALVES)
-LONG = SECRET * 2  # it is too short to be taken for a key without its prefix
+LONG = SECRET * 2  # Without a prefix, this is still too short to be taken for a key.
 FORMATS = ("text", "json", "github", "sarif")
 
 LOGINS = [
@@ -140,7 +140,7 @@ class Called(NamedTuple):
 
 
 def call(*args, env=None):
-    """Run a command in this process, which is far faster than to start one for each form."""
+    """Run a command in this process, which is far faster than starting a process for each form."""
     with (
         mock.patch("entrypoint.launch.original_environment", return_value=dict(env or {})),
         mock.patch("entrypoint.launch.launch", side_effect=AssertionError("it would exec")),

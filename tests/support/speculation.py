@@ -5,7 +5,7 @@ import json
 from support.planning import gpu, gpu_node, plan
 
 H100_NODE = gpu_node(gpu("80Gi", "9.0"), version="0.32.0")
-LAYER = 2 * 3 * 64 * 2  # the cache of one token in one of SmolLM2's layers
+LAYER = 2 * 3 * 64 * 2  # the KV bytes of one token in one of SmolLM2's layers
 
 
 def speculating(target, *flags, machine=H100_NODE, **settings):

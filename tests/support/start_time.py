@@ -19,5 +19,5 @@ def cuda(card=None, identity=None, memory="64Gi", **install):
 
 
 def read_ahead(planned):
-    """The files, and the most bytes of them."""
+    """Return the weight files that the plan reads ahead and the byte limit, or None."""
     return next((task.work.args[1:] for task in planned.tasks if "ahead" in task.purpose), None)

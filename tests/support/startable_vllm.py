@@ -6,7 +6,7 @@ import sys
 from support.models import model
 from support.planning import run
 
-# It reports what it imported, and whether each had bytecode before.
+# This engine reports what it imported, and whether each module already had bytecode.
 ENGINE = f"""#!{sys.executable}
 import importlib.util, os, sys
 names = ("vllm", "json", "library")

@@ -1,4 +1,4 @@
-"""Whether a bare engine starts. The caller holds the lab's lock on engines."""
+"""Find out whether a bare engine starts. The caller must hold the lab's engine lock."""
 
 import time
 
@@ -6,7 +6,7 @@ from lab.server import free_port, is_healthy, running
 
 
 def failure_of(command, env, deadline=600):
-    """The log of a start that fails, or None where it serves."""
+    """Start an engine. Return its log if it fails, or None if it serves."""
     port = free_port()
     program = 3 if command[0] == "vllm" else 1  # a flag with no value must stay last
     words = [*command[:program], "--host", "127.0.0.1", "--port", port, *command[program:]]

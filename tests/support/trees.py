@@ -1,4 +1,4 @@
-"""Files for a reader that takes its root as a parameter."""
+"""Write trees of files for readers that take their root folder as a parameter."""
 
 
 def tree(root, files):

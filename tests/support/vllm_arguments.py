@@ -19,7 +19,7 @@ EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 
 
 def planned_flags(flags, version="0.32.0", **env):
-    """The planned flags, on a machine where none needs adding."""
+    """Return the planned flags, on a machine so large that the launcher needs to add none."""
     words = flags.split() if isinstance(flags, str) else flags
     planned = plan(gpu_node(gpu("80Gi"), version=version), model(), *words, **env)
     assert not planned.refused, planned.findings

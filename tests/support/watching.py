@@ -13,7 +13,7 @@ from lab.server import LAUNCHER, SYSTEM_PATH
 from support.trees import program
 
 WATCHED = {"PREFLIGHT_SKIP": "all", "PREFLIGHT_WATCH": "1"}
-DEADLINE_SECONDS = 120  # ends a test that waits for a line which never comes
+DEADLINE_SECONDS = 120  # This ends a test that waits for a line which never comes.
 
 
 @contextlib.contextmanager
@@ -59,7 +59,7 @@ def eventually(condition, seconds=30):
 
 
 def with_termination_log(file):
-    """A command's first words: they give it a /dev of its own, where Kubernetes' file is `file`."""
+    """Return a command prefix that makes a private /dev, where termination-log links to `file`."""
     file.touch()
     steps = (
         "mount -t tmpfs dev /dev; mknod -m 666 /dev/null c 1 3; mknod /dev/zero c 1 5;"
@@ -77,7 +77,10 @@ def engines_part(stderr):
 
 
 def broken_launcher(*statements):
-    """A launcher that cannot start a fresh interpreter, so that its faults reach the watcher."""
+    """Return a launcher command that first runs `statements`, which inject faults.
+
+    This launcher cannot exec a fresh interpreter, so the faults stay in effect in the watcher.
+    """
     lines = [
         "import os, sys",
         "from entrypoint.commands.watch import memory, relay, verdict",
