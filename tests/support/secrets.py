@@ -90,7 +90,8 @@ QUOTED_COMMANDS = [
     shlex.quote(f"vllm serve --api-key '{HALVES[0]} {HALVES[1]}'"),
     f"`vllm serve --api-key {HALVES[0]} {HALVES[1]} --port 1`",
 ]
-SHAPED = [
+# These are masked for their format alone, with no name beside them.
+TOKEN_FORMATS = [
     *(
         prefix + LONG
         for prefix in (
@@ -108,7 +109,7 @@ SHAPED = [
     ),
     "https://hooks.slack.com/" + f"services/T0/B0/{SECRET}",
 ]
-TEXTS = [*LOGINS, *NAMED, *QUOTED_COMMANDS, *SHAPED]
+TEXTS = [*LOGINS, *NAMED, *QUOTED_COMMANDS, *TOKEN_FORMATS]
 ARGUMENTS = [
     ["--api-key", *HALVES],
     ["--api-key", f"${SECRET.upper()}"],

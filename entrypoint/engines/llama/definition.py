@@ -72,7 +72,7 @@ class LlamaEngine(Engine):
         return START_SECONDS
 
     def describer(self) -> Describer:
-        from entrypoint.engines.llama.install.described import DESCRIBER
+        from entrypoint.engines.llama.install.from_machine_file import DESCRIBER
 
         return DESCRIBER
 

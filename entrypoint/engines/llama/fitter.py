@@ -11,7 +11,7 @@ from entrypoint.engines.llama.arguments.grammar import LlamaDraft, sets_context
 from entrypoint.engines.llama.certainty import is_laid_out, unsized_by
 from entrypoint.engines.llama.memory import checks
 from entrypoint.engines.llama.memory.footprint import GPU_MARGIN, footprint
-from entrypoint.engines.llama.memory.host_shares import host_budget
+from entrypoint.engines.llama.memory.host_budget import host_budget
 from entrypoint.engines.llama.memory.layout import CELL_STEP, HALVED_CACHE, Layout, layout_of
 from entrypoint.engines.llama.memory.placement import (
     ALL_LAYERS,

@@ -78,7 +78,7 @@ class VllmEngine(Engine):
         return CPU_START_SECONDS if install.device == "cpu" else GPU_START_SECONDS
 
     def describer(self) -> Describer:
-        from entrypoint.engines.vllm.install.described import DESCRIBER
+        from entrypoint.engines.vllm.install.from_machine_file import DESCRIBER
 
         return DESCRIBER
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from entrypoint.core.plan import MemoryUse
 from entrypoint.engines.engine import Planner
 from entrypoint.engines.listening import check_address
-from entrypoint.engines.vllm import as_asked, description
+from entrypoint.engines.vllm import as_asked, summary_lines
 from entrypoint.engines.vllm.arguments import (
     config_file,
     conflicts,
@@ -63,7 +63,7 @@ FIRST: Sequence[Step] = (
     preload_tcmalloc,
     container.describe_machine,
     container.check_memory_limit,
-    description.describe_engine,
+    summary_lines.describe_engine,
     container.check_own_variables,
     # These steps repair and check the variables and the arguments.
     variables.drop_service_links,
@@ -89,7 +89,7 @@ FIRST: Sequence[Step] = (
     lora_ranks.check_cap,
     adapters.read_adapters,
     translation.translate_rope,
-    description.describe_model,
+    summary_lines.describe_model,
     container.check_leftovers,
     topology_checks.describe_cluster,
     attention.check_backend_variable,
@@ -189,7 +189,7 @@ LAST: Sequence[Step] = (
 # apply.
 DELEGATED: Sequence[Step] = (
     container.describe_machine,
-    description.describe_delegation,
+    summary_lines.describe_delegation,
     container.check_own_variables,
     variables.drop_service_links,
     numbers.spell_thread_counts,

@@ -1,8 +1,9 @@
 """Mask secrets in all that the launcher prints, and escape text that could forge a log line.
 
-A secret is recognised by its name (names.py, places.py), by its position in a login (logins.py), by
-its format (shapes.py), or because it was recognised in one of those ways before (known.py). Callers
-mask each value before they serialise it, so that keys and syntax stay intact.
+A secret is recognised by its name (names.py, named_values.py), by its position in a login
+(logins.py), by its format (token_formats.py), or because it was recognised in one of those ways
+before (known_values.py). Callers mask each value before they serialise it, so that keys and syntax
+stay intact.
 
 Input can be megabytes long, so no pattern may rescan a long run from each of its characters. Every
 start imports this package, so each pattern is compiled only when a text may need it.
@@ -10,8 +11,8 @@ start imports this package, so each pattern is compiled only when a text may nee
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from entrypoint.util.masking import known, logins, names, places, shapes
-from entrypoint.util.masking.known import MASK, Reference, Secret, Secrets, is_plain
+from entrypoint.util.masking import known_values, logins, named_values, names, token_formats
+from entrypoint.util.masking.known_values import MASK, Reference, Secret, Secrets, is_plain
 from entrypoint.util.masking.names import declares_secret
 
 __all__ = [
@@ -35,8 +36,8 @@ def find_secrets(words: Sequence[str], env: Mapping[str, str]) -> frozenset[str]
     positions = zip(words, names.secret_positions(words), strict=True)
     found.update(word for word, is_secret in positions if is_secret)
     for text in {*words, *env.values()}:
-        found.update(text[start:end] for start, end in places.spans(text, is_foreign=True))
-        found.update(text[start:end] for start, end in shapes.spans(text))
+        found.update(text[start:end] for start, end in named_values.spans(text, is_foreign=True))
+        found.update(text[start:end] for start, end in token_formats.spans(text))
         for start, end in logins.spans(text):
             found.update([text[start:end], text[start:end].partition(":")[2]])
     # A value may be a list of keys, or have lines that an error quotes one at a time.
@@ -54,7 +55,7 @@ def mask(text: str, secrets: Iterable[Secret], *, is_foreign: bool = False) -> s
     is masked more strictly than the launcher's messages, which may say `per token: 128 KiB` or
     `pass --hf-token TOKEN`.
     """
-    index = known.index_of(frozenset(secrets))
+    index = known_values.index_of(frozenset(secrets))
     found = [*index.spans(text), *_recognised(text, index, is_foreign)]
     pieces: list[str] = []
     shown_from = 0
@@ -66,12 +67,14 @@ def mask(text: str, secrets: Iterable[Secret], *, is_foreign: bool = False) -> s
     return "".join([*pieces, text[shown_from:]])
 
 
-def _recognised(text: str, index: known.Index, is_foreign: bool) -> Iterator[tuple[int, int, str]]:
+def _recognised(
+    text: str, index: known_values.Index, is_foreign: bool
+) -> Iterator[tuple[int, int, str]]:
     """Yield the start, end and replacement of each secret found by its context or its format."""
-    spans = [*logins.spans(text), *shapes.spans(text), *places.spans(text, is_foreign)]
+    spans = [*logins.spans(text), *token_formats.spans(text), *named_values.spans(text, is_foreign)]
     if not is_foreign and index.shown:
         # A secret that is too short to search for is still masked where it follows its name.
-        named = places.spans(text, is_foreign=True)
+        named = named_values.spans(text, is_foreign=True)
         spans += [(start, end) for start, end in named if text[start:end] in index.shown]
     return ((start, end, index.shown.get(text[start:end], MASK)) for start, end in spans)
 
@@ -79,7 +82,7 @@ def _recognised(text: str, index: known.Index, is_foreign: bool) -> Iterator[tup
 def mask_argv(argv: Sequence[str], secrets: Iterable[Secret]) -> list[str]:
     """Return the arguments with their secrets masked, including the value after a secret flag."""
     all_secrets = frozenset(secrets)
-    shown = known.index_of(all_secrets).shown
+    shown = known_values.index_of(all_secrets).shown
     masked = []
     for flag, word, is_secret in zip(["", *argv], argv, names.secret_positions(argv), strict=False):
         if pair := shown.get(f"{flag} {word}"):

@@ -5,7 +5,7 @@ The whole login is masked, because either half may be the token.
 
 from collections.abc import Iterator
 
-from entrypoint.util.masking.patterns import Span, compiled
+from entrypoint.util.masking.matching import Span, compiled
 
 _URL = r"""://((?:(?!://)[^\s"])+)"""
 _HOST_AND_PORT = r"(?:\[[\w:.%]*\]|[^:]*)(?P<port>:\d{1,5})?"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from entrypoint.util.masking.patterns import compiled
+from entrypoint.util.masking.matching import compiled
 
 # Every secret's name contains one of these and most text contains none, so they are a fast filter.
 _PARTS = (

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from entrypoint.commands.check.manifests import discovery, private
+from entrypoint.commands.check.manifests import discovery, private_values
 from entrypoint.commands.check.manifests.compose import services
 from entrypoint.commands.check.manifests.container import Container, Unread
 from entrypoint.commands.check.manifests.kubernetes import kustomize
@@ -83,10 +83,10 @@ def read_input(paths: Sequence[str], env: Mapping[str, str]) -> Manifests:
                 found.unread.append((path, Unread(service.file, service.line, reason)))
     index = Objects(item for _, item in objects)
     patches = kustomize.Patches(found.kustomizations, found.manifests)
-    secret_values = private.values_of_secrets(index.of_kinds("Secret"))
+    secret_values = private_values.values_of_secrets(index.of_kinds("Secret"))
     for path, item in objects:
         own = _patched(kubernetes.containers(item, index), patches.over(path))
-        found.add(path, (private.with_secrets(each, secret_values) for each in own), item)
+        found.add(path, (private_values.with_secrets(each, secret_values) for each in own), item)
     for path, containers in services.services(stacks, env):
         found.add(path, containers)
     return found

@@ -1,4 +1,7 @@
-"""Cap the checkpoints and the prompt cache, which grow under traffic and which --fit ignores."""
+"""Cap the checkpoints and the prompt cache, which grow under traffic and which --fit ignores.
+
+This module sets the flags. host_budget.py decides how much memory each cache gets.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +13,7 @@ from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.install.features import build_of, is_router, lists
 from entrypoint.engines.llama.memory.auto_fit import predicted
 from entrypoint.engines.llama.memory.footprint import footprint, host_margin, with_margin
-from entrypoint.engines.llama.memory.host_shares import (
+from entrypoint.engines.llama.memory.host_budget import (
     SMALL_CACHE_SHARE,
     USEFUL_CHECKPOINTS,
     Sharing,

@@ -14,7 +14,7 @@ from entrypoint.engines.llama.install.facts import install_on
 from entrypoint.engines.llama.install.features import fit_is_on
 from entrypoint.engines.llama.memory.auto_fit import predicted
 from entrypoint.engines.llama.memory.footprint import Footprint, footprint, with_margin
-from entrypoint.engines.llama.memory.host_shares import host_budget, lean
+from entrypoint.engines.llama.memory.host_budget import host_budget, lean
 from entrypoint.engines.llama.memory.layout import CELL_STEP, Layout, layout_of
 from entrypoint.engines.llama.memory.placement import MOST_DEVICES, share_on
 from entrypoint.machine.facts import Gpu

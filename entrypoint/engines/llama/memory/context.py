@@ -12,7 +12,7 @@ from entrypoint.engines.llama.arguments.modes import LONGEST_WHOLE_INPUT, needs_
 from entrypoint.engines.llama.certainty import unsized_by
 from entrypoint.engines.llama.install.features import fit_is_on
 from entrypoint.engines.llama.memory.footprint import footprint, with_margin
-from entrypoint.engines.llama.memory.host_shares import MODEST_CONTEXT, Sharing, lean
+from entrypoint.engines.llama.memory.host_budget import MODEST_CONTEXT, Sharing, lean
 from entrypoint.engines.llama.memory.layout import CELL_STEP, HALVED_CACHE
 from entrypoint.rules import platform_fixes
 from entrypoint.rules.context import check_minimum

@@ -10,7 +10,7 @@ from entrypoint.commands.check.manifests.compose.interpolation import read_env_f
 from entrypoint.commands.check.manifests.compose.project import Service
 from entrypoint.commands.check.manifests.container import DEFAULT_SHM, HIDDEN, Container, Probe
 from entrypoint.commands.check.manifests.node import Node
-from entrypoint.commands.check.manifests.private import of_service
+from entrypoint.commands.check.manifests.private_values import of_service
 from entrypoint.util.documents import DocumentError, read_text
 from entrypoint.util.units import parse_cpus, parse_size
 from entrypoint.util.words import WordSplitter

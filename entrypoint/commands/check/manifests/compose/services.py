@@ -11,7 +11,7 @@ from entrypoint.commands.check.manifests.compose.service_container import contai
 from entrypoint.commands.check.manifests.container import Container
 from entrypoint.commands.check.manifests.discovery import ENGINE_SIGN, STANDARD_INPUT
 from entrypoint.commands.check.manifests.node import Node
-from entrypoint.commands.check.manifests.private import of_variables
+from entrypoint.commands.check.manifests.private_values import of_variables
 from entrypoint.util.documents import DocumentError
 from entrypoint.util.masking import mask
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from entrypoint.util.masking.patterns import Span, compiled, looks_random
+from entrypoint.util.masking.matching import Span, compiled, looks_random
 
 # A token starts a word, or follows an escape such as \n or %3D.
 _STARTS = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"

@@ -1,4 +1,4 @@
-"""This module holds the helpers that the other masking modules share."""
+"""Compile patterns lazily, and tell random text from words, for the other masking modules."""
 
 import re
 from functools import cache

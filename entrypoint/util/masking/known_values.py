@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from entrypoint.util.masking.patterns import compiled
+from entrypoint.util.masking.matching import compiled
 
 MASK = "***"
 # Searching for a shorter secret, such as TOKEN=1, would mask ordinary words and numbers.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from entrypoint.util.masking import names
-from entrypoint.util.masking.patterns import Span, compiled, looks_random
+from entrypoint.util.masking.matching import Span, compiled, looks_random
 
 # The first two alternatives are how a shell writes a quote inside single quotes. The others are an
 # HTML quote, and a plain quote that JSON may have escaped.
