@@ -86,7 +86,7 @@ def launch(plan: Plan, request: Request) -> NoReturn:
     # The watcher does the work of an init process, so it needs no tini.
     if request.settings.init and not request.settings.watch:
         if tini := programs.find_tini(env):
-            # With -s, tini reaps orphans even if it is not PID 1, as happens beside a modelcar.
+            # With -s, tini reaps orphans even if it is not PID 1, as in a shared PID namespace.
             path, argv = tini, ("tini", "-s", "--", path, *argv[1:])
         else:
             message = (

@@ -49,7 +49,7 @@ def info(
     about: Subject = (),
     **numbers: Number,
 ) -> Finding:
-    """State a fact that asks nothing of the user."""
+    """State a fact that needs no action. A fix, if given, is only a suggestion."""
     return Finding(code, "info", message, _as_fix(fix), numbers=numbers, about=_names(about))
 
 

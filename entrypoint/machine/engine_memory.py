@@ -38,7 +38,7 @@ def _with_engine_freed(machine: Machine, engine: psutil.Process) -> tuple[Machin
     machine = replace(machine, memory=_with_freed(machine.memory, private, shared))
     message = (
         f"this plan would replace the running engine (PID {engine.pid}),"
-        f" so its {human(private + shared)} of memory is not counted as used"
+        f" so it treats that engine's {human(private + shared)} of memory as free"
     )
     if machine.gpus or any(install.devices for install in machine.installs.values()):
         held = _gpu_use(pids)

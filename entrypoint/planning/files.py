@@ -43,7 +43,7 @@ class Files:
 
     can_read = True  # The start's model and configuration files can be read.
     is_in_container = False  # The container's other files, programs and ports are here too.
-    # The launcher has already waited for a modelcar, so a model that is absent will not appear.
+    # The launcher has already waited for KServe's sidecar, so an absent model will not appear.
     has_waited = False
     is_beside_engine = False  # This is a dry run in a container whose engine is running.
 

@@ -62,10 +62,10 @@ def is_modelcar(request: Request) -> bool:
 
 
 def is_pending(request: Request, files: Files, reference: str) -> bool:
-    """Return whether the model's path is still absent, and a modelcar is expected to link it.
+    """Return whether the model's path is still absent, and KServe's sidecar should provide it.
 
-    A modelcar links the model after this container has started. A path that may not be read raises
-    a refusal, because waiting cannot help.
+    That sidecar makes the path a symbolic link to the model, after this container has started. A
+    path that may not be read raises a refusal, because waiting cannot help.
     """
     if not is_modelcar(request) or not os.path.isabs(reference):
         return False
@@ -76,7 +76,7 @@ def is_pending(request: Request, files: Files, reference: str) -> bool:
 
 
 def explain_pending(draft: AnyDraft, reference: str) -> Iterator[Finding]:
-    """Report a model that a modelcar has not linked yet, and refuse it if the wait is over."""
+    """Report a model that KServe's sidecar has not provided yet. Refuse it if the wait is over."""
     request, files = draft.request, draft.files
     if files.can_read and is_pending(request, files, reference):
         if files.has_waited:

@@ -112,7 +112,7 @@ def test_copies_at_once_all_succeed_and_the_launcher_runs_throughout(bundle, tmp
 def test_it_is_never_copied_over_itself(bundle, tmp_path, target):
     before = listing(bundle)
     (tmp_path / "link").symlink_to(bundle)
-    with pytest.raises(UsageError, match="itself"):
+    with pytest.raises(UsageError, match="own folder"):
         copy_bundle(bundle, tmp_path / target)
     assert listing(bundle) == before
 

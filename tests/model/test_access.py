@@ -87,7 +87,7 @@ def test_offline_vllm_reads_the_usual_cache_whatever_its_download_folder(tmp_pat
 
 @pytest.mark.parametrize(
     ("files", "selector", "advice"),
-    [(["config.json"], "", "the vLLM image"), (["m-Q2_K.gguf"], ":Q8_0", "has: m-Q2_K.gguf")],
+    [(["config.json"], "", "the vLLM image"), (["m-Q2_K.gguf"], ":Q8_0", "its files: m-Q2_K.gguf")],
 )
 def test_a_repository_that_lacks_the_gguf_is_told_so(tmp_path, files, selector, advice):
     with serving_http(hub(tree(tmp_path / "repo", dict.fromkeys(files, "{}")))) as url:

@@ -303,7 +303,7 @@ def test_only_a_build_that_is_known_to_be_old_cannot_draft_and_embed(build, coun
 
 def test_braces_in_a_value_stay_as_they_are(start):
     planned = start(NODE, EXPANDABLE + ' @smol --kv-transfer-config {"kv_connector":"{model}"}')
-    assert "vLLM rejects {model} beside" in planned.refusal("args.conflict")
+    assert "vLLM rejects {model} together with" in planned.refusal("args.conflict")
 
 
 def test_a_misspelt_name_gets_a_suggestion_and_skips_nothing(start):

@@ -41,7 +41,7 @@ def test_an_l4_on_openshift_logs_its_facts_in_order():
         "cpu_limit=8 world=1 (tp=1 pp=1 dp=1) api_servers=1 reserved=1",
         "OMP_NUM_THREADS=7 for each worker, 7 in total",
         "compute capability 8.9",
-        "kernel coverage: sm_89 is covered, by a cubin of its family",
+        "kernel coverage: sm_89 runs this build's kernels, compiled for sm_8",
         "flashinfer-jit-cache is absent",
         "install flashinfer-jit-cache==0.6.16",
         "--attention-backend TRITON_ATTN",

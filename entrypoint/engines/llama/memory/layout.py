@@ -17,7 +17,7 @@ from entrypoint.util.units import MIB, ceil_div, round_up
 
 AUTOMATIC_SLOTS = 4
 DEFAULT_BATCH, DEFAULT_UBATCH = 2048, 512
-# The KV cache is padded to a multiple of this many cells. The smaller step applies without flash
+# The KV cache is padded to a multiple of this many tokens. The smaller step applies without flash
 # attention, on builds from before `--flash-attn auto`.
 CELL_STEP, OLD_CELL_STEP = 256, 32
 DEFAULT_DRAFT_LENGTH = 3
@@ -80,7 +80,7 @@ class Layout:
 
     @cached_property
     def cells(self) -> int:
-        """Return the number of cells in each stream."""
+        """Return the number of tokens that each stream of the KV cache holds."""
         if self.build.flash_by_default:
             return round_up(max(1, round_up(self.pool, CELL_STEP) // self.streams), CELL_STEP)
         return round_up(ceil_div(self.pool, self._pool_parts), self._cell_step)
@@ -109,7 +109,7 @@ class Layout:
         return self.cells * self._pool_parts // self.slots
 
     def layer_cells(self, layer: Layer) -> int:
-        """Return a layer's cells in each stream. A sliding-window layer needs fewer than others."""
+        """Return the tokens that a layer keeps in each stream. A sliding window needs fewer."""
         if layer.window is None or self.swa_full:
             return self.cells
         sharing = self.slots if self.unified else 1

@@ -86,7 +86,7 @@ def _own_cards(draft: LlamaDraft, devices: tuple[Gpu, ...]) -> tuple[Gpu, ...]:
 
 
 def limit_devices(draft: LlamaDraft) -> Iterator[Finding]:
-    """Limit llama-server to as many GPUs as the model file's `num_gpus` asks for."""
+    """Limit llama-server to the `num_gpus` of the model file, which is the user's YAML config."""
     file, devices = draft.request.model_file, devices_in_use(draft)
     count = math.ceil(file.num_gpus or 0)
     if 0 < count < len(devices) and not draft.args.has(*CHOOSES_DEVICES):

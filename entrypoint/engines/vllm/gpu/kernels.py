@@ -14,6 +14,7 @@ from entrypoint.engines.vllm.install import traits
 from entrypoint.machine.facts import branch_of
 from entrypoint.util.units import parse_boolean, parse_version
 
+# A cubin is a kernel compiled for one GPU architecture, and PTX is portable intermediate code.
 # From best to worst, a GPU runs a cubin for its own architecture, a cubin for an older member of
 # its family, PTX that the driver compiles, or nothing.
 OWN, FAMILY, PTX, NONE = range(4)
@@ -95,12 +96,9 @@ def check_kernels(draft: VllmDraft) -> Iterator[Finding]:
             )
             yield warning(codes.GPU_KERNELS, message, fix)
         else:
-            how = (
-                "its own cubin"
-                if kind == OWN
-                else f"a cubin of its family ({target}) rather than its own"
-            )
-            yield info(codes.GPU_KERNELS, f"kernel coverage: sm_{sm} is covered, by {how}")
+            built = "it" if kind == OWN else f"{target}, an older GPU of its family"
+            message = f"kernel coverage: sm_{sm} runs this build's kernels, compiled for {built}"
+            yield info(codes.GPU_KERNELS, message)
 
 
 def _runtime(draft: VllmDraft) -> tuple[int, ...]:
@@ -144,7 +142,7 @@ def check_driver(draft: VllmDraft) -> Iterator[Finding]:
     needed = FIRST_DRIVERS.get((runtime[0], 0 if supported[0] < runtime[0] else runtime[1]))
     newer = f" to {needed} or later" if needed else ""
     if not is_consumer and (compat is not None or parse_boolean(draft.env.get(COMPATIBILITY, ""))):
-        yield info(codes.GPU_DRIVER, f"{message}; forward compatibility is on")
+        yield info(codes.GPU_DRIVER, f"{message}; the forward-compatibility library lets it run")
     elif supported[0] < runtime[0]:
         fix = Fix(f"update the driver{newer}, or use an image built for CUDA {supported[0]}")
         if not is_consumer:

@@ -148,7 +148,7 @@ def _duplicates(files: ModelFiles, load_format: str) -> Finding:
         return warning(
             codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; both sets are loaded", "delete one set"
         )
-    return info(codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; one set is counted")
+    return info(codes.MODEL_DUPLICATE_WEIGHTS, f"{message}; vLLM loads only one set")
 
 
 def _read_index(files: ModelFiles, index: str) -> dict[str, str]:

@@ -31,7 +31,7 @@ def test_no_kernel_refuses_and_ptx_warns():
         return plan(gpu_node(gpu(capability="12.0"), **kernels), model())
 
     assert "sm_120" in planned(kernels=["sm_90"]).refusal("gpu.kernels")
-    assert "torch has" in planned(kernels=["sm_120"], torch_kernels=["sm_90"]).refusal(
+    assert "torch was built for" in planned(kernels=["sm_120"], torch_kernels=["sm_90"]).refusal(
         "gpu.kernels"
     )
     assert planned(kernels=["sm_90", "compute_90"]).codes("warning", "error") == ["gpu.kernels"]

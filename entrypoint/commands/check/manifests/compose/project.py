@@ -110,7 +110,7 @@ class Project:
 def read_stacks(path: str, folder: str) -> list[Node]:
     """Return the documents of a Compose file, whose relative paths start from `folder`."""
     if not os.path.isfile(path):
-        raise DocumentError(f"there is no file {path}")
+        raise DocumentError(f"{path} does not exist, or is not a file")
     values = documents.parse(documents.read_text(path), path) or [None]
     return [Node(value, SourceFile(path, at, folder)) for at, value in enumerate(values)]
 

@@ -148,7 +148,7 @@ def test_our_reading_is_composes(seed, tmp_path):
         ({"a.yaml": stack(a={"extends": "b"}, b={"extends": "a"})}, "extend each other"),
         ({"a.yaml": stack(a={"extends": "b"})}, "has no service b"),
         ({"a.yaml": stack() | {"include": ["a.yaml", "a.yaml"]}}, "include each other"),
-        ({"a.yaml": stack() | {"include": ["b.yaml"]}}, "there is no file b.yaml"),
+        ({"a.yaml": stack() | {"include": ["b.yaml"]}}, "b.yaml does not exist"),
     ],
 )
 def test_compose_files_that_lead_nowhere(files, said):
