@@ -1,5 +1,7 @@
 """KServe's services are merged with their runtimes."""
 
+import pytest
+
 from support.check_process import checked_plans, cpu_pod, findings_by_code
 from support.checking import ONE_GPU, VLLM, check_case, check_one
 
@@ -52,3 +54,12 @@ def test_a_runtimes_server_need_not_be_its_first_container():
 def test_kserves_parallelism_counts():
     result = check_case("four-ways-on-one-gpu")
     assert (result.status, result.codes("error")) == (78, ["gpu.too-few"])
+
+
+@pytest.mark.parametrize(("kind", "warnings"), [("livenessProbe", 0), ("startupProbe", 1)])
+def test_the_presets_startup_probe_delays_only_the_liveness_probe(kind, warnings):
+    probe = {kind: {"httpGet": {"port": 8000}, "failureThreshold": 2}}
+    main = {"name": "main", "image": VLLM, "resources": ONE_GPU, **probe}
+    spec = {"model": {"uri": "pvc://models"}, "template": {"containers": [main]}}
+    result = check_one({"kind": "LLMInferenceService", "spec": spec})
+    assert result.codes("warning").count("manifest.liveness") == warnings
