@@ -64,12 +64,16 @@ class Files:
         """Return the path or the hub id from which to read the model that the start names."""
         return reference
 
+    def read_in_time(self, read: Callable[[], T]) -> T:
+        """Return the result of `read`, or raise Stalled if it misses the deadline for storage."""
+        return read_local(read)
+
     def ask_storage(self, read: Callable[[], T]) -> T:
-        """Return the result of `read`, or raise Stalled if storage misses its deadline."""
+        """Run a quick `read` under the deadline. After one has stalled, no other is tried."""
         if self.answers.stall:
             raise self.answers.stall
         try:
-            return read_local(read)
+            return self.read_in_time(read)
         except Stalled as stall:
             self.answers.stall = stall
             raise

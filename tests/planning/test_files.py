@@ -6,6 +6,7 @@ import pytest
 
 from entrypoint.core import codes
 from entrypoint.core.finding import Refusal
+from entrypoint.engines.machine_source import Described
 from entrypoint.model import access
 from entrypoint.model.facts import Unsized
 from entrypoint.model.search import Local
@@ -40,7 +41,8 @@ def test_stalled_storage_costs_one_warning(
     monkeypatch.setattr(access, "LOCAL_SECONDS", 0.3)
     monkeypatch.setattr(model_location, "DEFAULT_MODEL_FOLDERS", (folder,))
     asked = note_calls(folder, "stat", "lstat", "scandir", delay=5)
-    planned = plan(BOTH_ENGINES, *engine, *(["--model", folder] if is_named else []), **env)
+    named = ["--model", folder] if is_named else []
+    planned = plan(BOTH_ENGINES, *engine, *named, source=Described, **env)
     assert planned.codes("warning", "error") == ["model.unsized"]
     assert folder in planned.argv
     assert asked() == [folder]

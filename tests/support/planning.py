@@ -1,6 +1,7 @@
 """Plan on a described machine, in this process or through the command."""
 
 import json
+import pickle
 import subprocess
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from entrypoint.core.registry import registry
 from entrypoint.engines.machine_source import Described, machine_from
 from entrypoint.engines.recognition import ENGINES, read_invocation
 from entrypoint.machine.facts import Machine
-from entrypoint.planning.files import ContainerFiles
+from entrypoint.planning.files import ContainerFiles, Files
 from entrypoint.planning.weighing import NO_BASIS
 from entrypoint.preflight import make_plan, read_request
 from entrypoint.util.documents import parse
@@ -54,6 +55,17 @@ def machine_of(description):
     return machine_from(parse(text, "machine")[0], "machine")
 
 
+class FilesWithoutDeadline(Files):
+    """This reads in the test's own process, because forking pytest takes longer than a plan."""
+
+    def read_in_time(self, read):
+        return pickle.loads(pickle.dumps(read()))  # A real read sends its result through a pipe.
+
+
+def described(machine):
+    return Described(machine, FilesWithoutDeadline())
+
+
 def described_here(machine):
     """Describe a machine, but read the files that flags name from the local file system."""
     return Described(machine, ContainerFiles())
@@ -67,7 +79,7 @@ def image_variables(machine):
     return {"LLAMA_ARG_HOST": "0.0.0.0"} if "llama_server" in machine else {}
 
 
-def plan(machine, *args, source=Described, **env):
+def plan(machine, *args, source=described, **env):
     env = {
         name: value for name, value in (image_variables(machine) | env).items() if value is not None
     }

@@ -23,7 +23,7 @@ from entrypoint.engines.llama.arguments.grammar import (
 from entrypoint.engines.llama.install.features import build_of, has_preset_model, is_router
 from entrypoint.machine import folders
 from entrypoint.machine.mounts import is_on_tmpfs
-from entrypoint.model.access import Unreachable, read_from_hub, read_local
+from entrypoint.model.access import Unreachable, read_from_hub
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Folder, ModelFiles, fault
 from entrypoint.model.gguf import description, file_set
@@ -193,7 +193,7 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
             from entrypoint.engines.llama.model.router import routed_models
 
             routed = routed_models(draft, lambda path: _read(draft, path))
-            yield ReadResult(routed=read_local(lambda: tuple(routed)))
+            yield ReadResult(routed=draft.files.read_in_time(lambda: tuple(routed)))
         return
     reference = args.text(*DOWNLOADS, "--model") or "the preset's model"
     if reasons := list(model_location.explain_pending(draft, reference)):
@@ -203,13 +203,15 @@ def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
     elif args.has("--hf-repo") and (hub_id := parse_hub_id(reference)):
         hub_id = replace(hub_id, selector=args.text("--hf-file") or hub_id.selector)
         model = _read_once(draft, hub_id, partial(_read_hub_model, draft, hub_id))
-        yield ReadResult(read_local(lambda: _with_companions(draft, model)))
+        yield ReadResult(draft.files.read_in_time(lambda: _with_companions(draft, model)))
     elif args.has(*DOWNLOADS) or has_preset_model(draft):
         yield info(
             codes.MODEL_REMOTE, f"llama-server fetches {reference} itself, so it is not sized"
         )
     elif draft.files.is_file(reference):  # Otherwise `find_model` has reported the problem.
-        read = partial(read_local, lambda: _with_companions(draft, _read(draft, reference)))
+        read = partial(
+            draft.files.read_in_time, lambda: _with_companions(draft, _read(draft, reference))
+        )
         yield ReadResult(_read_once(draft, reference, read))
 
 

@@ -12,7 +12,7 @@ from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.memory import lora
 from entrypoint.engines.vllm.model.lora_ranks import Adapter, check_ranks
 from entrypoint.engines.vllm.model.tensors import FLOAT_BYTES
-from entrypoint.model.access import HUB_SECONDS, read_from_hub, read_local
+from entrypoint.model.access import HUB_SECONDS, read_from_hub
 from entrypoint.model.facts import Checkpoint, Size, Unsized
 from entrypoint.model.files import Folder, ModelFiles
 from entrypoint.model.hf.config import Config
@@ -62,7 +62,7 @@ def _read(draft: VllmDraft, path: str) -> Adapter:
         is_local = os.path.isabs(folder) or os.path.exists(folder)
         return _describe(path, Folder(folder)) if is_local else None
 
-    if adapter := read_local(read_folder):
+    if adapter := draft.files.read_in_time(read_folder):
         return adapter
     hub = model_location.hub_of(draft, None, None)
     return read_from_hub(HubId(path), hub, partial(_describe, path))

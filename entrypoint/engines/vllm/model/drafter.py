@@ -11,7 +11,7 @@ from entrypoint.engines.vllm.memory.speculation import speculation_of
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
 from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.model.load_options import hub_for_models, uses_modelscope
-from entrypoint.model.access import read_from_hub, read_local
+from entrypoint.model.access import read_from_hub
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder, ModelFiles
 from entrypoint.model.search import HubId, Local
@@ -46,7 +46,7 @@ def read_drafter(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
 def _read(draft: VllmDraft, reference: str, revision: str | None) -> Checkpoint:
     found = draft.files.locate(reference, "checkpoint")
     if isinstance(found, Local) and found.format == "checkpoint":
-        return read_local(lambda: _describe(Folder(found.path)))
+        return draft.files.read_in_time(lambda: _describe(Folder(found.path)))
     if isinstance(found, HubId) and not uses_modelscope(draft):
         hub = hub_for_models(draft)
         return read_from_hub(HubId(found.repo, revision or found.revision), hub, _describe)

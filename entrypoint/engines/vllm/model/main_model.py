@@ -18,7 +18,7 @@ from entrypoint.engines.vllm.model.auxiliary_files import Loading, check_type
 from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.model.config_files import read_config
 from entrypoint.engines.vllm.model.load_options import hub_for_models, loading_of, uses_modelscope
-from entrypoint.model.access import read_from_hub, read_local
+from entrypoint.model.access import read_from_hub
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder, ModelFiles, reject_impostor
 from entrypoint.model.hub import Hub
@@ -82,12 +82,14 @@ def _read(
         yield from _repair_reference(draft, reference, found)
     if found.format == "gguf" and (isinstance(found, Local) or found.selector):
         if isinstance(found, Local):
-            read_local(partial(_reject_impostor, found.path))
+            draft.files.read_in_time(partial(_reject_impostor, found.path))
         yield _gguf(draft, reference)
         return
     loading = loading_of(draft)
     if isinstance(found, Local):
-        read = partial(read_local, partial(read_checkpoint, Folder(found.path), loading))
+        read = partial(
+            draft.files.read_in_time, partial(read_checkpoint, Folder(found.path), loading)
+        )
     else:
         found = HubId(found.repo, draft.args.text("--revision") or found.revision)
         hub = hub_for_models(draft)
@@ -113,7 +115,7 @@ def _redirected(draft: VllmDraft, reference: str) -> str | None:
             return file.read(MAX_REDIRECT_BYTES)
 
     try:
-        text = read_local(read) if draft.files.is_file(path) else ""
+        text = draft.files.read_in_time(read) if draft.files.is_file(path) else ""
     except OSError:
         raise Unsized(f"{path} may redirect the model, but cannot be read") from None
     try:
