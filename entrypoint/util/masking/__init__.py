@@ -33,6 +33,7 @@ __all__ = [
 def find_secrets(words: Sequence[str], env: Mapping[str, str]) -> frozenset[str]:
     """Return the secrets in these arguments and variables, to be masked wherever they appear."""
     found = {value for name, value in env.items() if names.is_secret_variable(name, value)}
+    found.update(part for name, value in env.items() for part in names.header_values(name, value))
     positions = zip(words, names.secret_positions(words), strict=True)
     found.update(word for word, is_secret in positions if is_secret)
     for text in {*words, *env.values()}:

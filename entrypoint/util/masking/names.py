@@ -67,6 +67,16 @@ def is_secret_variable(name: str, value: str) -> bool:
     return name != "PWD" and is_secret_name(name) and not compiled(_SETTING).fullmatch(value)
 
 
+def header_values(name: str, value: str) -> list[str]:
+    """Return the values in a variable that lists HTTP headers, as OpenTelemetry's exporters take.
+
+    Each vendor has its own name for the header that carries its key, so every value counts.
+    """
+    if not name.upper().endswith("_HEADERS"):
+        return []
+    return [header.partition("=")[2] for header in value.split(",")]
+
+
 def is_placeholder(value: str) -> bool:
     """Return whether the value is empty, a boolean, a null, a mask or an unexpanded variable."""
     if value.lower() in ("", "true", "false", "null", "none", "***"):

@@ -77,3 +77,12 @@ def test_each_key_of_a_comma_separated_list_is_masked_singly(words, env):
     """llama-server splits its keys at commas, so a later line may quote only one of them."""
     secrets = find_secrets(words, env)
     assert mask("got second-secret, not first-secret", secrets) == "got ***, not ***"
+
+
+@pytest.mark.parametrize(
+    "name", ["OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"]
+)
+def test_a_header_in_a_variable_is_masked_whatever_its_vendor_calls_it(name):
+    headers = "x-honeycomb-team=0123abcd4567,uptrace-dsn=89efabcd0123"
+    secrets = find_secrets([], {name: headers})
+    assert mask(headers, secrets) == "x-honeycomb-team=***,uptrace-dsn=***"
