@@ -97,6 +97,8 @@ class Engine(ABC):
     # stop signal, the watcher kills the engine if the log has a loading line and no serving line.
     loading_lines: Words = ()
     serving_lines: Words = ()
+    # An engine that ignores HF_HUB_OFFLINE lists the variables that have that effect on it.
+    offline_variables: Words = ()
 
     @abstractmethod
     def named_by(self, words: Words) -> tuple[Words, Words] | None:

@@ -16,7 +16,7 @@ from entrypoint.core.finding import Finding, warning
 from entrypoint.core.report import show
 from entrypoint.engines.fit_types import Demand, Given
 from entrypoint.engines.machine_source import machine_named
-from entrypoint.engines.recognition import read_invocation
+from entrypoint.engines.recognition import ENGINES, read_invocation
 from entrypoint.machine.facts import Machine
 from entrypoint.machine.gpu.catalogue import MOST_CARDS, Card, catalogue, parse_cards
 from entrypoint.machine.gpu.visibility import CHOOSE_GPUS
@@ -49,10 +49,9 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
         return 0
     # These variables select among this machine's GPUs, and `fit` tries the catalogue's.
     env = {name: value for name, value in env.items() if name not in CHOOSE_GPUS}
-    # llama-server ignores the Hugging Face library's offline variables. `fit` starts no engine, so
-    # it obeys them for both engines.
+    # `fit` starts no engine, so it obeys the Hugging Face library's offline variables for all.
     if is_offline(env):
-        env["LLAMA_OFFLINE"] = env["LLAMA_ARG_OFFLINE"] = "1"
+        env |= {name: "1" for engine in ENGINES.values() for name in engine.offline_variables}
     request = read_request(_invocation(asked), env)
     trials = Trials(request, asked.node)
     answer, findings = _answer(trials, asked)

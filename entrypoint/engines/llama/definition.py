@@ -48,6 +48,7 @@ class LlamaEngine(Engine):
     model_variable = "LLAMA_ARG_MODEL"
     listens_while_loading = True
     crashes_folder = os.path.join(os.path.dirname(__file__), "crashes")
+    offline_variables = ("LLAMA_OFFLINE", "LLAMA_ARG_OFFLINE")
 
     def named_by(self, words: Words) -> tuple[Words, Words] | None:
         program = os.path.basename(words[0])
