@@ -6,7 +6,7 @@ python scripts/fit_gpu_memory.py [--rows] [--plot docs/gpu-kv.png]
 import argparse
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ class Case:
         Fitting the parts too keeps one term from making up for an error in another.
         """
         is_warm = self.row.compile_cache == "warm"
-        terms = replace(self.terms, embedding=0) if is_warm else self.terms
+        terms = self.terms._replace(embedding=0) if is_warm else self.terms
         parts = terms.overheads(constants)
         whole = self.room - sum(parts.values()) / GIB - self.row.kv_gib
         # Versions that leave graphs out of the budget still log their estimate.
@@ -102,7 +102,7 @@ def load() -> list[Case]:
 def fit(cases: Sequence[Case]) -> Constants:
     from scipy.optimize import least_squares  # The tests are collected without it.
 
-    neutral = np.array(astuple(NEUTRAL)) / SCALES
+    neutral = np.array(NEUTRAL) / SCALES
 
     def residuals(scaled: np.ndarray) -> np.ndarray:
         constants = Constants(*scaled * SCALES)
@@ -169,7 +169,7 @@ def main() -> None:
     parser.add_argument("--rows", action="store_true", help="print the error of each row too")
     parser.add_argument("--plot", help="write predicted against observed to this file")
     options, cases = parser.parse_args(), load()
-    print(f"Fitted to all {len(cases)} rows, for gpu/overhead.py: {asdict(fit(cases))}\n")
+    print(f"Fitted to all {len(cases)} rows, for gpu/overhead.py: {fit(cases)._asdict()}\n")
     kinds = cross_validate(cases)
     print("| Starts | Rows | Given the logged weights | With our weights | A flat 2 GiB |")
     print("|---" * 5 + "|")

@@ -1,9 +1,8 @@
 """Read this process's cgroup limits, on v1, v2 and hybrid hosts."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from entrypoint.machine.kernel_files import counters_of, held_bytes, shared_bytes, text_of
 from entrypoint.machine.mounts import read_mounts
@@ -13,8 +12,7 @@ N = TypeVar("N", int, float)
 V1_UNLIMITED = 2**60  # cgroup v1 writes "no limit" as a number near 2^63.
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     """These are the tightest limits of our cgroup and its parents. None means no known limit."""
 
     memory: int | None = None

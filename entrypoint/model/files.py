@@ -2,8 +2,7 @@
 
 import os
 import stat
-from dataclasses import dataclass
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 from entrypoint.core import codes
 from entrypoint.core.certainty import fact, unknown
@@ -38,8 +37,7 @@ class ModelFiles(Protocol):
     def open(self, name: str) -> BinaryIO: ...
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(NamedTuple):
     """These files lie in a folder on this machine."""
 
     folder: str

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -36,7 +35,7 @@ def ask_wheel(version: str) -> list[str]:
 def tabled(line: str) -> str:
     synopsis = flags.parse_synopsis(line)
     keeps_choices = synopsis.spellings[0] in FIXED_CHOICES
-    return str(synopsis if keeps_choices else replace(synopsis, choices=()))
+    return str(synopsis if keeps_choices else synopsis._replace(choices=()))
 
 
 def render(parsers: dict[str, list[str]]) -> str:

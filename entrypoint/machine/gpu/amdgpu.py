@@ -1,8 +1,8 @@
 """Read AMD's GPUs from the kernel's compute topology, as ROCm's own runtime does."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from entrypoint.machine.facts import Gpu
 from entrypoint.machine.kernel_files import counters_of, text_of
@@ -17,8 +17,7 @@ MI300A = 0x74A0  # This is its device id.
 SAME_SIZE = 0.05
 
 
-@dataclass(frozen=True)
-class AmdReadings:
+class AmdReadings(NamedTuple):
     gpus: tuple[Gpu, ...] | None = ()  # None means that the GPUs could not be listed.
     is_denied: bool = False  # A device exists, but this user may not open it.
 

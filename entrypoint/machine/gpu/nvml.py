@@ -3,16 +3,14 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pynvml
 
 from entrypoint.machine.facts import Gpu
 
 
-@dataclass(frozen=True)
-class NvmlReadings:
+class NvmlReadings(NamedTuple):
     gpus: tuple[Gpu, ...] | None = ()  # None means that the GPUs could not be listed.
     driver: str | None = None
     driver_cuda: str | None = None

@@ -1,6 +1,6 @@
 """Predict the KV cache that vLLM will get on its fullest GPU."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from entrypoint.core.plan import MemoryUse
 from entrypoint.engines.vllm.arguments import defaults
@@ -33,8 +33,7 @@ MXFP4_HIDDEN_STEP, MXFP4_WIDTH_STEP = 256, 128
 NOT_SIZED = ("--enable-eplb", "--model-loader-extra-config")
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """An estimate says how the fullest GPU's memory is divided. All sizes are in bytes."""
 
     total: int

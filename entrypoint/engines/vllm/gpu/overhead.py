@@ -1,6 +1,6 @@
 """Estimate the GPU memory that vLLM takes beyond the weights, before it sizes the KV cache."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
@@ -24,8 +24,7 @@ GRAPH_SIZES = (1, 2, 4, *range(8, 256, 8), *range(256, 513, 16))
 LARGE_GPU, LARGER_GPU = 70 * GIB, 160 * GIB
 
 
-@dataclass(frozen=True)
-class Constants:
+class Constants(NamedTuple):
     """scripts/fit_gpu_memory.py fits these constants to real start-up logs."""
 
     forward: float  # A forward pass holds this many copies of one layer's activations.
@@ -56,8 +55,7 @@ FITTED = Constants(
 )
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     """The constants multiply these quantities of one GPU. The first five are in bytes."""
 
     forward: int
@@ -98,8 +96,7 @@ class Terms:
         return int(share * fitted.graph_mib * MIB * self.graph_layers)
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     tokens: int
     sequences: int
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 TABLE = Path(__file__).with_name("flags.txt")
 
 
-@dataclass(frozen=True)
-class Synopsis:
+class Synopsis(NamedTuple):
     """A synopsis describes one flag of vLLM's parser.
 
     install/ask.py writes it as one line, such as `--dtype | 1 | text | auto half`.

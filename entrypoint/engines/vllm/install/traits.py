@@ -4,14 +4,13 @@ Each trait has one meaning. The versions come from a search of the official whee
 in flags.txt.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 # A span holds the last release that was seen without a change, and the first seen with it.
 ReleaseSpan = tuple[str, str]
 
 
-@dataclass(frozen=True)
-class Sign:
+class Sign(NamedTuple):
     """A sign is text in vLLM's source that proves a trait.
 
     A missing sign proves nothing, because files move between releases.
@@ -22,8 +21,7 @@ class Sign:
     text: str
 
 
-@dataclass(frozen=True)
-class Trait:
+class Trait(NamedTuple):
     """A trait is a behaviour that only some releases have."""
 
     meaning: str  # This completes the sentence "vLLM ...".

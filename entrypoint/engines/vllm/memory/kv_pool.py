@@ -1,7 +1,6 @@
 """Convert between bytes, blocks and tokens in one worker's pool of KV blocks."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from entrypoint.util.units import ceil_div, largest
@@ -23,8 +22,7 @@ class Group(NamedTuple):
     block_tokens: int
 
 
-@dataclass(frozen=True)
-class Cache:
+class Cache(NamedTuple):
     """This is the layout of one worker's KV cache. Each block serves one group of layers."""
 
     block_tokens: int

@@ -1,6 +1,6 @@
 """Work out how a start is spread over processes, GPUs and machines, and how a model splits."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.model.facts import Checkpoint
@@ -23,8 +23,7 @@ QUANTISED_BLOCK = 128  # This is the usual group size of AWQ and GPTQ, and the b
 UNSPLIT_METHOD = "bitsandbytes"
 
 
-@dataclass(frozen=True)
-class Topology:
+class Topology(NamedTuple):
     """A topology holds a start's tensor, pipeline and data parallel sizes, and where they run."""
 
     tp: int

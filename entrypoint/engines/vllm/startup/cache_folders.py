@@ -4,10 +4,7 @@ Each public function is the work of a `LaunchTask`, so it takes the engine's pro
 last.
 """
 
-import filecmp
 import os
-import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -75,8 +72,13 @@ def _copy_atomically(source: Path, target: Path) -> None:
 
     A link would not do, because another image may mount the same volume.
     """
-    if target.exists() and filecmp.cmp(source, target, shallow=False):
+    content = source.read_bytes()
+    if target.exists() and target.read_bytes() == content:
         return
+    import tempfile  # The import is lazy, because most starts copy nothing.
+
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        os.replace(shutil.copyfile(source, Path(scratch, source.name)), target)
+        copy = Path(scratch, source.name)
+        copy.write_bytes(content)
+        copy.replace(target)

@@ -1,7 +1,5 @@
 """Test the estimates against what vLLM logged on real GPUs."""
 
-from dataclasses import astuple
-
 import pytest
 
 import fit_gpu_memory
@@ -41,7 +39,7 @@ def predictions(cases):
 
 
 def test_the_constants_are_what_the_script_fits(cases):
-    assert astuple(fit_gpu_memory.fit(cases)) == pytest.approx(astuple(FITTED), rel=0.02)
+    assert fit_gpu_memory.fit(cases) == pytest.approx(FITTED, rel=0.02)
 
 
 @pytest.mark.parametrize("error", ["error", "error_with_our_weights"])
