@@ -62,7 +62,7 @@ class VllmEngine(Engine):
     def probe(self, probes: Probes, program: str) -> Install:
         from entrypoint.engines.vllm.install.probe import probe
 
-        return probe(probes, program)
+        return probe(probes, program, meanwhile=self.planner)
 
     def prepare(self, program: str, env: Mapping[str, str]) -> Iterator[Finding]:
         from entrypoint.engines.vllm.startup.prepare import prepare

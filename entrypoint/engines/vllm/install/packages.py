@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -61,17 +61,20 @@ class Site:
         return is_same_set and set(versions.items()) <= set(self._installed)
 
 
-def site_of(program: str, env: Mapping[str, str]) -> Site:
+def site_of(
+    program: str, env: Mapping[str, str], meanwhile: Callable[[], object] = lambda: None
+) -> Site:
     """Return the site from which `program`, an interpreter or a console script, imports.
 
     Only the interpreter knows about the user's site folder, .pth files and the system's packages.
     If it cannot be asked, as behind a wrapper script, the folders beside the program are used.
+    `meanwhile` is called while the interpreter works on its answer.
     """
     beside = _site_beside(program, env)
     if beside.package("vllm") and not _named_interpreter(program):
         return beside
     try:
-        asked = _ask_interpreter(program, env)
+        asked = _ask_interpreter(program, env, meanwhile)
     except TimeoutError:
         if beside.package("vllm"):
             return beside
@@ -88,7 +91,9 @@ def _site_beside(program: str, env: Mapping[str, str]) -> Site:
     return Site(tuple(dict.fromkeys(folders)))
 
 
-def _ask_interpreter(program: str, env: Mapping[str, str]) -> Site | None:
+def _ask_interpreter(
+    program: str, env: Mapping[str, str], meanwhile: Callable[[], object]
+) -> Site | None:
     """Return the site that the program's interpreter reports, or None if there is no answer."""
     python = interpreter_of(program, env)
     if python is None:
@@ -97,6 +102,7 @@ def _ask_interpreter(program: str, env: Mapping[str, str]) -> Site | None:
     kind = "module" if python == program else "script"
     argv = [python, *options, "-B", "-c", _WHERE, kind, *LOCATED]
     with running(argv, env, INTERPRETER_SECONDS) as output:
+        meanwhile()
         _, found, answer = output().rpartition("\nwhere\0")
     if not found:
         return None

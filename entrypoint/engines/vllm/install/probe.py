@@ -4,7 +4,7 @@ import contextlib
 import glob
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,11 +26,14 @@ OTHER_DEVICES = ("rocm", "xpu", "tpu", "neuron", "gaudi", "hpu")
 DEVICE_PACKAGES = ("ascend", "spyre", "gaudi", "neuron", "openvino", "metal", "rbln")
 
 
-def probe(probes: Probes, program: str) -> Vllm:
-    """Return the facts of the vLLM that `program` runs. They are unknown if reading fails."""
+def probe(probes: Probes, program: str, meanwhile: Callable[[], object]) -> Vllm:
+    """Return the facts of the vLLM that `program` runs. They are unknown if reading fails.
+
+    `meanwhile` is called while the launcher waits for vLLM's interpreter.
+    """
 
     def read() -> Vllm:
-        site = site_of(program, probes.env)
+        site = site_of(program, probes.env, meanwhile)
         install, findings = within(FILES_SECONDS, lambda: read_vllm(site, probes.env))
         probes.findings += findings
         return install
