@@ -1,6 +1,7 @@
 """Set up the process, run the command line, and exit with its status."""
 
 import gc
+import os
 import signal
 import sys
 
@@ -18,9 +19,9 @@ def main() -> None:
     # The import comes after the handlers, so that a signal that arrives during it is not lost.
     from entrypoint import cli
 
-    status = cli.main(sys.argv)
-    gc.freeze()  # This avoids the garbage collection at exit too.
-    sys.exit(status)
+    # Every line of output has been flushed as it was written, and nothing else is left to clean
+    # up. Python's own shutdown would only free memory, which takes a twelfth of a plan's time.
+    os._exit(cli.main(sys.argv))
 
 
 if __name__ == "__main__":
