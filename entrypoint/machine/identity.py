@@ -4,6 +4,7 @@ import glob
 import os
 import posixpath
 import sys
+import tempfile
 from collections.abc import Mapping
 
 from entrypoint.machine import folders
@@ -66,8 +67,6 @@ def can_write(path: str) -> bool:
 
     This creates a file to find out, because the mode bits do not show a read-only mount.
     """
-    import tempfile  # The import is lazy, because a plan for a machine file probes no folder.
-
     try:
         with tempfile.TemporaryFile(dir=_nearest_existing(path)):
             return True

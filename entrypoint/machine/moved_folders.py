@@ -5,7 +5,6 @@ import os
 from collections import deque
 from collections.abc import Mapping, Sequence
 
-from entrypoint.machine.identity import can_write
 from entrypoint.machine.probes import FILES_SECONDS
 from entrypoint.util.deadline import within
 
@@ -29,6 +28,9 @@ def link_contents(
 
 def _link_tree(old: str, new: str, written: Sequence[str]) -> None:
     """Link each file or folder as a whole, but make a real folder where the engine adds files."""
+    # Every plan imports this module, and a plan for a machine file needs no probe of folders.
+    from entrypoint.machine.identity import can_write
+
     pending, links_left = deque([(old, new)]), MOST_LINKS
     while pending:
         source, target = pending.popleft()
