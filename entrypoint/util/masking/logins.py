@@ -21,6 +21,12 @@ _USER = r"(?:^(?://)?|[=,(\['`])(?P<user>[\w.%+~@\\-]{1,128}):"
 _LABELS = ("mailto", "mail", "email", "e-mail", "contact", "author", "from", "to", "cc")
 # What follows the `@` in an image's name is a digest, and not a host.
 _HOST = r"(?!sha\d+:)[\w\[]"
+# Oracle's clients write `user/password@host:port`. Only the port tells this from a model's
+# `org/name@revision`, so the port is required.
+_WITH_SLASH = (
+    r"""(?<![^\s=,(\['"`])([\w$#]{1,128}/[^\s/"]{1,128})"""
+    r"@(?://)?(?!sha\d+:)[\w.-]{1,253}:\d{2,5}(?!\w)"
+)
 
 # curl takes a login after -u, and some programs take a password after -p or -a.
 _IN_ARGUMENTS = (
@@ -36,6 +42,7 @@ def spans(text: str) -> Iterator[Span]:
     if "@" in text and ":" in text:
         yield from _in_urls(text)
         yield from _without_scheme(text)
+        yield from (login.span(1) for login in compiled(_WITH_SLASH).finditer(text))
     may_have_user = ":" in text and "-" in text and ("-u" in text or "u " in text)
     may_have_password = " -p" in text or " -a " in text
     for is_possible, pattern in zip((may_have_user, may_have_password), _IN_ARGUMENTS, strict=True):

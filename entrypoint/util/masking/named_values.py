@@ -26,6 +26,9 @@ _IN_TABLE = _SCHEME + r"""([^\s'"`,{}]*)"""
 _IN_ELEMENT, _IN_LIST, _IN_COOKIE = r"([^<]*)", r"[\[{]([^\]}]*)", r"""([^\n'"]*)"""
 # These parameters of a query name a version, which is often a hash.
 _VERSIONS = r"(?i)rev|ref|commit|sha|digest|version|etag|checksum|model|file"
+# The name `tokens` usually holds a count, ids or special tokens such as `<s>`. It holds secrets
+# only where a list of other strings follows it.
+_TOKEN_LIST = rf"(?i)(?<![\w.-])tokens{_QUOTE}?\s*[:=]\s*\[\s*({_QUOTE}\w[^\]]*)"
 _PAIR_NAMES = ("name", "key", "header")
 # A pair's name and value may be this many characters apart, because YAML may be indented deeply.
 PAIR_REACH = 80
@@ -38,6 +41,8 @@ def spans(text: str, is_foreign: bool) -> Iterator[Span]:
     for start, end in _values(text, is_foreign):
         if not names.is_placeholder(text[start:end]):
             yield start, end
+    if "[" in text:
+        yield from (listed.span(1) for listed in compiled(_TOKEN_LIST).finditer(text))
     if "value" in text.lower():
         yield from _pairs(text)
 
