@@ -20,8 +20,8 @@ RUN apt-get install -qq --no-install-recommends libnuma1 libgomp1 \
     && python3 -m venv --without-pip /opt/venv
 COPY lib/python3.11/site-packages /opt/venv/lib/python3.11/site-packages
 # podman rounds modification times as it copies, which makes most of the copied bytecode stale.
-# One of torch's files needs a newer Python, so the step's status is ignored.
-RUN python3 -m compileall -qq -j 0 /opt/venv/lib || true
+# One of torch's files needs a newer Python, so it is left out.
+RUN python3 -m compileall -q -j 0 -x py312_intrinsics /opt/venv/lib
 COPY bin/vllm /opt/venv/bin/
 RUN sed -i '1c#!/opt/venv/bin/python3' /opt/venv/bin/vllm
 ENV PATH=/opt/venv/bin:${PATH}
