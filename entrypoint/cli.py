@@ -18,6 +18,7 @@ from entrypoint.util.masking import find_secrets, mask, printable
 COMMAND_MODULES = {
     "plan": "entrypoint.commands.plan",
     "check": "entrypoint.commands.check.command",
+    "rehearse": "entrypoint.commands.rehearse.command",
     "fit": "entrypoint.commands.fit.command",
     "diagnose": "entrypoint.commands.diagnose.command",
     "snapshot": "entrypoint.commands.snapshot",

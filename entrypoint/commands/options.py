@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, NoReturn
 
 from entrypoint.core.errors import UsageError
 from entrypoint.core.report import show
-from entrypoint.util.units import parse_whole
+from entrypoint.util.units import GIB, parse_size, parse_whole
 
 HELP_WIDTH = 100  # With a fixed width, argparse does not import shutil to measure the terminal.
 FAIL_ON = ("error", "warning", "unchecked")  # Each level includes those before it.
 LARGEST_COUNT = 2**31 - 1  # This is the largest signed 32-bit integer.
 HELP_OPTIONS = ("-h", "--help")
+# A rehearsal of a model with 671 billion parameters stays well within both of these.
+REHEARSAL_SECONDS, REHEARSAL_GIB = 600, 8
 
 Parser = argparse.ArgumentParser
 
@@ -99,7 +101,7 @@ def _split_off_engine_args(
     if command == "fit" and "--" in args:
         end = args.index("--")
         return args[:end], args[end + 1 :]
-    if command != "plan":
+    if command not in ("plan", "rehearse"):
         return args, []
     end = 0
     while end < len(args) and (taken := parser.arguments_taken_by(args[end])):
@@ -113,7 +115,7 @@ def _split_off_engine_args(
             and argument not in HELP_OPTIONS
             and parser.arguments_taken_by(argument)
         ):
-            parser.error(f"put {argument} right after `plan`, before the engine's arguments")
+            parser.error(f"put {argument} right after `{command}`, before the engine's arguments")
     return own, rest
 
 
@@ -126,6 +128,12 @@ def _count(text: str) -> int:
     if number is None or not 0 < number <= LARGEST_COUNT:
         raise argparse.ArgumentTypeError(f"{text!r} is not a count such as 8 or 32k")
     return number
+
+
+def _size(text: str) -> int:
+    if not (size := parse_size(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 4Gi")
+    return size
 
 
 def _folder(text: str) -> str:
@@ -142,6 +150,37 @@ def _add_plan_options(parser: Parser) -> None:
         "--gpu",
         metavar="NAME[:COUNT]",
         help="Plan for these GPUs. `llm-entrypoint fit --list` prints the names.",
+    )
+
+
+def _add_rehearse_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--json", action="store_true", help="Print the verdict as one JSON object.")
+    add(
+        "--gpu",
+        metavar="NAME[:COUNT]",
+        help="Pretend these GPUs. `llm-entrypoint fit --list` prints the names.",
+    )
+    add("--machine", metavar="FILE", help="Rehearse for the machine in this machine file.")
+    add("--as-asked", action="store_true", help="Leave out the launcher's checks and changes.")
+    add("--log", action="store_true", help="Print the engine's own log on standard error.")
+    _add_rehearsal_bounds(parser)
+
+
+def _add_rehearsal_bounds(parser: Parser) -> None:
+    parser.add_argument(
+        "--timeout",
+        type=_count,
+        default=REHEARSAL_SECONDS,
+        metavar="SECONDS",
+        help=f"End a rehearsal after this long. The default is {REHEARSAL_SECONDS}.",
+    )
+    parser.add_argument(
+        "--max-memory",
+        type=_size,
+        default=REHEARSAL_GIB * GIB,
+        metavar="SIZE",
+        help=f"End a rehearsal whose process holds more. The default is {REHEARSAL_GIB}Gi.",
     )
 
 
@@ -199,6 +238,12 @@ def _add_check_options(parser: Parser) -> None:
         help="Assume the node in this machine file. The manifest's limits and GPU count take"
         " precedence.",
     )
+    add(
+        "--rehearse",
+        action="store_true",
+        help="Rehearse each container whose engine's release is the one installed here.",
+    )
+    _add_rehearsal_bounds(parser)
 
 
 def _add_fit_options(parser: Parser) -> None:
@@ -273,6 +318,13 @@ COMMANDS = {
         "The exit status is 78 if a finding reaches the level of --fail-on. Otherwise it is 2 for"
         " a single file with no engine, and for an invalid document in a file that names one.",
         _add_check_options,
+    ),
+    "rehearse": Syntax(
+        "[--json] [--gpu NAME[:COUNT]] [--machine FILE] [--as-asked] [OPTIONS] [--] ARGS...",
+        "Let the installed engine go through a start, with no GPU and no weight data.",
+        "ARGS are the engine's arguments, as for plan. The verdict is passes, fails or unsure, and"
+        " the exit status is 78 only if it is fails.",
+        _add_rehearse_options,
     ),
     "fit": Syntax(
         "MODEL [--context N] [--gpu NAME[:COUNT]]... [OPTIONS] [-- ARGS...]",

@@ -220,6 +220,15 @@ WATCH_MEMORY = Code("watch.memory", Input.NONE, Effect.HARMLESS)
 CRASH_OUT_OF_MEMORY = Code("crash.out-of-memory", Input.NONE, Effect.BY_LEVEL)
 CRASH_UNKNOWN = Code("crash.unknown", Input.NONE, Effect.BY_LEVEL)
 
+# Rehearsals
+REHEARSAL_PASSED = Code("rehearsal.passed", Input.NONE, Effect.HARMLESS)
+REHEARSAL_NOT_TRIED = Code("rehearsal.not-tried", Input.NONE, Effect.HARMLESS)
+REHEARSAL_FAILED = Code("rehearsal.failed", ~Input.NONE, Effect.BY_LEVEL)
+REHEARSAL_UNSURE = Code("rehearsal.unsure", Input.NONE, Effect.HARMLESS, Role.NOT_CHECKED)
+REHEARSAL_SKIPPED = Code("rehearsal.skipped", Input.NONE, Effect.HARMLESS)
+REHEARSAL_TEMPLATE = Code("rehearsal.template", Input.NONE, Effect.HARMLESS)
+REHEARSAL_WEIGHTS = Code("rehearsal.weights", Input.NONE, Effect.HARMLESS)
+
 # Only in `check`
 MANIFEST_BYPASS = Code("manifest.bypass", Input.NONE, Effect.BY_LEVEL)
 MANIFEST_INJECT = Code("manifest.inject", Input.NONE, Effect.BY_LEVEL)

@@ -988,6 +988,43 @@ After the start:
       The quoted error is the first one that the engine did not get past, which may not be the
       cause.
 
+Rehearsals:
+  rehearsal.passed:
+    levels: [info]
+    cause: >-
+      The installed engine went through the start until it would listen. The line shows what it
+      chose.
+    limits: A pass covers only what a rehearsal can try. For llama-server, that is its parser.
+  rehearsal.not-tried:
+    levels: [info]
+    cause: The line lists the parts of the start that the rehearsal left out.
+  rehearsal.failed:
+    levels: [error]
+    cause: The installed engine stopped with this error, and the pretence did not cause it.
+    fix: Follow the engine's message. `rehearse --log` prints its whole log.
+    limits: The verdict holds for the engine, the packages and the files that are installed here.
+  rehearsal.unsure:
+    levels: [info]
+    cause: >-
+      The rehearsal stopped for a reason that a real start may not have, such as the missing card, a
+      file that is not here, a deadline, or a vLLM that is built differently inside.
+    fix: If the line names a file, a card or a bound, provide it. Otherwise only a real start tells.
+  rehearsal.skipped:
+    levels: [info]
+    cause: The container's engine is not the release, or not the build, that is installed here.
+    fix: Run `check --rehearse` once in each engine image that the manifests use.
+  rehearsal.template:
+    levels: [warning]
+    cause: vLLM starts, but its chat template does not render a chat of one message from a user.
+    fix: Correct the template, or name another with `--chat-template`.
+    limits: A template that accepts only special kinds of message is reported too.
+  rehearsal.weights:
+    levels: [warning]
+    cause: >-
+      vLLM starts although the checkpoint gave nothing for some of the model's matrices, such as an
+      untied head. Its answers are then empty or nonsense.
+    fix: Export the model again with all of its tensors, or set `tie_word_embeddings` if it is tied.
+
 Only in `check`:
   manifest.bypass:
     levels: [warning]

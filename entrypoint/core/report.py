@@ -135,7 +135,6 @@ def command_line(plan: Plan) -> str:
 
 
 def plan_as_json(plan: Plan) -> dict[str, Any]:
-    keys = ("weights", "kv_cache", "overhead", "context")
     return {
         "schema": SCHEMA,
         "verdict": "refuse" if plan.refused else "launch",
@@ -147,8 +146,13 @@ def plan_as_json(plan: Plan) -> dict[str, Any]:
         },
         "findings": [finding_as_json(finding, plan.secrets) for finding in plan.findings],
         "as_asked": plan.as_asked.outcome,
-        "memory": plan.memory and {key: getattr(plan.memory, key) for key in keys},
+        "memory": memory_as_json(plan.memory),
     }
+
+
+def memory_as_json(memory: MemoryUse | None) -> dict[str, int] | None:
+    keys = ("weights", "kv_cache", "overhead", "context")
+    return None if memory is None else {key: getattr(memory, key) for key in keys}
 
 
 def plan_as_text(plan: Plan) -> str:

@@ -20,6 +20,7 @@ from entrypoint.request.request import EngineSettings, Request
 if TYPE_CHECKING:  # Most starts do not need these imports.
     from entrypoint.engines.check_types import Images, ManifestWords
     from entrypoint.engines.fit_types import Fitter
+    from entrypoint.engines.rehearsal_types import Bounds, Rehearser
     from entrypoint.util.config_table import Section
 
 Words = tuple[str, ...]
@@ -146,6 +147,9 @@ class Engine(ABC):
 
     @abstractmethod
     def fitter(self) -> "Fitter": ...
+
+    @abstractmethod
+    def rehearser(self, env: Mapping[str, str], bounds: "Bounds") -> "Rehearser": ...
 
     @abstractmethod
     def images(self) -> "Images": ...

@@ -37,7 +37,9 @@ def read_local(read: Callable[[], T]) -> T:
         return read()
 
 
-def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[ModelFiles], T]) -> T:
+def read_from_hub(
+    hub_id: HubId, hub: Hub, read: Callable[[ModelFiles], T], *, uses_cache: bool = True
+) -> T:
     """Run `read` on the cached copy of a hub model, or on the hub if that copy will not do.
 
     Every failure is raised as `Unsized` and never as a refusal, because the engine downloads what
@@ -45,7 +47,7 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[ModelFiles], T]) -> T
     """
 
     def cache_then_hub() -> T:
-        if cached := cached_files(hub_id, hub):
+        if uses_cache and (cached := cached_files(hub_id, hub)):
             try:
                 return read(cached)
             except (Refusal, Unsized):
@@ -61,7 +63,8 @@ def read_from_hub(hub_id: HubId, hub: Hub, read: Callable[[ModelFiles], T]) -> T
             raise _not_read(hub_id, cause, denied(hub_id, hub, _http_status(failure))) from None
 
     try:
-        return within(CHECK_HUB_SECONDS if hub.kept else HUB_SECONDS, cache_then_hub)
+        delays_a_start = uses_cache and not hub.kept
+        return within(HUB_SECONDS if delays_a_start else CHECK_HUB_SECONDS, cache_then_hub)
     except Unsized:
         raise
     except Refusal as refusal:

@@ -1,7 +1,7 @@
 """Run `check`: plan the manifests, print the outcome, and choose the exit status."""
 
+import argparse
 import contextlib
-import gc
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from entrypoint.commands.check.container_machine import Hardware
 from entrypoint.commands.check.outcome import CheckRun, check_paths
 from entrypoint.commands.check.output.formats import FORMATS
 from entrypoint.commands.check.output.remarks import safe
-from entrypoint.commands.check.planning import Context
+from entrypoint.commands.check.planning import Checked, Context
 from entrypoint.commands.check.stand_ins import StandIns
 from entrypoint.commands.options import FAIL_ON, parse_options
 from entrypoint.core import codes
@@ -20,22 +20,29 @@ from entrypoint.engines.machine_source import machine_named
 from entrypoint.machine.gpu.catalogue import parse_cards
 from entrypoint.util.words import suggestion
 
-# Nearly every object of a run lives until its end, so the garbage collections that Python would
-# make after every 700 allocations find almost nothing.
-ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
-
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     options = parse_options("check", args)
     stand_ins = StandIns(options.model, options.hub)
     hardware, skip = _hardware(options.machine, options.gpu), _skipped_codes(options.skip)
-    gc.set_threshold(ALLOCATIONS_BETWEEN_COLLECTIONS)
     with tempfile.TemporaryDirectory() if options.hub else contextlib.nullcontext() as hub_cache:
         outcome = check_paths(options.paths, Context(hardware, stand_ins, skip, env, hub_cache))
+        if options.rehearse:
+            outcome.results = _rehearsed(outcome.results, options, env)
     for name in sorted(stand_ins.unused):
         print(safe(f"llm-entrypoint: --model {name}= matches no container"), file=sys.stderr)
     show(FORMATS[options.format](outcome, options.quiet))
     return _exit_status(outcome, options.fail_on)
+
+
+def _rehearsed(
+    results: Sequence[Checked], options: argparse.Namespace, env: Mapping[str, str]
+) -> list[Checked]:
+    from entrypoint.commands.rehearse.containers import rehearse_containers
+    from entrypoint.commands.rehearse.session import Session
+
+    with Session(env, options) as session:
+        return rehearse_containers(results, session, options.hub)
 
 
 def _hardware(machine_file: str | None, gpu: str | None) -> Hardware:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from entrypoint.commands.check import manifest_findings, memory_limits, unknown_flags, unknowns
 from entrypoint.commands.check.container_machine import (
@@ -31,6 +32,9 @@ from entrypoint.request.request import Invocation, Request
 from entrypoint.request.settings import read_settings
 from entrypoint.util.masking import Secrets, find_secrets
 from entrypoint.util.units import GIB
+
+if TYPE_CHECKING:  # Only `--rehearse` needs this import.
+    from entrypoint.commands.rehearse.verdict import Rehearsal
 
 # A container with no memory limit is planned again with this one, to learn how much it would use.
 AMPLE_MEMORY = 4096 * GIB
@@ -67,6 +71,9 @@ class Checked:
     reservation: Reservation | None = None
     doubts: Sequence[Doubt] = ()
     is_sized: bool = False
+    stand_in: str | None = None  # This local path or hub id stood for the container's model.
+    unknowns: Sequence[str] = ()  # The input lacks the values of these flags and variables.
+    rehearsal: "Rehearsal | None" = None
 
     @property
     def container(self) -> Container:
@@ -131,7 +138,8 @@ def plan_container(start: Start, context: Context, is_alone: bool) -> Checked:
     )
     if not request.settings.skips(codes.ARGS_UNKNOWN):
         plan = unknown_flags.with_unknown_flags(start, draft.args, plan)
-    result = Checked(start, plan, draft, reservation, doubts, is_sized=memory_use is not None)
+    is_sized = memory_use is not None
+    result = Checked(start, plan, draft, reservation, doubts, is_sized, model, size_unknowns)
     return result.with_findings(_manifest_only_findings(result, draft, hidden, memory_use))
 
 

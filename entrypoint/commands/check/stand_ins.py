@@ -54,7 +54,7 @@ class StandIns:
         names = (
             reference,
             start.container.model_uri,
-            _model_as_given(draft),
+            model_as_given(draft),
             served,
             *start.container.names,
         )
@@ -86,7 +86,7 @@ def _format(path: str) -> str | None:
     return None
 
 
-def _model_as_given(draft: AnyDraft) -> str:
+def model_as_given(draft: AnyDraft) -> str:
     """Return the model as the container names it. The default is KServe's mount."""
     named = draft.args.text(*REPO_FLAGS, "--model", "--model_id", "--model-id", POSITIONAL)
     return named or loose_model(draft.request, draft.files) or KSERVE_MOUNT
@@ -97,7 +97,7 @@ def _reference(start: Start, draft: AnyDraft) -> str:
 
     For a path in KServe's mount, that is the hub repository that the storage URI names.
     """
-    typed, uri = _model_as_given(draft), start.container.model_uri or ""
+    typed, uri = model_as_given(draft), start.container.model_uri or ""
     if file := draft.args.text(*REPO_FILE_FLAGS):
         return f"{typed.partition(':')[0]}:{file}"
     is_mounted = f"{typed}/".startswith(f"{KSERVE_MOUNT}/")

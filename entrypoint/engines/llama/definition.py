@@ -1,6 +1,7 @@
 """Define how llama-server is recognised, and import the rest of this package on demand."""
 
 import os
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from entrypoint.engines.engine import Describer, Engine, Planner, Words
@@ -12,6 +13,7 @@ from entrypoint.request.request import EngineSettings
 if TYPE_CHECKING:
     from entrypoint.engines.check_types import Images, ManifestWords
     from entrypoint.engines.fit_types import Fitter
+    from entrypoint.engines.rehearsal_types import Bounds, Rehearser
     from entrypoint.util.config_table import Section
 
 START_SECONDS = 20  # This is an allowance. The server starts in about one second.
@@ -86,6 +88,11 @@ class LlamaEngine(Engine):
         from entrypoint.engines.llama.fitter import FITTER
 
         return FITTER
+
+    def rehearser(self, env: Mapping[str, str], bounds: "Bounds") -> "Rehearser":
+        from entrypoint.engines.llama.rehearser import ParserRehearser
+
+        return ParserRehearser(env, bounds)
 
     def images(self) -> "Images":
         from entrypoint.engines.llama.images import IMAGES

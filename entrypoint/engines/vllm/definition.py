@@ -18,6 +18,7 @@ from entrypoint.request.request import EngineSettings
 if TYPE_CHECKING:
     from entrypoint.engines.check_types import Images, ManifestWords
     from entrypoint.engines.fit_types import Fitter
+    from entrypoint.engines.rehearsal_types import Bounds, Rehearser
     from entrypoint.util.config_table import Section
 
 # A small model took up to 107 s to start on a CPU, and the engine alone 141 s on an L4.
@@ -91,6 +92,11 @@ class VllmEngine(Engine):
         from entrypoint.engines.vllm.fitter import FITTER
 
         return FITTER
+
+    def rehearser(self, env: Mapping[str, str], bounds: "Bounds") -> "Rehearser":
+        from entrypoint.engines.vllm.rehearsal.rehearser import VllmRehearser
+
+        return VllmRehearser(env, bounds)
 
     def images(self) -> "Images":
         from entrypoint.engines.vllm.images import IMAGES

@@ -35,6 +35,9 @@ def _plan(result: Checked) -> dict[str, Any]:
         shown |= {"file": place.file, "line": place.line, "edits": _edits(edits)}
         if edits or (finding.fix and finding.level != "info"):
             shown["fix"] = _fix(finding, edits, place, secrets)
+    if rehearsal := result.rehearsal:
+        outline = rehearsal.as_json(secrets)
+        plan["rehearsal"] = {key: outline[key] for key in ("verdict", "stage", "memory")}
     return plan | {
         "container": safe(result.container.title),
         "file": node.file,

@@ -8,6 +8,7 @@ from entrypoint.commands.check.edits.patch import Edit
 from entrypoint.commands.check.manifests.container import Container
 from entrypoint.commands.check.outcome import CheckRun, finding_of
 from entrypoint.commands.check.planning import Checked
+from entrypoint.core import codes
 from entrypoint.core.code_traits import Role
 from entrypoint.core.finding import Finding
 from entrypoint.util.masking import Secret, Secrets, mask, printable
@@ -61,7 +62,8 @@ def _of_container(result: Checked, is_quiet: bool) -> Iterator[Remark]:
         if is_quiet and not is_problem:
             continue
         edits = edits_for(finding, result)
-        if is_problem or edits or Role.NOT_CHECKED in finding.code.role:
+        is_verdict = finding.code in (codes.REHEARSAL_PASSED, codes.REHEARSAL_SKIPPED)
+        if is_problem or edits or is_verdict or Role.NOT_CHECKED in finding.code.role:
             node, title = place_of(finding, result, edits), title_of(result.container)
             yield Remark(node.file, max(1, node.line), title, finding, edits, result.plan.secrets)
 

@@ -1,0 +1,111 @@
+"""Make torch answer for a card that is not there."""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .driver import PretendedCard
+
+# A block may use this much shared memory, by compute capability or by its major number. The figures
+# are from the CUDA programming guide's table of technical specifications.
+SHARED_KIB = {(7, 0): 96, 7: 64, (8, 0): 163, 8: 99, 12: 99}
+NEWER_SHARED_KIB = 227
+PROCESSORS = 132  # An H100 has this many. vLLM sizes buffers by the number, and chooses nothing.
+NO_EFFECT = (
+    *("init", "_lazy_init", "synchronize", "empty_cache", "empty_host_cache", "set_stream"),
+    *("set_device", "set_device_index", "manual_seed_all", "reset_peak_memory_stats"),
+    *("set_per_process_memory_fraction",),
+)
+ZERO = (
+    *("current_device", "current_device_index", "memory_allocated", "memory_reserved"),
+    *("max_memory_allocated", "max_memory_reserved"),
+)
+
+
+def returning(value: Any) -> Callable[..., Any]:
+    return lambda *args, **settings: value
+
+
+class PretendedHandle:
+    """This stands for a stream, an event or a device's context, none of which has work to do."""
+
+    cuda_stream = stream_id = device_index = priority = 0
+    device = torch.device("cuda:0")
+    priority_range = staticmethod(returning((0, -1)))
+
+    def __init__(self, *args: Any, **settings: Any) -> None:
+        pass
+
+    def __enter__(self) -> "PretendedHandle":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return returning(None)
+
+
+class PretendedProperties:
+    def __init__(self, card: PretendedCard) -> None:
+        self.name = self.gcnArchName = card.name
+        self.major, self.minor = card.capability
+        self.total_memory = card.total
+        self.multi_processor_count = PROCESSORS
+        shared = SHARED_KIB.get(card.capability) or SHARED_KIB.get(self.major, NEWER_SHARED_KIB)
+        self.shared_memory_per_block_optin = self.shared_memory_per_multiprocessor = shared * 1024
+        # The rest are the same on every card that vLLM supports, or nearly so.
+        self.shared_memory_per_block = 48 * 1024
+        self.regs_per_multiprocessor = 65536
+        self.max_threads_per_multi_processor = 2048
+        self.L2_cache_size = 50 * 2**20
+        self.warp_size = 32
+        self.is_integrated = self.pci_bus_id = self.pci_device_id = self.pci_domain_id = 0
+        self.uuid = "00000000-0000-0000-0000-000000000000"
+
+
+def pretend(card: PretendedCard) -> None:
+    """Replace the functions that would ask the driver, in both of torch's interfaces to it."""
+    answers: dict[str, Any] = {
+        **dict.fromkeys(NO_EFFECT, None),
+        **dict.fromkeys(ZERO, 0),
+        **dict.fromkeys(("current_stream", "default_stream"), PretendedHandle()),
+        **dict.fromkeys(("mem_get_info", "get_memory_info"), (card.total, card.total)),
+        "is_available": True,
+        "is_bf16_supported": card.capability >= (8, 0),
+        "is_current_stream_capturing": False,
+        "get_device_name": card.name,
+        "get_device_properties": PretendedProperties(card),
+        "graph_pool_handle": (0, 1),
+        "memory_stats": defaultdict(int),
+    }
+    functions = {name: returning(answer) for name, answer in answers.items()}
+    functions["device_count"] = lambda: card.count
+    for interface in (torch.cuda, torch.accelerator):
+        for name in functions.keys() & vars(interface).keys():
+            setattr(interface, name, functions[name])
+    torch.cuda.get_device_capability = returning(card.capability)
+    _replace_with_handles(torch.cuda, "Stream", "Event", "stream", "device")
+    _replace_with_handles(torch.accelerator, "device_index")
+
+
+def pretend_handles_of_any_device() -> None:
+    """Replace torch.Stream and torch.Event. Modules that subclass them must be imported first."""
+    _replace_with_handles(torch, "Stream", "Event")
+
+
+def _replace_with_handles(module: Any, *names: str) -> None:
+    for name in names:  # Each is a class of its own, because torch keeps sets of them.
+        setattr(module, name, type(f"Pretended{name}", (PretendedHandle,), {}))
+
+
+def skip_triton_kernels() -> None:
+    with contextlib.suppress(ImportError):
+        from triton.runtime import Autotuner, JITFunction
+
+        JITFunction.run = Autotuner.run = returning(None)
