@@ -9,14 +9,25 @@ loaded by an engine.
 from __future__ import annotations
 
 import json
+import math
 import struct
 from pathlib import Path
 from typing import Any
 
-ELEMENT_BYTES = {"F32": 4, "BF16": 2, "F16": 2, "I32": 4, "F8_E4M3": 1, "U8": 1}
+ELEMENT_BYTES = {
+    "I64": 8,
+    "F32": 4,
+    "I32": 4,
+    "BF16": 2,
+    "F16": 2,
+    "F8_E4M3": 1,
+    "I8": 1,
+    "U8": 1,
+    "BOOL": 1,
+}
 STORED_AS = {"float32": "F32", "float16": "F16", "bfloat16": "BF16"}
 
-Tensor = tuple[str, str, int, int]  # name, dtype, rows, columns
+Tensor = tuple[Any, ...]  # name, dtype, and the size of each dimension
 
 
 def tensor_table(config: dict[str, Any], total_bytes: int) -> list[Tensor]:
@@ -42,9 +53,9 @@ def write_shard(path: Path, tensors: list[Tensor]) -> int:
     """Write one safetensors file; return the size of its tensor data."""
     header: dict[str, Any] = {"__metadata__": {"format": "pt"}}
     end = 0
-    for name, dtype, rows, columns in tensors:
-        start, end = end, end + rows * columns * ELEMENT_BYTES[dtype]
-        header[name] = {"dtype": dtype, "shape": [rows, columns], "data_offsets": [start, end]}
+    for name, dtype, *shape in tensors:
+        start, end = end, end + math.prod(shape) * ELEMENT_BYTES[dtype]
+        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [start, end]}
     raw = json.dumps(header).encode()
     raw += b" " * (-len(raw) % 8)
     with path.open("wb") as file:
