@@ -1,0 +1,1 @@
+"""Make model folders that look like published ones, but hold no weight data."""

@@ -1,0 +1,198 @@
+"""Describe the tokenizer and the processor of each family of models.
+
+The words of a stand-in tokenizer are SmolLM2's. Its special tokens are the family's own, but they
+have other ids than in the published files, so the ids in config.json are set to match. A language
+model recalled the tokens and the processors' settings.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from lab.models import EMBEDDER, SPEECH
+
+
+@dataclass(frozen=True)
+class Family:
+    roles: dict[str, str]  # tokenizer_config.json names these tokens, such as eos_token.
+    turn: tuple[str, str] | None  # These texts open and close a turn of a chat.
+    tokens: tuple[str, ...] = ()
+    id_keys: dict[str, str] = field(default_factory=dict)  # config.json holds these tokens' ids.
+    placeholders: dict[str, str] = field(default_factory=dict)  # A prompt marks media with these.
+    files: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+CLIP_COLOURS = {
+    "image_mean": [0.48145466, 0.4578275, 0.40821073],
+    "image_std": [0.26862954, 0.26130258, 0.27577711],
+}
+CENTRED_COLOURS = {"image_mean": [0.5, 0.5, 0.5], "image_std": [0.5, 0.5, 0.5]}
+
+QWEN2 = Family(
+    roles={"eos_token": "<|im_end|>", "pad_token": "<|endoftext|>"},
+    turn=("<|im_start|>ROLE\n", "<|im_end|>\n"),
+    tokens=("<|im_start|>", "<tool_call>", "</tool_call>"),
+)
+QWEN3 = replace(
+    QWEN2, tokens=(*QWEN2.tokens, "<tool_response>", "</tool_response>", "<think>", "</think>")
+)
+QWEN_VISION_IDS = {
+    "vision_start_token_id": "<|vision_start|>",
+    "vision_end_token_id": "<|vision_end|>",
+    "image_token_id": "<|image_pad|>",
+    "video_token_id": "<|video_pad|>",
+}
+QWEN_PLACEHOLDERS = {
+    "image": "<|vision_start|><|image_pad|><|vision_end|>",
+    "video": "<|vision_start|><|video_pad|><|vision_end|>",
+}
+QWEN2_5_PATCHES = CLIP_COLOURS | {
+    "processor_class": "Qwen2_5_VLProcessor",
+    "image_processor_type": "Qwen2VLImageProcessor",
+    "min_pixels": 3136,
+    "max_pixels": 12845056,
+    "patch_size": 14,
+    "temporal_patch_size": 2,
+    "merge_size": 2,
+}
+QWEN3_PATCHES = CENTRED_COLOURS | {
+    "processor_class": "Qwen3VLProcessor",
+    "patch_size": 16,
+    "temporal_patch_size": 2,
+    "merge_size": 2,
+}
+GEMMA = Family(
+    roles={"bos_token": "<bos>", "eos_token": "<eos>", "pad_token": "<pad>"},
+    turn=("<start_of_turn>ROLE\n", "<end_of_turn>\n"),
+    tokens=("<start_of_turn>", "<end_of_turn>"),
+)
+GEMMA_IMAGE_ROLES = {
+    "boi_token": "<start_of_image>",
+    "eoi_token": "<end_of_image>",
+    "image_token": "<image_soft_token>",
+}
+
+FAMILIES = {
+    "qwen2": QWEN2,
+    "qwen3": QWEN3,
+    "gemma": GEMMA,
+    "llama": Family(
+        roles={"bos_token": "<|begin_of_text|>", "eos_token": "<|eot_id|>"},
+        turn=("<|start_header_id|>ROLE<|end_header_id|>\n\n", "<|eot_id|>"),
+        tokens=("<|start_header_id|>", "<|end_header_id|>", "<|eom_id|>", "<|python_tag|>"),
+    ),
+    "mistral": Family(
+        roles={"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
+        turn=("[INST]", "[/INST]"),
+        tokens=("[INST]", "[/INST]", "[TOOL_CALLS]"),
+    ),
+    "roberta": Family(
+        roles={"bos_token": "<s>", "eos_token": "</s>", "sep_token": "</s>", "pad_token": "<pad>"},
+        turn=None,
+    ),
+    "harmony": Family(
+        roles={"bos_token": "<|startoftext|>", "eos_token": "<|return|>"},
+        turn=("<|start|>ROLE<|message|>", "<|end|>"),
+        tokens=("<|start|>", "<|message|>", "<|end|>", "<|channel|>", "<|constrain|>", "<|call|>"),
+    ),
+    "deepseek": Family(
+        roles={
+            "bos_token": "<\uff5cbegin▁of▁sentence\uff5c>",
+            "eos_token": "<\uff5cend▁of▁sentence\uff5c>",
+        },
+        turn=("ROLE: ", "\n\n"),
+        tokens=(
+            "<think>",
+            "</think>",
+            *(
+                f"<\uff5ctool▁{mark}\uff5c>"
+                for mark in ("calls▁begin", "calls▁end", "call▁begin", "call▁end", "sep")
+            ),
+        ),
+    ),
+    "qwen2_5_vl": replace(
+        QWEN2,
+        id_keys=QWEN_VISION_IDS,
+        placeholders=QWEN_PLACEHOLDERS,
+        files={"preprocessor_config.json": QWEN2_5_PATCHES},
+    ),
+    "qwen3_vl": replace(
+        QWEN3,
+        id_keys=QWEN_VISION_IDS,
+        placeholders=QWEN_PLACEHOLDERS,
+        files={
+            "preprocessor_config.json": QWEN3_PATCHES
+            | {
+                "image_processor_type": "Qwen2VLImageProcessorFast",
+                "size": {"shortest_edge": 65536, "longest_edge": 16777216},
+            },
+            "video_preprocessor_config.json": QWEN3_PATCHES
+            | {
+                "video_processor_type": "Qwen3VLVideoProcessor",
+                "size": {"shortest_edge": 4096, "longest_edge": 25165824},
+            },
+        },
+    ),
+    "gemma3": replace(
+        GEMMA,
+        roles=GEMMA.roles | GEMMA_IMAGE_ROLES,
+        id_keys={f"{role}_index": token for role, token in GEMMA_IMAGE_ROLES.items()},
+        placeholders={"image": "<start_of_image>"},
+        # Gemma's processor puts blank lines around an image, and vLLM looks up their ids.
+        tokens=(*GEMMA.tokens, "\n\n", "\n\n\n", "\n\n\n\n"),
+        files={
+            "processor_config.json": {
+                "processor_class": "Gemma3Processor",
+                "image_seq_length": 256,
+            },
+            "preprocessor_config.json": CENTRED_COLOURS
+            | {
+                "processor_class": "Gemma3Processor",
+                "image_processor_type": "Gemma3ImageProcessor",
+                "size": {"height": 896, "width": 896},
+            },
+        },
+    ),
+    "llava": Family(
+        roles={
+            "bos_token": "<s>",
+            "eos_token": "</s>",
+            "pad_token": "<pad>",
+            "image_token": "<image>",
+        },
+        turn=("ROLE: ", "\n"),
+        id_keys={"image_token_index": "<image>"},
+        placeholders={"image": "<image>"},
+        files={
+            "processor_config.json": {
+                "processor_class": "LlavaProcessor",
+                "patch_size": 14,
+                "num_additional_image_tokens": 1,
+                "vision_feature_select_strategy": "default",
+            },
+            "preprocessor_config.json": CLIP_COLOURS
+            | {
+                "processor_class": "LlavaProcessor",
+                "image_processor_type": "CLIPImageProcessor",
+                "size": {"shortest_edge": 336},
+                "crop_size": {"height": 336, "width": 336},
+            },
+        },
+    ),
+    "qwen2_audio": replace(
+        QWEN2,
+        tokens=(*QWEN2.tokens, "<|audio_bos|>", "<|audio_eos|>"),
+        id_keys={"audio_token_index": "<|AUDIO|>"},
+        placeholders={"audio": "<|audio_bos|><|AUDIO|><|audio_eos|>"},
+        files={
+            "preprocessor_config.json": {
+                "processor_class": "Qwen2AudioProcessor",
+                "feature_extractor_type": "WhisperFeatureExtractor",
+                "feature_size": 128,
+                "return_attention_mask": True,
+            }
+        },
+    ),
+}
+
+# The models of these families have the same tokenizer and processor as a small real model.
+BORROWED = {"bert": EMBEDDER, "whisper": SPEECH}
