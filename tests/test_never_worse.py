@@ -10,8 +10,9 @@ from entrypoint.preflight import read_request
 from lab.models import sparse_gguf
 from support.models import model
 from support.planning import AVX2, BF16, gpu, gpu_node, llama_pod, machine_of, plan, vllm_pod
+from support.vllm_releases import NEWEST_VERSION, NEXT_VERSION
 
-VERSIONS = ["0.9.1", "0.16.0", "0.26.0", "0.27.1", "0.31.0", "0.32.0", "0.35.0", "0.36.0"]
+VERSIONS = ["0.9.1", "0.16.0", "0.26.0", "0.27.1", "0.31.0", "0.32.0", NEWEST_VERSION, NEXT_VERSION]
 VLLM_MODELS = ["smol", "llama-8b", "qwen-awq", "gemma-9b", "gemma-4b", "hybrid-9b", "deepseek"]
 # The engines' parsers take each of these as it stands, so none needs a repair.
 VLLM_FLAGS = [

@@ -9,8 +9,11 @@ from entrypoint.core import report
 from lab.models import sparse_gguf
 from support.models import model
 from support.planning import AVX2, BF16, gpu, gpu_node, llama_pod, plan, vllm_pod
+from support.vllm_releases import NEWEST_VERSION
 
-VERSIONS = st.sampled_from(["0.4.1", "0.6.4", "0.9.1", "0.16.0", "0.27.1", "0.32.0", "0.35.0"])
+VERSIONS = st.sampled_from(
+    ["0.4.1", "0.6.4", "0.9.1", "0.16.0", "0.27.1", "0.32.0", NEWEST_VERSION]
+)
 MEBIBYTES = st.integers(9, 16).flatmap(lambda power: st.integers(2**power, 2 ** (power + 1)))
 LLAMA_FLAGS = [
     "-np 3",

@@ -3,6 +3,7 @@
 from functools import partial
 
 from support.planning import gpu, gpu_node
+from support.vllm_releases import NEWEST_VERSION
 
 L4_NODE = gpu_node(gpu())
 NAMED_H100 = gpu("79.18Gi", "9.0", name="NVIDIA H100")
@@ -13,7 +14,7 @@ H100 = gpu("80Gi", "9.0")
 L40S = gpu("44.39Gi", "8.9", name="NVIDIA L40S")
 H100_PAIR = gpu_node(H100, H100)
 IDLE_H100 = gpu("79.18Gi", "9.0", free="79Gi")
-newest_node = partial(gpu_node, version="0.35.0")
+newest_node = partial(gpu_node, version=NEWEST_VERSION)
 
 
 def h100s(count=1, version="0.32.0"):

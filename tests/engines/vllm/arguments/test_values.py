@@ -6,7 +6,7 @@ from support.cards import H100_79GI
 from support.models import model
 from support.planning import gpu, gpu_node, plan, vllm_pod
 from support.vllm_arguments import ROOMY
-from support.vllm_releases import LATER
+from support.vllm_releases import LATER, NEWEST_VERSION, NEXT_VERSION
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_what_vllm_would_reject_is_refused_now(flags, code):
     assert code in planned.codes("error")
 
 
-@pytest.mark.parametrize("version", ["0.20.0", "0.32.0", "0.35.0", "0.36.0"])
+@pytest.mark.parametrize("version", ["0.20.0", "0.32.0", NEWEST_VERSION, NEXT_VERSION])
 @pytest.mark.parametrize(
     "words",
     [

@@ -8,9 +8,10 @@ from support.models import model
 from support.option_names import FRACTION, MPS
 from support.planning import gpu, gpu_node, plan
 from support.vllm_arguments import as_asked
+from support.vllm_releases import NEWEST_VERSION, NEXT_VERSION
 
 
-@pytest.mark.parametrize("version", ["0.32.0", "0.35.0", "0.36.0"])
+@pytest.mark.parametrize("version", ["0.32.0", NEWEST_VERSION, NEXT_VERSION])
 @pytest.mark.parametrize("loader", ["ipc_cache", "next_years"])
 @pytest.mark.parametrize("given", [None, "0.9"])
 def test_weights_that_a_daemon_holds_are_not_taken_for_a_neighbours(version, loader, given):

@@ -5,6 +5,7 @@ import pytest
 from entrypoint.engines.vllm.gpu.kernels import FAMILY, NONE, OWN, PTX, coverage
 from support.models import model
 from support.planning import gpu, gpu_node, plan
+from support.vllm_releases import NEXT_VERSION
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_a_driver_of_an_older_major_cuda_is_refused():
     [
         ("550.54.14", "0.13.0", "12.8"),
         ("580.65.06", "0.35.0", "13.2"),
-        ("590.48", "0.36.0", "13.9"),
+        ("590.48", NEXT_VERSION, "13.9"),
     ],
 )
 def test_a_minor_gap_in_cuda_is_only_a_note(driver, version, cuda):

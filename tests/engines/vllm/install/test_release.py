@@ -4,7 +4,7 @@ import pytest
 
 from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.install.flags import name_of, table
-from support.vllm_releases import release
+from support.vllm_releases import NEWEST_VERSION, NEXT_PATCH, release
 
 SCANNED = ("--port", "--host", "--max-model-len")
 
@@ -19,8 +19,8 @@ SCANNED = ("--port", "--host", "--max-model-len")
         ("0.23.0+cu129", True),
         ("0.23.1", None),
         ("0.24", False),
-        ("0.35.0.post1", False),
-        ("0.35.1", None),
+        (f"{NEWEST_VERSION}.post1", False),
+        (NEXT_PATCH, None),
         ("0.3.3", None),
         ("0.20.1.dev7+g1234567", None),
         ("0.1.dev9999", None),

@@ -7,7 +7,7 @@ from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.install.flags import table
 from support.models import write
 from support.planning import gpu, gpu_node, plan
-from support.vllm_releases import release
+from support.vllm_releases import NEWEST_VERSION, NEXT_PATCH, NEXT_VERSION, release
 
 TRAITS = [trait for trait in vars(traits).values() if isinstance(trait, traits.Trait)]
 LIMITS = {"parallel.invalid", "args.conflict", "gpu.uuid"}
@@ -20,7 +20,12 @@ def test_every_span_lies_between_releases_that_were_read():
     assert len({trait.meaning for trait in TRAITS}) == len(TRAITS)
 
 
-UNCHECKED = [("0.36.0", {}), ("1.2.0", {}), ("0.35.1.dev7+g12ab", {}), ("0.35.0", {"edited": True})]
+UNCHECKED = [
+    (NEXT_VERSION, {}),
+    ("1.2.0", {}),
+    (f"{NEXT_PATCH}.dev7+g12ab", {}),
+    (NEWEST_VERSION, {"edited": True}),
+]
 
 
 @pytest.mark.parametrize(("version", "install"), UNCHECKED)
