@@ -35,7 +35,7 @@ from entrypoint.util.units import GIB, human
 IN_BUS_ORDER = SetEnv("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # CUDA then numbers GPUs as NVML does.
 WHOLE_GPUS = Fix("request whole GPUs, or one larger slice")
 CPU_IMAGE = "vllm/vllm-openai-cpu"
-# These are the load formats of vLLM 0.35 and older releases, except ipc_cache. That format maps
+# These are the load formats of vLLM 0.36 and older releases, except ipc_cache. That format maps
 # weights that a daemon holds on the GPU, and an unknown format may do so too. Memory that is in
 # use may then be this start's own, so the amount of free memory is treated as unknown.
 LOADS_ITS_OWN_COPY = (
@@ -47,6 +47,7 @@ LOADS_ITS_OWN_COPY = (
     "hf",
     "instanttensor",
     "mistral",
+    "model_share",
     "modelexpress",
     "npcache",
     "pt",

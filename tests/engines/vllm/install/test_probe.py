@@ -32,6 +32,7 @@ def test_platform_plugins_are_found_with_and_without_a_record(unprepared, tmp_pa
         ("0.11.2", "70 75 80 89 90 100 120", "12.0"),
         ("0.27.1", "75 80 86 89 90 100 120", "13.0"),
         ("0.35.0", "75 80 86 89 90 100 120", "13.0"),
+        ("0.36.0", "75 80 86 89 90 100 120", "13.0"),
     ],
 )
 def test_official_wheels(version, cubins, cuda):
