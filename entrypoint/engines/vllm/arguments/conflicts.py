@@ -176,7 +176,7 @@ SERVER_CONFLICTS = (
     ),
     Conflict(
         name="lora-modules",
-        when=(given("--lora-modules"), not_(given("--enable-lora"))),
+        when=(given("--lora-modules"), not_(defaults.uses_lora)),
         says="--lora-modules needs --enable-lora",
         about=("--lora-modules", "--enable-lora"),
         fix=Fix("pass ", SetFlag("--enable-lora")),

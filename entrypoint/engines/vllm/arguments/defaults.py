@@ -31,6 +31,14 @@ def on_rocm(draft: VllmDraft) -> bool:
     return release_of(draft).install.device == "rocm"
 
 
+def uses_lora(draft: VllmDraft) -> bool:
+    """Return whether LoRA is on, by its own flag or by one that implies it."""
+    if (chosen := draft.args.switch("--enable-lora")) is not None:
+        return chosen
+    is_implied = not release_of(draft).has(traits.TOWERS_TURN_LORA_ON).is_ruled_out
+    return is_implied and bool(draft.args.switch("--enable-tower-connector-lora"))
+
+
 def is_pooling(draft: VllmDraft, model: Checkpoint) -> bool:
     """Return whether the model will run as a pooling model, such as an embedder or a classifier."""
     chosen = draft.args.text("--runner", "--task")

@@ -126,6 +126,7 @@ RANKS_TO_512 = Trait("takes LoRA ranks of 320 and 512", ("0.7.3", "0.8.0"))
 RANK_OF_ONE = Trait("takes a LoRA rank of 1", ("0.11.0", "0.11.1"))
 ADAPTS_EXPERTS = Trait("has LoRA slots for routed experts", ("0.11.0", "0.11.1"))
 ADAPTS_EMBEDDINGS = Trait("has LoRA slots for embeddings by default", went=("0.34.0", "0.35.0"))
+TOWERS_TURN_LORA_ON = Trait("turns LoRA on for --enable-tower-connector-lora", ("0.35.0", "0.36.0"))
 ADAPTS_BIGCODE_QKV = Trait("has its own GPTBigCode, with QKV slots", went=("0.24.0", "0.25.0"))
 
 # The CPU backend

@@ -10,7 +10,7 @@ from entrypoint.model.facts import Checkpoint, Matrix
 from entrypoint.model.hf.matrices import EMBEDDING, EXPERTS, HEAD
 from entrypoint.util.units import ceil_div, parse_boolean
 
-ENABLE, MAX_RANK = "--enable-lora", "--max-lora-rank"
+MAX_RANK = "--max-lora-rank"
 DEFAULT_RANK = 16
 # vLLM 0.32 has LoRA slots in both the embedding and the output head for the first list of model
 # types, and only in the embedding for the second.

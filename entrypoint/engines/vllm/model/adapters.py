@@ -8,6 +8,7 @@ from functools import partial
 
 from entrypoint.core import codes
 from entrypoint.core.finding import Finding, Refusal, info
+from entrypoint.engines.vllm.arguments.defaults import uses_lora
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.memory import lora
 from entrypoint.engines.vllm.model.lora_ranks import Adapter, check_ranks
@@ -29,7 +30,7 @@ WEIGHTS, PICKLED = "adapter_model.safetensors", "adapter_model.bin"
 def read_adapters(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
     """Read each adapter, check its rank, and record its size. An unreadable one never refuses."""
     draft.files.require_readable()
-    if not draft.args.switch(lora.ENABLE):
+    if not uses_lora(draft):
         return
     adapters, deadline = [], time.monotonic() + HUB_SECONDS
     for path in _paths(draft):

@@ -1,6 +1,7 @@
 """Collect the arguments and variables that decide which files vLLM reads, and from where."""
 
 from entrypoint.engines.vllm.arguments import translation
+from entrypoint.engines.vllm.arguments.defaults import uses_lora
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import lists_are_whole
 from entrypoint.engines.vllm.install import traits
@@ -23,7 +24,7 @@ def loading_of(draft: VllmDraft) -> Loading:
         loads_weights=not topology_of(draft).is_front_end,
         encoder_only=bool(args.switch("--mm-encoder-only")),
         splits_towers=loads_towers(draft) and args.text("--mm-encoder-tp-mode") != "data",
-        with_adapters=bool(args.switch("--enable-lora")),
+        with_adapters=uses_lora(draft),
         prefers_consolidated=release.has(traits.PREFERS_CONSOLIDATED).likely,
         ignored=ignored.values if ignored else (),
         own_tokenizer=not (

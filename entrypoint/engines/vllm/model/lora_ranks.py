@@ -6,6 +6,7 @@ from typing import NamedTuple
 from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetFlag
 from entrypoint.core.finding import Finding, change, error, warning
+from entrypoint.engines.vllm.arguments.defaults import uses_lora
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.install import traits
@@ -45,7 +46,7 @@ def _cap_for(draft: VllmDraft, rank: int) -> SetFlag | None:
 def check_cap(draft: VllmDraft) -> Iterator[Finding]:
     """Refuse a --max-lora-rank that this release does not accept."""
     given = draft.args.integer(lora.MAX_RANK)
-    if given is None or not draft.args.switch(lora.ENABLE):
+    if given is None or not uses_lora(draft):
         return
     if given not in (caps := _caps(draft)):
         message = f"{lora.MAX_RANK} takes only {', '.join(map(str, caps))}, not {given}"

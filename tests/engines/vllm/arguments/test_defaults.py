@@ -5,8 +5,9 @@ import pytest
 from lab.oracle.compare import read
 from support.cards import H100_79GI, h100s
 from support.families import write_family
-from support.models import write
+from support.models import model, write
 from support.planning import gpu, gpu_node, plan, vllm_pod
+from support.vllm_releases import NEXT_VERSION
 
 
 @pytest.mark.parametrize("name", ["mamba", "mamba2", "falcon_mamba"])
@@ -23,3 +24,20 @@ def test_a_model_that_states_no_length_never_gets_auto(machine, model_type, tmp_
     folder = write(tmp_path, model_type=model_type, max_position_embeddings=None)
     assert plan(machine, folder).value("--max-model-len") != "auto"
     assert "context.beyond-model" not in plan(machine, folder, "--max-model-len", 65536).codes()
+
+
+@pytest.mark.parametrize(
+    ("version", "flags", "is_refused"),
+    [
+        ("0.35.0", "--enable-tower-connector-lora", True),
+        ("0.36.0", "--enable-tower-connector-lora", False),
+        ("0.36.0", "--enable-tower-connector-lora --no-enable-lora", True),
+        ("0.36.0", "", True),
+        (NEXT_VERSION, "--enable-tower-connector-lora", False),
+    ],
+)
+def test_lora_for_the_towers_turns_lora_on(version, flags, is_refused):
+    """vLLM 0.36 does this in EngineArgs.__post_init__."""
+    words = [model(), "--lora-modules", "a=/adapter", *flags.split()]
+    planned = plan(gpu_node(H100_79GI, version=version), *words)
+    assert ("args.conflict" in planned.codes()) == is_refused
