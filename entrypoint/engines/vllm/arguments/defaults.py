@@ -39,6 +39,13 @@ def uses_lora(draft: VllmDraft) -> bool:
     return is_implied and bool(draft.args.switch("--enable-tower-connector-lora"))
 
 
+def load_format(draft: VllmDraft) -> str:
+    """Return the format in which vLLM loads the weights. Naming peers implies `model_share`."""
+    given = (draft.args.text("--load-format") or "auto").lower()
+    has_peers = draft.args.mapping("--model-share-config").get("peers")
+    return "model_share" if given == "auto" and has_peers else given
+
+
 def is_pooling(draft: VllmDraft, model: Checkpoint) -> bool:
     """Return whether the model will run as a pooling model, such as an embedder or a classifier."""
     chosen = draft.args.text("--runner", "--task")

@@ -11,7 +11,7 @@ from entrypoint.core import codes
 from entrypoint.core.certainty import Known, fact, unknown
 from entrypoint.core.edits import Fix, SetEnv, SetFlag, UnsetEnv
 from entrypoint.core.finding import Finding, change, error, info, repair, warning
-from entrypoint.engines.vllm.arguments.defaults import on_rocm
+from entrypoint.engines.vllm.arguments.defaults import load_format, on_rocm
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import may_turn_to_ray, runs_as_read
 from entrypoint.engines.vllm.install import traits
@@ -64,7 +64,7 @@ def visible_gpus(draft: VllmDraft) -> list[Gpu]:
     """Return the GPUs that vLLM can see, in the order of CUDA or HIP."""
     memory = draft.machine.memory
     visible = seen_by(release_of(draft).install.device, draft.machine, draft.env)
-    if (draft.args.text("--load-format") or "auto").lower() not in LOADS_ITS_OWN_COPY:
+    if load_format(draft) not in LOADS_ITS_OWN_COPY:
         visible = [replace(gpu, free=None) for gpu in visible]
         memory = replace(memory, available=None)
     # A GPU with no memory of its own uses the host's.

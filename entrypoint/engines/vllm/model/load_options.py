@@ -1,7 +1,7 @@
 """Collect the arguments and variables that decide which files vLLM reads, and from where."""
 
 from entrypoint.engines.vllm.arguments import translation
-from entrypoint.engines.vllm.arguments.defaults import uses_lora
+from entrypoint.engines.vllm.arguments.defaults import load_format, uses_lora
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import lists_are_whole
 from entrypoint.engines.vllm.install import traits
@@ -16,7 +16,7 @@ def loading_of(draft: VllmDraft) -> Loading:
     args, release = draft.args, release_of(draft)
     ignored = args.find("--ignore-patterns")
     return Loading(
-        load_format=(args.text("--load-format") or "auto").lower(),
+        load_format=load_format(draft),
         config_format=(args.text("--config-format") or "auto").lower(),
         prefers_params=release.has(traits.PREFERS_PARAMS),
         always_prefers_params=release.has(traits.PARAMS_WITH_ANY_WEIGHTS).likely,

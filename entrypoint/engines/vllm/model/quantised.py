@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from entrypoint.core import codes
 from entrypoint.core.certainty import unknown
 from entrypoint.core.finding import Finding, error
+from entrypoint.engines.vllm.arguments.defaults import load_format
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import runs_as_read
 from entrypoint.engines.vllm.install import traits
@@ -39,7 +40,7 @@ def check_unsplit(draft: VllmDraft) -> Iterator[Finding]:
     model, topology, release = draft.model, topology_of(draft), release_of(draft)
     if model is None or model.quantization != UNSPLIT_METHOD or topology.tp == 1:
         return
-    loader = draft.args.text("--load-format") or "auto"
+    loader = load_format(draft)
     fails = (
         (release.has(traits.KEEPS_BITSANDBYTES_WHOLE) & runs_as_read(draft))
         .unless(

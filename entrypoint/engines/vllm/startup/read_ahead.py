@@ -7,7 +7,7 @@ from functools import partial
 from entrypoint.core import codes
 from entrypoint.core.edits import Fix, LaunchTask, SetEnv
 from entrypoint.core.finding import Finding, info
-from entrypoint.engines.vllm.arguments.defaults import on_cpu
+from entrypoint.engines.vllm.arguments.defaults import load_format, on_cpu
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.cpu.memory import stated_kv
 from entrypoint.engines.vllm.install import traits
@@ -53,7 +53,7 @@ def _weights_to_read(draft: VllmDraft) -> tuple[tuple[str, ...], int]:
 def _loads_all_weights(draft: VllmDraft) -> bool:
     """Return whether this container loads all the weights, and does so through the page cache."""
     args, topology = draft.args, topology_of(draft)
-    is_usual = (args.text("--load-format") or "auto").lower() in THROUGH_PAGE_CACHE
+    is_usual = load_format(draft) in THROUGH_PAGE_CACHE
     is_partial = topology.several_nodes or topology.ray or args.switch("--mm-encoder-only")
     return is_usual and not is_partial
 

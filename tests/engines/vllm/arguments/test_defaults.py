@@ -41,3 +41,21 @@ def test_lora_for_the_towers_turns_lora_on(version, flags, is_refused):
     words = [model(), "--lora-modules", "a=/adapter", *flags.split()]
     planned = plan(gpu_node(H100_79GI, version=version), *words)
     assert ("args.conflict" in planned.codes()) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_refused"),
+    [
+        ('--model-share-config {"peers":["peer:29600"]}', False),
+        ("--load-format model_share --model-share-config.peers peer:29600", False),
+        ("--model-share-config.peers peer:29600", False),
+        ('--model-share-config {"fallback":true}', True),
+        ("--load-format safetensors --model-share-config.peers peer:29600", True),
+    ],
+)
+def test_weights_that_come_from_a_peer_need_no_files(flags, is_refused, tmp_path):
+    """vLLM 0.36 chooses the loader in VllmConfig.__post_init__."""
+    for shard in write(tmp_path).glob("*.safetensors*"):
+        shard.unlink()
+    planned = plan(gpu_node(H100_79GI, version="0.36.0"), tmp_path, *flags.split())
+    assert bool(planned.codes("warning", "error")) == planned.refused == is_refused
