@@ -28,6 +28,8 @@ LEAST_DEFAULT_BATCH = 2048
 SPARSE_FP8_SCALES = 80
 CHECKED_CAPABILITY = "9.0"  # The model families were verified for this compute capability.
 DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
+# Since 0.36, vLLM stores a recurrent state of these dtypes with a scale for each row.
+SCALED_STATES = ("int8", "fp8")
 # These flags change the cache in ways that are not modelled.
 NOT_MODELLED = ("--kv-cache-dtype-skip-layers", "--worker-cls", "--model-class-overrides")
 # These KV connectors declare SupportsHMA in vLLM 0.32, so they work with the hybrid cache manager.
@@ -59,8 +61,10 @@ def is_modelled(draft: VllmDraft, model: Checkpoint) -> Known:
 def _unmodelled_setting(draft: VllmDraft, model: Checkpoint) -> str | None:
     """Return the name of a setting whose effect on the cache is not modelled, or None."""
     args, dtype = draft.args, _given_dtype(draft, "--kv-cache-dtype")
+    state = args.text("--mamba-ssm-cache-dtype")
     settings = {
         f"--kv-cache-dtype {dtype}": dtype and dtype not in DTYPE_BYTES,
+        f"--mamba-ssm-cache-dtype {state}": model.recurrent and state in SCALED_STATES,
         "--model-impl": args.text("--model-impl") not in (None, "auto", "vllm"),
         "--mamba-cache-mode all": model.recurrent and args.text("--mamba-cache-mode") == "all",
         "context parallelism": topology_of(draft).splits_context,

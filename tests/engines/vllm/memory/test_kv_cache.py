@@ -16,6 +16,8 @@ OTHER_CONNECTOR = '{"kv_connector":"LMCacheConnectorV1","kv_role":"kv_both"}'
     "flags",
     [
         "--kv-cache-dtype nvfp4",
+        "--kv-cache-dtype nvfp4_swa_fp8",
+        "--mamba-ssm-cache-dtype int8",
         "--decode-context-parallel-size 2",
         "--kv-cache-dtype-skip-layers 0",
         '--speculative-config {"method":"mtp"}',
