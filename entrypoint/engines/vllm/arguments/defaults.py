@@ -96,6 +96,9 @@ def longest_allowed(draft: VllmDraft, model: Checkpoint) -> int:
     if lengths.rope_type in YARN:
         if release_of(draft).has(traits.YARN_MULTIPLIES).likely:
             length = (lengths.original or length) * lengths.rope_factor
+    elif lengths.rope_type == "proportional":
+        if release_of(draft).has(traits.PROPORTIONAL_MULTIPLIES).likely:
+            length *= lengths.rope_factor
     elif lengths.rope_type not in UNSCALED_ROPE and "gemma3" not in model.model_type:
         length *= lengths.rope_factor
     return max(1, lengths.sentence or int(length))

@@ -66,6 +66,9 @@ KEEPS_BITSANDBYTES_WHOLE = Trait(
 TABLES_ON_HOST = Trait("keeps n-gram tables in host memory", ("0.29.0", "0.30.0"))
 GGUF = Trait("reads GGUF", ("0.5.4", "0.5.5"), ("0.23.0", "0.24.0"))
 YARN_MULTIPLIES = Trait("multiplies the length by YaRN's factor", went=("0.29.0", "0.30.0"))
+PROPORTIONAL_MULTIPLIES = Trait(
+    "multiplies the length by a proportional RoPE's factor", went=("0.35.0", "0.36.0")
+)
 SENTENCE_LIMIT = Trait("enforces sentence-transformers' length", ("0.7.3", "0.8.0"))
 FLOAT16_DENYLIST = Trait("refuses float16 for some models", ("0.9.0.1", "0.9.1"))
 FLOAT16_DENIES_GEMMA3_TEXT = Trait("refuses float16 for text-only Gemma 3", ("0.11.0", "0.11.1"))

@@ -59,3 +59,11 @@ def test_weights_that_come_from_a_peer_need_no_files(flags, is_refused, tmp_path
         shard.unlink()
     planned = plan(gpu_node(H100_79GI, version="0.36.0"), tmp_path, *flags.split())
     assert bool(planned.codes("warning", "error")) == planned.refused == is_refused
+
+
+@pytest.mark.parametrize(("version", "length"), [("0.35.0", 8192), ("0.36.0", 4096)])
+def test_proportional_rope_no_longer_multiplies_the_length(version, length, tmp_path):
+    """The lengths follow _get_and_verify_max_len in each release."""
+    rope = {"rope_type": "proportional", "factor": 2.0}
+    folder = write(tmp_path, max_position_embeddings=4096, rope_scaling=rope)
+    assert plan(gpu_node(H100_79GI, version=version), folder).memory.context == length
