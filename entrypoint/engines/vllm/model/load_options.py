@@ -5,6 +5,7 @@ from entrypoint.engines.vllm.arguments.defaults import load_format, uses_lora
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import lists_are_whole
 from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.install.release import Release
 from entrypoint.engines.vllm.memory.weights import loads_towers
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
 from entrypoint.engines.vllm.parallel.topology import topology_of
@@ -34,11 +35,19 @@ def loading_of(draft: VllmDraft) -> Loading:
         remote_code=bool(args.switch("--trust-remote-code")),
         builtin=release.install.architectures,
         own_configs=release.install.configs,
-        model_types=release.install.model_types,
+        model_types=_model_types(release),
         lists_are_whole=lists_are_whole(draft),
         overrides=args.mapping("--hf-overrides") | translation.overrides_of(draft),
         processor_overrides=args.mapping("--mm-processor-kwargs"),
     )
+
+
+def _model_types(release: Release) -> tuple[str, ...] | None:
+    """Return the model types whose config vLLM can read, or None if they are unknown."""
+    listed = release.install.model_types
+    if listed is None or release.has(traits.ADAPTS_QWEN4).is_ruled_out:
+        return listed
+    return (*listed, "qwen4_moe")
 
 
 def hub_for_models(draft: VllmDraft) -> Hub:

@@ -64,6 +64,8 @@ OWN_CODE = {"auto_map": {"AutoConfig": "org/code--own.Config"}}
         ({}, "", {"version": "0.99.0"}, "warning", "model.too-new"),
         ({}, "", {"model_types": None}, None, None),
         ({"model_type": "llama", "architectures": ["NextForCausalLM"]}, "", {}, None, None),
+        ({"model_type": "qwen4_moe"}, "", {"version": "0.35.0"}, "error", "model.too-new"),
+        ({"model_type": "qwen4_moe"}, "", {"version": "0.36.0"}, None, None),
         (OWN_CODE, "", {}, "error", "model.remote-code"),
         (OWN_CODE, "--trust-remote-code", {}, None, None),
     ],
