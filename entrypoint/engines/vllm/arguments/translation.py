@@ -45,6 +45,7 @@ WITHOUT_SUCCESSOR = (
     "--tokenizer-pool-type",
     "--lora-extra-vocab-size",
     "--enable-log-requests",
+    "--mamba-cache-mode",
 )
 RENAMED = {"--override-pooler-config": "--pooler-config"}
 REPLACED = {

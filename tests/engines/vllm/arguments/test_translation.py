@@ -107,3 +107,12 @@ def test_a_flag_that_the_scan_misses_is_kept_where_the_version_has_it():
     node = gpu_node(H100_79GI, version="0.11.2", flags=["--port", "--host", "--max-model-len"])
     flags = ("--guided-decoding-backend", "xgrammar", "--swap-space", 4, "--enable-log-requests")
     assert as_asked(node, model(), *flags).codes("warning") == []
+
+
+def test_the_mamba_cache_mode_is_dropped_where_prefix_caching_decides_it():
+    def argv(version):
+        node = gpu_node(H100_79GI, version=version)
+        return plan(node, model("hybrid-9b"), "--mamba-cache-mode", "align").argv
+
+    assert "--mamba-cache-mode" in argv("0.34.0")
+    assert "--mamba-cache-mode" not in argv("0.35.0")
