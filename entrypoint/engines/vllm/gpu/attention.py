@@ -17,9 +17,9 @@ from entrypoint.util.units import parse_version
 
 BACKEND, SAMPLER = "VLLM_ATTENTION_BACKEND", "VLLM_USE_FLASHINFER_SAMPLER"
 NO_VERSION_CHECK = "FLASHINFER_DISABLE_VERSION_CHECK"
-# From this version, FlashInfer is taken to tolerate packages of another version. 0.6.16 raises at
+# From this version, FlashInfer is taken to tolerate packages of another version. 0.7.0 raises at
 # import, and 0.7.6 only warns.
-TOLERATES_MISMATCH = (0, 7, 0)
+TOLERATES_MISMATCH = (0, 7, 1)
 
 NO_FUSION = SetFlag("--compilation-config.pass_config.fuse_allreduce_rms", "false")
 
