@@ -45,6 +45,15 @@
   fix: pass `--max-num-batched-tokens {needed}`, or leave it unset
   source: https://github.com/vllm-project/vllm/pull/33109
   sample: Value error, max_num_batched_tokens (256) is smaller than max_model_len (512).
+- code: crash.batch-too-small
+  order: 2115
+  match: Chunked prefill is disabled, but one step fits only (?P<batch>-?\d+) prompt tokens
+  cause: without chunked prefill, a batch has room for only {batch} tokens, which is less than the context
+  fix: raise `--max-num-batched-tokens`, or lower `--max-model-len`
+  source: vLLM 0.36, config/vllm.py
+  sample: >-
+    Value error, Chunked prefill is disabled, but one step fits only 2044 prompt tokens with the
+    configured budget and draft slots.
 - code: crash.parallel-heads
   order: 2120
   match: attention heads \((?P<heads>\d+)\) must be divisible by tensor parallel size \((?P<size>\d+)\)
