@@ -84,7 +84,12 @@ def make_plan(request: Request, source: MachineSource) -> Plan:
     plan = _run_engine_steps(request, source)
     if settings.mode == "observe":
         return _observed(plan, as_asked(request, source))
-    warnings = [each.conflict or each.code for each in plan.findings if each.level == "warning"]
+    # An entry of PREFLIGHT_SKIP that names nothing hides nothing, so it cannot harm the start.
+    warnings = [
+        each.conflict or each.code
+        for each in plan.findings
+        if each.level == "warning" and each.code != codes.SKIP_UNKNOWN
+    ]
     if settings.mode == "strict" and warnings:
         warned = ",".join(dict.fromkeys(warnings))
         fix = Fix("follow the warnings' fixes, or set ", SetEnv("PREFLIGHT_SKIP", warned))

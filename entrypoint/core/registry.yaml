@@ -73,6 +73,7 @@ The start:
     cause: >-
       `PREFLIGHT_SKIP` has an entry that names no code and no conflict.
     fix: Use the code that the line suggests, or remove the entry.
+    limits: Strict mode does not refuse a start for this warning.
   mode.observe:
     levels: [info]
     cause: >-
