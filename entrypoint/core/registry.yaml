@@ -221,8 +221,6 @@ Arguments:
         vLLM's `--lora-modules` needs `--enable-lora`.
       request-metrics: >-
         vLLM's `--enable-per-request-metrics` excludes `--disable-log-stats`.
-      unquantized-weights: >-
-        vLLM's `--quantization` asks for AWQ or GPTQ, and the weights are not quantised.
       quantization-method: >-
         vLLM's `--quantization` differs from the method that the checkpoint was quantised with.
       v1-on-cpu: >-
@@ -236,8 +234,6 @@ Arguments:
         vLLM rejects a KV connector together with `expandable_segments:True`.
       expandable-all-reduce: >-
         vLLM's custom all-reduce may fail with `expandable_segments:True`.
-      expert-parallel: >-
-        vLLM's `--enable-expert-parallel` needs a model with experts.
       dbo-backend: >-
         vLLM's `--enable-dbo` needs an all2all backend such as DeepEP.
       batch-below-sequences: >-
@@ -944,7 +940,7 @@ GPUs:
   parallel.invalid:
     levels: [warning, error]
     cause: >-
-      The parallel sizes do not divide the model's heads, vocabulary, quantised weights or experts,
+      The parallel sizes do not divide the model's heads, vocabulary or quantised weights,
       or they ask for pipeline stages that the model does not support.
     fix: Use the parallel sizes that the line shows.
     limits: >-

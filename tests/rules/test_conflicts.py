@@ -78,7 +78,6 @@ CASES = {
         "error",
         "--enable-per-request-metrics --disable-log-stats",
     ),
-    "unquantized-weights": Case(NODE, "@smol -q awq", "@smol -q fp8", "warning", "--quantization"),
     "quantization-method": Case(
         NODE, "@qwen-awq -q gptq", "@qwen-awq -q awq_marlin", "error", "--quantization"
     ),
@@ -112,13 +111,6 @@ CASES = {
         f"{EXPANDABLE} @llama-8b -tp 2 --enforce-eager",
         "warning",
         ALLOCATOR,
-    ),
-    "expert-parallel": Case(
-        PAIR,
-        "@llama-8b -tp 2 --enable-expert-parallel",
-        "@deepseek -tp 2 --enable-expert-parallel",
-        "warning",
-        "--enable-expert-parallel",
     ),
     "dbo-backend": Case(
         PAIR,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from entrypoint.core import codes
-from entrypoint.core.certainty import Known, unknown
+from entrypoint.core.certainty import Known
 from entrypoint.core.edits import DropFlag, Fix, SetEnv, SetFlag, UnsetEnv
 from entrypoint.core.finding import Finding, error
 from entrypoint.engines.vllm.arguments import defaults
@@ -12,7 +12,6 @@ from entrypoint.engines.vllm.certainty import runs_as_read, serves_http
 from entrypoint.engines.vllm.gpu.devices import on_these_gpus, visible_gpus
 from entrypoint.engines.vllm.gpu.precision import AMPERE
 from entrypoint.engines.vllm.install import traits
-from entrypoint.engines.vllm.model.quantised import GROUPED
 from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.facts import Checkpoint
 from entrypoint.rules.conflicts import (
@@ -67,13 +66,9 @@ def _asked_method(draft: VllmDraft) -> str:
     return draft.args.text(QUANTIZATION) or ""
 
 
-def _asked_family(draft: VllmDraft) -> str:
-    """Return the requested method without the suffix that only chooses the Marlin kernel."""
-    return _asked_method(draft).removesuffix("_marlin")
-
-
 def _asks_for_another_method(draft: VllmDraft) -> bool:
-    asked, stored = _asked_family(draft), draft.model.quantization if draft.model else None
+    asked = _asked_method(draft).removesuffix("_marlin")  # The suffix only chooses a kernel.
+    stored = draft.model.quantization if draft.model else None
     return asked in DISTINCT and stored in DISTINCT and asked != stored
 
 
@@ -89,22 +84,6 @@ def _keeps_both_methods(draft: VllmDraft) -> Known:
 
 
 QUANTIZATION_CONFLICTS = (
-    Conflict(
-        name="unquantized-weights",
-        when=(
-            lambda draft: _asked_family(draft) in GROUPED,
-            model_where(lambda model: model.quantization is None),
-        ),
-        says=(
-            "--quantization {asked} needs weights that were quantised with that method,"
-            " and these are {model.dtype}"
-        ),
-        values={"asked": _asked_method},
-        about=(QUANTIZATION,),
-        fix=Fix("leave out ", DropFlag(QUANTIZATION), ", or serve a quantised copy of the model"),
-        certainty=unknown("vLLM may find the quantisation settings in another file"),
-        source="vLLM 0.32 stops with `Cannot find the config file for awq`.",
-    ),
     Conflict(
         name="quantization-method",
         when=(_asks_for_another_method,),
@@ -357,23 +336,7 @@ def check_memory_sharing(draft: VllmDraft) -> Iterator[Finding]:
     return check_conflicts(draft, MEMORY_CONFLICTS)
 
 
-# Experts
-
-EXPERT_CONFLICTS = (
-    Conflict(
-        name="expert-parallel",
-        when=(on(EXPERT_PARALLEL), model_where(lambda model: model.verified and not model.moe)),
-        says="--enable-expert-parallel needs experts, and {model.architecture} has none",
-        about=(EXPERT_PARALLEL,),
-        fix=Fix("leave out ", DropFlag(EXPERT_PARALLEL)),
-        certainty=unknown("only vLLM 0.32 was seen to reject this"),
-        source="vLLM 0.32 stops with `Number of experts in the model must be greater than 0`.",
-    ),
-)
-
-
-def check_experts(draft: VllmDraft) -> Iterator[Finding]:
-    return check_conflicts(draft, EXPERT_CONFLICTS)
+# Overlapping batches
 
 
 def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
@@ -410,33 +373,6 @@ def check_overlap(draft: VllmDraft) -> Iterator[Finding]:
     yield named(
         "dbo-backend", error(codes.ARGS_CONFLICT, message, fix, rests_on=fails, about=about)
     )
-
-
-def check_even_shares(draft: VllmDraft) -> Iterator[Finding]:
-    """Warn if the experts must divide evenly among the ranks, and do not.
-
-    Plain expert parallelism accepts uneven shares. Load balancing (--enable-eplb) and the
-    deep_gemm_mega_moe backend do not.
-    """
-    model, args, ranks = draft.model, draft.args, topology_of(draft).expert_shards
-    is_balanced = args.switch("--enable-eplb")
-    is_mega = args.text("--moe-backend") == "deep_gemm_mega_moe"
-    if model is None or not args.switch(EXPERT_PARALLEL) or not (is_balanced or is_mega):
-        return
-    redundant = args.mapping("--eplb-config").get("num_redundant_experts")
-    redundant = redundant or args.integer("--num-redundant-experts") or 0
-    experts = model.stored.splitting.experts
-    if not experts or not isinstance(redundant, int) or (experts + redundant) % ranks == 0:
-        return
-    message = f"{experts + redundant} experts do not divide evenly among {ranks} ranks"
-    fix = Fix(
-        "leave out ", DropFlag("--moe-backend"), ", or use a number of GPUs that divides them"
-    )
-    if is_balanced:
-        missing = -(experts + redundant) % ranks
-        fix = Fix(f"set num_redundant_experts to {redundant + missing} in --eplb-config")
-    fails = unknown("models differ in which experts they count")
-    yield error(codes.PARALLEL_INVALID, message, fix, rests_on=fails)
 
 
 # The batch's size

@@ -6,7 +6,7 @@ import pytest
 
 from support.cards import H100
 from support.models import model
-from support.planning import SERIOUS, followed, gpu, gpu_node, plan, run, vllm_pod
+from support.planning import followed, gpu, gpu_node, plan, run, vllm_pod
 from support.vllm_arguments import EXPANDABLE, NIXL_FLAGS, NODE_WITH_LISTS
 
 LMCACHE = """--kv-transfer-config {"kv_connector":"LMCacheConnectorV1"}"""
@@ -53,27 +53,6 @@ def test_overlapping_batches_needs_its_backend(version, flags, variable, is_refu
     words = [model("deepseek"), "--enable-dbo", *flags.split()]
     planned = plan(pair, *words, **(env if variable else {}))
     assert planned.codes("error") == ["args.conflict"] * is_refused
-
-
-def test_some_ways_of_serving_experts_need_even_shares():
-    """vllm-project/vllm#52435"""
-
-    def planned(*flags):
-        three = gpu_node(H100, H100, H100)
-        return plan(three, model("deepseek"), "-dp", 3, "--enable-expert-parallel", *flags)
-
-    assert "64 experts" in planned("--moe-backend", "deep_gemm_mega_moe").said("parallel.invalid")
-    assert "num_redundant_experts to 2" in planned("--enable-eplb").said("parallel.invalid")
-    even = planned("--enable-eplb", "--eplb-config", '{"num_redundant_experts": 2}')
-    assert even.codes(*SERIOUS) == planned().codes(*SERIOUS) == []
-
-
-def test_expert_parallelism_needs_experts():
-    """vLLM 0.32 stops with "Number of experts in the model must be greater than 0"."""
-    pair, flags = gpu_node(H100, H100), ("-tp", 2, "--enable-expert-parallel")
-    dense = plan(pair, model("llama-8b"), *flags)
-    assert (dense.refused, dense.codes(*SERIOUS)) == (False, ["args.conflict"])
-    assert plan(pair, model("deepseek"), *flags).codes(*SERIOUS) == []
 
 
 @pytest.mark.parametrize(("parser", "status"), [(["--tool-call-parser", "$(P)"], 0), ([], 78)])

@@ -36,11 +36,6 @@ def test_a_method_that_is_not_the_checkpoints_is_refused():
         assert plan(H100_PAIR, model("qwen-awq"), "--quantization", same).codes(*SERIOUS) == []
 
 
-def test_only_some_methods_quantise_as_they_load():
-    assert plan(H100_PAIR, model(), "--quantization", "awq").codes(*SERIOUS) == ["args.conflict"]
-    assert plan(H100_PAIR, model(), "--quantization", "fp8").codes(*SERIOUS) == []
-
-
 def test_a_split_through_a_quantised_group_warns(tmp_path):
     """In QwenLM/Qwen3-VL#831, 29,568 columns make 231 groups."""
     settings = {"quant_method": "awq", "bits": 4, "group_size": 128}
