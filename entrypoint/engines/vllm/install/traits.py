@@ -64,7 +64,7 @@ KEEPS_BITSANDBYTES_WHOLE = Trait(
     "rejects tensor parallelism for bitsandbytes weights", ("0.6.1", "0.6.2"), ("0.27.1", "0.28.0")
 )
 TABLES_ON_HOST = Trait("keeps n-gram tables in host memory", ("0.29.0", "0.30.0"))
-ADAPTS_QWEN4 = Trait("reads a qwen4_moe config that no table lists", ("0.35.0", "0.36.0"))
+ADAPTS_QWEN4 = Trait("reads qwen4_moe configs with any transformers", ("0.35.0", "0.36.0"))
 GGUF = Trait("reads GGUF", ("0.5.4", "0.5.5"), ("0.23.0", "0.24.0"))
 YARN_MULTIPLIES = Trait("multiplies the length by YaRN's factor", went=("0.29.0", "0.30.0"))
 PROPORTIONAL_MULTIPLIES = Trait(
