@@ -163,6 +163,13 @@ Arguments:
     levels: [change, warning]
     cause: A flag belongs to KServe's own server or to the other engine.
     fix: Use this engine's name for the flag.
+  args.module:
+    levels: [warning, error]
+    cause: This vLLM lacks the module that `python -m` names.
+    fix: Run the module that the line shows, or `vllm serve`.
+    limits: >-
+      vLLM has announced that 0.37 removes `vllm.entrypoints.openai.api_server`. That release was
+      not checked, so it gets only a warning, and none if it still has the module.
   args.removed:
     levels: [change, warning, error]
     cause: This version of the engine lacks the flag.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from entrypoint.core.finding import Finding
 from entrypoint.engines.engine import Describer, Engine, Planner, Words
-from entrypoint.engines.vllm import API_SERVER, NAME, SECTION
+from entrypoint.engines.vllm import NAME, SECTION, SERVER_MODULES
 from entrypoint.machine.facts import Install
 from entrypoint.machine.probes import Probes
 from entrypoint.request.request import EngineSettings
@@ -47,7 +47,8 @@ class VllmEngine(Engine):
         if name == self.name and words[1:2] == ("serve",):
             return words[:2], words[2:]
         length = 4 if words[1:2] == ("-u",) else 3
-        if re.fullmatch(r"python[\d.]*", name) and words[length - 2 : length] == ("-m", API_SERVER):
+        runs_server = words[length - 2 : length] in (("-m", module) for module in SERVER_MODULES)
+        if re.fullmatch(r"python[\d.]*", name) and runs_server:
             return words[:length], words[length:]
         return None
 
@@ -56,9 +57,10 @@ class VllmEngine(Engine):
 
         Releases before 0.5.2 have no `vllm` script.
         """
-        from entrypoint.engines.vllm.install.packages import python_has_vllm
+        from entrypoint.engines.vllm.install.packages import server_module
 
-        return ("python3", "-m", API_SERVER) if python_has_vllm("python3", env) else None
+        module = server_module("python3", env)
+        return ("python3", "-m", module) if module else None
 
     def probe(self, probes: Probes, program: str) -> Install:
         from entrypoint.engines.vllm.install.probe import probe

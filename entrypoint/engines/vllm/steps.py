@@ -15,6 +15,7 @@ from entrypoint.engines.vllm.arguments import (
     engine_kwargs,
     grammar,
     model_name,
+    module,
     paths,
     registered_names,
     server,
@@ -66,6 +67,7 @@ FIRST: Sequence[Step] = (
     summary_lines.describe_engine,
     container.check_own_variables,
     # These steps repair and check the variables and the arguments.
+    module.check_module,
     variables.drop_service_links,
     variables.drop_dead_variables,
     variables.repair_integers,

@@ -22,6 +22,7 @@ NO_SUCH_TYPE = ["org/m", "--dtype", "float7"]
         (["vllm", "serve"], False),
         (["sh", "-c", 'cd /; exec vllm serve \\\n "$@" > log', "sh"], False),
         (["python3", "-m", "vllm.entrypoints.openai.api_server", "--model"], True),
+        (["python3", "-m", "vllm.entrypoints.launchers.api_server.entry", "--model"], True),
         (["/opt/venv/bin/vllm", "serve"], True),
     ],
 )

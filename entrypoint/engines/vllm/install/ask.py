@@ -14,9 +14,13 @@ import runpy
 import sys
 from collections.abc import Callable, Iterable
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from typing import Any, NoReturn
 
-API_SERVER = "vllm.entrypoints.openai.api_server"
+SERVER_MODULES = (
+    "vllm.entrypoints.openai.api_server",
+    "vllm.entrypoints.launchers.api_server.entry",
+)
 # This maps each kind of value that a flag's converter may accept to a sample of it.
 SAMPLES = {"int": "1", "float": "0.5", "size": "1k", "auto": "auto", "none": "None", "json": "{}"}
 ANY_TEXT, BROKEN_JSON = "any text", "{a}"
@@ -62,14 +66,22 @@ def server_parser() -> argparse.ArgumentParser:
             sys.argv = ["vllm", "serve", "model"]
             scripts[0].load()()
         else:
-            sys.argv = [API_SERVER]
-            runpy.run_module(API_SERVER, run_name="__main__")
+            module = next(filter(_is_installed, SERVER_MODULES), SERVER_MODULES[0])
+            sys.argv = [module]
+            runpy.run_module(module, run_name="__main__")
     except ParserBuilt as built:
         parser: argparse.ArgumentParser = built.args[0]
         return parser
     finally:
         setattr(argparse.ArgumentParser, "parse_known_args", parse)  # noqa: B010
     raise RuntimeError("vLLM built no argparse parser for its server")
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:  # A package above the module is absent.
+        return False
 
 
 def _serve_parser(parser: argparse.ArgumentParser) -> argparse.ArgumentParser | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from entrypoint.engines.vllm import API_SERVER, SERVER_MODULES
 from entrypoint.machine.programs import script_head, which
 from entrypoint.util.deadline import running
 
@@ -115,12 +116,20 @@ def _ask_interpreter(
     return Site(tuple(dict.fromkeys(folders)), located)
 
 
-def python_has_vllm(name: str, env: Mapping[str, str]) -> bool:
+def server_module(name: str, env: Mapping[str, str]) -> str | None:
+    """Return the module that starts the server in this Python, or None if it has no vLLM."""
     python = which(name, env)
     try:
-        return python is not None and site_of(python, env).package("vllm") is not None
+        package = site_of(python, env).package("vllm") if python else None
     except (OSError, ValueError):
-        return False
+        return None
+    if package is None:
+        return None
+
+    def is_installed(module: str) -> bool:
+        return os.path.isfile(os.path.join(package, *module.split(".")[1:]) + ".py")
+
+    return next(filter(is_installed, SERVER_MODULES), API_SERVER)
 
 
 def interpreter_of(program: str, env: Mapping[str, str]) -> str | None:

@@ -51,6 +51,16 @@ MEDIA_CACHE_VARIABLE = _reads("VLLM_MM_INPUT_CACHE_GIB", ("0.7.3", "0.8.0"), ("0
 
 # Starting
 SERVE_COMMAND = Trait("has the `vllm serve` command", ("0.5.1", "0.5.2"))
+OPENAI_MODULE = Trait(
+    "runs as the module vllm.entrypoints.openai.api_server",
+    went=("0.36.0", "0.37.0"),  # That module announces this in 0.36.
+    sign=Sign("openai-module", "entrypoints/openai/api_server.py", "__main__"),
+)
+ENTRY_MODULE = Trait(
+    "runs as the module vllm.entrypoints.launchers.api_server.entry",
+    ("0.28.0", "0.29.0"),
+    sign=Sign("entry-module", "entrypoints/launchers/api_server/entry.py", "__main__"),
+)
 LAST_MODEL_WINS = Trait("prefers --model to the positional model", ("0.9.0.1", "0.9.1"))
 CONFIG_FALSE = Trait("obeys a `false` in its config file", ("0.27.1", "0.28.0"))
 BARE_TENSOR_NAMES = Trait("loads tensor names that lack `model.`", ("0.6.4", "0.6.5"))

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from support.askable_vllm import install
 from support.models import model
 from support.planning import plan_json, run
@@ -33,3 +35,14 @@ def test_an_engine_that_cannot_be_asked_costs_a_warning_and_leaves_nothing(unpre
         "WARNING prepare.failed: vLLM could not be queried: ImportError: libcuda" in result.stderr
     )
     assert os.listdir(unprepared["PREFLIGHT_RECORDS"]) == []
+
+
+@pytest.mark.parametrize("module", ["openai/api_server", "launchers/api_server/entry"])
+def test_a_vllm_without_a_script_is_asked_through_its_module(module, unprepared, tmp_path):
+    files = {
+        "vllm-0.99.0.dist-info/entry_points.txt": "",
+        f"vllm/entrypoints/{module}.py": "from vllm.moved.parser_args import main\nmain()",
+    }
+    tree(tmp_path / "site", files)
+    assert run("prepare", env=unprepared).returncode == 0
+    assert "--port | 1 | int" in install(unprepared)["parser"]

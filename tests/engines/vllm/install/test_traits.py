@@ -9,7 +9,12 @@ from support.models import write
 from support.planning import gpu, gpu_node, plan
 from support.vllm_releases import NEWEST_VERSION, NEXT_PATCH, NEXT_VERSION, release
 
-TRAITS = [trait for trait in vars(traits).values() if isinstance(trait, traits.Trait)]
+ANNOUNCED = [traits.OPENAI_MODULE]  # These traits go in a release that was not read.
+TRAITS = [
+    trait
+    for trait in vars(traits).values()
+    if isinstance(trait, traits.Trait) and trait not in ANNOUNCED
+]
 LIMITS = {"parallel.invalid", "args.conflict", "gpu.uuid"}
 
 
@@ -18,6 +23,10 @@ def test_every_span_lies_between_releases_that_were_read():
     spans = [tuple(map(Version, span)) for t in TRAITS for span in (t.came, t.went) if span]
     assert [span for span in spans if not set(span) <= read or span[0] > span[1]] == []
     assert len({trait.meaning for trait in TRAITS}) == len(TRAITS)
+
+
+def test_an_announced_change_is_reviewed_once_its_release_is_read():
+    assert [trait for trait in ANNOUNCED if Version(trait.went[1]) <= Version(NEWEST_VERSION)] == []
 
 
 UNCHECKED = [
