@@ -168,6 +168,7 @@ Arguments:
     cause: This vLLM lacks the module that `python -m` names.
     fix: Run the module that the line shows, or `vllm serve`.
     limits: >-
+      Only a Python that is named by its path is checked, because any other start runs `vllm serve`.
       vLLM has announced that 0.37 removes `vllm.entrypoints.openai.api_server`. That release was
       not checked, so it gets only a warning, and none if it still has the module.
   args.removed:

@@ -17,7 +17,7 @@ from support.trees import tree
 
 pytestmark = pytest.mark.vllm
 
-# This prints whether vLLM accepts the model info in its cache. It would inspect the class otherwise.
+# This fails unless vLLM accepts the model info in its cache, as it cannot inspect the class itself.
 USES_MODEL_INFO = """
 from vllm.model_executor.models import registry
 registry._run_in_subprocess = None

@@ -1,4 +1,8 @@
-"""Check that this release has the module from which `python -m` starts the server."""
+"""Check that this release has the module from which `python -m` starts the server.
+
+Only a Python that was named by its path keeps its module. Any other start runs the installed
+command.
+"""
 
 from collections.abc import Iterator
 

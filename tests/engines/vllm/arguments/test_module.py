@@ -10,12 +10,20 @@ from support.models import model
 from support.planning import SERIOUS, gpu_node, plan
 from support.trees import tree
 
+PYTHON = "/opt/venv/bin/python3.14"
 OPENAI = "vllm.entrypoints.openai.api_server"
 ENTRY = "vllm.entrypoints.launchers.api_server.entry"
 
 
 @pytest.mark.parametrize("module", [OPENAI, ENTRY])
-@pytest.mark.parametrize("python", [["python3"], ["/opt/venv/bin/python3.14", "-u"]])
+@pytest.mark.parametrize("version", ["0.28.0", "0.36.0", "0.99.0"])
+def test_a_bare_python_becomes_vllm_serve_whichever_module_the_release_has(version, module):
+    planned = plan(gpu_node(H100, version=version), "python3", "-m", module, "--model", model())
+    assert (planned.argv, planned.codes(*SERIOUS)) == (("vllm", "serve", str(model())), [])
+
+
+@pytest.mark.parametrize("module", [OPENAI, ENTRY])
+@pytest.mark.parametrize("python", [[PYTHON], [PYTHON, "-u"]])
 def test_a_module_gets_the_model_as_a_flag(python, module):
     """In vLLM 0.36, both modules parse a positional model and then ignore it."""
     planned = plan(gpu_node(H100, version="0.36.0"), *python, "-m", module, model())
@@ -38,7 +46,7 @@ def test_a_module_gets_the_model_as_a_flag(python, module):
 )
 def test_a_release_that_lacks_one_module_is_pointed_to_the_other(module, version, signs, level):
     node = gpu_node(H100, version=version, traits=signs)
-    planned = plan(node, "python3", "-m", module, "--model", model())
+    planned = plan(node, PYTHON, "-m", module, "--model", model())
     found = [each for each in planned.findings if each.code == "args.module"]
     assert [each.level for each in found] == [level] * bool(level)
     assert all(({OPENAI, ENTRY} - {module}).pop() in str(each.fix) for each in found)
