@@ -47,7 +47,7 @@ class VllmEngine(Engine):
         if name == self.name and words[1:2] == ("serve",):
             return words[:2], words[2:]
         length = 4 if words[1:2] == ("-u",) else 3
-        runs_server = words[length - 2 : length] in (("-m", module) for module in SERVER_MODULES)
+        runs_server = words[length - 2 : length] in [("-m", module) for module in SERVER_MODULES]
         if re.fullmatch(r"python[\d.]*", name) and runs_server:
             return words[:length], words[length:]
         return None
