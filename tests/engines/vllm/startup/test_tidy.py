@@ -55,7 +55,7 @@ def test_an_upgrade_with_equal_versions_sizes_and_times_runs_the_new_code(
         lambda data: data[:100],
         lambda data: data[:10],
         lambda data: data[:16] + bytes(len(data) - 16),
-        lambda data: data.replace(b"\x2a\0\0\0", b"\x2b\0\0\0"),
+        lambda data: data.replace(b"answer", b"answez"),
     ],
     ids=["cut", "header cut", "zeroed", "still loads"],
 )
