@@ -42,5 +42,7 @@ def test_official_wheels(version, cubins, cuda):
     assert install.edited is False
     told = Release(Vllm(version=version))
     assert set(install.flags) <= told.spellings
-    signed = [trait for trait in vars(traits).values() if getattr(trait, "sign", None)]
+    signed = [
+        trait for trait in vars(traits).values() if isinstance(trait, traits.Trait) and trait.sign
+    ]
     assert {t.sign.name for t in signed if told.has(t).yes} == set(install.traits)
