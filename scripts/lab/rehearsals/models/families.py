@@ -138,7 +138,7 @@ FAMILIES = {
         id_keys={f"{role}_index": token for role, token in GEMMA_IMAGE_ROLES.items()},
         placeholders={"image": "<start_of_image>"},
         # Gemma's processor puts blank lines around an image, and vLLM looks up their ids.
-        tokens=(*GEMMA.tokens, "\n\n", "\n\n\n", "\n\n\n\n"),
+        tokens=(*GEMMA.tokens, "\n", "\n\n", "\n\n\n", "\n\n\n\n"),
         files={
             "processor_config.json": {
                 "processor_class": "Gemma3Processor",

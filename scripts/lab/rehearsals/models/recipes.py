@@ -48,6 +48,7 @@ def _quantised(plain: Models) -> Models:
         "Llama-3.3-70B-FP8": quantised.modelopt_fp8(large_llama),
         "Llama-3.3-70B-NVFP4": quantised.modelopt_nvfp4(large_llama),
         "Qwen2.5-1.5B-AWQ": quantised.awq(plain["Qwen2.5-1.5B"]),
+        "Qwen2.5-1.5B-FP8": quantised.fp8_blocks(plain["Qwen2.5-1.5B"]),
         "Qwen2.5-7B-AWQ": quantised.awq(plain["Qwen2.5-7B"]),
         "Qwen2.5-7B-GPTQ": quantised.gptq(plain["Qwen2.5-7B"]),
         "Qwen2.5-VL-7B-AWQ": quantised.awq(plain["Qwen2.5-VL-7B"]),
@@ -124,7 +125,8 @@ def _with_wrong_files(models: Models) -> Models:
 
 
 def _with_wrong_drafts(models: Models) -> Models:
-    return {"no-mtp-layer": models["DeepSeek-R1"].without_tensors(r"\.layers\.61\.")}
+    # The model must be unquantised, because only then does vLLM look for missing tensors.
+    return {"no-mtp-layer": models["Qwen3.6-27B"].without_tensors(r"^mtp\.")}
 
 
 def _adapters(models: Models) -> dict[str, Adapter]:

@@ -80,6 +80,8 @@ def _stand_in(family: Family) -> Vocabulary:
         return Vocabulary(files, {})
 
     settings["chat_template"] = _chat_template(family, *family.turn)
+    if family.placeholders:  # A processor reads the template from a file of its own.
+        files["chat_template.jinja"] = settings["chat_template"]
     roles = {f"{role}_id": ids.get(family.roles.get(role)) for role in ROLES_IN_CONFIG}
     marks = {key: ids[token] for key, token in family.id_keys.items()}
     return Vocabulary(files | {"generation_config.json": roles}, roles | marks)

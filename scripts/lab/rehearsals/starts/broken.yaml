@@ -75,8 +75,8 @@ splits:
     flags: --tensor-parallel-size 4
     says: not aligned with the quantized weight shape
   fp8-blocks-cut-in-two:
-    twin: qwen3-235b
-    flags: --tensor-parallel-size 8
+    twin: fp8-blocks-on-two
+    flags: --tensor-parallel-size 4
     says: is not divisible by weight quantization
   more-ranks-than-cards:
     twin: llama-70b-on-four
@@ -172,6 +172,14 @@ kernels:
     says: FLASH_ATTN
   nvfp4-cache-on-hopper:
     twin: qwen3-8b
+    flags: --kv-cache-dtype nvfp4_4over6
+    says: kv_cache_dtype not supported
+  nvfp4-cache-with-sinks-on-hopper:
+    twin: mxfp4
+    flags: --kv-cache-dtype nvfp4
+    says: No valid attention backend
+  flash-attention-with-an-nvfp4-cache:
+    twin: qwen3-8b-with-flash-attention
     flags: --kv-cache-dtype nvfp4
     says: kv_cache_dtype not supported
   blackwell-experts-on-hopper:
@@ -334,9 +342,9 @@ drafts:
       --speculative-config '{"method": "mtp", "num_speculative_tokens": 1}'
     says: mtp
   mtp-without-its-layer:
-    twin: deepseek-mtp
+    twin: qwen-mtp
     model: no-mtp-layer
-    says: "61"
+    says: were not initialized from checkpoint
   another-vocabulary:
     twin: small-model
     flags: >-

@@ -205,7 +205,7 @@ vision:
 audio:
   whisper:
     model: whisper-medium
-    gpu: L4
+    gpu: L4:2
   qwen2-audio:
     model: Qwen2-Audio-7B
     flags: >-
@@ -314,10 +314,14 @@ tp:
     model: Qwen2.5-1.5B-AWQ
     flags: --tensor-parallel-size 2
     gpu: L4:4
+  fp8-blocks-on-two:
+    model: Qwen2.5-1.5B-FP8
+    flags: --tensor-parallel-size 2
+    gpu: L4:4
   qwen3-235b:
     model: Qwen3-235B-A22B
     flags: --tensor-parallel-size 4
-    gpu: H200:8
+    gpu: H200:4
   gpt-oss-120b:
     model: gpt-oss-120b
     flags: --tensor-parallel-size 2 --no-enable-prefix-caching
