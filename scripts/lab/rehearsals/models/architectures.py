@@ -151,6 +151,7 @@ def _with_state() -> dict[str, Architecture]:
 
 
 def _multimodal() -> dict[str, Architecture]:
+    scout_vision = _size(34, 1408, 5632, 16) | {"image_size": 336, "vision_output_dim": 4096}
     qwen3_vl_text = {
         "model_type": "qwen3_vl_text",
         "vocab_size": 151936,
@@ -182,6 +183,12 @@ def _multimodal() -> dict[str, Architecture]:
         ),
         "gemma-3-27b": _recorded(
             "google/gemma-3-27b-it", "gemma3", vision_config={"vision_use_head": False}
+        ),
+        "gemma-4-31B": _recorded(
+            "google/gemma-4-31B-it", "gemma4", vision_config={"head_dim": 72, "standardize": True}
+        ),
+        "Llama-4-Scout": _recorded(
+            "meta-llama/Llama-4-Scout-17B-16E-Instruct", "llama4", vision_config=scout_vision
         ),
         "llava-1.5-7b": _recorded(
             "llava-hf/llava-1.5-7b-hf",

@@ -70,6 +70,15 @@ GEMMA_IMAGE_ROLES = {
     "eoi_token": "<end_of_image>",
     "image_token": "<image_soft_token>",
 }
+GEMMA4_MEDIA_ROLES = {
+    "boi_token": "<|image>",
+    "eoi_token": "<image|>",
+    "image_token": "<|image|>",
+    "boa_token": "<|audio>",
+    "eoa_token": "<audio|>",
+    "audio_token": "<|audio|>",
+    "video_token": "<|video|>",
+}
 
 FAMILIES = {
     "qwen2": QWEN2,
@@ -149,6 +158,52 @@ FAMILIES = {
                 "processor_class": "Gemma3Processor",
                 "image_processor_type": "Gemma3ImageProcessor",
                 "size": {"height": 896, "width": 896},
+            },
+        },
+    ),
+    "gemma4": Family(
+        roles=GEMMA.roles | GEMMA4_MEDIA_ROLES,
+        turn=("<|turn>ROLE\n", "<turn|>\n"),
+        tokens=(
+            *("<|turn>", "<turn|>", "<|channel>", "<channel|>", '<|"|>'),
+            *("<|tool_call>", "<tool_call|>", "<|tool_response>", "<tool_response|>"),
+        ),
+        id_keys={f"{role}_id": token for role, token in GEMMA4_MEDIA_ROLES.items()},
+        placeholders={"image": "<|image|>", "video": "<|video|>", "audio": "<|audio|>"},
+        files={
+            "processor_config.json": {
+                "processor_class": "Gemma4Processor",
+                "image_processor": {"image_processor_type": "Gemma4ImageProcessor"},
+                "video_processor": {"video_processor_type": "Gemma4VideoProcessor"},
+                "feature_extractor": {"feature_extractor_type": "Gemma4AudioFeatureExtractor"},
+            }
+        },
+    ),
+    "llama4": Family(
+        roles={
+            "bos_token": "<|begin_of_text|>",
+            "eos_token": "<|eot|>",
+            "pad_token": "<|finetune_right_pad|>",
+        },
+        turn=("<|header_start|>ROLE<|header_end|>\n\n", "<|eot|>"),
+        tokens=(
+            *("<|header_start|>", "<|header_end|>", "<|python_start|>", "<|python_end|>"),
+            *("<|image|>", "<|tile_x_separator|>", "<|tile_y_separator|>"),
+        ),
+        id_keys={
+            "boi_token_index": "<|image_start|>",
+            "eoi_token_index": "<|image_end|>",
+            "image_token_index": "<|patch|>",
+        },
+        placeholders={"image": "<|image|>"},
+        files={
+            "processor_config.json": {"processor_class": "Llama4Processor", "patch_size": 14},
+            "preprocessor_config.json": CENTRED_COLOURS
+            | {
+                "processor_class": "Llama4Processor",
+                "image_processor_type": "Llama4ImageProcessorFast",
+                "max_patches": 16,
+                "size": {"height": 336, "width": 336},
             },
         },
     ),

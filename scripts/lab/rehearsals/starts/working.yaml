@@ -198,6 +198,16 @@ vision:
     model: gemma-3-27b
     flags: --max-model-len 32768
     gpu: H200
+  gemma4-31b:
+    model: gemma-4-31B
+    flags: >-
+      --max-model-len 32768 --reasoning-parser gemma4
+      --enable-auto-tool-choice --tool-call-parser gemma4
+    gpu: H200
+  llama4-scout:
+    model: Llama-4-Scout
+    flags: --tensor-parallel-size 8 --max-model-len 131072
+    gpu: H100:8
   llava:
     model: llava-1.5-7b
     gpu: A100-40GB
