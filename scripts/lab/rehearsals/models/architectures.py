@@ -19,7 +19,7 @@ SHAPE_TABLES = (DATA / "working_shapes.jsonl", DATA / "model_shapes.jsonl")
 @dataclass(frozen=True)
 class Architecture:
     config: Config
-    family: str  # This is a key of families.FAMILIES, or of families.BORROWED.
+    family: str  # This is a key of TEXT_FAMILIES, MEDIA_FAMILIES or BORROWED.
 
 
 @functools.cache

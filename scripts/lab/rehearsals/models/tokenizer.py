@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lab.models import CHAT, checkpoint
-from lab.rehearsals.models.families import BORROWED, FAMILIES, Family
+from lab.rehearsals.models.families import BORROWED, TEXT_FAMILIES, Family
+from lab.rehearsals.models.media_families import MEDIA_FAMILIES
 
 WORDS = 30000  # The special tokens must fit after these in the smallest vocabulary, Mistral's.
 BORROWED_FILES = ("*token*", "vocab*", "merges*", "normalizer*", "preprocessor*", "generation*")
@@ -97,4 +98,4 @@ def _borrowed(real: Path) -> Vocabulary:
 def vocabulary(family: str) -> Vocabulary:
     if family in BORROWED:
         return _borrowed(checkpoint(BORROWED[family]))
-    return _stand_in(FAMILIES[family])
+    return _stand_in((TEXT_FAMILIES | MEDIA_FAMILIES)[family])
