@@ -119,9 +119,10 @@ def _with_experts() -> dict[str, Architecture]:
 
 
 def _with_state() -> dict[str, Architecture]:
+    tower = {"deepstack_visual_indexes": [], "num_position_embeddings": 2304}
     return {
-        "Qwen3.6-27B": _recorded("Qwen/Qwen3.6-27B", "qwen3_vl"),
-        "Qwen3.6-35B-A3B": _recorded("Qwen/Qwen3.6-35B-A3B", "qwen3_vl"),
+        "Qwen3.6-27B": _recorded("Qwen/Qwen3.6-27B", "qwen3_vl", vision_config=tower),
+        "Qwen3.6-35B-A3B": _recorded("Qwen/Qwen3.6-35B-A3B", "qwen3_vl", vision_config=tower),
         "Nemotron-3-Nano-30B": _recorded(
             "nvidia/NVIDIA-Nemotron-3-Nano-30B-A3B-BF16",
             "qwen3",
