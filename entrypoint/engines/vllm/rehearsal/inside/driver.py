@@ -1,6 +1,5 @@
 """Stand in for NVIDIA's driver libraries, without a compiler."""
 
-import contextlib
 import ctypes
 import os
 import re
@@ -28,8 +27,8 @@ def pretend(card: PretendedCard, library_folder: str) -> None:
     # library can therefore bear that name, as long as symbols are looked up only when called.
     with open("/proc/self/maps") as maps:
         (harmless, *_) = re.findall(r"(?m)/\S*/libc[.-][\w.]*$", maps.read())
-    with contextlib.suppress(FileExistsError):
-        os.symlink(harmless, os.path.join(library_folder, "libcuda.so.1"))
+    if not os.path.exists(link := os.path.join(library_folder, "libcuda.so.1")):
+        os.symlink(harmless, link)
     sys.setdlopenflags(os.RTLD_LAZY)
     load: Any = ctypes.CDLL.__new__
 
