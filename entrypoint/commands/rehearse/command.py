@@ -77,7 +77,7 @@ def rehearse(
     if options.log:
         lines = mask(performance.log, plan.secrets, is_foreign=True).splitlines()
         print(*map(printable, lines), sep="\n", file=sys.stderr)
-    rehearsal = judge(performance, started.argv, plan.secrets)
+    rehearsal = judge(performance, draft.args.options, plan.secrets)
     return replace(rehearsal, findings=(*notes, *rehearsal.findings)), plan.secrets
 
 

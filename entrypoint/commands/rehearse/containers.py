@@ -100,7 +100,7 @@ def _rehearsed(result: Checked, asked: AnyDraft, session: Session, may_use_hub: 
         start = RehearsedStart(replace(draft, env=env, program=program), reserve, may_use_hub)
         performance = session.perform(plan.engine, start)
         performance = _doubted(performance, result, [*argv[1:], *(env[name] for name in own)])
-    rehearsal = judge(performance, plan.argv, result.plan.secrets)
+    rehearsal = judge(performance, draft.args.options, result.plan.secrets)
     return replace(result.with_findings(rehearsal.findings), rehearsal=rehearsal)
 
 

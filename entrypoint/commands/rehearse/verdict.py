@@ -12,6 +12,7 @@ from entrypoint.core.edits import Fix
 from entrypoint.core.finding import Finding, error, info
 from entrypoint.core.plan import MemoryUse
 from entrypoint.engines.rehearsal_types import EngineFailure, Performance
+from entrypoint.request.arguments import Option
 from entrypoint.util.masking import Secrets, mask
 
 Verdict = Literal["passes", "fails", "unsure"]
@@ -19,6 +20,9 @@ LONGEST_QUOTE = 900  # A finding's message is cut at 2,000 characters.
 SHORTEST_TELLING_VALUE = 4  # A shorter value of a flag may occur in an error by chance.
 # Pydantic adds these to each error. They repeat all of the input, and link to its manual.
 _PYDANTIC_NOISE = re.compile(r" \[type=\w+, input_value=.*|For further information visit \S+")
+_LIST = re.compile(r"[\[{]([^,]*,){6}.*")
+_QUOTED = re.compile(r'"([^"]+)"')
+_COMMON_WORDS = ("model", "auto", "true", "false", "none", "method", "name", "path", "type")
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Rehearsal:
         }
 
 
-def judge(performance: Performance, argv: Sequence[str], secrets: Secrets) -> Rehearsal:
+def judge(performance: Performance, options: Sequence[Option], secrets: Secrets) -> Rehearsal:
     """Return the verdict. A failure counts only if there is no doubt about it."""
     stage, failure, doubt = performance.stage, performance.failure, performance.doubt
     if doubt:
@@ -46,16 +50,18 @@ def judge(performance: Performance, argv: Sequence[str], secrets: Secrets) -> Re
         message = f"the rehearsal stopped at the {stage} stage, and proves nothing, because {doubt}"
         return Rehearsal("unsure", stage, (info(codes.REHEARSAL_UNSURE, message + error_text),))
     if failure:
-        return Rehearsal("fails", stage, (_failed(stage, failure, argv, secrets),))
+        return Rehearsal("fails", stage, (_failed(stage, failure, options, secrets),))
     return Rehearsal("passes", stage, performance.findings, performance.memory)
 
 
-def _failed(stage: str, failure: EngineFailure, argv: Sequence[str], secrets: Secrets) -> Finding:
-    flags = flags_at_fault(failure, argv)
+def _failed(
+    stage: str, failure: EngineFailure, options: Sequence[Option], secrets: Secrets
+) -> Finding:
+    flags = flags_at_fault(failure, options)
     clues = (
         f"It was loading the tensor {failure.tensor}" if failure.tensor else "",
         f"The error concerns {' and '.join(flags)}" if flags else "",
-        f"It was raised at {failure.place}" if failure.place and stage != "arguments" else "",
+        f"It was raised at {failure.place}" if failure.place else "",
     )
     sentences = (f"the engine stops at the {stage} stage: {_quote(failure, secrets)}", *clues)
     causes = diagnose([failure.traceback.encode(errors="replace")], has_failed=True).findings
@@ -90,23 +96,25 @@ def _general_fix(failure: EngineFailure, flags: Sequence[str]) -> Fix:
     return Fix("follow the engine's message. `llm-entrypoint rehearse --log` prints its whole log")
 
 
-def flags_at_fault(failure: EngineFailure, argv: Sequence[str]) -> list[str]:
+def flags_at_fault(failure: EngineFailure, options: Sequence[Option]) -> list[str]:
     """Return the start's flags whose name or value occurs in the error, or in its line of code."""
-    text = _PYDANTIC_NOISE.sub("", f"{failure.words} {failure.cause or ''} {failure.source}")
-    words = set(re.findall(r"[\w.-]*\w", text.replace("_", "-").lower()))
-    words |= {word.lstrip("-").rpartition(".")[2] for word in words}
+    words = _PYDANTIC_NOISE.sub("", failure.words)
+    # A list of the valid choices may hold the value of a flag that has nothing to do with it.
+    text = _spaced(f"{_LIST.sub('', words)} {failure.cause or ''} {failure.source}")
     found = []
-    for argument, following in zip(argv, (*argv[1:], ""), strict=True):
-        flag, equals, value = argument.partition("=")
-        if not equals and not following.startswith("-"):
-            value = following
-        # A JSON value is telling through its strings, and not through its keys alone.
-        values = re.findall(r'"([^"]+)"', value) or [value]
-        names = {each.replace("_", "-").lower() for each in (flag.lstrip("-"), *values)}
-        telling = {name for name in names if len(name) >= SHORTEST_TELLING_VALUE} - _COMMON_WORDS
-        if re.match(r"--?[a-z]", flag) and (telling & words or flag in words):
-            found.append(flag)
+    for option in options:
+        # A JSON value tells through its strings.
+        values = [each for value in option.values for each in _QUOTED.findall(value) or [value]]
+        telling = (
+            name
+            for name in (option.name, *values)
+            if len(name) >= SHORTEST_TELLING_VALUE and name.lstrip("-") not in _COMMON_WORDS
+        )
+        if option.name.startswith("-") and any(_spaced(name) in text for name in telling):
+            found.append(option.name)
     return list(dict.fromkeys(found))
 
 
-_COMMON_WORDS = {"model", "auto", "true", "false", "none", "method", "name", "path", "type"}
+def _spaced(text: str) -> str:
+    """Return the text's words between spaces, so that `max_loras` and `--max-loras` are equal."""
+    return f" {' '.join(re.findall(r'[a-z0-9]+', text.lower()))} "

@@ -4,6 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import MagicMock
 
 import torch
 
@@ -68,6 +69,14 @@ class PretendedProperties:
         self.is_integrated = self.pci_bus_id = self.pci_device_id = self.pci_domain_id = 0
         self.uuid = "00000000-0000-0000-0000-000000000000"
 
+    def in_tritons_terms(self) -> dict[str, int]:
+        return {
+            "max_shared_mem": self.shared_memory_per_block_optin,
+            "max_num_regs": self.regs_per_multiprocessor,
+            "multiprocessor_count": self.multi_processor_count,
+            "warpSize": self.warp_size,
+        }
+
 
 def pretend(card: PretendedCard) -> None:
     """Replace the functions that would ask the driver, in both of torch's interfaces to it."""
@@ -104,8 +113,17 @@ def _replace_with_handles(module: Any, *names: str) -> None:
         setattr(module, name, type(f"Pretended{name}", (PretendedHandle,), {}))
 
 
-def skip_triton_kernels() -> None:
+def pretend_triton(card: PretendedCard | None) -> None:
+    """Skip every Triton kernel, and replace the driver that Triton would have to compile."""
     with contextlib.suppress(ImportError):
-        from triton.runtime import Autotuner, JITFunction
+        from triton.backends.compiler import GPUTarget
+        from triton.runtime import Autotuner, JITFunction, driver
 
         JITFunction.run = Autotuner.run = returning(None)
+        if card:
+            properties, pretended = PretendedProperties(card), MagicMock()
+            target = GPUTarget("cuda", properties.major * 10 + properties.minor, 32)
+            pretended.get_current_target = returning(target)
+            pretended.get_current_device = returning(0)
+            pretended.utils.get_device_properties = returning(properties.in_tritons_terms())
+            driver.set_active(pretended)

@@ -3,8 +3,9 @@
 import contextlib
 import os
 import pkgutil
+import traceback
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from vllm.model_executor import model_loader
@@ -32,13 +33,18 @@ def build_core(config: Any, start: dict[str, Any]) -> Any:
     *earlier, last = range(ranks_in_stage - 1, parallel.world_size, ranks_in_stage)
     for rank in earlier:
         if not (child := os.fork()):
-            confinement.die_with_parent()
-            _build_rank(config, start, rank)
-            os._exit(0)
+            _build_and_exit(config, start, rank)
         if os.waitpid(child, 0)[1]:
             os._exit(1)
         launcher.tell("stage", "model")
     return _build_rank(config, start, last)
+
+
+def _build_and_exit(config: Any, start: dict[str, Any], rank: int) -> NoReturn:
+    confinement.die_with_parent()
+    with failure.reported():
+        _build_rank(config, start, rank)
+    os._exit(0)
 
 
 def _read_no_data(load: Any) -> None:
@@ -73,9 +79,10 @@ def _after_loading(config: Any) -> Any:
     """Return what replaces the repacking of weights, which needs their values and real kernels."""
 
     def instead(model: Any, model_config: Any, *args: Any, **settings: Any) -> None:
-        if model_config is config.model_config and launcher.stage() == "tensors":
+        is_main_model = launcher.stage() != "drafter"
+        if launcher.stage() == "tensors":
             launcher.tell("unloaded", _unloaded_matrices(model))
-        launcher.enter("kernels")
+        launcher.enter("drafter" if is_main_model and config.speculative_config else "worker")
         if config.lora_config:  # Adapters for experts attach to kernels that repacking sets up.
             with contextlib.suppress(Exception):
                 _repack(model, model_config, *args, **settings)
@@ -99,9 +106,7 @@ def _attempt(what: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, ValueError) and not failure.doubt_about(error, launcher.stage()):
             raise
-        import traceback
-
-        traceback.print_exc()  # DEBUG
+        traceback.print_exc()
         launcher.tell("untried", what)
 
 

@@ -1,5 +1,6 @@
 """Describe an exception, and decide whether the pretence may have caused it."""
 
+import contextlib
 import dis
 import linecache
 import logging
@@ -10,6 +11,8 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, TracebackType
 from typing import Any, TypeVar
+
+from . import launcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,6 +34,8 @@ DRIVER_LIBRARIES = re.compile(
 NEED_DATA = ("_call_impl", "_dummy_run", "profile_run", "process_weights_after_loading")
 # Up to these stages, vLLM has all that it would have in a real start, apart from tensors' values.
 FAITHFUL_STAGES = ("arguments", "config", "tokenizer", "model", "tensors")
+LOADING_STAGES = ("tensors", "drafter", "adapters")
+UNHELPFUL_PLACES = re.compile(f"/pydantic/|{re.escape(OUR_FOLDER)}")
 GUESS_REACH = 3  # A guessed value casts doubt on its reader, and on the two callers above that.
 
 _transparent: set[CodeType] = set()
@@ -73,18 +78,33 @@ def watch_logged_errors() -> None:
     logging.setLogRecordFactory(remembering)
 
 
+@contextlib.contextmanager
+def reported() -> Iterator[None]:
+    """End the process with a report of any error, so that no code further out can handle it."""
+    try:
+        yield
+    except BaseException as error:
+        traceback.print_exc()
+        try:
+            launcher.end("failed", describe(error, launcher.stage()))
+        finally:
+            os._exit(1)
+
+
 def describe(error: BaseException, stage: str) -> dict[str, Any]:
     """Return the error's words and place, the tensor that it concerns, and any doubt about it."""
     steps = _steps(error)
     last = next((each for each in reversed(steps) if not _is_plumbing(_code(each))), steps[-1])
-    file, tensor = _code(last).co_filename, _tensor_in(steps)
+    file = _code(last).co_filename
+    # The place helps only if the error is a slip or a bare assertion, in code that has a name.
+    is_plain = (_is_deliberate(last) and str(error)) or UNHELPFUL_PLACES.search(file)
     earlier = [each for each in _logged if each not in _chain(error)]
     return {
         "words": _words(error),
         "cause": next((_words(each) for each in reversed(earlier)), None),
-        "place": f"{file.rpartition('-packages/')[2]}:{last.tb_lineno}",
+        "place": None if is_plain else f"{file.rpartition('-packages/')[2]}:{last.tb_lineno}",
         "source": linecache.getline(file, last.tb_lineno).strip(),
-        "tensor": tensor,
+        "tensor": _tensor_in(steps) if stage in LOADING_STAGES else None,
         "traceback": "".join(traceback.format_exception(error)),
         "doubt": doubt_about(error, stage),
     }
@@ -97,7 +117,7 @@ def doubt_about(error: BaseException, stage: str) -> str | None:
     if reason := next(filter(None, (*recorded, *map(_sign_of_pretence, errors))), None):
         return reason
     steps = _steps(error)
-    if _tensor_in(steps) and "NoneType" not in str(error):
+    if stage in LOADING_STAGES and _tensor_in(steps) and "NoneType" not in str(error):
         return None
     if _is_plumbing(_code(steps[-1])):
         return "the error comes from torch, which worked on tensors that have no data"

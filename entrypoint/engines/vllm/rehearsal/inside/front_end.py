@@ -38,10 +38,8 @@ class CoreClient(MagicMock):
 
     async def add_lora_async(self, *args: Any, **settings: Any) -> Any:
         launcher.enter("adapters")
-        try:
+        with failure.reported():  # The API server would keep only the error's text.
             loaded = self.core.add_lora(*args, **settings)
-        except Exception as error:  # The API server would keep only the error's text.
-            launcher.end("failed", failure.describe(error, "adapters"))
         launcher.enter("frontend")
         return loaded
 

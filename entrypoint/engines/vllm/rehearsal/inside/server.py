@@ -70,7 +70,7 @@ def _import_vllm(setting: dict[str, Any], card: driver.PretendedCard | None) -> 
         import_module(name)
     if card:
         cuda.pretend(card)
-    cuda.skip_triton_kernels()
+    cuda.pretend_triton(card)
     checkpoints.pretend()
     peers.pretend()
     from . import seams
@@ -81,7 +81,7 @@ def _import_vllm(setting: dict[str, Any], card: driver.PretendedCard | None) -> 
 
 
 def _rehearse(start: dict[str, Any], card: driver.PretendedCard | None) -> NoReturn:
-    try:
+    with failure.reported():
         confinement.die_with_parent()
         _prepare(start, card)
         launcher.enter("arguments")
@@ -89,12 +89,7 @@ def _rehearse(start: dict[str, Any], card: driver.PretendedCard | None) -> NoRet
             runpy.run_module(start["module"], run_name="__main__")
         else:
             pkgutil.resolve_name("vllm.entrypoints.cli.main:main")()
-        launcher.end("unsure", "vLLM ended without starting a server")
-    except BaseException as error:
-        traceback.print_exc()
-        launcher.end("failed", failure.describe(error, launcher.stage()))
-    finally:
-        os._exit(1)
+    launcher.end("unsure", "vLLM ended without starting a server")
 
 
 def _prepare(start: dict[str, Any], card: driver.PretendedCard | None) -> None:

@@ -8,6 +8,7 @@ import torch
 from torch.utils import _device
 
 from . import failure
+from .failure import TENSOR_NAME
 
 Tensor = torch.Tensor
 META, CARD = torch.device("meta"), torch.device("cuda:0")
@@ -124,13 +125,17 @@ class WithoutData(torch.overrides.TorchFunctionMode):
             settings["device"] = META
         settings.pop("pin_memory", None)
         if function in self.replacements:
-            return self.replacements[function](*args, **settings)
-        if function in READ_VALUES and any(map(_has_no_data, args)):
+            function = self.replacements[function]
+        elif function in READ_VALUES and any(map(_has_no_data, args)):
             failure.note_guess()
             args = [_ones_for(each) if _has_no_data(each) else each for each in args]
         elif isinstance(function, torch._ops.OpOverloadPacket | torch._ops.OpOverload):
             return _run_operator(function, args, settings)
-        return function(*args, **settings)
+        result = function(*args, **settings)
+        # A slice or a conversion of a checkpoint's tensor keeps its name, for error messages.
+        if type(result) is Tensor and args and (name := getattr(args[0], TENSOR_NAME, None)):
+            setattr(result, TENSOR_NAME, name)
+        return result
 
 
 def _ones_for(tensor: Any) -> Any:
