@@ -186,7 +186,9 @@ def _multimodal() -> dict[str, Architecture]:
             "google/gemma-3-27b-it", "gemma3", vision_config={"vision_use_head": False}
         ),
         "gemma-4-31B": _recorded(
-            "google/gemma-4-31B-it", "gemma4", vision_config={"head_dim": 72, "standardize": True}
+            "google/gemma-4-31B-it",
+            "gemma4",
+            vision_config={"head_dim": 72, "standardize": True, "default_output_length": 280},
         ),
         "Llama-4-Scout": _recorded(
             "meta-llama/Llama-4-Scout-17B-16E-Instruct", "llama4", vision_config=scout_vision

@@ -190,9 +190,9 @@ kernels:
     twin: deepseek-lite-on-blackwell
     gpu: H100
     says: compute capability not supported
-  marlin-for-plain-experts:
+  deep-gemm-for-plain-experts:
     twin: qwen3-30b-with-triton
-    flags: --moe-backend marlin
+    flags: --moe-backend deep_gemm
     says: is not supported for unquantized MoE
   bfloat16-on-t4:
     twin: llama-3b-on-t4
@@ -340,7 +340,7 @@ drafts:
     twin: llama-8b
     flags: >-
       --speculative-config '{"method": "mtp", "num_speculative_tokens": 1}'
-    says: mtp
+    says: Duplicate layer name
   mtp-without-its-layer:
     twin: qwen-mtp
     model: no-mtp-layer

@@ -136,12 +136,18 @@ class OneRank(UniProcExecutor):
         self.kv_cache = 0
         launcher.enter("kv")
 
+    def collective_rpc(self, *args: Any, **settings: Any) -> Any:
+        """Call the one worker, and return its answer as that of every rank."""
+        answers = super().collective_rpc(*args, **settings)
+        is_by_rank = isinstance(answers, list) and not settings.get("single_value")
+        return answers * self.vllm_config.parallel_config.world_size if is_by_rank else answers
+
     def determine_available_memory(self) -> list[int]:
         config = self.vllm_config
         on_device = max(self.weights - _offloaded(config), 0)
         left = int(self.budget - on_device - self.start["reserve"])
         self.kv_cache = config.cache_config.kv_cache_memory_bytes or left
-        return [self.kv_cache]
+        return [self.kv_cache] * int(config.parallel_config.world_size)
 
     def initialize_from_config(self, cache_plans: list[Any]) -> None:
         config, tokens = self.vllm_config, None

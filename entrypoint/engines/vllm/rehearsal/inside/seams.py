@@ -31,16 +31,6 @@ REQUIRED = (
     "vllm.distributed.parallel_state:GroupCoordinator",
     "uvicorn:Server.serve",
 )
-# Every start imports these modules, where they exist, so they are imported once for all starts.
-COMMON_MODULES = (
-    *(
-        f"vllm.entrypoints.cli.{name}"
-        for name in ("serve", "benchmark.main", "openai", "run_batch")
-    ),
-    *(f"vllm.v1.worker.{name}" for name in ("gpu_worker", "gpu.model_runner", "gpu_model_runner")),
-    *(f"vllm.model_executor.models.{name}" for name in ("llama", "transformers")),
-    "vllm.v1.engine.async_llm",
-)
 
 
 def missing() -> list[str]:
@@ -58,22 +48,13 @@ def missing() -> list[str]:
     return absent
 
 
-def import_common_modules() -> None:
-    for name in COMMON_MODULES:
-        with contextlib.suppress(Exception):  # A start that needs the module will meet the error.
-            import_module(name)
-    # vLLM keeps what it reads from its own source for the flags' help.
-    with contextlib.suppress(Exception):
-        parser = pkgutil.resolve_name("vllm.utils.argparse_utils:FlexibleArgumentParser")()
-        pkgutil.resolve_name("vllm.engine.arg_utils:AsyncEngineArgs").add_cli_args(parser)
-
-
 def install() -> None:
     _keep_the_parsers_words()
     _mark_config_stage()
     _leave_out_communicators()
     _stay_in_one_process()
     _assume_kernels_can_be_downloaded()
+    _keep_one_tokenizer()
 
 
 def _keep_the_parsers_words() -> None:
@@ -131,3 +112,10 @@ def _stay_in_one_process() -> None:
     # If vLLM starts a process all the same, it has gone round a seam.
     processes: Any = multiprocessing.process.BaseProcess
     processes.start = lambda process: confinement.forbid(f"start the process {process.name}")
+
+
+def _keep_one_tokenizer() -> None:
+    """Leave out the copies that vLLM makes for its threads, which take a third of a rehearsal."""
+    with contextlib.suppress(ImportError):
+        renderers = import_module("vllm.renderers.base")
+        vars(renderers)["maybe_make_thread_pool"] = lambda tokenizer, *args, **settings: tokenizer

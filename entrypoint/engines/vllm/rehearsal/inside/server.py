@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any, NoReturn
 
-from . import confinement, driver, failure, launcher
+from . import confinement, driver, failure, launcher, preload
 
 
 def main() -> None:
@@ -76,7 +76,7 @@ def _import_vllm(setting: dict[str, Any], card: driver.PretendedCard | None) -> 
     from . import seams
 
     if not (missing := seams.missing()):
-        seams.import_common_modules()
+        preload.preload()
     return missing
 
 

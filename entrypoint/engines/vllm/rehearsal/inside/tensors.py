@@ -21,6 +21,8 @@ READ_VALUES = frozenset(
         *("__bool__", "__int__", "__float__", "__index__"),
     )
 ) | {torch.equal, torch.allclose, torch.nonzero, torch.unique}
+# Random values would take time, and on the host they would take memory too.
+RANDOM_FILLS = frozenset(("normal_", "uniform_", "kaiming_uniform_"))
 
 _written: set[int] = set()
 
@@ -126,6 +128,8 @@ class WithoutData(torch.overrides.TorchFunctionMode):
         settings.pop("pin_memory", None)
         if function in self.replacements:
             function = self.replacements[function]
+        elif getattr(function, "__name__", None) in RANDOM_FILLS:
+            return args[0] if args else settings["tensor"]
         elif function in READ_VALUES and any(map(_has_no_data, args)):
             failure.note_guess()
             args = [_ones_for(each) if _has_no_data(each) else each for each in args]
