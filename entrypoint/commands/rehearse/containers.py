@@ -88,12 +88,12 @@ def _rehearsed(result: Checked, asked: AnyDraft, session: Session, may_use_hub: 
         plan = as_asked(request, Described(asked.machine, asked.files))
     with tempfile.TemporaryDirectory(prefix="llm-entrypoint-") as folder:
         places = _local_copies(result, asked, folder)
-        argv = tuple(_with_places(word, places) for word in plan.argv)
+        argv = tuple(with_places(word, places) for word in plan.argv)
         draft = draft_of(replace(plan, argv=argv), request.env, asked.machine, asked.files)
         own = {
             name: value for name, value in draft.env.items() if not name.startswith(OF_THE_IMAGE)
         }
-        env = {**session.env, **{name: _with_places(own[name], places) for name in own}}
+        env = {**session.env, **{name: with_places(own[name], places) for name in own}}
         command = Probed(session.env).command(plan.engine)
         program = draft.program if "-m" in draft.program else command
         reserve = result.plan.memory.overhead if result.plan.memory else 0
@@ -118,7 +118,7 @@ def _local_copies(result: Checked, asked: AnyDraft, folder: str) -> dict[str, st
     return places
 
 
-def _with_places(text: str, places: Mapping[str, str]) -> str:
+def with_places(text: str, places: Mapping[str, str]) -> str:
     """Return an argument or a value with each of the container's paths replaced."""
     if not places:
         return text
