@@ -17,6 +17,8 @@ from entrypoint.engines.recognition import read_invocation
 from entrypoint.passthrough import untouched
 from entrypoint.preflight import plan_or_fall_back, read_request
 
+UNTRIED = "# The engine may still reject this start. To ask it, run `llm-entrypoint rehearse`."
+
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     options = parse_options("plan", args)
@@ -29,7 +31,7 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     if options.json:
         report.show(json.dumps(report.plan_as_json(plan)))
     else:
-        report.show(report.plan_as_text(plan))
+        report.show(report.plan_as_text(plan) + ("" if plan.refused else f"\n\n{UNTRIED}"))
     return REFUSED if plan.refused else 0
 
 

@@ -54,7 +54,7 @@ The start:
       the changes, and the versions of the launcher and the engine.
     limits: >-
       `as_asked` is a forecast. It may rely on an estimate that is too uncertain to justify a
-      refusal.
+      refusal. `fits` means that there is enough memory, and not that the engine will start.
   exec:
     levels: [info]
     cause: The line shows the command that the launcher execs.

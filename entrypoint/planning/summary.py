@@ -58,6 +58,8 @@ def _memory(planned: int | None, limit: int | None) -> str:
 def _as_asked(forecast: Forecast) -> str:
     cause = f" ({forecast.cause.code})" if forecast.cause else ""
     memory = f", {human(forecast.memory.total)}" if forecast.memory else ""
+    if forecast.outcome == "fits":  # The word alone would read as a promise that the engine starts.
+        return f"as asked: enough memory{memory}, but the engine has not tried this start"
     return f"as asked: {forecast.outcome}{cause}{memory}"
 
 

@@ -36,3 +36,10 @@ def test_one_summary_has_every_answer_as_a_field(tmp_path):
 def test_the_summary_shows_a_refusal_that_is_only_observed_too(mode, tmp_path):
     summary = summary_of(tmp_path, "-c", 40960, PREFLIGHT_MODE=mode)
     assert (summary["verdict"], summary["problems"]) == ("refuse", ["memory.kv-cache"])
+
+
+def test_a_start_that_fits_is_not_said_to_work(tmp_path):
+    summary = summary_of(tmp_path, "-c", 512, "--cache-ram", 0, "-np", 1, "-ub", 64)
+    assert summary["as_asked"] == "fits"
+    assert "fits" not in summary["message"]
+    assert "the engine has not tried this start" in summary["message"]
