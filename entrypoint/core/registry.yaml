@@ -410,6 +410,16 @@ The model's files:
     limits: >-
       It is only a warning if an unknown flag may hide the model's name, or if a router can download
       a model.
+  model.denied:
+    levels: [warning, error]
+    cause: >-
+      The hub says that the model or its revision does not exist, or that it is private or gated, and
+      no cache holds any of it.
+    fix: Check the name and the revision. Set `HF_TOKEN` to a token whose account has access.
+    limits: >-
+      A denial counts only if it carries the hub's own error header, which a mirror may pass on. Any
+      other denial, a timeout or a server error gives `model.unsized`. For a draft model, beside a
+      vLLM plugin, and in `check`, this is only a warning.
   model.ambiguous:
     levels: [warning, error]
     cause: The folder holds several models.

@@ -6,7 +6,15 @@ from typing import TypeVar
 from entrypoint.core.finding import Refusal
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import ModelFiles
-from entrypoint.model.hub import Hub, RemoteFiles, cached_files, denied, token_of
+from entrypoint.model.hub import (
+    Denied,
+    Hub,
+    RemoteFiles,
+    cached_bytes,
+    cached_files,
+    denied,
+    token_of,
+)
 from entrypoint.model.search import HubId
 from entrypoint.util.deadline import within
 from entrypoint.util.masking import mask
@@ -25,6 +33,10 @@ class Stalled(Unsized):
 
 class Unreachable(Unsized):
     """The hub did not return the repository's listing or one of its files."""
+
+
+class Unavailable(Unreachable):
+    """The hub itself denies the model, and no cache holds any of it."""
 
 
 def read_local(read: Callable[[], T]) -> T:
@@ -53,14 +65,7 @@ def read_from_hub(
             except (Refusal, Unsized):
                 if hub.offline:
                     raise
-        try:
-            return read(RemoteFiles(hub_id, hub))
-        except (Refusal, Unsized):
-            raise
-        # The library has many errors for an unreachable, gated or unknown repository.
-        except Exception as failure:
-            cause = _without_secrets(failure, hub)
-            raise _not_read(hub_id, cause, denied(hub_id, hub, _http_status(failure))) from None
+        return _read_remote(hub_id, hub, read)
 
     try:
         delays_a_start = uses_cache and not hub.kept
@@ -71,6 +76,22 @@ def read_from_hub(
         raise Unsized(refusal.finding.message) from None
     except Exception as failure:  # The hub was too slow, or the cache could not be read.
         raise _not_read(hub_id, str(failure)) from None
+
+
+def _read_remote(hub_id: HubId, hub: Hub, read: Callable[[ModelFiles], T]) -> T:
+    try:
+        return read(RemoteFiles(hub_id, hub))
+    except (Refusal, Unsized):
+        raise
+    except Denied as denial:
+        reason, status = denial.args
+        name = hub_id.repo + (f"@{hub_id.revision}" if hub_id.revision else "")
+        kind = Unreachable if cached_bytes(hub_id.repo, hub) else Unavailable
+        raise kind(f"the hub denies {name}: {reason}", denied(hub_id, hub, status)) from None
+    # The library has many errors for an unreachable, gated or unknown repository.
+    except Exception as failure:
+        cause = _without_secrets(failure, hub)
+        raise _not_read(hub_id, cause, denied(hub_id, hub, _http_status(failure))) from None
 
 
 def _not_read(hub_id: HubId, cause: str, fix: str | None = None) -> Unsized:

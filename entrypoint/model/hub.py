@@ -26,6 +26,16 @@ from entrypoint.util.units import parse_boolean
 DEFAULT_QUANTS = ("Q4_K_M", "Q8_0")
 READ_AHEAD = 1 << 16
 MAX_TOKEN_LENGTH = 1 << 14  # Servers commonly reject a longer header.
+DENIALS = (401, 403, 404)
+# The hub gives its reason for a denial in these headers, which huggingface_hub reads too. A proxy
+# or a mirror that denies a request by its own rules does not send them.
+REASON_HEADERS = ("X-Error-Code", "X-Error-Message")
+REASONS = {
+    "RepoNotFound": "it does not exist, or is private",
+    "Invalid username or password.": "it does not exist, or is private",
+    "RevisionNotFound": "it has no such revision",
+    "GatedRepo": "it is gated",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,11 @@ class Hub:
     token_file: str | None = None  # This file is read if `token` is not set.
     # `check` reads a model several times, so it keeps the hub's responses in this folder.
     kept: str | None = None
+    other_cache: str | None = None  # The engine may keep the model's files here too.
+
+
+class Denied(Exception):
+    """The hub itself refuses the model. The arguments are the reason and the HTTP status."""
 
 
 def is_offline(env: Mapping[str, str]) -> bool:
@@ -49,9 +64,24 @@ def is_offline(env: Mapping[str, str]) -> bool:
 
 def cached_files(hub_id: HubId, hub: Hub) -> Folder | None:
     """Return the model's snapshot in the local hub cache, or None if that revision is not there."""
-    folder = os.path.join(hub.cache, f"models--{hub_id.repo.replace('/', '--')}")
-    snapshot = cached_snapshot(folder, hub_id.revision or "main")
+    snapshot = cached_snapshot(repo_folder(hub.cache, hub_id.repo), hub_id.revision or "main")
     return Folder(snapshot) if snapshot else None
+
+
+def repo_folder(cache: str, repo: str) -> str:
+    return os.path.join(cache, f"models--{repo.replace('/', '--')}")
+
+
+def cached_bytes(repo: str, hub: Hub) -> int:
+    """Return the size of all that is cached of a repository, in any revision, finished or not."""
+    paths = []
+    for cache in filter(None, (hub.cache, hub.other_cache)):
+        folder = glob.escape(repo_folder(cache, repo))
+        paths += glob.glob(f"{folder}/blobs/*")
+        paths += glob.glob(f"{folder}/snapshots/**", recursive=True)
+        # Older builds of llama-server name a file OWNER_NAME_FILE.
+        paths += glob.glob(glob.escape(os.path.join(cache, repo.replace("/", "_"))) + "_*")
+    return sum(map(os.path.getsize, filter(os.path.isfile, set(map(os.path.realpath, paths)))))
 
 
 def gguf_names(files: ModelFiles) -> list[str]:
@@ -99,7 +129,7 @@ def token_of(hub: Hub) -> str | None:
 
 def denied(hub_id: HubId, hub: Hub, status: int | None) -> str | None:
     """Return the fix for an HTTP status that the engine will get too, or None for any other."""
-    if status not in (401, 403, 404):
+    if status not in DENIALS:
         return None
     name_fix = "check the name and the revision"
     if "/" not in hub_id.repo:
@@ -111,6 +141,12 @@ def denied(hub_id: HubId, hub: Hub, status: int | None) -> str | None:
         f"the engine will get the same answer: {name_fix};"
         f" if the model is gated or private, {token_fix}"
     )
+
+
+def _reason(response: Any) -> str | None:
+    """Return why the hub itself denied a request, or None if the response is anything else."""
+    stated = (REASONS.get(response.headers.get(name)) for name in REASON_HEADERS)
+    return next(filter(None, stated), None) if response.status_code in DENIALS else None
 
 
 def _quieten_library() -> None:
@@ -162,10 +198,28 @@ class RemoteFiles:
         items = []
         while url:
             page = get_session().get(url, headers=self._headers(), follow_redirects=True)
+            if (reason := _reason(page)) and self._denies_files_too():
+                raise Denied(reason, page.status_code)
             items += page.raise_for_status().json()
             url = page.links.get("next", {}).get("url")
         sizes = {item["path"]: item["size"] for item in items if item["type"] == "file"}
         return json.dumps(sizes).encode()
+
+    def _denies_files_too(self) -> bool:
+        """Return whether a file is denied as well. A mirror may serve files, but no listing."""
+        with self._get("config.json", 0, 1) as response:
+            is_only_absent = response.headers.get("X-Error-Code") == "EntryNotFound"
+            return response.status_code in DENIALS and not is_only_absent
+
+    def _get(self, name: str, start: int, end: int) -> Any:
+        """Return a context that holds the response to a request for a range of a file."""
+        from huggingface_hub import get_session, hf_hub_url
+
+        url = hf_hub_url(
+            self.hub_id.repo, name, revision=self.hub_id.revision, endpoint=self.hub.endpoint
+        )
+        headers = self._headers() | {"Range": f"bytes={start}-{end - 1}"}
+        return get_session().stream("GET", url, headers=headers, follow_redirects=True)
 
     def _headers(self) -> dict[str, str]:
         from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
@@ -202,13 +256,9 @@ class RemoteFiles:
 
     def fetch(self, name: str, start: int, end: int) -> Iterator[bytes]:
         """Yield a file's bytes from `start` up to, but not including, `end`."""
-        from huggingface_hub import get_session, hf_hub_url
-
-        url = hf_hub_url(
-            self.hub_id.repo, name, revision=self.hub_id.revision, endpoint=self.hub.endpoint
-        )
-        headers = self._headers() | {"Range": f"bytes={start}-{end - 1}"}
-        with get_session().stream("GET", url, headers=headers, follow_redirects=True) as response:
+        with self._get(name, start, end) as response:
+            if reason := _reason(response):
+                raise Denied(reason, response.status_code)
             if response.status_code not in (200, 206):
                 cause = f"the hub answered {response.status_code} for {self.path(name)}"
                 raise Unsized(cause, denied(self.hub_id, self.hub, response.status_code))

@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import partial
 
 from entrypoint.core import codes
-from entrypoint.core.certainty import Known
+from entrypoint.core.certainty import Known, fact
 from entrypoint.core.edits import Fix, SetEnv
 from entrypoint.core.finding import Finding, Refusal, error, warning
 from entrypoint.machine import folders
+from entrypoint.model.access import Unavailable
 from entrypoint.model.facts import Unsized
 from entrypoint.model.files import entries, fault, status
 from entrypoint.model.hub import Hub, is_offline
@@ -17,6 +18,10 @@ from entrypoint.planning.draft import AnyDraft
 from entrypoint.planning.files import Files, ManifestFiles
 from entrypoint.request.request import DEFAULT_MODEL_FOLDERS, Request
 from entrypoint.util.units import parse_boolean
+
+# With a variable that starts like one of these, huggingface_hub 2 or transformers 4 may use a token
+# or a cache that the launcher did not try.
+OTHER_LOGINS = ("HF_OIDC", "HF_PROFILE", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "TRANSFORMERS_CACHE")
 
 
 def default_model(request: Request, files: Files) -> str | None:
@@ -96,8 +101,10 @@ def hub_of(draft: AnyDraft, cache: str | None, token: str | None) -> Hub:
         env, home, cache, token = files.hub_env, None, None, None
         kept, is_implicit = files.hub_cache, True
     home = folders.home_of(env, home or os.path.expanduser("~"))
+    usual_cache = folders.cache_folders(env, home)["HF_HUB_CACHE"]
     hub = Hub(
-        cache=cache or folders.cache_folders(env, home)["HF_HUB_CACHE"],
+        cache=cache or usual_cache,
+        other_cache=usual_cache,
         endpoint=env.get("HF_ENDPOINT", "").rstrip("/") or None,
         token=token,
         offline=is_offline(env),
@@ -108,3 +115,14 @@ def hub_of(draft: AnyDraft, cache: str | None, token: str | None) -> Hub:
         return hub
     in_env = env.get("HF_TOKEN") or env.get("HUGGING_FACE_HUB_TOKEN") or ""
     return replace(hub, token=in_env.strip() or None, token_file=folders.token_file(env, home))
+
+
+def refuse_unavailable(draft: AnyDraft, denial: Unavailable, fetches: Known) -> Finding:
+    """Refuse a model that the hub denies. `fetches` says whether the engine must ask the hub."""
+    variables = [name for name in draft.env if name.startswith(OTHER_LOGINS)]
+    fails = (
+        (fact("the hub's own answer, and no cache holds the model") & fetches)
+        .unless(not draft.files.can_read, "the container may have its own token and cache")
+        .unless(variables, f"{', '.join(variables)} may give the engine another token or cache")
+    )
+    return error(codes.MODEL_DENIED, str(denial), denial.fix or "", rests_on=fails)

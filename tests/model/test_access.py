@@ -1,4 +1,4 @@
-"""A hub model is sized from the cache or from remote headers, and a failure only warns."""
+"""A hub model is sized from the cache or from remote headers, and only its own denial refuses."""
 
 import http.server
 import json
@@ -9,9 +9,10 @@ import time
 import pytest
 
 from support.files import serving_http
+from support.hubs import serving_hub
 from support.locating import BOTH_ENGINES, cached, gguf_at
 from support.models import model, write
-from support.planning import plan
+from support.planning import gpu, gpu_node, plan
 from support.trees import tree
 
 
@@ -95,3 +96,79 @@ def test_a_repository_that_lacks_the_gguf_is_told_so(tmp_path, files, selector, 
             BOTH_ENGINES, "-hf", f"org/name{selector}", HF_ENDPOINT=url, HF_HOME=tmp_path
         )
     assert advice in planned.said("model.unsized")
+
+
+# huggingface_hub's `hf_raise_for_status` tells the hub's denials apart by these headers.
+NO_REPO = (404, {"X-Error-Code": "RepoNotFound"})
+NO_LOGIN = (401, {"X-Error-Message": "Invalid username or password."})
+NO_REVISION = (404, {"X-Error-Code": "RevisionNotFound"})
+GATED = (403, {"X-Error-Code": "GatedRepo"})
+EITHER_ENGINE = pytest.mark.parametrize("args", [["org/name"], ["-hf", "org/name"]])
+
+
+def denied_plan(tmp_path, args, listing, files, machine=BOTH_ENGINES, **env):
+    folder = gguf_at(write(tmp_path / "repo") / "m-Q4_K_M.gguf").parent
+    with serving_hub(folder, listing, files) as url:
+        return plan(machine, *args, HF_ENDPOINT=url, HOME=tmp_path, **env)
+
+
+@EITHER_ENGINE
+@pytest.mark.parametrize(
+    ("listing", "files", "reason"),
+    [
+        (NO_REPO, NO_REPO, "does not exist"),
+        (NO_LOGIN, NO_LOGIN, "is private"),
+        (NO_REVISION, NO_REVISION, "no such revision"),
+        (None, GATED, "is gated"),
+    ],
+)
+def test_the_hubs_own_denial_is_refused(tmp_path, args, listing, files, reason):
+    assert reason in denied_plan(tmp_path, args, listing, files).refusal("model.denied")
+
+
+@EITHER_ENGINE
+@pytest.mark.parametrize(
+    ("listing", "files"),
+    [
+        ((403, {}), (403, {})),
+        (None, (404, {})),
+        ((503, NO_REPO[1]), (503, NO_REPO[1])),
+        ((429, {}), (429, {})),
+        (NO_REPO, None),
+    ],
+    ids=["proxy", "mirror", "outage", "rate limit", "mirror that lists nothing"],
+)
+def test_any_other_denial_only_warns(tmp_path, args, listing, files):
+    planned = denied_plan(tmp_path, args, listing, files)
+    assert planned.codes("warning", "error") == ["model.unsized"]
+
+
+@pytest.mark.parametrize(
+    ("args", "kept"),
+    [
+        (["org/name"], "huggingface/hub/models--org--name/snapshots/old/config.json"),
+        (["org/name", "--download-dir", "/absent"], "huggingface/hub/models--org--name/blobs/a"),
+        (["-hf", "org/name"], "llama.cpp/org_name_m-Q4_K_M.gguf"),
+    ],
+)
+def test_a_denied_model_launches_if_a_cache_holds_any_of_it(tmp_path, args, kept):
+    tree(tmp_path / ".cache", {kept: "{}"})
+    assert not denied_plan(tmp_path, args, NO_REPO, NO_REPO).refused
+
+
+def test_a_denial_only_warns_if_the_engine_may_get_the_model_another_way(tmp_path):
+    with_plugin = gpu_node(gpu(), general_plugins=["own"])
+    for more in ({"machine": with_plugin}, {"HF_PROFILE": "work"}):
+        planned = denied_plan(tmp_path / next(iter(more)), ["org/name"], NO_REPO, NO_REPO, **more)
+        assert (planned.refused, planned.codes("warning")) == (False, ["model.denied"])
+
+
+def test_a_gguf_at_a_revision_that_the_hub_denies_is_refused(tmp_path):
+    planned = denied_plan(tmp_path, ["org/name-GGUF@v9:Q4_K_M"], NO_REVISION, NO_REVISION)
+    assert "org/name-GGUF@v9" in planned.refusal("model.denied")
+
+
+def test_a_denied_draft_model_warns(tmp_path):
+    drafting = json.dumps({"model": "org/draft", "num_speculative_tokens": 2})
+    planned = denied_plan(tmp_path, [model(), "--speculative-config", drafting], NO_REPO, NO_REPO)
+    assert planned.codes("warning", "error") == ["model.denied"]

@@ -39,6 +39,13 @@ def lists_are_whole(draft: VllmDraft) -> Known:
     return listed.unless(plugins, f"{', '.join(plugins)} may add it")
 
 
+def loads_as_stock(draft: VllmDraft) -> Known:
+    """Return whether only vLLM's own code fetches and loads the model, whatever the release."""
+    install = release_of(draft).install
+    plugins = [*(install.general_plugins or ()), *(install.platform_plugins or ())]
+    return draft.args.understood.unless(plugins, f"{', '.join(plugins)} may change how vLLM loads")
+
+
 def serves_http(draft: VllmDraft) -> Known:
     """Return whether this process runs the Python API server, which reads the server's flags."""
     has_other_mode = draft.args.in_use("--headless", "--grpc")

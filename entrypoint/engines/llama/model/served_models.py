@@ -23,7 +23,7 @@ from entrypoint.engines.llama.arguments.grammar import (
 from entrypoint.engines.llama.install.features import build_of, has_preset_model, is_router
 from entrypoint.machine import folders
 from entrypoint.machine.mounts import is_on_tmpfs
-from entrypoint.model.access import Unreachable, read_from_hub
+from entrypoint.model.access import Unavailable, Unreachable, read_from_hub
 from entrypoint.model.facts import Gguf, Unsized
 from entrypoint.model.files import Folder, ModelFiles, fault
 from entrypoint.model.gguf import description, file_set
@@ -132,7 +132,11 @@ def _at_revision(draft: LlamaDraft, hub_id: HubId) -> SetFlag:
         endpoint = hub.endpoint or "https://huggingface.co"
         return SetFlag("--model-url", f"{endpoint}/{hub_id.repo}/resolve/{hub_id.revision}/{name}")
 
-    return read_from_hub(hub_id, hub, flag)
+    try:
+        return read_from_hub(hub_id, hub, flag)
+    except Unavailable as denial:
+        finding = model_location.refuse_unavailable(draft, denial, draft.args.understood)
+        raise Refusal(finding) from None
 
 
 def _require_gguf(found: Local) -> None:
@@ -154,6 +158,8 @@ def _hub(draft: LlamaDraft) -> Hub:
         endpoint=(env.get("MODEL_ENDPOINT") or env.get("HF_ENDPOINT", "")).rstrip("/") or None,
         token=args.text("--hf-token") or env.get("HF_TOKEN") or None,
         offline=bool(args.switch("--offline")),
+        # Older builds have a cache of their own.
+        other_cache=os.path.join(env.get("XDG_CACHE_HOME") or f"{home}/.cache", "llama.cpp"),
     )
 
 
@@ -186,6 +192,16 @@ def _has_cached_models(draft: LlamaDraft) -> bool:
 
 
 def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
+    try:
+        yield from _read_models(draft)
+    except Unavailable as denial:
+        fetches = draft.args.understood.unless(
+            draft.args.has("--model"), "llama-server may use the file that --model names"
+        )
+        yield model_location.refuse_unavailable(draft, denial, fetches)
+
+
+def _read_models(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
     args = draft.args
     if is_router(draft):
         draft.files.require_readable()

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from entrypoint.core import codes
-from entrypoint.core.finding import Finding, Refusal, info
+from entrypoint.core.finding import Finding, Refusal, info, warning
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft
 from entrypoint.engines.vllm.memory.speculation import speculation_of
 from entrypoint.engines.vllm.model.auxiliary_files import Loading
 from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.model.load_options import hub_for_models, uses_modelscope
-from entrypoint.model.access import read_from_hub
+from entrypoint.model.access import Unavailable, read_from_hub
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder, ModelFiles
 from entrypoint.model.search import HubId, Local
@@ -31,6 +31,10 @@ def read_drafter(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]
     try:
         read = partial(_read, draft, speculation.drafter, speculation.revision)
         drafter = draft.files.read_once(("draft", speculation.drafter, speculation.revision), read)
+    except Unavailable as denial:
+        yield warning(codes.MODEL_DENIED, str(denial), denial.fix or "")
+        yield ReadResult()
+        return
     except (Refusal, Unsized, OSError) as cause:
         yield info(
             codes.MODEL_DRAFTER, f"the draft model {speculation.drafter} is not sized: {cause}"

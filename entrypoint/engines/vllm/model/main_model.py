@@ -13,12 +13,13 @@ from entrypoint.core.edits import SetFlag
 from entrypoint.core.finding import Finding, Refusal, error, info, repair
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, model_option, release_of
 from entrypoint.engines.vllm.arguments.model_name import UNSURE_ORIGIN, name_model
+from entrypoint.engines.vllm.certainty import loads_as_stock
 from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.model.auxiliary_files import Loading, check_type
 from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.model.config_files import read_config
 from entrypoint.engines.vllm.model.load_options import hub_for_models, loading_of, uses_modelscope
-from entrypoint.model.access import read_from_hub
+from entrypoint.model.access import Unavailable, read_from_hub
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder, ModelFiles, reject_impostor
 from entrypoint.model.hub import Hub
@@ -43,6 +44,9 @@ def read_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
             yield _with_doubts(draft, option, outcome) if isinstance(outcome, Finding) else outcome
     except Refusal as refusal:
         yield _with_doubts(draft, option, refusal.finding)
+    except Unavailable as denial:
+        finding = model_location.refuse_unavailable(draft, denial, loads_as_stock(draft))
+        yield _with_doubts(draft, option, finding)
 
 
 def _with_doubts(draft: VllmDraft, option: Option, finding: Finding) -> Finding:
