@@ -285,6 +285,7 @@ TESTED_APART |= {"manifest.gpu-shared"}  # in commands/check/test_shared_gpus.py
 TESTED_APART |= {"args.module"}  # in engines/vllm/arguments/test_module.py
 TESTED_APART |= {"manifest.inject"}  # in commands/check/test_injection.py
 TESTED_APART |= {"model.denied"}  # in model/test_access.py
+TESTED_APART |= {"model.no-space"}  # in rules/test_model_location.py
 # In each engine's test_*_foreseen.py.
 TESTED_APART |= {"args.path", "args.no-such-name", "model.too-new", "engine.library"}
 

@@ -90,6 +90,7 @@ CONFIG_CONFLICT = Code("config.conflict", Input.NONE, Effect.HARMLESS, Role.MODE
 MODEL_FOUND = Code("model.found", Input.ENGINE_CODE, Effect.FAILS, Role.REWORDS | Role.REQUESTED)
 MODEL_MISSING = Code("model.missing", Input.ENGINE_CODE, Effect.BY_LEVEL)
 MODEL_DENIED = Code("model.denied", Input.ENGINE_CODE, Effect.BY_LEVEL, Role.NOT_CHECKED)
+MODEL_NO_SPACE = Code("model.no-space", Input.ENGINE_CODE, Effect.BY_LEVEL)
 MODEL_AMBIGUOUS = Code("model.ambiguous", Input.ENGINE_CODE, Effect.BY_LEVEL)
 MODEL_PENDING = Code("model.pending", Input.ENGINE_CODE, Effect.BY_LEVEL)
 MODEL_UNREADABLE = Code("model.unreadable", Input.ENGINE_CODE, Effect.BY_LEVEL)

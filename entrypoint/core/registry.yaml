@@ -420,6 +420,16 @@ The model's files:
       A denial counts only if it carries the hub's own error header, which a mirror may pass on. Any
       other denial, a timeout or a server error gives `model.unsized`. For a draft model, beside a
       vLLM plugin, and in `check`, this is only a warning.
+  model.no-space:
+    levels: [warning, error]
+    cause: The weights that the engine must download are larger than the free space in its cache.
+    fix: >-
+      Free or enlarge the volume, or move the cache with `HF_HUB_CACHE`, `--download-dir` or
+      `LLAMA_CACHE`.
+    limits: >-
+      Whatever is cached of the repository counts as downloaded. The start is refused only on ext4,
+      XFS, tmpfs and overlay filesystems. Nothing is checked under `--machine` or `check`, or for a
+      model that is not sized. The kubelet's `sizeLimit` for a volume on disk cannot be seen.
   model.ambiguous:
     levels: [warning, error]
     cause: The folder holds several models.

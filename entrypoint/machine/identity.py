@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from entrypoint.machine import folders
 from entrypoint.machine.facts import Identity
-from entrypoint.machine.mounts import is_on_tmpfs
+from entrypoint.machine.mounts import is_on_tmpfs, nearest_existing
 from entrypoint.request.settings import read_settings
 
 
@@ -40,9 +40,9 @@ def read_identity(env: Mapping[str, str]) -> Identity:
         writable=writable,
         unwritable=tuple(path for path in paths if path not in writable),
         readable=(*filled, *present),
-        full=tuple(path for path in writable if _is_full(_nearest_existing(path))),
-        in_memory=tuple(path for path in writable if is_on_tmpfs(_nearest_existing(path))),
-        no_exec=tuple(path for path in writable if _is_no_exec(_nearest_existing(path))),
+        full=tuple(path for path in writable if _is_full(nearest_existing(path))),
+        in_memory=tuple(path for path in writable if is_on_tmpfs(nearest_existing(path))),
+        no_exec=tuple(path for path in writable if _is_no_exec(nearest_existing(path))),
     )
 
 
@@ -68,17 +68,10 @@ def can_write(path: str) -> bool:
     This creates a file to find out, because the mode bits do not show a read-only mount.
     """
     try:
-        with tempfile.TemporaryFile(dir=_nearest_existing(path)):
+        with tempfile.TemporaryFile(dir=nearest_existing(path)):
             return True
     except OSError:
         return False
-
-
-def _nearest_existing(path: str) -> str:
-    path = os.path.abspath(path)
-    while not os.path.lexists(path):
-        path = os.path.dirname(path)
-    return path
 
 
 def _is_full(path: str) -> bool:

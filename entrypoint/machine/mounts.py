@@ -57,13 +57,39 @@ def _unescape(path: str) -> str:
     return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), path)
 
 
-def is_on_tmpfs(path: str) -> bool:
+def kind_of(path: str) -> str | None:
+    """Return the kind of filesystem that holds the path, or None if it is unknown."""
     try:
         device = os.stat(path).st_dev
     except OSError:
-        return False
+        return None
     number = f"{os.major(device)}:{os.minor(device)}"
-    return any(mount.device == number and mount.kind == "tmpfs" for mount in read_mounts(ROOT))
+    return next((mount.kind for mount in read_mounts(ROOT) if mount.device == number), None)
+
+
+def is_on_tmpfs(path: str) -> bool:
+    return kind_of(path) == "tmpfs"
+
+
+def nearest_existing(path: str) -> str:
+    path = os.path.abspath(path)
+    while not os.path.lexists(path):
+        path = os.path.dirname(path)
+    return path
+
+
+def free_space(path: str) -> tuple[int, str | None] | None:
+    """Return the most bytes that this user can write below a path, and the filesystem's kind.
+
+    Return None if that is unknown. Some network and FUSE mounts report no size.
+    """
+    path = nearest_existing(path)
+    try:
+        usage = os.statvfs(path)
+    except OSError:
+        return None
+    blocks = usage.f_bavail if os.geteuid() else usage.f_bfree  # Root may use the reserved blocks.
+    return (blocks * usage.f_frsize, kind_of(path)) if usage.f_blocks else None
 
 
 def may_hang(path: str, mounts: Iterable[MountPoint]) -> bool:

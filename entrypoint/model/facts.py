@@ -38,6 +38,13 @@ class Layer:
         return bool(self.conv_state or self.ssm_state)
 
 
+class Download(NamedTuple):
+    """The engine will fetch at least `size` bytes of weights from this repository on the hub."""
+
+    repo: str
+    size: int
+
+
 @dataclass(frozen=True)
 class Model:
     """These facts are known of a model in either format."""
@@ -56,6 +63,7 @@ class Model:
     task: Task = "generate"
     causal: bool = True
     has_chat_template: bool = True
+    download: Download | None = None  # This is None if the weights are already here.
 
     @cached_property
     def distinct_layers(self) -> Counter[Layer]:

@@ -1,7 +1,8 @@
 """Find the model, in the ways that both engines share. This module touches files."""
 
+import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,18 +11,21 @@ from entrypoint.core.certainty import Known, fact
 from entrypoint.core.edits import Fix, SetEnv
 from entrypoint.core.finding import Finding, Refusal, error, warning
 from entrypoint.machine import folders
+from entrypoint.machine.mounts import free_space
 from entrypoint.model.access import Unavailable
-from entrypoint.model.facts import Unsized
+from entrypoint.model.facts import Download, Unsized
 from entrypoint.model.files import entries, fault, status
-from entrypoint.model.hub import Hub, is_offline
+from entrypoint.model.hub import Hub, cached_bytes, is_offline, repo_folder
 from entrypoint.planning.draft import AnyDraft
 from entrypoint.planning.files import Files, ManifestFiles
 from entrypoint.request.request import DEFAULT_MODEL_FOLDERS, Request
-from entrypoint.util.units import parse_boolean
+from entrypoint.util.units import human, parse_boolean
 
 # With a variable that starts like one of these, huggingface_hub 2 or transformers 4 may use a token
 # or a cache that the launcher did not try.
 OTHER_LOGINS = ("HF_OIDC", "HF_PROFILE", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "TRANSFORMERS_CACHE")
+# These filesystems report their true free space. Others may compress, or grow as they fill.
+FIXED_SIZE = ("ext4", "xfs", "tmpfs", "overlay")
 
 
 def default_model(request: Request, files: Files) -> str | None:
@@ -126,3 +130,30 @@ def refuse_unavailable(draft: AnyDraft, denial: Unavailable, fetches: Known) -> 
         .unless(variables, f"{', '.join(variables)} may give the engine another token or cache")
     )
     return error(codes.MODEL_DENIED, str(denial), denial.fix or "", rests_on=fails)
+
+
+def check_space(
+    draft: AnyDraft, downloads: Sequence[Download], hub: Hub, setting: str, goes_there: Known
+) -> Iterator[Finding]:
+    """Refuse downloads that cannot fit in the hub's cache, which `setting` would move."""
+    draft.files.require_container()
+
+    def measure() -> tuple[int, tuple[int, str | None] | None, bool]:
+        needed = sum(max(0, size - cached_bytes(repo, hub)) for repo, size in downloads)
+        space = free_space(os.path.join(repo_folder(hub.cache, downloads[0].repo), "blobs"))
+        # huggingface_hub 2 keeps files that repositories have in common in this folder.
+        return needed, space, any(glob.iglob(f"{glob.escape(hub.cache)}/blobs/*/*"))
+
+    needed, space, shares_files = draft.files.ask_once((hub.cache, *downloads), measure)
+    if space is None or needed <= space[0]:
+        return
+    free, kind = space
+    fails = (
+        (fact("the hub's file sizes, and the volume's free space") & goes_there)
+        .unless(kind not in FIXED_SIZE, "this kind of volume may hold more than it reports")
+        .unless(shares_files, "the cache may hold the same files under another model's name")
+    )
+    names = " and ".join(download.repo for download in downloads)
+    message = f"downloading {names} takes {human(needed)}, and {hub.cache} has {human(free)} free"
+    fix = f"free or enlarge that volume, or name a folder on a larger one with {setting}"
+    yield error(codes.MODEL_NO_SPACE, message, fix, rests_on=fails, needed=needed, free=free)

@@ -75,6 +75,7 @@ STEPS = (
     container.check_leftovers,
     checks.check_memory,
     checks.check_router,
+    served_models.check_download,
     checks.check_template,
     conflicts.check_model,
     paths.check_paths,

@@ -158,6 +158,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
 LAST: Sequence[Step] = (
     caches.keep_compiled_code,
     *IDENTITY_RULES,
+    main_model.check_download,  # The identity rules may have moved the cache.
     caches.check_executable,
     caches.provide_bytecode,
     caches.provide_model_infos,

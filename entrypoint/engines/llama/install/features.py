@@ -19,6 +19,7 @@ class Build(NamedTuple):
     default_checkpoints: int
     default_cache_mib: int
     has_fit: bool
+    shares_hub_cache: bool  # Downloads go to the hub's usual cache, as in 9222 and not in 6191.
     # The next four came within weeks of --load-mode, in July 2026, and have no flag of their own.
     caps_cache_strictly: bool  # The prompt cache never overshoots --cache-ram.
     checkpoints_only_window: bool  # A checkpoint holds the window, not the whole sliding cache.
@@ -50,6 +51,7 @@ def build_of(draft: LlamaDraft) -> Build:
         default_checkpoints=number(checkpoint_flag),
         default_cache_mib=number("--cache-ram"),
         has_fit="--fit" in grammar.synopses,
+        shares_hub_cache="--spec-draft-hf" in grammar.flags,
         caps_cache_strictly=has_load_mode,
         checkpoints_only_window=has_load_mode,
         reads_config=has_load_mode,

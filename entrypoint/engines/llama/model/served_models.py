@@ -24,7 +24,7 @@ from entrypoint.engines.llama.install.features import build_of, has_preset_model
 from entrypoint.machine import folders
 from entrypoint.machine.mounts import is_on_tmpfs
 from entrypoint.model.access import Unavailable, Unreachable, read_from_hub
-from entrypoint.model.facts import Gguf, Unsized
+from entrypoint.model.facts import Download, Gguf, Unsized
 from entrypoint.model.files import Folder, ModelFiles, fault
 from entrypoint.model.gguf import description, file_set
 from entrypoint.model.hub import DEFAULT_QUANTS, Hub, choose_gguf, gguf_names, has_quant
@@ -231,6 +231,17 @@ def _read_models(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
         yield ReadResult(_read_once(draft, reference, read))
 
 
+def check_download(draft: LlamaDraft) -> Iterator[Finding]:
+    """Check that llama-server's cache has room for the model that it will download."""
+    # Older builds download to the path that --model names.
+    if draft.model and draft.model.download and not draft.args.has("--model"):
+        is_placed = build_of(draft).shares_hub_cache or draft.env.get("LLAMA_CACHE")
+        goes_there = draft.args.understood.unless(not is_placed, "this build may use another cache")
+        yield from model_location.check_space(
+            draft, [draft.model.download], _hub(draft), "LLAMA_CACHE", goes_there
+        )
+
+
 def _read_once(draft: LlamaDraft, model: object, read: Callable[[], Gguf]) -> Gguf:
     options = [str(option) for option in draft.args.options if option.name in READING_FLAGS]
     return draft.files.read_once((model, *options), read)
@@ -309,6 +320,12 @@ def _first_choice(read: Callable[[ModelFiles], Gguf], files: ModelFiles) -> Gguf
 
 
 def _from_hub(draft: LlamaDraft, hub_id: HubId, files: ModelFiles) -> Gguf:
+    model = _model_and_projector(draft, hub_id, files)
+    download = Download(hub_id.repo, model.weights + model.projector_weights)
+    return replace(model, download=download if files.remote else None)
+
+
+def _model_and_projector(draft: LlamaDraft, hub_id: HubId, files: ModelFiles) -> Gguf:
     """Read a repository's model, and its smallest projector unless the user opted out of that."""
     names = gguf_names(files)
     model = _describe(draft, files, choose_gguf(hub_id, names))

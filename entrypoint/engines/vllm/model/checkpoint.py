@@ -18,7 +18,7 @@ from entrypoint.engines.vllm.model.config_files import (
 )
 from entrypoint.engines.vllm.model.tensor_parallel import must_divide
 from entrypoint.engines.vllm.model.tensors import Tally, weights_of
-from entrypoint.model.facts import Checkpoint, Layer, Lengths, Part, Size, Task, Unsized
+from entrypoint.model.facts import Checkpoint, Download, Layer, Lengths, Part, Size, Task, Unsized
 from entrypoint.model.files import ModelFiles
 from entrypoint.model.hf import layer_kinds
 from entrypoint.model.hf.config import Config
@@ -90,8 +90,9 @@ def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally)
     vocab = config.get("vocab") or outer.get("vocab")
     method, scheme = _quantization(files, config)
     has_draft_layers = config.get("draft_layers") or stored.parts.get(Part.DRAFT, Size()) != Size()
+    name = files.path("").rstrip("/")
     return Checkpoint(
-        name=files.path("").rstrip("/"),
+        name=name,
         architecture=config.architecture,
         model_type=config.model_type,
         outer_type="" if config.path.endswith(PARAMS) else config.outer_type,
@@ -108,6 +109,7 @@ def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally)
         must_divide=must_divide(config, vocab, loading.splits_towers),
         lacks_stages=families.lacks_stages(config),
         has_chat_template=bool(has_template),
+        download=Download(name, tally.file_bytes) if files.remote else None,
         lengths=_lengths(files, config, loading, tokenizer),
         dtype=config.dtype or DTYPE_NAMES[tally.commonest_float()],
         stored=stored,

@@ -19,6 +19,7 @@ from entrypoint.engines.vllm.model.auxiliary_files import Loading, check_type
 from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.model.config_files import read_config
 from entrypoint.engines.vllm.model.load_options import hub_for_models, loading_of, uses_modelscope
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.model.access import Unavailable, read_from_hub
 from entrypoint.model.facts import Checkpoint, Unsized
 from entrypoint.model.files import Folder, ModelFiles, reject_impostor
@@ -47,6 +48,18 @@ def read_model(draft: VllmDraft) -> Iterator[Finding | ReadResult[Checkpoint]]:
     except Unavailable as denial:
         finding = model_location.refuse_unavailable(draft, denial, loads_as_stock(draft))
         yield _with_doubts(draft, option, finding)
+
+
+def check_download(draft: VllmDraft) -> Iterator[Finding]:
+    """Check that vLLM's cache has room for the model and the draft model that it will download."""
+    models = (draft.model, draft.model and draft.model.drafter)
+    if downloads := [model.download for model in models if model and model.download]:
+        goes_there = loads_as_stock(draft).unless(
+            topology_of(draft).ray, "Ray may place the workers on other machines"
+        )
+        setting = draft.args.in_use("--download-dir") or "HF_HUB_CACHE"
+        hub = hub_for_models(draft)
+        yield from model_location.check_space(draft, downloads, hub, setting, goes_there)
 
 
 def _with_doubts(draft: VllmDraft, option: Option, finding: Finding) -> Finding:
