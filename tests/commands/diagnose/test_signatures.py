@@ -67,3 +67,18 @@ def test_a_failed_gpu_start_is_named(row):
 def test_an_attribute_error_blames_the_cache_only_after_one_was_loaded():
     (finding,) = findings_of("AttributeError: 'Linear' object has no attribute 'workspace'")
     assert finding.code == "crash.unknown"
+
+
+# llama-server 11669 logged these lines when it downloaded 257 MiB into a volume of 100 MiB.
+FULL_CACHE = """\
+0.00.520.294 E common_pull_file: error writing to file: /cache/blobs/46f0.downloadInProgress
+0.00.522.741 E common_pull_file: download failed: Connection handling canceled (status: -1)
+0.07.187.838 E common_download_file_single_online: download failed after 3 attempts
+0.07.188.952 E srv  llama_server: failed to download model: Download 'm' failed with status code: -1
+"""
+
+
+def test_a_full_cache_is_not_blamed_on_the_token():
+    finding = cause_of(FULL_CACHE)
+    assert (finding.code, "HF_TOKEN" in str(finding.fix)) == ("crash.disk-full", False)
+    assert cause_of(FULL_CACHE.splitlines()[-1]).code == "crash.download"

@@ -45,3 +45,5 @@ figures:
   - n_ctx += (?P<context>\d+)
   - n_ctx_(?:per_)?seq \((?P<context>\d+)\)
   - offloaded (?P<offloaded>\d+)/\d+ layers
+  - (?P<no_https>HTTPS is not supported)
+  - GET failed \((?P<listing_status>\d+)\)

@@ -108,6 +108,43 @@
   fix: *build-and-file
   source: llama-server 11669's own strings
   sample: "error loading model: done_getting_tensors: wrong number of tensors; expected 292, got 291"
+- code: crash.disk-full
+  order: 3312
+  match: 'error writing to file: (?P<path>\S+)\.downloadInProgress'
+  cause: llama-server could not write its download to {path}, most likely because the volume is full
+  fix: free or enlarge that volume, or set `LLAMA_CACHE` to a folder on a larger one
+  source: made on llama-server 9222 and 11669
+  sample: "common_pull_file: error writing to file: /cache/models--org--name/blobs/46f0.downloadInProgress"
+- code: crash.build-lacks
+  order: 3314
+  match: HTTPS is not supported|built without (?:libcurl|CURL)
+  cause: &no-https this build of llama-server has no HTTPS client, so it cannot download the model
+  fix: &with-https use an official image, or download the file yourself and pass `--model PATH`
+  source: llama.cpp, common/http.h
+  sample: "get_repo_commit: error: HTTPS is not supported. Please rebuild with one of:"
+# Build 11669 goes on after it fails to list a repository, and then finds that it has no model.
+- code: crash.build-lacks
+  order: 3316
+  match: &no-model exactly one out metadata, path_model, and file must be defined
+  after: no_https
+  cause: *no-https
+  fix: *with-https
+  source: llama.cpp, common/http.h
+  sample: |-
+    get_repo_commit: error: HTTPS is not supported. Please rebuild with one of:
+    srv    load_model: loading model 'org/name'
+    E llama_model_load_from_file_impl: exactly one out metadata, path_model, and file must be defined
+- code: crash.download
+  order: 3318
+  match: *no-model
+  after: listing_status
+  cause: the hub answered {listing_status} when llama-server asked for the model's files
+  fix: check the model's id, and set `HF_TOKEN` for a private model
+  source: made on llama-server 11669
+  sample: |-
+    get_repo_commit: error: GET failed (404): Repository not found
+    srv    load_model: loading model 'org/name'
+    E llama_model_load_from_file_impl: exactly one out metadata, path_model, and file must be defined
 - code: crash.download
   order: 3320
   match: failed to download model|error.*GET failed
