@@ -30,6 +30,15 @@ The start:
     fix: >-
       If the library is `libcuda.so.1`, give the container a GPU or use the CPU image. Otherwise,
       install the right library in the image.
+  engine.package:
+    levels: [warning, error]
+    cause: >-
+      A setting needs a Python package that vLLM's interpreter cannot find. Such settings are load
+      formats, KV connectors, Ray, gRPC, tracing, ModelScope and classes of your own.
+    fix: Install the package in the image, or leave the setting out.
+    limits: >-
+      The start is refused only on a checked release with no plugin. Nothing is checked behind a
+      wrapper script, or under `--machine` or `check`. A package that is present but broken passes.
   model:
     levels: [info]
     cause: The line shows the model's shape and size, which are read from its headers.

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -93,7 +93,10 @@ def _site_beside(program: str, env: Mapping[str, str]) -> Site:
 
 
 def _ask_interpreter(
-    program: str, env: Mapping[str, str], meanwhile: Callable[[], object]
+    program: str,
+    env: Mapping[str, str],
+    meanwhile: Callable[[], object] = lambda: None,
+    names: Sequence[str] = LOCATED,
 ) -> Site | None:
     """Return the site that the program's interpreter reports, or None if there is no answer."""
     python = interpreter_of(program, env)
@@ -101,19 +104,39 @@ def _ask_interpreter(
         return None
     options = _named_interpreter(program)[1:]
     kind = "module" if python == program else "script"
-    argv = [python, *options, "-B", "-c", _WHERE, kind, *LOCATED]
+    argv = [python, *options, "-B", "-c", _WHERE, kind, *names]
     with running(argv, env, INTERPRETER_SECONDS) as output:
         meanwhile()
         _, found, answer = output().rpartition("\nwhere\0")
     if not found:
         return None
     paths = answer.partition("\n")[0].split("\0")
-    origins = zip(LOCATED, paths, strict=False)
+    origins = zip(names, paths, strict=False)
     located = {name: os.path.dirname(origin) for name, origin in origins if origin}
     # An editable vLLM may keep its metadata beside its source.
     source = [os.path.dirname(located["vllm"])] if "vllm" in located else []
-    folders = map(os.path.abspath, (*paths[len(LOCATED) :], *source))
+    folders = map(os.path.abspath, (*paths[len(names) :], *source))
     return Site(tuple(dict.fromkeys(folders)), located)
+
+
+def absent_modules(program: str, env: Mapping[str, str], names: Sequence[str]) -> list[str]:
+    """Return those of these top-level modules that vLLM's interpreter certainly cannot import.
+
+    A wrapper script may add to the import path, so none is returned for one.
+    """
+    try:
+        site = _ask_interpreter(program, env, names=("vllm", *names))
+    except OSError:
+        return []
+    if site is None or not site.package("vllm") or not _runs_in_python(program):
+        return []
+    return [name for name in names if not site.package(name)]
+
+
+def _runs_in_python(program: str) -> bool:
+    """Return whether the program is Python or a Python script, even one with pip's long #! form."""
+    first, _, rest = script_head(program).partition(b"\n")
+    return _is_python(program) or b"python" in first or rest.startswith(b"'''exec' ")
 
 
 def server_module(name: str, env: Mapping[str, str]) -> str | None:
