@@ -30,6 +30,15 @@ The start:
     fix: >-
       If the library is `libcuda.so.1`, give the container a GPU or use the CPU image. Otherwise,
       install the right library in the image.
+  engine.feature:
+    levels: [warning, error]
+    cause: >-
+      This llama-server was built without a part that a flag needs: HTTPS for a download, TLS for
+      `--ssl-key-file`, or the back end for `--rpc`.
+    fix: Use a build that has it. In place of a download, mount the file and pass its path.
+    limits: >-
+      For a download, this is only a warning if the cache holds any GGUF file. Nothing is checked
+      under `--machine` or `check`.
   engine.package:
     levels: [warning, error]
     cause: >-

@@ -53,6 +53,7 @@ STEPS = (
     served_models.read_model,
     checks.describe_model,
     support.check_architecture,
+    support.check_features,
     modes.choose_mode,
     modes.check_pooling,
     # Topology

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from entrypoint.core.certainty import Known, fact, unknown
+from entrypoint.core.errors import ProgramError
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.install.probe import PROBE_SECONDS, without_settings
 from entrypoint.machine import programs
@@ -15,6 +16,8 @@ from entrypoint.util.deadline import running
 
 # The official image, conda and Debian keep the libraries in these folders, relative to the program.
 LIBRARY_FOLDERS = (".", "../lib", "../lib/*/llama")
+# Newer builds keep their HTTP client and server in these libraries, and older ones in the program.
+OWN_LIBRARIES = ("libllama-common", "libllama-server-impl")
 _LOADED = re.compile(r"(?m)=> (/.*) \(0x")
 
 
@@ -56,25 +59,60 @@ def library_lacks(draft: LlamaDraft, library: str, name: str, always: Sequence[s
     `always` holds names that every build has. They must be found, to show that the search works.
     """
     program = os.path.realpath(_program(draft))
-    folder = glob.escape(os.path.dirname(program))
-    nearby = (glob.glob(f"{folder}/{at}/{library}.so*") for at in LIBRARY_FOLDERS)
     try:
-        if _finds([path for paths in nearby for path in paths[:1]], [name]):
+        if _finds(_nearby(program, library), [name]):
             return False
-        # The dynamic loader says which library is really used. A static build has none, and
-        # holds the names in the program itself.
-        loaded = _LOADED.findall(_run(draft, ("--version",), {"LD_TRACE_LOADED_OBJECTS": "1"}))
-        paths = [path for path in loaded if os.path.basename(path).startswith(f"{library}.")]
-        return _finds(paths or [program], always) and not _finds(paths or [program], [name])
+        # A static build loads no library, and holds the names in the program itself.
+        paths = _loaded(draft, library) or [program]
+        return _finds(paths, always) and not _finds(paths, [name])
     except (OSError, ValueError):
         return False
 
 
-def _finds(paths: Iterable[str], names: Sequence[str]) -> bool:
-    """Return whether one of the files contains all of the names as C strings."""
+def build_says(draft: LlamaDraft, texts: Sequence[str]) -> Known:
+    """Say whether the program, or one of its own libraries, holds one of these messages."""
+
+    def finds(paths: Sequence[str]) -> bool:
+        return any(_finds(paths, [text], end=b"") for text in texts)
+
+    try:
+        program = os.path.realpath(_program(draft))
+        nearby = [path for name in OWN_LIBRARIES for path in _nearby(program, name)]
+        if not finds([*nearby, program]):
+            return fact("a search of the build found no such message", False)
+        loaded = _loaded(draft, *OWN_LIBRARIES)
+        holds = fact("the build holds the message with which it fails", finds([*loaded, program]))
+        return holds if loaded or holds.yes else unknown("llama-server may load another library")
+    except (OSError, ValueError, ProgramError):
+        return fact("the build cannot be searched", False)
+
+
+def lacks_rpc(draft: LlamaDraft) -> bool:
+    """Return whether the parser rejects --rpc itself. The empty value names no server to reach."""
+    # A build that shows the back end's library, or its debugging variable, need not be asked.
+    if _nearby(os.path.realpath(_program(draft)), "libggml-rpc"):
+        return False
+    shows_none = build_says(draft, ["GGML_RPC_DEBUG"]).no
+    return shows_none and "RPC not supported" in _run(draft, ("--rpc", "", "--version"), {})
+
+
+def _nearby(program: str, library: str) -> list[str]:
+    folder = glob.escape(os.path.dirname(program))
+    found = (glob.glob(f"{folder}/{at}/{library}.so*") for at in LIBRARY_FOLDERS)
+    return [path for paths in found for path in paths[:1]]
+
+
+def _loaded(draft: LlamaDraft, *libraries: str) -> list[str]:
+    """Return the paths from which the dynamic loader really loads these libraries."""
+    paths = _LOADED.findall(_run(draft, ("--version",), {"LD_TRACE_LOADED_OBJECTS": "1"}))
+    return [path for path in paths if os.path.basename(path).partition(".")[0] in libraries]
+
+
+def _finds(paths: Iterable[str], names: Sequence[str], end: bytes = b"\0") -> bool:
+    """Return whether one of the files contains all of the names, by default as C strings."""
 
     def holds(path: str) -> bool:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-            return all(content.find(name.encode() + b"\0") >= 0 for name in names)
+            return all(content.find(name.encode() + end) >= 0 for name in names)
 
     return any(map(holds, paths))

@@ -1,15 +1,21 @@
-"""Check that the installed llama-server can run at all, and that it supports this model."""
+"""Check that the installed llama-server can run at all, and supports this model and these flags."""
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from entrypoint.core import codes
-from entrypoint.core.certainty import fact
+from entrypoint.core.certainty import Known, fact
 from entrypoint.core.edits import Fix
 from entrypoint.core.finding import Finding, error
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
-from entrypoint.engines.llama.install.facts import install_on
-from entrypoint.engines.llama.model.served_models import local_architecture
+from entrypoint.engines.llama.arguments.paths import TLS
+from entrypoint.engines.llama.install.facts import NEWEST_BUILD, install_on
+from entrypoint.engines.llama.model.served_models import (
+    caches_a_gguf,
+    https_download,
+    local_architecture,
+)
 from entrypoint.rules import platform_fixes
 
 # Every supported build has these names. They need no search, and finding them in a library shows
@@ -26,6 +32,10 @@ SEARCHES = {
 NEWER_BUILD = (
     "use a newer llama.cpp; if the GGUF was made for a fork or another program, use that instead"
 )
+# llama.cpp compiles these messages only into a build that lacks the feature. They are in
+# common/http.h, in common/arg.cpp of builds that used libcurl, and in the server's own source.
+NO_HTTPS_CLIENT = ("HTTPS is not supported", "built without CURL", "built without libcurl")
+NO_HTTPS_SERVER = ("built without SSL support",)
 DRIVER_LIBRARY = re.compile(r"libcuda\.so|libnvidia-")
 
 
@@ -46,6 +56,33 @@ def check_libraries(draft: LlamaDraft) -> Iterator[Finding]:
     yield error(
         codes.ENGINE_LIBRARY, message, fix, rests_on=fact("the dynamic loader reported the error")
     )
+
+
+def check_features(draft: LlamaDraft) -> Iterator[Finding]:
+    """Check that the build has the optional parts that the flags ask for."""
+    draft.files.require_container()
+    args, download, serves_tls = draft.args, https_download(draft), all(map(draft.args.text, TLS))
+    if not (download or serves_tls or args.text("--rpc")):
+        return
+    from entrypoint.engines.llama.install.questions import build_says, lacks_rpc
+
+    def lacking(name: str, feature: str, instead: str, lacks: Known) -> Finding:
+        message = f"{name} needs {feature}, and this llama-server was built without that"
+        fix = f"use a build that has it, or {instead}"
+        version = install_on(draft.machine).version or 0
+        lacks = lacks.unless(version > NEWEST_BUILD, f"build {version} was not checked")
+        about = name if name.startswith("-") else None
+        return error(codes.ENGINE_FEATURE, message, fix, rests_on=lacks, about=about)
+
+    if download and not (lacks := build_says(draft, NO_HTTPS_CLIENT)).no:
+        has_copy = args.has("--model") or draft.files.ask_storage(partial(caches_a_gguf, draft))
+        lacks = lacks.unless(has_copy, "llama-server may use a copy that is already here")
+        yield lacking(download, "HTTPS", "download the file yourself and pass its path", lacks)
+    if serves_tls:
+        yield lacking(TLS[0], "TLS", "let a proxy serve HTTPS", build_says(draft, NO_HTTPS_SERVER))
+    if args.text("--rpc") and "--rpc" in args.grammar.spellings and lacks_rpc(draft):
+        asked = fact("llama-server's own parser was asked")
+        yield lacking("--rpc", "the RPC back end", "leave the flag out", asked)
 
 
 def check_architecture(draft: LlamaDraft) -> Iterator[Finding]:

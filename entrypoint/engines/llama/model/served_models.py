@@ -185,10 +185,29 @@ def _is_left_to_route(draft: LlamaDraft, default: str | None) -> bool:
 
 def _has_cached_models(draft: LlamaDraft) -> bool:
     """Return whether the cache holds a GGUF file, and this build can act as a router."""
-    cache = glob.escape(_hub(draft).cache)
-    patterns = ("models--*/snapshots/*/*.gguf", "*.gguf", "../../llama.cpp/*.gguf")
-    cached = any(glob.glob(os.path.normpath(f"{cache}/{pattern}")) for pattern in patterns)
-    return cached and draft.args.grammar.flag("--models-dir") is not None
+    return caches_a_gguf(draft) and draft.args.grammar.flag("--models-dir") is not None
+
+
+def caches_a_gguf(draft: LlamaDraft) -> bool:
+    hub = _hub(draft)
+    patterns = ("models--*/snapshots/*/**/*.gguf", "*.gguf", "../../llama.cpp/*.gguf")
+    paths = [os.path.normpath(f"{glob.escape(hub.cache)}/{pattern}") for pattern in patterns]
+    paths += [f"{glob.escape(hub.other_cache)}/*.gguf"] if hub.other_cache else []
+    return any(glob.glob(path, recursive=True) for path in paths)
+
+
+def https_download(draft: LlamaDraft) -> str | None:
+    """Name a setting for which llama-server must download over HTTPS, or else return None."""
+    args, hub = draft.args, _hub(draft)
+    if hub.offline:
+        return None
+    urls = {flag: args.text(flag) for flag in ("--model-url", "--mmproj-url")}
+    is_cached = draft.model is not None and draft.model.download is None
+    from_hub = [args.in_use("--hf-repo-draft"), None if is_cached else args.in_use("--hf-repo")]
+    from_hub.append("the preset" if has_preset_model(draft) else None)
+    urls |= dict.fromkeys(filter(None, from_hub), hub.endpoint or "https:")
+    urls["--docker-repo"] = args.text("--docker-repo") and "https:"
+    return next((name for name, url in urls.items() if (url or "").startswith("https:")), None)
 
 
 def read_model(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
