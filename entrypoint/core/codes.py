@@ -198,6 +198,7 @@ GPU_DRIVER = Code("gpu.driver", Input.CARD | Input.VISIBLE_GPUS, Effect.BY_LEVEL
 GPU_COMPAT_LIBRARY = Code("gpu.compat-library", Input.CARD | Input.VISIBLE_GPUS, Effect.BY_LEVEL)
 GPU_UUID = Code("gpu.uuid", Input.CARD | Input.VISIBLE_GPUS, Effect.FAILS)
 GPU_MIXED = Code("gpu.mixed", Input.CARD | Input.VISIBLE_GPUS, Effect.BY_LEVEL)
+GPU_WEAKEST = Code("gpu.weakest", Input.CARD | Input.VISIBLE_GPUS, Effect.BY_LEVEL)
 GPU_MIG = Code("gpu.mig", Input.CARD | Input.VISIBLE_GPUS, Effect.BY_LEVEL)
 GPU_UNIFIED = Code("gpu.unified", Input.CARD | Input.VISIBLE_GPUS, Effect.BY_LEVEL)
 GPU_QUANTIZATION = Code(

@@ -915,6 +915,13 @@ GPUs:
     limits: >-
       If MIG slices are mixed with devices of other sizes and no UUID is named, the start is not
       sized.
+  gpu.weakest:
+    levels: [warning]
+    cause: >-
+      The model is spread over GPUs that differ. vLLM chooses its kernels for the first, and a
+      weaker one lacks bfloat16, FP8 or FP4, which those kernels use.
+    fix: List the weakest GPU first in `CUDA_VISIBLE_DEVICES`, or use GPUs of one kind.
+    limits: This rests on vLLM's source and on public reports, and was not tried on GPUs.
   gpu.mig:
     levels: [warning]
     cause: vLLM may fail to read a MIG slice's memory, and then uses its smallest batch sizes.

@@ -225,6 +225,8 @@ class Checkpoint(Model):
     quantization: str | None = None
     group_size: int | None = None  # This many quantised weights share one scale.
     weight_only: bool = True  # The activations are not quantised.
+    # The activations are quantised to floats of this many bits, on a GPU that supports those.
+    activation_bits: int | None = None
     # The config asks for an 8-bit KV cache. None means that it may do so.
     kv_quantised: bool | None = False
     moe: bool = False

@@ -142,6 +142,7 @@ BY_DEVICE: dict[str | None, Sequence[Step]] = {
         kernels.check_driver,
         kernels.check_toolchain,
         precision.check_quantization,
+        precision.check_weakest_card,
         attention.check_fp8_cache,
         attention.check_flashinfer,
         attention.check_other_kernels,

@@ -8,12 +8,13 @@ from entrypoint.core.edits import Fix, SetFlag
 from entrypoint.core.finding import Finding, error, repair, warning
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.gpu.devices import least_sm, on_these_gpus
+from entrypoint.engines.vllm.gpu.devices import IN_BUS_ORDER, least_sm, on_these_gpus, used_gpus
 from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.install.release import Release
 from entrypoint.engines.vllm.parallel.topology import topology_of
+from entrypoint.machine.gpu.visibility import CUDA_VISIBLE
 
-TURING, AMPERE, ADA, HOPPER = 75, 80, 89, 90
+TURING, AMPERE, ADA, HOPPER, BLACKWELL = 75, 80, 89, 90, 100
 # These methods need the same compute capability in every release that has them.
 UNCHANGED_MINIMUMS = {"awq": TURING, "gptq": 60, "mxfp4": AMPERE}
 
@@ -90,6 +91,35 @@ def check_quantization(draft: VllmDraft) -> Iterator[Finding]:
     elif method not in ("", "none") and sm < TURING:
         message = f"this build may lack {method} kernels for compute capability {sm / 10}"
         yield warning(codes.GPU_QUANTIZATION, message, fix, capability=sm / 10)
+
+
+def check_weakest_card(draft: VllmDraft) -> Iterator[Finding]:
+    """Warn if vLLM will choose kernels for the first GPU that another of its GPUs cannot run.
+
+    Every rank asks for the capability of device 0 (`get_device_capability` in platforms/cuda.py).
+    """
+    gpus, weakest, model = used_gpus(draft), least_sm(draft), draft.model
+    if not gpus or not gpus[0].sm or weakest is None or topology_of(draft).shards == 1:
+        return
+    bits = model.activation_bits if model else None
+    is_online_fp8 = (draft.args.text("--quantization") or "").startswith("fp8")
+    uses = {
+        "bfloat16 and FlashAttention": AMPERE,
+        "FP8 activations": ADA if bits == 8 or is_online_fp8 else 0,
+        "an FP8 KV cache": ADA if has_fp8_cache(draft) else 0,
+        "FP4 activations": BLACKWELL if bits == 4 else 0,
+    }
+    if lacking := [name for name, least in uses.items() if weakest < least <= gpus[0].sm]:
+        message = (
+            f"vLLM chooses its kernels for the first GPU, of compute capability {gpus[0].sm / 10},"
+            f" and one of {weakest / 10} cannot run {' or '.join(lacking)}"
+        )
+        fix = Fix(
+            f"list the weakest GPU first in {CUDA_VISIBLE} and set ",
+            IN_BUS_ORDER,
+            ", or use GPUs of one kind",
+        )
+        yield warning(codes.GPU_WEAKEST, message, fix, about=CUDA_VISIBLE, capability=weakest / 10)
 
 
 def has_fp8_cache(draft: VllmDraft) -> bool:

@@ -118,6 +118,7 @@ def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally)
         quantization=method,
         group_size=Config(config.quantization or {}).number("group_size") or None,
         weight_only='"input_activations": {' not in scheme,
+        activation_bits=_activation_bits(method, scheme),
         kv_quantised=_quantises_kv(method, scheme),
         moe=bool(config.get("experts")),
         multimodal=any(config.top.get(key) is not None for key in TOWER_KEYS),
@@ -156,6 +157,18 @@ def _quantization(files: ModelFiles, config: Config) -> tuple[str | None, str]:
     if files.size("hf_quant_config.json") is not None:
         return "modelopt", json.dumps(lenient_json(files, "hf_quant_config.json"))
     return None, ""
+
+
+def _activation_bits(method: str | None, scheme: str) -> int | None:
+    """Return 4 or 8 if the checkpoint has FP4 or FP8 activations, and otherwise None."""
+    if method == "compressed-tensors":
+        groups = Config(json.loads(scheme)).section("config_groups")
+        inputs = (groups.section(name).section("input_activations") for name in groups.top)
+        floats = (each.number("num_bits") for each in inputs if each.top.get("type") == "float")
+        return min(floats, default=None)
+    if method and method.startswith("modelopt"):
+        return 4 if '"NVFP4' in scheme else 8 if "FP8" in scheme else None
+    return 8 if method in ("fp8", "fbgemm_fp8") else None
 
 
 def _quantises_kv(method: str | None, scheme: str) -> bool | None:

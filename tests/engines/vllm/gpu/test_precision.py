@@ -69,3 +69,39 @@ def test_float16_stands_until_vllm_refuses_it(version, dtype, tmp_path):
         plan(gpu_node(H100_79GI, version=version), folder, "--dtype", "half").value("--dtype")
         == dtype
     )
+
+
+def activations(kind, bits):
+    group = {"input_activations": {"observer_kwargs": {}, "num_bits": bits, "type": kind}}
+    return {"quant_method": "compressed-tensors", "config_groups": {"group_0": group}}
+
+
+FP8 = {"quant_method": "fp8", "activation_scheme": "dynamic"}
+
+
+@pytest.mark.parametrize(
+    ("cards", "quantization", "flags", "lacks"),
+    [
+        ("12.0 8.6", FP8, "-tp 2", "FP8 activations"),
+        ("12.0 8.6", activations("float", 8), "-pp 2", "FP8 activations"),
+        ("12.0 8.6", None, "-tp 2 --quantization fp8", "FP8 activations"),
+        ("12.0 8.9", {"quant_method": "modelopt", "quant_algo": "NVFP4"}, "-tp 2", "FP4"),
+        ("8.9 8.6", None, "-tp 2 --kv-cache-dtype fp8", "an FP8 KV cache"),
+        ("8.6 7.5", None, "-tp 2", "bfloat16"),
+        ("8.6 12.0", FP8, "-tp 2", None),
+        ("8.6 8.6", FP8, "-tp 2", None),
+        ("12.0 8.9", FP8, "-tp 2", None),
+        ("12.0 8.6", FP8, "-tp 1", None),
+        ("12.0 8.6", None, "-tp 2", None),
+        ("12.0 8.6", activations("int", 8), "-tp 2", None),
+    ],
+)
+def test_the_weakest_card_must_run_the_first_cards_kernels(
+    cards, quantization, flags, lacks, tmp_path
+):
+    """noonghunna/club-3090#762 reports the crash on an RTX 5090 with an RTX 3090 Ti."""
+    node = gpu_node(*(gpu("80Gi", capability) for capability in cards.split()), version="0.32.0")
+    folder = write(tmp_path, "llama-8b", quantization_config=quantization)
+    planned = plan(node, folder, *flags.split(), CUDA_DEVICE_ORDER="PCI_BUS_ID")
+    assert not planned.refused
+    assert lacks in planned.said("gpu.weakest") if lacks else "gpu.weakest" not in planned.codes()
