@@ -252,6 +252,12 @@ TWINS = [
             *(gpu_node(gpu(), gpu(), shm=size) for size in ("239Mi", "240Mi")), "-tp 2", **LARGE
         ),
     ),
+    (
+        "shm.small",
+        flags(
+            "--kv-offloading-size 9", "--kv-offloading-size 8", gpu_node(gpu(), version="0.32.0")
+        ),
+    ),
     ("gpu.none", machines(gpu_node(), gpu_node() | {"gpus": "unknown"})),
     ("gpu.none", variable("CUDA_VISIBLE_DEVICES", 1, 0)),
     ("gpu.none", flags("-ngl 1", "-ngl 0", cuda(None), **SMALL)),

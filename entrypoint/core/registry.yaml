@@ -772,11 +772,13 @@ Memory:
   shm.small:
     levels: [warning, error]
     cause: >-
-      `/dev/shm` is too small for vLLM's worker processes.
+      `/dev/shm` is too small for vLLM's worker processes, for a KV or media cache that vLLM keeps
+      there, or for the NCCL that llama-server's `--split-mode tensor` uses.
     fix: Use `--shm-size`, or a memory `emptyDir`.
     limits: >-
       The start is refused only from vLLM 0.27, which checks the free space itself, and never under
-      Ray.
+      Ray. For KV offloading it is refused only from 0.32. llama-server gets only a warning, at 64
+      MiB or less.
 
 CPUs:
   threads.sized:

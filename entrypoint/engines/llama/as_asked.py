@@ -6,7 +6,7 @@ from entrypoint.core import codes
 from entrypoint.core.finding import Finding, error
 from entrypoint.engines.llama.arguments.grammar import LlamaDraft
 from entrypoint.engines.llama.certainty import is_laid_out, unsized_by
-from entrypoint.engines.llama.memory import checks
+from entrypoint.engines.llama.memory import checks, offload
 from entrypoint.engines.llama.memory.auto_fit import predicted
 from entrypoint.engines.llama.memory.footprint import footprint
 from entrypoint.planning.runner import Step
@@ -15,7 +15,7 @@ from entrypoint.util.units import human
 
 
 def bare_checks(draft: LlamaDraft) -> Sequence[Step]:
-    return (checks.check_memory, _check_load, checks.check_router)
+    return (checks.check_memory, _check_load, checks.check_router, offload.check_shm)
 
 
 def _check_load(draft: LlamaDraft) -> Iterator[Finding]:

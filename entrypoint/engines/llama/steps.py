@@ -76,6 +76,7 @@ STEPS = (
     container.check_leftovers,
     checks.check_memory,
     checks.check_router,
+    offload.check_shm,
     served_models.check_download,
     checks.check_template,
     conflicts.check_model,

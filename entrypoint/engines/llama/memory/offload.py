@@ -27,6 +27,11 @@ from entrypoint.machine.facts import Gpu
 from entrypoint.machine.gpu.visibility import CUDA_VISIBLE, NVIDIA_VISIBLE, allotted_among_others
 from entrypoint.rules import platform_fixes
 from entrypoint.rules.gpu_shares import are_allotted, gpus_allotted
+from entrypoint.util.units import GIB, MIB, human
+
+# A container's default size ran out in llama.cpp's issue 23523, and NCCL's manual advises 1 GiB.
+DEFAULT_SHM, NCCL_SHM = 64 * MIB, GIB
+NCCL_DEVICES = ("CUDA", "ROCm")
 
 
 def require_gpu(draft: LlamaDraft) -> Iterator[Finding]:
@@ -77,6 +82,22 @@ def check_allotted_gpus(draft: LlamaDraft) -> Iterator[Finding]:
             about=NVIDIA_VISIBLE,
             gpus=allotted.gpus,
         )
+
+
+def check_shm(draft: LlamaDraft) -> Iterator[Finding]:
+    """Warn of a small /dev/shm where llama-server connects its GPUs with NCCL."""
+    shm, env = draft.machine.memory.shm, draft.env
+    if shm is None or shm > DEFAULT_SHM or draft.args.text("--split-mode") != "tensor":
+        return
+    uses_nccl = env.get("GGML_CUDA_ALLREDUCE", "nccl") == "nccl"  # ggml-cuda.cu has this default.
+    cards = [each for each in devices_in_use(draft) if (each.name or "").startswith(NCCL_DEVICES)]
+    if len(cards) > 1 and uses_nccl and env.get("NCCL_SHM_DISABLE") != "1":
+        message = (
+            f"/dev/shm has {human(shm)} free, and --split-mode tensor connects the GPUs with NCCL,"
+            " which may need more"
+        )
+        fix = platform_fixes.more_shm(draft.machine, NCCL_SHM)
+        yield warning(codes.SHM_SMALL, message, fix, about="--split-mode", free=shm)
 
 
 def _own_cards(draft: LlamaDraft, devices: tuple[Gpu, ...]) -> tuple[Gpu, ...]:

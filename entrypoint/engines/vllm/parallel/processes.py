@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from entrypoint.core import codes
+from entrypoint.core.certainty import Known, unknown
 from entrypoint.core.edits import Fix, SetEnv
 from entrypoint.core.finding import Finding, change, error, info, warning
 from entrypoint.engines.vllm.arguments.defaults import on_cpu
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.certainty import may_turn_to_ray, runs_as_read
 from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.connectors import connectors_of
 from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.rules import platform_fixes
 from entrypoint.rules.resources import cpu_quota, usable_cpus
@@ -20,6 +22,11 @@ MULTIPROCESSING = "VLLM_ENABLE_V1_MULTIPROCESSING"
 # of the larger one.
 RING_BYTES = 240 * MIB
 COMFORTABLE_SHM = GIB
+# Only the later release of each span was read, in v1/kv_offload/cpu.
+OFFLOADS_TO_SHM = traits.Trait("offloads its KV cache to /dev/shm", ("0.11.0", "0.27.1"))
+CHECKS_OFFLOAD = traits.Trait("checks /dev/shm before it offloads", ("0.27.1", "0.32.0"))
+ROUNDED_SHARE = 0.9  # vLLM offloads whole chunks only. This much is taken to remain at least.
+MEDIA_CACHE_GIB = 4  # This is the default of --mm-processor-cache-gb.
 # OpenMP, BLAS, the tokenizer and torch's inter-op work each have a pool, with one thread for each
 # of the host's CPUs.
 THREAD_POOLS = 4
@@ -90,10 +97,55 @@ def lacks_shm(draft: VllmDraft) -> bool:
 
 
 def check_shm(draft: VllmDraft) -> Iterator[Finding]:
-    """Refuse a start whose worker processes would run out of /dev/shm."""
-    shm, topology = draft.machine.memory.shm, topology_of(draft)
-    if shm is None or not lacks_shm(draft) or not has_worker_processes(draft):
+    """Refuse a start whose worker processes or caches would run out of /dev/shm."""
+    shm = draft.machine.memory.shm
+    if shm is None:
         return
+    if lacks_shm(draft) and has_worker_processes(draft):
+        yield _too_small_for_rings(draft, shm)
+    for name, size, fails in _caches_in_shm(draft):
+        if size > shm:
+            message = f"/dev/shm has {human(shm)} free, and must hold {human(size)} of {name}"
+            more = platform_fixes.more_shm(draft.machine, size + COMFORTABLE_SHM)
+            fix = Fix(more, ", or make that cache smaller")
+            yield error(codes.SHM_SMALL, message, fix, rests_on=fails, free=shm, needed=size)
+
+
+def _caches_in_shm(draft: VllmDraft) -> Iterator[tuple[str, int, Known]]:
+    """Yield each cache in /dev/shm with its size, and whether vLLM fails if it does not fit."""
+    args, release, topology = draft.args, release_of(draft), topology_of(draft)
+    offloads = release.install.device == "cuda" and release.has(OFFLOADS_TO_SHM).likely
+    if offloads and not topology.is_front_end and (size := _offloaded_bytes(draft)):
+        fails = (
+            runs_as_read(draft)
+            .unless(not release.has(CHECKS_OFFLOAD).yes, f"{release} may not check the space first")
+            .unless(topology.ray or topology.several_nodes, "other nodes may hold a part of it")
+            .unless(size * ROUNDED_SHARE <= (draft.machine.memory.shm or 0), "vLLM rounds it down")
+        )
+        yield "offloaded KV cache", size, fails
+    if args.text("--mm-processor-cache-type") == "shm" and draft.model and draft.model.multimodal:
+        gib = args.number("--mm-processor-cache-gb")
+        size = int((MEDIA_CACHE_GIB if gib is None else gib) * GIB)
+        yield "processed media", size, unknown("only requests fill that cache")
+
+
+def _offloaded_bytes(draft: VllmDraft) -> int:
+    """Return the size of vLLM's own KV offloading to the host, or 0 if the start has none."""
+    if gib := draft.args.number("--kv-offloading-size"):
+        is_native = draft.args.text("--kv-offloading-backend") in (None, "native")
+        is_simple = draft.env.get("VLLM_USE_SIMPLE_KV_OFFLOAD", "0") != "0"
+        return int(gib * GIB) if is_native and not is_simple else 0
+    sizes = (
+        each.settings.get("cpu_bytes_to_use")
+        for each in connectors_of(draft)
+        if (each.name, each.module) == ("OffloadingConnector", None)
+        and each.settings.get("spec_name") in (None, "CPUOffloadingSpec")
+    )
+    return sum(size for size in sizes if isinstance(size, int))
+
+
+def _too_small_for_rings(draft: VllmDraft, shm: int) -> Finding:
+    topology = topology_of(draft)
     uses_rings = topology.shards > 1 or on_cpu(draft) or topology.dp == 1
     checks_rings = uses_rings and release_of(draft).has(traits.CHECKS_SHM).yes
     fails = (
@@ -106,7 +158,7 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
         f" {counted(topology.workers, 'worker process')} needs {human(RING_BYTES)} or more"
     )
     fix = platform_fixes.more_shm(draft.machine, COMFORTABLE_SHM)
-    yield error(codes.SHM_SMALL, message, fix, rests_on=fails, free=shm, needed=RING_BYTES)
+    return error(codes.SHM_SMALL, message, fix, rests_on=fails, free=shm, needed=RING_BYTES)
 
 
 def check_thread_pools(draft: VllmDraft) -> Iterator[Finding]:

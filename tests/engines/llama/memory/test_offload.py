@@ -77,3 +77,20 @@ def test_without_fit_llama_server_takes_one_gpu_or_all():
     assert "--device CUDA0,CUDA1" in one.said("parallel.idle")
     spread = offloaded("qwen3-30b-a3b", *["16Gi"] * 4, flags=BY_HAND)
     assert len(spread.value("--tensor-split").split(",")) == 4
+
+
+@pytest.mark.parametrize(
+    ("shm", "cards", "mode", "env", "warns"),
+    [
+        ("64Mi", 2, "tensor", {}, True),
+        ("1Gi", 2, "tensor", {}, False),
+        ("64Mi", 1, "tensor", {}, False),
+        ("64Mi", 2, "layer", {}, False),
+        ("64Mi", 2, "tensor", {"GGML_CUDA_ALLREDUCE": "internal"}, False),
+    ],
+)
+def test_splitting_tensors_over_gpus_needs_shared_memory(shm, cards, mode, env, warns):
+    node = llama_pod(gpus=[gpu()] * cards, llama_server={"device": "cuda"})
+    node["memory"] = {"limit": "64Gi", "shm": shm}
+    planned = plan(node, "-m", sparse_gguf("llama-3.1-8b"), "-sm", mode, **env)
+    assert (planned.refused, "shm.small" in planned.codes("warning")) == (False, warns)
