@@ -19,6 +19,9 @@ PAIR = gpu_node(gpu("80Gi", "9.0"), gpu("80Gi", "9.0"))
 SHARD = "model-00002-of-00003.safetensors"
 MIG = gpu(uuid="MIG-a", mig=True)
 LMCACHE = """--kv-transfer-config {"kv_connector":"LMCacheConnectorV1"}"""
+EVENTS = (
+    '--kv-events-config {"enable_kv_cache_events":true,"publisher":"zmq","endpoint":"tcp://*:5557"}'
+)
 
 
 @dataclass
@@ -149,6 +152,7 @@ TWINS = [
     ),
     ("env.number", variable("VLLM_CONFIGURE_LOGGING", "loud", "true")),
     ("env.number", variable("VLLM_CPU_KVCACHE_SPACE", "lots", "0.5", vllm_pod())),
+    ("listen.shared", flags(f"--port 5557 {EVENTS}", f"--port 5558 {EVENTS}")),
     ("config.invalid", model_file("usecase: chat", "usecase: generate")),
     (
         "config.invalid",

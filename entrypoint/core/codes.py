@@ -75,6 +75,7 @@ KSERVE_NAME = Code("kserve.name", Input.NONE, Effect.BY_LEVEL)
 KSERVE_PORT = Code("kserve.port", Input.NONE, Effect.BY_LEVEL)
 LISTEN_HOST = Code("listen.host", Input.NONE, Effect.HARMLESS)
 LISTEN_UNAVAILABLE = Code("listen.unavailable", Input.NONE, Effect.BY_LEVEL)
+LISTEN_SHARED = Code("listen.shared", Input.ENGINE_CODE, Effect.BY_LEVEL)
 LISTEN_LOOPBACK = Code("listen.loopback", Input.NONE, Effect.HARMLESS)
 
 # The model file

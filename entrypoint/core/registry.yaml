@@ -379,6 +379,15 @@ Environment and identity:
     cause: The port is taken or privileged, or `--host` is not one of this container's addresses.
     fix: Pass another `--port`, or `--host 0.0.0.0`.
     limits: The address is not tested if it is a host name, or under `--machine` or `check`.
+  listen.shared:
+    levels: [info, warning, error]
+    cause: >-
+      Two of vLLM's sockets are given one port. They are those of the server, gRPC, KV events, NIXL,
+      data parallelism and `--master-port`.
+    fix: Give one of them another port.
+    limits: >-
+      `VLLM_PORT` may equal `--port`, because vLLM then takes the next free port. That is a warning
+      only with `--grpc` or before 0.7, where the server may bind its port last.
   listen.loopback:
     levels: [warning]
     cause: >-

@@ -53,7 +53,7 @@ from entrypoint.engines.vllm.model import (
     model_checks,
     quantised,
 )
-from entrypoint.engines.vllm.parallel import processes, topology_checks
+from entrypoint.engines.vllm.parallel import ports, processes, topology_checks
 from entrypoint.engines.vllm.startup import caches
 from entrypoint.engines.vllm.startup.read_ahead import read_files_ahead
 from entrypoint.planning.runner import Step
@@ -188,6 +188,7 @@ LAST: Sequence[Step] = (
     processes.check_thread_pools,
     container.check_listen_address,
     check_address(server.address),
+    ports.check_ports,
 )
 # With --omni, the vllm-omni project parses the arguments and loads the model, so only these steps
 # apply.
