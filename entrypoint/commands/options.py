@@ -320,7 +320,7 @@ COMMANDS = {
         _add_check_options,
     ),
     "rehearse": Syntax(
-        "[--json] [--gpu NAME[:COUNT]] [--machine FILE] [--as-asked] [OPTIONS] [--] ARGS...",
+        "[--json] [--gpu NAME[:COUNT]] [--as-asked] [OPTIONS] [--] ARGS...",
         "Let the installed engine go through a start, with no GPU and no weight data.",
         "ARGS are the engine's arguments, as for plan. The verdict is passes, fails or unsure, and"
         " the exit status is 78 only if it is fails.",

@@ -10,7 +10,7 @@ from lab.vllm import CUDA_CURRENT, cuda_prefix
 
 
 def renamed_site(name: str, keeps_old_in: str | None = None) -> Path:
-    """Return a folder for PYTHONPATH. The file `keeps_old_in` still defines the name, unused."""
+    """Return a folder for PYTHONPATH. The file `keeps_old_in` keeps an unused static method."""
 
     def make(site: Path) -> None:
         (original,) = cuda_prefix().glob("lib/python*/site-packages/vllm")
@@ -19,7 +19,8 @@ def renamed_site(name: str, keeps_old_in: str | None = None) -> Path:
             text = path.read_text()
             changed = re.sub(rf"\b{name}\b", f"{name}_v2", text)
             if keeps_old_in and path.match(keeps_old_in):
-                changed = re.sub(rf"(?m)^( +)def {name}_v2\(", rf"\1def {name}(): ...\n\n\1@staticmethod\n\g<0>", changed)
+                unused = rf"\1def {name}(): ...\n\n\1@staticmethod\n\g<0>"
+                changed = re.sub(rf"(?m)^( +)def {name}_v2\(", unused, changed)
             if changed != text:
                 path.unlink()  # The file is a hard link, so writing would change the original.
                 path.write_text(changed)

@@ -34,7 +34,9 @@ def first_of_each_kind(starts, count):
 
 @pytest.fixture(params=["part", pytest.param("all", marks=pytest.mark.slow)])
 def chosen(request):
-    return lambda starts, count: first_of_each_kind(starts, count if request.param == "part" else None)
+    return lambda starts, count: first_of_each_kind(
+        starts, count if request.param == "part" else None
+    )
 
 
 def wrong_verdicts(results):
@@ -43,7 +45,9 @@ def wrong_verdicts(results):
     def is_right(start, rehearsal, text):
         if start.is_broken:
             return rehearsal.verdict == "fails" and start.says in text
-        is_warned = any(each.level == "warning" and each.code in text for each in rehearsal.findings)
+        is_warned = any(
+            each.level == "warning" and each.code in text for each in rehearsal.findings
+        )
         return rehearsal.verdict == "passes" and not is_warned
 
     return {

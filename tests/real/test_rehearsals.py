@@ -49,7 +49,9 @@ def test_a_hub_model_passes_without_its_weights_and_nothing_is_left(tmp_path):
 
 @pytest.mark.vllm
 def test_a_broken_template_and_a_missing_head_pass_with_warnings(tmp_path):
-    model = edit_config(shutil.copytree(checkpoint(CHAT), tmp_path / "m"), tie_word_embeddings=False)
+    model = edit_config(
+        shutil.copytree(checkpoint(CHAT), tmp_path / "m"), tie_word_embeddings=False
+    )
     template = "{% for message in messages %}{{ message.content }{% endfor %}"
     args = ("--as-asked", "--gpu", "L4", model, "--chat-template", template, "--api-key", "secret")
     answer = rehearse(*args, env=cuda_env())

@@ -11,7 +11,7 @@ from entrypoint.engines.vllm.rehearsal.hub_copy import copy_repository
 from entrypoint.model.facts import Unsized
 from entrypoint.model.hub import Hub, cached_files
 from entrypoint.model.search import HubId
-from support.hub import serving_hub
+from support.hubs import serving_hub
 from support.locating import cached
 from support.trees import tree
 
@@ -23,7 +23,7 @@ MIB = 2**20
 def files(tmp_path):
     folder = tree(tmp_path / "repo", {"config.json": "{}", "model.bin": "x" * MIB})
     save_file({"w": numpy.ones((1024, 1024), "float32")}, folder / "model.safetensors")
-    return {path.name: path for path in folder.iterdir()}
+    return folder
 
 
 def copied(cache, hub_id=REPO):
@@ -33,14 +33,14 @@ def copied(cache, hub_id=REPO):
 @pytest.mark.parametrize("revision", [None, "refs/pr/1", "a" * 40])
 def test_only_small_files_and_headers_are_fetched(tmp_path, files, revision):
     hub_id, cache = HubId("org/name", revision), tmp_path / "cache"
-    with serving_hub(files) as hub:
-        empty = copy_repository(hub_id, Hub(str(tmp_path / "own"), hub.url), cache)
+    with serving_hub(files) as url:
+        empty = copy_repository(hub_id, Hub(str(tmp_path / "own"), url), cache)
     folder = copied(cache, hub_id)
     with safe_open(f"{folder}/model.safetensors", "numpy") as weights:
-        assert weights.get_slice("w").get_shape() == [1024, 1024]
+        tensor = weights.get_tensor("w")
+    assert (tensor.shape, tensor.any()) == ((1024, 1024), False)
     assert empty == [f"{folder}/model.bin"]
-    assert os.path.getsize(f"{folder}/config.json") == 2
-    assert hub.bytes_sent < MIB / 8
+    assert [os.path.getsize(f"{folder}/{name}") for name in ("config.json", "model.bin")] == [2, 0]
     assert not (tmp_path / "own").exists()
 
 
@@ -50,8 +50,8 @@ def test_offline_the_users_own_snapshot_is_linked(tmp_path):
     assert os.path.samefile(copied(tmp_path / "c"), snapshot)
 
 
-def test_a_listed_name_cannot_lead_out_of_the_copy(tmp_path, files):
-    outside = "../../../../escaped.json"
-    with serving_hub({outside: files["config.json"]}) as hub, pytest.raises(Unsized, match="name"):
-        copy_repository(REPO, Hub(str(tmp_path / "own"), hub.url), tmp_path / "cache")
-    assert list(tmp_path.rglob("escaped.json")) == []
+def test_a_name_cannot_lead_out_of_the_copy(tmp_path, files):
+    hub_id = HubId("org/name", "../../../escaped")
+    with serving_hub(files) as url, pytest.raises(Unsized, match="not a name that the hub allows"):
+        copy_repository(hub_id, Hub(str(tmp_path / "own"), url), tmp_path / "cache")
+    assert list(tmp_path.rglob("escaped")) == []

@@ -83,7 +83,8 @@ def _after_loading(config: Any) -> Any:
         if launcher.stage() == "tensors":
             launcher.tell("unloaded", _unloaded_matrices(model))
         launcher.enter("drafter" if is_main_model and config.speculative_config else "worker")
-        if config.lora_config:  # Adapters for experts attach to kernels that repacking sets up.
+        # Adapters for experts attach to kernels that repacking sets up.
+        if config.lora_config and model_config.is_moe:
             with contextlib.suppress(Exception):
                 _repack(model, model_config, *args, **settings)
 
