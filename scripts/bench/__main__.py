@@ -11,6 +11,7 @@ from bench import (
     diagnosing,
     image_starts,
     planning,
+    rehearsing,
     starts,
     threads,
     watching,
@@ -32,6 +33,7 @@ ANYWHERE = {
     "diagnosing": diagnosing.report,
     "fit": catalogue.report,
     "check": checking.report,
+    "rehearse": rehearsing.report,
 }
 
 

@@ -21,6 +21,7 @@ from support.llama import llama_env
 from support.planning import run
 
 SECONDS = 300
+ALLOW_LONG = "VLLM_ALLOW_LONG_MAX_MODEL_LEN"
 
 
 def rehearse(*args, env, cwd=None):
@@ -88,7 +89,7 @@ def test_check_rehearses_each_container_with_its_own_files_and_variables():
         server("--chat-template", "/etc/chat/broken.jinja"),
         server("--attention-backend", "FLASHMLA"),
         server("--chat-template", "/baked/into/the/image.jinja"),
-        server(env=[{"name": "VLLM_PP_LAYER_PARTITION", "value": "29"}]),
+        server("--max-model-len=9000", env=[{"name": ALLOW_LONG, "value": "1"}]),
         server(),
         files | {"data": {"broken.jinja": "{{ messages }"}},
     ]
@@ -96,7 +97,7 @@ def test_check_rehearses_each_container_with_its_own_files_and_variables():
     result = check_one(manifests, *options, env=cuda_env())
     rehearsals = [plan["rehearsal"] for plan in result.json["plans"]]
     verdicts = [each["verdict"] for each in rehearsals]
-    assert (result.status, verdicts) == (78, ["passes", "fails", "unsure", "fails", "passes"])
+    assert (result.status, verdicts) == (78, ["passes", "fails", "unsure", "passes", "passes"])
     assert result.codes().count("rehearsal.template") == 1
     assert result.finding("rehearsal.failed")["flags"] == ["--attention-backend"]
     assert rehearsals[-1]["memory"]["weights"] == stored_bytes(checkpoint(CHAT))

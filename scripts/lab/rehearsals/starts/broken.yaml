@@ -20,7 +20,8 @@ flags:
     twin: yarn
     flags: >-
       --hf-overrides
-      '{"rope_parameters": {"rope_type": "yran", "factor": 4.0,
+      '{"max_position_embeddings": 131072,
+      "rope_parameters": {"rope_type": "yran", "factor": 4.0,
       "original_max_position_embeddings": 32768, "rope_theta": 1000000}}'
     says: yran
   reasoning-parser-without-its-tokens:
@@ -44,6 +45,13 @@ flags:
     flags: >-
       --model-loader-extra-config '{"concurrency": 16}'
     says: Unexpected extra config keys
+  yarn-that-does-not-raise-the-length:
+    twin: yarn
+    flags: >-
+      --hf-overrides
+      '{"rope_parameters": {"rope_type": "yarn", "factor": 4.0,
+      "original_max_position_embeddings": 32768, "rope_theta": 1000000}}'
+    says: greater than the derived max_model_len
   context-beyond-the-model:
     twin: qwen3-8b
     flags: --max-model-len 131072

@@ -378,7 +378,8 @@ context:
     flags: >-
       --max-model-len 131072
       --hf-overrides
-      '{"rope_parameters": {"rope_type": "yarn", "factor": 4.0,
+      '{"max_position_embeddings": 131072,
+      "rope_parameters": {"rope_type": "yarn", "factor": 4.0,
       "original_max_position_embeddings": 32768, "rope_theta": 1000000}}'
   as-long-as-fits:
     model: Llama-3.1-8B

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
-import sys
+import traceback
 from collections.abc import Callable
 from typing import Any, NoReturn
 from unittest.mock import MagicMock
@@ -80,9 +80,11 @@ async def _instead_of_serving(server: Any, *args: Any, **settings: Any) -> NoRet
     if launcher.stage() != "frontend":
         launcher.end("unsure", "vLLM reached its server without building the model")
     launcher.enter("template")
-    with contextlib.suppress(Exception):
+    try:
         await asyncio.wait_for(_render_a_chat(server.config.app), CHAT_SECONDS)
-    sys.stdout.flush()
+    except Exception:
+        traceback.print_exc()
+        launcher.tell("untried", "the chat template")
     launcher.end("passed")
 
 
@@ -98,6 +100,11 @@ async def _render_a_chat(app: Any) -> None:
         reply.update(message)
 
     scope = {"type": "http", "method": "POST", "path": "/tokenize", "query_string": b""}
-    await app({**scope, "headers": [(b"content-type", b"application/json")]}, requests.get, keep)
+    key, *_ = app.state.args.api_key or [os.environ.get("VLLM_API_KEY")]
+    headers = [(b"content-type", b"application/json"), (b"authorization", f"Bearer {key}".encode())]
+    with contextlib.suppress(Exception):  # The app raises an error again after it has answered.
+        await app({**scope, "headers": headers}, requests.get, keep)
     if reply["status"] == 400:
         launcher.tell("chat", json.loads(reply["body"])["error"]["message"])
+    elif reply["status"] != 200:
+        raise ConnectionError(f"the server answered {reply['status']}")
