@@ -113,10 +113,12 @@ def test_it_runs_as_a_nameless_uid_on_a_read_only_root_with_no_compiler_or_netwo
         "! command -v cc gcc nvcc && ! whoami && ! touch /file &&"
         f" {MOUNT}/bin/llm-entrypoint rehearse --gpu H100 {checkpoint(CHAT)} && ls -A /tmp"
     )
-    with volume() as copy:
+    with volume() as copy, volume() as scratch:
         ended(images.launcher(), "copy-to", "/to", volumes=[(copy, "/to", "rw")])
-        options = mounting(copy, (home(), str(home()), "ro")) | {"entrypoint": ["sh", "-c"]}
-        options |= {"network_mode": "none", "tmpfs": {"/tmp": "noexec,size=64m"}}
+        options = mounting(copy, (home(), str(home()), "ro"), (scratch, "/tmp", "rw")) | {
+            "entrypoint": ["sh", "-c"]
+        }
+        options |= {"network_mode": "none"}
         status, log = ended(images.debian(), script, env=env, **options)
     assert status == 0, log
     assert "the attention backend is FLASH_ATTN" in log

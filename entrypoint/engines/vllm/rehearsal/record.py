@@ -15,7 +15,7 @@ from entrypoint.util.units import counted, human
 
 NEVER_TRIED = (
     "the weights' values and their repacking",
-    "compilation and real kernels",
+    "real kernels, and compiling or downloading them",
     "the memory of activations and graphs",
     "communication between ranks",
 )

@@ -12,6 +12,8 @@ OVERRIDES = {
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_LOGGING_COLOR": "0",
+    # Otherwise vLLM rules FlashInfer's kernels out if it finds no compiler or no network here.
+    "VLLM_HAS_FLASHINFER_CUBIN": "1",
     # A process that has started threads cannot be forked safely.
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",

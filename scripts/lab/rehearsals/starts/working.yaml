@@ -256,6 +256,9 @@ lora:
     model: Qwen2.5-7B-AWQ
     flags: --enable-lora --lora-modules chat=@lora-qwen2.5-7b
     gpu: A10G
+  fp8-experts-with-an-adapter:
+    model: Qwen3-30B-A3B-FP8
+    flags: --enable-lora --lora-modules tuned=@lora-qwen3-30b
   experts-with-an-adapter:
     model: Qwen3-30B-A3B
     flags: --enable-lora --lora-modules chat=@lora-qwen3-30b
@@ -381,6 +384,9 @@ context:
       '{"max_position_embeddings": 131072,
       "rope_parameters": {"rope_type": "yarn", "factor": 4.0,
       "original_max_position_embeddings": 32768, "rope_theta": 1000000}}'
+  weights-partly-on-the-host:
+    model: Llama-3.3-70B
+    flags: --max-model-len 4096 --cpu-offload-gb 70
   as-long-as-fits:
     model: Llama-3.1-8B
     flags: --max-model-len auto

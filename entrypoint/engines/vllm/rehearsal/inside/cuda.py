@@ -52,6 +52,11 @@ class PretendedHandle:
         return returning(None)
 
 
+class HostGenerator(torch.Generator):
+    def __new__(cls, device: Any = None) -> Any:
+        return super().__new__(cls)
+
+
 class PretendedProperties:
     def __init__(self, card: PretendedCard) -> None:
         self.name = self.gcnArchName = card.name
@@ -104,8 +109,9 @@ def pretend(card: PretendedCard) -> None:
 
 
 def pretend_handles_of_any_device() -> None:
-    """Replace torch.Stream and torch.Event. Modules that subclass them must be imported first."""
+    """Replace torch's classes that take a device. Their subclasses must be imported first."""
     _replace_with_handles(torch, "Stream", "Event")
+    torch.Generator = HostGenerator
 
 
 def _replace_with_handles(module: Any, *names: str) -> None:

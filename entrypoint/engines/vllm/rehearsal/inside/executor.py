@@ -26,6 +26,7 @@ def build_core(config: Any, start: dict[str, Any]) -> Any:
     """Build each pipeline stage in turn, and return the engine core of the last one."""
     launcher.enter("model")
     _read_no_data(config.load_config)
+    _leave_out_what_needs_a_driver(config)
     parallel = config.parallel_config
     _become_last_replica(config)
     # Of the ranks of a stage, the last takes the far end of each tensor, so it finds a short one.
@@ -59,6 +60,15 @@ def _read_no_data(load: Any) -> None:
         launcher.tell("untried", f"the {asked} loader" + ("" if is_streaming else "'s tensors"))
 
 
+def _leave_out_what_needs_a_driver(config: Any) -> None:
+    for setting in ("enable_sleep_mode", "enable_cumem_allocator"):
+        if getattr(config.model_config, setting, False):
+            setattr(config.model_config, setting, False)
+            launcher.tell("untried", "the allocator for sleep mode")
+    if config.kv_transfer_config:
+        failure.doubt("the KV connector may need its peers or a card", ("scheduler",))
+
+
 def _become_last_replica(config: Any) -> None:
     """Set what vLLM sets in each data-parallel engine's process, before it builds the core."""
     parallel = config.parallel_config
@@ -85,8 +95,13 @@ def _after_loading(config: Any) -> Any:
         launcher.enter("drafter" if is_main_model and config.speculative_config else "worker")
         # Adapters for experts attach to kernels that repacking sets up.
         if config.lora_config and model_config.is_moe:
-            with contextlib.suppress(Exception):
+            try:
                 _repack(model, model_config, *args, **settings)
+            except Exception:
+                traceback.print_exc()
+                failure.doubt(
+                    "the experts' kernels could not be set up without the weights' values"
+                )
 
     return instead
 
@@ -133,7 +148,9 @@ class OneRank(UniProcExecutor):
         self.budget = host_memory * share if host_memory else _requested_memory(worker)
         if getattr(cache, "enable_extensible_kv_cache", False):
             cache.enable_extensible_kv_cache = False  # Such a cache is sized by running the model.
-        self.weights = _report_models(worker.model_runner)
+        self.weights = int(
+            max(_report_models(worker.model_runner) - _offloaded(self.vllm_config), 0)
+        )
         self.kv_cache = 0
         launcher.enter("kv")
 
@@ -145,8 +162,7 @@ class OneRank(UniProcExecutor):
 
     def determine_available_memory(self) -> list[int]:
         config = self.vllm_config
-        on_device = max(self.weights - _offloaded(config), 0)
-        left = int(self.budget - on_device - self.start["reserve"])
+        left = int(self.budget - self.weights - self.start["reserve"])
         self.kv_cache = config.cache_config.kv_cache_memory_bytes or left
         return [self.kv_cache] * int(config.parallel_config.world_size)
 
@@ -181,8 +197,10 @@ def _offloaded(config: Any) -> float:
     offload = getattr(config, "offload_config", None)
     if offload is None:
         return float(config.cache_config.cpu_offload_gb * 2**30)
-    is_by_layer = offload.prefetch.offload_group_size
-    return float("inf" if is_by_layer else offload.uva.cpu_offload_gb * 2**30)
+    if offload.prefetch.offload_group_size:
+        launcher.tell("untried", "the size of the weights, as some layers stay on the host")
+        return float("inf")
+    return float(offload.uva.cpu_offload_gb * 2**30)
 
 
 def _report_models(runner: Any) -> int:
@@ -204,11 +222,12 @@ def _report_models(runner: Any) -> int:
 def _kernel_of(layer: Any) -> str | None:
     """Return the name of a layer's quantisation method, with its kernel if that can be found."""
     method = getattr(layer, "scheme", None) or getattr(layer, "quant_method", None)
+    method = getattr(method, "old_quant_method", method)  # An adapter wraps the experts' method.
     name = type(method).__name__
     if method is None or "Unquantized" in name or "KVCache" in name:
         return None
     for key, value in vars(method).items():
-        if type(value).__name__.endswith("Kernel"):
+        if type(value).__name__.endswith("LinearKernel"):
             return f"{name} with {type(value).__name__}"
         if key.endswith("backend") and hasattr(value, "name"):
             return f"{name} with {value.name}"

@@ -24,6 +24,7 @@ PRETENCE_WORDS = re.compile(
     r"|NVIDIA driver|CUDA (error|driver|initialization)|cuda[A-Z]\w+|CUDA_ERROR|libcuda|NVML"
     r"|undefined symbol: cu|allocate memory|MemoryError|No space left|Too many open files"
     r"|Operation not permitted|start new thread|Resource temporarily unavailable"
+    r"|[Ff]ailed to (bind|connect)|[Cc]onnection (refused|error)"
 )
 # These libraries talk to the driver, or compile for it.
 DRIVER_LIBRARIES = re.compile(
@@ -42,6 +43,7 @@ _transparent: set[CodeType] = set()
 _misled: set[CodeType] = set()
 _doubts: list[tuple[str, Sequence[str]]] = []
 _logged: list[BaseException] = []
+_unimportable: list[str] = []
 
 
 def transparent(function: F) -> F:
@@ -58,6 +60,10 @@ def doubt(reason: str, stages: Sequence[str] = ()) -> None:
     _doubts.append((reason, stages))
 
 
+def _letters(text: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", text.lower())
+
+
 def note_guess() -> None:
     """Record that the code which called into torch was given a made-up value."""
     frames = (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))
@@ -66,16 +72,23 @@ def note_guess() -> None:
 
 
 def watch_logged_errors() -> None:
-    """Keep each exception that is logged, because vLLM may later fail without naming it."""
+    """Note the errors that are logged, because vLLM may later fail without naming them."""
     make_record = logging.getLogRecordFactory()
 
     def remembering(*args: Any, **settings: Any) -> logging.LogRecord:
         record = make_record(*args, **settings)
         if record.levelno >= logging.ERROR and record.exc_info and record.exc_info[1]:
             _logged.append(record.exc_info[1])
+        elif "failed to import" in str(record.msg) and isinstance(record.args, tuple):
+            _unimportable.extend(str(name).rpartition(".")[2] for name in record.args[:1])
         return record
 
     logging.setLogRecordFactory(remembering)
+
+
+def forget_errors() -> None:
+    """Forget what was logged during the import, which the start has survived."""
+    _logged.clear()
 
 
 @contextlib.contextmanager
@@ -113,7 +126,9 @@ def describe(error: BaseException, stage: str) -> dict[str, Any]:
 def doubt_about(error: BaseException, stage: str) -> str | None:
     """Return why the error may not occur in a real start, or None if it will."""
     errors = (link for each in (error, *_logged) for link in _chain(each))
-    recorded = (reason for reason, stages in _doubts if stage in stages or not stages)
+    recorded = [reason for reason, stages in _doubts if stage in stages or not stages]
+    named = (name for name in _unimportable if _letters(name) in _letters(str(error)))
+    recorded += [f"{name} is installed, but may need a real driver" for name in named]
     if reason := next(filter(None, (*recorded, *map(_sign_of_pretence, errors))), None):
         return reason
     steps = _steps(error)
@@ -121,11 +136,16 @@ def doubt_about(error: BaseException, stage: str) -> str | None:
         return None
     if _is_plumbing(_code(steps[-1])):
         return "the error comes from torch, which worked on tensors that have no data"
-    if _is_deliberate(steps[-1]) and (str(error) or stage in FAITHFUL_STAGES):
-        return None
-    if stage not in FAITHFUL_STAGES or (stage in ("model", "tensors") and "NoneType" in str(error)):
-        return "the error may follow from a step that a rehearsal leaves out"
-    return None
+    is_deliberate = _is_deliberate(steps[-1])
+    if stage in FAITHFUL_STAGES:
+        # A skipped kernel returns None, and an import that failed leaves a name undefined.
+        lacks_something = "NoneType" in str(error) or isinstance(error, NameError)
+        is_certain = is_deliberate or stage not in ("model", "tensors") or not lacks_something
+    else:
+        # The worker's other errors are mostly about what repacking would have set up.
+        is_a_rejection = stage != "worker" or isinstance(error, ValueError | NotImplementedError)
+        is_certain = is_deliberate and bool(str(error)) and is_a_rejection
+    return None if is_certain else "the error may follow from a step that a rehearsal leaves out"
 
 
 def _sign_of_pretence(error: BaseException) -> str | None:

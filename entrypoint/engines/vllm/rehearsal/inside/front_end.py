@@ -90,7 +90,11 @@ async def _instead_of_serving(server: Any, *args: Any, **settings: Any) -> NoRet
 
 async def _render_a_chat(app: Any) -> None:
     """Ask the API server's own route to tokenize a chat, and report an answer that rejects it."""
-    if "generate" not in await app.state.engine_client.get_supported_tasks():
+    engine = app.state.engine_client
+    if (
+        engine.model_config.skip_tokenizer_init
+        or "generate" not in await engine.get_supported_tasks()
+    ):
         return
     requests: asyncio.Queue[Any] = asyncio.Queue()
     requests.put_nowait({"type": "http.request", "body": json.dumps(CHAT).encode()})

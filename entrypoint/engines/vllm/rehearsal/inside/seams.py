@@ -53,7 +53,6 @@ def install() -> None:
     _mark_config_stage()
     _leave_out_communicators()
     _stay_in_one_process()
-    _assume_kernels_can_be_downloaded()
     _keep_one_tokenizer()
 
 
@@ -97,12 +96,6 @@ def _leave_out_communicators() -> None:
 
     state.GroupCoordinator.__init__ = make_lone_group
     state.in_the_same_node_as = all_are_here
-
-
-def _assume_kernels_can_be_downloaded() -> None:
-    """Spare vLLM its request to NVIDIA's server, whose failure would rule some kernels out."""
-    with contextlib.suppress(ImportError):
-        vars(import_module("vllm.utils.flashinfer"))["has_nvidia_artifactory"] = lambda: True
 
 
 def _stay_in_one_process() -> None:

@@ -59,6 +59,7 @@ def _import_vllm(setting: dict[str, Any], card: driver.PretendedCard | None) -> 
     """Put the pretence in place, import vLLM on top of it, and return the seams that it lacks."""
     gc.disable()
     confinement.confine(setting["folder"])
+    failure.watch_logged_errors()
     if card:
         card.capability = card.capability[0], card.capability[1]  # JSON has no tuples.
         driver.pretend(card, setting["libraries"])
@@ -107,7 +108,7 @@ def _prepare(start: dict[str, Any], card: driver.PretendedCard | None) -> None:
     if card:
         card.count = start["count"]
         cuda.pretend_handles_of_any_device()
-    failure.watch_logged_errors()
+    failure.forget_errors()
     seams.install()
     front_end.install(start)
     tensors.pretend(has_card=card is not None)

@@ -151,6 +151,8 @@ def _run_operator(operator: Any, args: Sequence[Any], settings: dict[str, Any]) 
     """Run one of the engine's own kernels, or skip it if it has no form for the meta device."""
     if "cuda_view_from_cpu_tensor" in str(operator):
         return args[0].to(META)
+    if "get_max_shared_memory_per_block" in str(operator):  # With no driver, this one exits.
+        return torch.cuda.get_device_properties(0).shared_memory_per_block_optin
     try:
         return operator(*args, **settings)
     except NotImplementedError:
@@ -165,4 +167,5 @@ def pretend(has_card: bool) -> None:
     _device.DeviceContext.__init__ = lambda context, device: choose_default(
         context, META if _is_card(device) else device
     )
+    torch.compiler.set_stance("force_eager")
     WithoutData(has_card).__enter__()

@@ -48,6 +48,9 @@ def test_the_engines_own_error_counts(code, stage):
         ("None.shape", "model"),  # A skipped kernel returns None.
         ("assert False", "kv"),  # It may miss what repacking would have set.
         ("[][0]", "frontend"),
+        ("DeepEPLLPrepareAndFinalize()", "model"),
+        ("raise RuntimeError('Old-style modular kernel not supported.')", "worker"),
+        ("raise RuntimeError('Failed to bind to address [::]:8000')", "frontend"),
     ],
 )
 def test_an_error_that_the_pretence_may_explain_is_in_doubt(code, stage):
