@@ -80,7 +80,7 @@ def watch_logged_errors() -> None:
         if record.levelno >= logging.ERROR and record.exc_info and record.exc_info[1]:
             _logged.append(record.exc_info[1])
         elif "failed to import" in str(record.msg) and isinstance(record.args, tuple):
-            _unimportable.extend(str(name).rpartition(".")[2] for name in record.args[:1])
+            _unimportable.extend(re.findall(r"\w{4,}$", str(record.args[0]) if record.args else ""))
         return record
 
     logging.setLogRecordFactory(remembering)
