@@ -177,6 +177,8 @@ TWINS = [
     ("model.truncated", waived({SHARD: 1_000_000}, "--load-format dummy")),
     ("model.truncated", waived({"tokenizer.json": '{"a": '}, "--skip-tokenizer-init")),
     ("model.shard-missing", waived({SHARD: None}, "--load-format dummy")),
+    ("model.tensors", waived({"config.json": {"num_hidden_layers": 31}}, "--load-format dummy")),
+    ("model.tensors", texts("config.json", {"vocab_size": 49153}, {"vocab_size": 49152})),
     ("model.no-weights", waived(NO_WEIGHTS, "--load-format dummy")),
     ("model.no-config", waived({"config.json": None}, "--hf-config-path org/name")),
     ("model.no-tokenizer", waived({"tokenizer.json": None}, "--tokenizer org/name")),

@@ -122,6 +122,7 @@ MODEL_REMOTE_CODE = Code(
 MODEL_DUPLICATE_WEIGHTS = Code("model.duplicate-weights", Input.ENGINE_CODE, Effect.BY_LEVEL)
 MODEL_NO_CHAT_TEMPLATE = Code("model.no-chat-template", Input.ENGINE_CODE, Effect.HARMLESS)
 MODEL_TENSOR_NAMES = Code("model.tensor-names", Input.ENGINE_CODE, Effect.BY_LEVEL)
+MODEL_TENSORS = Code("model.tensors", Input.ENGINE_CODE, Effect.BY_LEVEL)
 MODEL_REMOTE = Code(
     "model.remote", Input.ENGINE_CODE, Effect.HARMLESS, Role.NOT_CHECKED | Role.DESCRIBES_MODEL
 )

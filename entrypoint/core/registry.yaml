@@ -560,6 +560,17 @@ The model's files:
     levels: [warning]
     cause: The tensor names lack the `model.` prefix, which vLLM needs before 0.6.5.
     fix: Upgrade vLLM.
+  model.tensors:
+    levels: [warning, error]
+    cause: >-
+      The safetensors headers contradict the config. The names have a foreign prefix such as
+      `base_model.model.` or `_orig_mod.`, layers are absent, the embedding has another size, or an
+      untied model has no `lm_head`. Or a GGUF lacks layers that its header counts.
+    fix: Use the config that was saved with the weights, or save the unwrapped model again.
+    limits: >-
+      Only a verified family is checked, and only if all its headers are read, which leaves out a
+      sharded model that is not downloaded yet. A missing `lm_head` is only a warning, because vLLM
+      starts. So are absent layers of a quantised model, and an embedding that may be padded.
   model.remote:
     levels: [info]
     cause: The engine fetches or assembles the model itself, so it is not sized.

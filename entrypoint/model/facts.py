@@ -209,6 +209,15 @@ class Tower(NamedTuple):
     inputs: int  # The input has this many pixels or audio samples.
 
 
+class Contradiction(NamedTuple):
+    """A checkpoint's tensors are not those that its config describes."""
+
+    message: str
+    fix: str
+    doubt: str | None = None  # This says why vLLM may start all the same.
+    stops_only_text: bool = False  # A pooling model does not use the tensor.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint(Model):
     """A Hugging Face checkpoint is described as vLLM will load it for this start."""
@@ -239,6 +248,7 @@ class Checkpoint(Model):
     # These are all the RoPE parameters, if the config states a single set of them.
     rope: Mapping[str, object] | None = None
     bare_tensor_names: bool = False  # The tensor names lack the `model.` prefix.
+    contradictions: tuple[Contradiction, ...] = ()
     towers: tuple[Tower, ...] = ()
     matrices: tuple[Matrix, ...] = ()  # These are listed only if the start enables LoRA.
     # These are the sizes of the LoRA adapters that the start names.

@@ -77,6 +77,7 @@ STEPS = (
     checks.check_memory,
     checks.check_router,
     offload.check_shm,
+    served_models.check_layers,
     served_models.check_download,
     checks.check_template,
     conflicts.check_model,

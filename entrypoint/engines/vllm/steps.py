@@ -172,6 +172,7 @@ LAST: Sequence[Step] = (
     topology_checks.check_other_counts,
     topology_checks.check_stages,
     model_checks.check_model,
+    model_checks.check_tensors,
     paths.check_paths,
     registered_names.check_names,
     optional_packages.check_packages,

@@ -14,7 +14,8 @@ MAX_HEADER_BYTES = 100_000_000  # This is the format's own limit.
 
 ELEMENT_BYTES = {"F32": 4, "F16": 2, "BF16": 2, "I64": 8, "I32": 4, "I8": 1, "U8": 1, "F8_E4M3": 1}
 
-Tensors = dict[str, tuple[str, int]]  # Each tensor's name maps to its dtype and its bytes.
+# Each tensor's name maps to its dtype, its bytes and its shape, which is not validated.
+Tensors = dict[str, tuple[str, int, Any]]
 
 
 def read_tensors(file: BinaryIO, size: int, path: str, *, is_local: bool = False) -> Tensors:
@@ -54,7 +55,7 @@ def _tensors(header: dict[str, Any]) -> tuple[Tensors, int]:
         start, end = entry["data_offsets"]
         if not (isinstance(start, int) and isinstance(end, int) and 0 <= start <= end < 2**63):
             raise ValueError(name)
-        tensors[name] = (str(entry["dtype"]), end - start)
+        tensors[name] = (str(entry["dtype"]), end - start, entry.get("shape"))
         last = max(last, end)
     return tensors, last
 

@@ -12,7 +12,7 @@ from typing import Any
 from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.edits import DropFlag, SetFlag
-from entrypoint.core.finding import Finding, Refusal, change, info, repair
+from entrypoint.core.finding import Finding, Refusal, change, error, info, repair
 from entrypoint.engines.llama.arguments.grammar import (
     DOWNLOADS,
     LISTED,
@@ -20,12 +20,13 @@ from entrypoint.engines.llama.arguments.grammar import (
     LlamaDraft,
     as_set,
 )
+from entrypoint.engines.llama.certainty import is_laid_out
 from entrypoint.engines.llama.install.features import build_of, has_preset_model, is_router
 from entrypoint.machine import folders
 from entrypoint.machine.mounts import is_on_tmpfs
 from entrypoint.model.access import Unavailable, Unreachable, read_from_hub
 from entrypoint.model.facts import Download, Gguf, Unsized
-from entrypoint.model.files import Folder, ModelFiles, fault
+from entrypoint.model.files import Folder, ModelFiles, fault, listed
 from entrypoint.model.gguf import description, file_set
 from entrypoint.model.hub import DEFAULT_QUANTS, Hub, choose_gguf, gguf_names, has_quant
 from entrypoint.model.search import Elsewhere, HubId, Local, parse_hub_id
@@ -248,6 +249,21 @@ def _read_models(draft: LlamaDraft) -> Iterator[Finding | ReadResult[Gguf]]:
             draft.files.read_in_time, lambda: _with_companions(draft, _read(draft, reference))
         )
         yield ReadResult(_read_once(draft, reference, read))
+
+
+def check_layers(draft: LlamaDraft) -> Iterator[Finding]:
+    """Refuse a GGUF that has no tensors for some of the layers that its header counts."""
+    model = draft.model
+    # Files are published without their layers for multi-token prediction.
+    if model is None or not model.verified or model.has_mtp:
+        return
+    if absent := [str(index) for index, layer in enumerate(model.layers) if not layer.weights]:
+        message = f"{model.name} has {len(model.layers)} layers, and lacks layer {listed(absent)}"
+        fails = is_laid_out(draft, model).unless(
+            draft.args.has("--override-kv", *DOWNLOADS), "llama-server may load other layers"
+        )
+        fix = "convert the model again, from a checkpoint whose config matches its weights"
+        yield error(codes.MODEL_TENSORS, message, fix, rests_on=fails)
 
 
 def check_download(draft: LlamaDraft) -> Iterator[Finding]:

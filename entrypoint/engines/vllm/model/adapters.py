@@ -89,5 +89,5 @@ def _size(files: ModelFiles) -> Size:
     with files.open(WEIGHTS) as file:
         tensors = read_tensors(file, size, files.path(WEIGHTS))
     return Size(
-        floats=sum(length // FLOAT_BYTES.get(dtype, 1) for dtype, length in tensors.values())
+        floats=sum(length // FLOAT_BYTES.get(dtype, 1) for dtype, length, _ in tensors.values())
     )

@@ -11,11 +11,13 @@ from entrypoint.core.finding import Finding
 from entrypoint.engines.vllm.model import families, weight_files
 from entrypoint.engines.vllm.model.auxiliary_files import Loading, check_files
 from entrypoint.engines.vllm.model.config_files import (
+    HF,
     PARAMS,
     lenient_json,
     read_config,
     reads_params,
 )
+from entrypoint.engines.vllm.model.contradictions import contradictions_in
 from entrypoint.engines.vllm.model.tensor_parallel import must_divide
 from entrypoint.engines.vllm.model.tensors import Tally, weights_of
 from entrypoint.model.facts import Checkpoint, Download, Layer, Lengths, Part, Size, Task, Unsized
@@ -91,6 +93,8 @@ def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally)
     method, scheme = _quantization(files, config)
     has_draft_layers = config.get("draft_layers") or stored.parts.get(Part.DRAFT, Size()) != Size()
     name = files.path("").rstrip("/")
+    # Beside a config.json, params.json may describe another set of weights than the one read.
+    compares = not doubt and not (config.path.endswith(PARAMS) and files.size(HF))
     return Checkpoint(
         name=name,
         architecture=config.architecture,
@@ -126,6 +130,7 @@ def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally)
         pooling=pooling,
         rope=rope_of(config),
         bare_tensor_names=tally.bare_names,
+        contradictions=tuple(contradictions_in(tally, loading, bool(method)) if compares else ()),
         towers=tuple(towers_of(config, _image_processor(files, config, loading))),
         matrices=matrices_of(config, built) if loading.with_adapters else (),
         predicting_layers=predicting_layers_of(config, built) if has_draft_layers else (),

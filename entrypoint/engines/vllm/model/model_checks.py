@@ -1,4 +1,4 @@
-"""Check the model that was read against the release, the chat template and the context length."""
+"""Check the model that was read against its config, the release and the start's flags."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,22 @@ from entrypoint.core import codes
 from entrypoint.core.edits import Fix, SetEnv, SetFlag
 from entrypoint.core.finding import Finding, error, warning
 from entrypoint.engines.vllm.arguments import defaults
-from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
-from entrypoint.engines.vllm.certainty import runs_as_read
+from entrypoint.engines.vllm.arguments.grammar import VllmDraft, model_option, release_of
+from entrypoint.engines.vllm.certainty import loads_as_stock, runs_as_read
 from entrypoint.engines.vllm.install import traits
+from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.rules.context import check_chat_template
 from entrypoint.util.units import counted, parse_boolean
 
 ALLOW_LONG = "VLLM_ALLOW_LONG_MAX_MODEL_LEN"
+CHANGE_LOADING = (
+    "--hf-overrides",
+    "--model-loader-extra-config",
+    "--model-class-overrides",
+    "--model-impl",
+    "--worker-cls",
+    "--weight-transfer-config",
+)
 
 
 def check_model(draft: VllmDraft) -> Iterator[Finding]:
@@ -27,6 +36,26 @@ def check_model(draft: VllmDraft) -> Iterator[Finding]:
         yield from check_chat_template(
             draft, "--chat-template", "--skip-tokenizer-init", "--tokenizer", "--headless"
         )
+
+
+def check_tensors(draft: VllmDraft) -> Iterator[Finding]:
+    """Refuse a checkpoint whose tensors contradict its config."""
+    model, option = draft.model, model_option(draft)
+    if model is None or option is None:
+        return
+    for found in model.contradictions:
+        if found.stops_only_text and defaults.is_pooling(draft, model):
+            continue
+        topology, changer = topology_of(draft), draft.args.in_use(*CHANGE_LOADING)
+        fails = (
+            (runs_as_read(draft) & loads_as_stock(draft))
+            .unless(found.doubt, found.doubt or "")
+            .unless(changer, f"{changer} may change what vLLM loads")
+            .unless(topology.several_nodes or topology.ray, "other nodes may have other files")
+            .unless(model.name != (option.value or "").rstrip("/"), "vLLM may load another copy")
+        )
+        message = f"in {model.name}, {found.message}"
+        yield error(codes.MODEL_TENSORS, message, found.fix, rests_on=fails)
 
 
 def check_length(draft: VllmDraft) -> Iterator[Finding]:

@@ -47,16 +47,21 @@ class Tally:
     seen_layers: set[int] = field(default_factory=set)
     # This holds the bytes for each part and dtype.
     sizes: Counter[tuple[Part, str]] = field(default_factory=Counter)
+    unnumbered: Tensors = field(default_factory=dict)  # These tensors lie outside the layers.
+    # This holds the first name that was seen in each layer.
+    layer_names: list[str] = field(default_factory=list)
     _names: set[str] = field(default_factory=set)
     _stems: dict[str, Part] = field(default_factory=dict)
 
     def add(self, tensors: Tensors) -> None:
-        for name, (dtype, size) in tensors.items():
+        for name, (dtype, size, _) in tensors.items():
             if name in self._names:  # vLLM loads a second copy over the first.
                 continue
             part = self.part_of(name)
             if part is not Part.DRAFT or not name.endswith(SHARED_WITH_DRAFT):
                 self.sizes[part, dtype] += size
+            if name in self._stems:
+                self.unnumbered[name] = tensors[name]
         self._names.update(tensors)
         self.bare_names |= "embed_tokens.weight" in tensors
 
@@ -65,6 +70,7 @@ class Tally:
         stem = numbered[0] if numbered else name
         if stem not in self._stems:  # A large model has 2,000 tensors under each stem.
             self._stems[stem] = self._stem_part(stem, numbered)
+            self.layer_names += [name] if self._stems[stem] is Part.DENSE else []
         part = self._stems[stem]
         if part is not Part.DENSE:
             return part

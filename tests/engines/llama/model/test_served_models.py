@@ -7,6 +7,7 @@ from entrypoint.model.hub import choose_gguf
 from entrypoint.model.search import parse_hub_id
 from entrypoint.rules import model_location
 from lab.models import sparse_gguf
+from support.llama_plans import written_as
 from support.planning import llama_pod, plan
 
 
@@ -48,3 +49,17 @@ def test_an_empty_router_starts_where_it_can_download(tmp_path):
 
     assert planned(9222).refusal("model.missing")
     assert (planned(11669).refused, planned(11669).argv[1:]) == (False, ())
+
+
+@pytest.mark.parametrize(
+    ("architecture", "keys", "refused"),
+    [
+        ("qwen3", {"block_count": 29}, True),  # Builds 9222 and 11669 report a missing tensor.
+        ("qwen3", {"block_count": 28}, False),
+        ("qwen3", {"block_count": 29, "nextn_predict_layers": 1}, False),
+        ("newer", {"block_count": 29}, False),
+    ],
+)
+def test_a_gguf_needs_the_layers_that_it_counts(tmp_path, architecture, keys, refused):
+    planned = plan(llama_pod("32Gi"), "-m", written_as(architecture, tmp_path, **keys))
+    assert planned.codes("warning", "error") == ["model.tensors"] * refused
