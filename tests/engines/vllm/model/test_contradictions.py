@@ -2,8 +2,10 @@
 
 import pytest
 
+from lab import oracle
 from lab.sparse_checkpoint import write_checkpoint
-from support.checkpoints import UNLISTED, roomy_node
+from support.checkpoints import UNLISTED, described_checkpoint, roomy_node
+from support.families import write_family
 from support.models import SMOL
 from support.planning import plan
 
@@ -100,3 +102,8 @@ def test_a_near_miss_is_not(tmp_path, name):
 def test_absent_layers_only_warn_where_vllm_may_load_otherwise(tmp_path, flags, install):
     (finding,) = findings(tmp_path, without("layers.1."), {}, flags, **install)
     assert finding.level == "warning"
+
+
+def test_the_tensors_that_vllm_builds_contradict_no_familys_config(tmp_path):
+    read = (described_checkpoint(write_family(tmp_path, name)) for name in oracle.cases())
+    assert [(model.name, model.contradictions) for model in read if model.contradictions] == []
