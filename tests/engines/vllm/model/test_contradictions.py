@@ -4,7 +4,7 @@ import pytest
 
 from lab import oracle
 from lab.sparse_checkpoint import write_checkpoint
-from support.checkpoints import UNLISTED, described_checkpoint, roomy_node
+from support.checkpoints import UNLISTED, roomy_node
 from support.families import write_family
 from support.models import SMOL
 from support.planning import plan
@@ -105,5 +105,5 @@ def test_absent_layers_only_warn_where_vllm_may_load_otherwise(tmp_path, flags, 
 
 
 def test_the_tensors_that_vllm_builds_contradict_no_familys_config(tmp_path):
-    read = (described_checkpoint(write_family(tmp_path, name)) for name in oracle.cases())
-    assert [(model.name, model.contradictions) for model in read if model.contradictions] == []
+    plans = {name: plan(roomy_node(), write_family(tmp_path, name)) for name in oracle.cases()}
+    assert [name for name, planned in plans.items() if "model.tensors" in planned.codes()] == []
