@@ -209,6 +209,12 @@ FP8_ON_ADA = Trait("runs FP8 weights on compute capability 8.9", ("0.4.1", "0.4.
 FP8_ON_AMPERE = Trait("runs FP8 weights on compute capability 8.0", ("0.5.0", "0.5.1"))
 MARLIN_ON_TURING = Trait("runs Marlin and FP8 on compute capability 7.5", ("0.13.0", "0.14.0"))
 
+# In vLLM's issue 7514, from the time of 0.5.4, the server bound its port after the engine started.
+BINDS_FIRST = Trait("binds the server's port before its internal ones", ("0.5.4", "0.7.0"))
+# For these two, only the later release of the span was read, in v1/kv_offload/cpu.
+OFFLOADS_TO_SHM = Trait("offloads its KV cache to /dev/shm", ("0.11.0", "0.27.1"))
+CHECKS_OFFLOAD = Trait("checks /dev/shm before it offloads", ("0.27.1", "0.32.0"))
+
 SIGNS = tuple(
     trait.sign for trait in list(globals().values()) if isinstance(trait, Trait) and trait.sign
 )

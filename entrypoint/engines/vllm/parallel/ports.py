@@ -10,14 +10,12 @@ from entrypoint.core.finding import Finding, error, info
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.arguments.server import address
 from entrypoint.engines.vllm.certainty import runs_as_read
-from entrypoint.engines.vllm.install.traits import Trait
+from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.parallel.connectors import connectors_of
 from entrypoint.engines.vllm.parallel.topology import topology_of
 
 EVENTS, FIRST_INTERNAL = "--kv-events-config", "VLLM_PORT"
 NIXL_PORT, NIXL_DEFAULT = "VLLM_NIXL_SIDE_CHANNEL_PORT", "5600"  # The default is in vLLM's envs.py.
-# In vLLM's issue 7514, from the time of 0.5.4, the server bound its port after the engine started.
-BINDS_FIRST = Trait("binds the server's port before its internal ones", ("0.5.4", "0.7.0"))
 
 
 class Listener(NamedTuple):
@@ -53,7 +51,7 @@ def check_ports(draft: VllmDraft) -> Iterator[Finding]:
     """Refuse two sockets on one port. vLLM then exits, or logs that it is up and never answers."""
     listeners, topology = list(_listeners(draft)), topology_of(draft)
     if (first := draft.env.get(FIRST_INTERNAL)) and Listener("--port", first) in listeners:
-        if release_of(draft).has(BINDS_FIRST).likely and not draft.args.switch("--grpc"):
+        if release_of(draft).has(traits.BINDS_FIRST).likely and not draft.args.switch("--grpc"):
             message = (
                 f"{FIRST_INTERNAL}={first} is the server's port, but that variable is for vLLM's"
                 " internal sockets, which will take the next free ports"

@@ -22,9 +22,6 @@ MULTIPROCESSING = "VLLM_ENABLE_V1_MULTIPROCESSING"
 # of the larger one.
 RING_BYTES = 240 * MIB
 COMFORTABLE_SHM = GIB
-# Only the later release of each span was read, in v1/kv_offload/cpu.
-OFFLOADS_TO_SHM = traits.Trait("offloads its KV cache to /dev/shm", ("0.11.0", "0.27.1"))
-CHECKS_OFFLOAD = traits.Trait("checks /dev/shm before it offloads", ("0.27.1", "0.32.0"))
 ROUNDED_SHARE = 0.9  # vLLM offloads whole chunks only. This much is taken to remain at least.
 MEDIA_CACHE_GIB = 4  # This is the default of --mm-processor-cache-gb.
 # OpenMP, BLAS, the tokenizer and torch's inter-op work each have a pool, with one thread for each
@@ -114,11 +111,14 @@ def check_shm(draft: VllmDraft) -> Iterator[Finding]:
 def _caches_in_shm(draft: VllmDraft) -> Iterator[tuple[str, int, Known]]:
     """Yield each cache in /dev/shm with its size, and whether vLLM fails if it does not fit."""
     args, release, topology = draft.args, release_of(draft), topology_of(draft)
-    offloads = release.install.device == "cuda" and release.has(OFFLOADS_TO_SHM).likely
+    offloads = release.install.device == "cuda" and release.has(traits.OFFLOADS_TO_SHM).likely
     if offloads and not topology.is_front_end and (size := _offloaded_bytes(draft)):
         fails = (
             runs_as_read(draft)
-            .unless(not release.has(CHECKS_OFFLOAD).yes, f"{release} may not check the space first")
+            .unless(
+                not release.has(traits.CHECKS_OFFLOAD).yes,
+                f"{release} may not check the space first",
+            )
             .unless(topology.ray or topology.several_nodes, "other nodes may hold a part of it")
             .unless(size * ROUNDED_SHARE <= (draft.machine.memory.shm or 0), "vLLM rounds it down")
         )
