@@ -19,13 +19,12 @@ from entrypoint.engines.machine_source import (
     MachineSource,
     machine_named,
 )
-from entrypoint.engines.recognition import ENGINES, read_invocation
+from entrypoint.engines.recognition import read_invocation
 from entrypoint.engines.rehearsal_types import Performance, RehearsedStart
-from entrypoint.machine.facts import Gpu, Machine
+from entrypoint.machine.facts import Install, Machine
 from entrypoint.machine.gpu.catalogue import parse_gpu, with_gpus
 from entrypoint.passthrough import untouched
 from entrypoint.preflight import as_asked, name_engine, plan_or_fall_back, read_request
-from entrypoint.request.request import Request
 from entrypoint.request.settings import read_settings
 from entrypoint.util.masking import Secrets, mask, printable
 
@@ -60,11 +59,14 @@ def rehearse(
     invocation = replace(request.invocation, engine=engine, program=program)
     request = replace(request, invocation=invocation)
     machine = here.machine({engine: program[0]})[0]
-    if mismatch := _wrong_build(machine, options.gpu):
-        return judge(Performance("import", doubt=mismatch), (), frozenset()), frozenset()
+    ((section, install),) = machine.installs.items()
+    lacks_gpus = install.device == "cuda" and not machine.gpus
     source: MachineSource = here
-    if other := _other_machine(machine, options, request):
-        machine, source = other, Described(other)
+    if asked := _machine_asked_for(options) or (Machine() if lacks_gpus else None):
+        if mismatch := _wrong_build(install, asked, section):
+            return judge(Performance("import", doubt=mismatch), (), frozenset()), frozenset()
+        machine = _with_install(asked, install, section)
+        source = Described(machine)
     plan = plan_or_fall_back(request, source)
     notes = () if options.as_asked else _worth_repeating(plan)
     if plan.refused and not options.as_asked:
@@ -81,38 +83,35 @@ def rehearse(
     return replace(rehearsal, findings=(*notes, *rehearsal.findings)), plan.secrets
 
 
-def _wrong_build(here: Machine, gpu: str | None) -> str | None:
-    """Return why the installed engine cannot speak for the card, or None if it can."""
-    (install,) = here.installs.values()
-    if gpu is None or install.devices is not None or install.device == parse_gpu(gpu)[0].device:
-        return None
-    return f"the installed engine is built for {install.device}, and not for {gpu}"
-
-
-def _other_machine(here: Machine, options: argparse.Namespace, request: Request) -> Machine | None:
-    """Return the machine to rehearse for, with the engine from here. None means this machine."""
-    ((section, install),) = here.installs.items()
-    lacks_gpus = install.device == "cuda" and install.devices is None and not here.gpus
-    if options.machine is None and options.gpu is None and not lacks_gpus:
+def _machine_asked_for(options: argparse.Namespace) -> Machine | None:
+    """Return the machine that --machine and --gpu describe, or None if neither is given."""
+    if options.machine is None and options.gpu is None:
         return None
     machine = machine_named(options.machine)
+    if options.gpu is None:
+        return machine
+    card, count = parse_gpu(options.gpu)
+    return with_gpus(machine, [card.gpu] * count)
+
+
+def _wrong_build(install: Install, asked: Machine, section: str) -> str | None:
+    """Return why the installed engine cannot speak for that machine, or None if it can."""
+    described = asked.installs.get(section, Install()).device
+    wanted = ("rocm" if asked.gpus[0].gfx else "cuda") if asked.gpus else described
+    # An engine that lists its own devices has only its parser rehearsed, which every build shares.
+    if wanted in (None, install.device) or install.devices is not None:
+        return None
+    return f"the installed engine is built for {install.device}, and the start is for {wanted}"
+
+
+def _with_install(asked: Machine, install: Install, section: str) -> Machine:
+    """Return that machine with the engine from here."""
     if install.devices is not None:  # The engine has listed this machine's devices, not that one's.
-        install = machine.installs.get(section) or replace(install, devices=None)
-    machine = replace(machine, installs={section: install})
-    if options.gpu:
-        card, count = parse_gpu(options.gpu)
-        machine = replace(machine, installs={section: replace(install, device=card.device)})
-        return with_gpus(machine, [card.gpu] * count)
-    if install.device == "cuda" and not machine.gpus:
-        return replace(machine, gpus=(Gpu(),) * _gpus_wanted(request, machine))
-    return machine
-
-
-def _gpus_wanted(request: Request, machine: Machine) -> int:
-    planner = ENGINES[request.invocation.engine or ""].planner()
-    draft = planner.begin(request, replace(machine, gpus=None), request.invocation.program)
-    reservation = planner.claim(draft) if planner.claim else None
-    return max(reservation.gpus, 1) if reservation else 1
+        device = "cuda" if asked.gpus else "cpu"
+        install = asked.installs.get(section) or replace(install, device=device, devices=None)
+    # If no card is named for a build that needs one, nothing is known of the cards.
+    gpus = asked.gpus or (() if install.device == "cpu" else None)
+    return replace(asked, installs={section: install}, gpus=gpus)
 
 
 def _worth_repeating(plan: Plan) -> tuple[Finding, ...]:

@@ -93,7 +93,13 @@ def test_with_no_card_named_a_start_gets_as_many_as_it_asks_for(tmp_path):
 def test_a_cuda_build_does_not_speak_for_an_amd_card(tmp_path):
     status, answer = rehearse(install(tmp_path), "--gpu", "MI300X", model())
     assert (status, answer["verdict"]) == (0, "unsure")
-    assert "built for cuda, and not for MI300X" in answer["findings"][0]["message"]
+    assert "built for cuda, and the start is for rocm" in answer["findings"][0]["message"]
+
+
+def test_a_cuda_build_does_not_speak_for_a_machine_with_the_cpu_build(tmp_path):
+    (tmp_path / "pod.yaml").write_text("vllm: {device: cpu}")
+    _, answer = rehearse(install(tmp_path), "--machine", tmp_path / "pod.yaml", model())
+    assert "built for cuda, and the start is for cpu" in answer["findings"][0]["message"]
 
 
 def test_the_engine_gets_no_token_and_its_log_is_masked(tmp_path):

@@ -41,8 +41,8 @@ class Venue:
     def __str__(self) -> str:
         if self.gpu is None:
             return f"vLLM {self.version} for the CPU"
-        assumed = " (an assumption)" if self.is_assumed else ""
-        return f"vLLM {self.version} on {self.count} x {self.gpu.name}{assumed}"
+        cards = "an assumed" if self.is_assumed else f"{self.count} x"
+        return f"vLLM {self.version} on {cards} {self.gpu.name}"
 
 
 def performance_of(events: Sequence[tuple[str, Any]], venue: Venue, reserve: int) -> Performance:

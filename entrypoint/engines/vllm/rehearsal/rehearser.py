@@ -1,6 +1,5 @@
 """Rehearse starts of the installed vLLM, from as few imports of it as their settings allow."""
 
-import os
 import re
 import tempfile
 from collections.abc import Mapping
@@ -11,13 +10,12 @@ from entrypoint.engines.rehearsal_types import Bounds, Performance, RehearsedSta
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.install.packages import interpreter_of
 from entrypoint.engines.vllm.model.load_options import hub_for_models, uses_modelscope
-from entrypoint.engines.vllm.parallel.topology import topology_of
 from entrypoint.engines.vllm.rehearsal.hub_copy import copy_repository
 from entrypoint.engines.vllm.rehearsal.process import ImportedVllm, Interrupted
 from entrypoint.engines.vllm.rehearsal.record import Venue, performance_of
 from entrypoint.engines.vllm.rehearsal.scratch import Scratch
 from entrypoint.machine import programs
-from entrypoint.machine.gpu.catalogue import parse_gpu
+from entrypoint.machine.gpu.catalogue import MOST_CARDS, parse_gpu
 from entrypoint.machine.gpu.visibility import CUDA_VISIBLE, seen_by
 from entrypoint.model.facts import Unsized
 from entrypoint.model.search import HubId
@@ -64,7 +62,10 @@ class VllmRehearser(Rehearser):
 
     def _perform(self, start: RehearsedStart, venue: Venue) -> Performance:
         env, events = self._scratch.environment(start.draft.env), cast(Events, [])
-        vllm = self._vllm_for(start, venue, env)
+        try:
+            vllm = self._vllm_for(start, venue, env)
+        except OSError as failure:
+            return Performance("import", doubt=f"vLLM's Python cannot be run: {failure.strerror}")
         try:
             if self._read_at_import or self._await_import(vllm, events):
                 vllm.send(_order(start, venue, env, vllm.env))
@@ -138,8 +139,7 @@ def _venue_of(draft: VllmDraft) -> Venue:
         # vLLM chooses its kernels for the first card, and its cache for the smallest.
         total = min(gpu.total or 0 for gpu in gpus)
         return Venue(version, replace(gpus[0], name=gpus[0].name or "GPU", total=total), len(gpus))
-    count = len(gpus) or topology_of(draft).workers
-    return Venue(version, parse_gpu(USUAL_CARD)[0].gpu, max(count, 1), is_assumed=True)
+    return Venue(version, parse_gpu(USUAL_CARD)[0].gpu, len(gpus) or MOST_CARDS, is_assumed=True)
 
 
 def _loader_variables(env: Mapping[str, str]) -> list[tuple[str, str]]:
@@ -163,7 +163,6 @@ def _order(
         "argv": [*(draft.program[-1:] if module else draft.program), *draft.args.words],
         "module": module,
         "variables": changed,
-        "folder": os.getcwd(),
         "count": venue.count,
         "reserve": start.reserve,
         "host_memory": (memory.limit or memory.total or USUAL_HOST_MEMORY) if is_other_host else 0,

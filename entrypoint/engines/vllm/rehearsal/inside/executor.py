@@ -19,7 +19,6 @@ from . import confinement, failure, launcher, tensors
 PLAIN_FORMATS = ("auto", "hf", "safetensors", "mistral", "pt", "dummy")
 # These read ordinary safetensors files in their own way, so the plain loader can take their place.
 STREAMING_FORMATS = ("runai_streamer", "fastsafetensors", "instanttensor")
-_repack = base_loader.process_weights_after_loading
 
 
 def build_core(config: Any, start: dict[str, Any]) -> Any:
@@ -88,22 +87,26 @@ def _build_rank(config: Any, start: dict[str, Any], rank: int) -> Any:
 def _after_loading(config: Any) -> Any:
     """Return what replaces the repacking of weights, which needs their values and real kernels."""
 
-    def instead(model: Any, model_config: Any, *args: Any, **settings: Any) -> None:
+    def instead(model: Any, *args: Any, **settings: Any) -> None:
         is_main_model = launcher.stage() != "drafter"
         if launcher.stage() == "tensors":
             launcher.tell("unloaded", _unloaded_matrices(model))
         launcher.enter("drafter" if is_main_model and config.speculative_config else "worker")
-        # Adapters for experts attach to kernels that repacking sets up.
-        if config.lora_config and model_config.is_moe:
-            try:
-                _repack(model, model_config, *args, **settings)
-            except Exception:
-                traceback.print_exc()
-                failure.doubt(
-                    "the experts' kernels could not be set up without the weights' values"
-                )
+        if config.lora_config:
+            _set_up_experts(model)
 
     return instead
+
+
+def _set_up_experts(model: Any) -> None:
+    """Repack the experts after all, because an adapter attaches to the kernel that this sets up."""
+    try:
+        for layer in model.modules():
+            if "MoE" in type(getattr(layer, "quant_method", None)).__name__:
+                layer.quant_method.process_weights_after_loading(layer)
+    except Exception:
+        traceback.print_exc()
+        failure.doubt("the experts' kernels could not be set up without the weights' values")
 
 
 def _unloaded_matrices(model: Any) -> list[str]:

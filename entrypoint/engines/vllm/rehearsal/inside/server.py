@@ -101,10 +101,9 @@ def _prepare(start: dict[str, Any], card: driver.PretendedCard | None) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
-    os.chdir(start["folder"])
     sys.argv = start["argv"]
     if start["module"]:  # As under `python -m`, the working folder can provide modules.
-        sys.path.insert(0, start["folder"])
+        sys.path.insert(0, os.getcwd())
     if card:
         card.count = start["count"]
         cuda.pretend_handles_of_any_device()

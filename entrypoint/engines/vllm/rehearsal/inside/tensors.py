@@ -156,7 +156,7 @@ def _run_operator(operator: Any, args: Sequence[Any], settings: dict[str, Any]) 
     try:
         return operator(*args, **settings)
     except NotImplementedError:
-        if not any(map(_has_no_data, args)):
+        if not any(map(_has_no_data, (*args, *settings.values()))):
             raise
         return None
 
