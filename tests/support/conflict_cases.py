@@ -9,8 +9,8 @@ NODE, PAIR = gpu_node(H100), gpu_node(H100, H100)
 LLAMA = llama_pod("32Gi")
 ALLOCATOR = "PYTORCH_CUDA_ALLOC_CONF"
 EXPANDABLE = f"{ALLOCATOR}=expandable_segments:True"
-NIXL = '--kv-transfer-config {"kv_connector":"NixlConnector"}'
-LMCACHE = '--kv-transfer-config {"kv_connector":"LMCacheConnectorV1"}'
+CONNECTOR = '--kv-transfer-config {"kv_connector":"ExampleConnector","kv_role":"kv_both"}'
+LMCACHE = '--kv-transfer-config {"kv_connector":"LMCacheConnectorV1","kv_role":"kv_both"}'
 TOOLS, BATCH = "--enable-auto-tool-choice", "--max-num-batched-tokens"
 KEY, CERT = "--ssl-key-file", "--ssl-cert-file"
 
@@ -47,7 +47,7 @@ CASES = {
     "log-outputs": Case(
         gpu_node(H100, version="0.11.0"),
         "@smol --enable-log-outputs",
-        "@smol --enable-log-outputs --no-disable-log-requests",
+        "@smol --enable-log-outputs --enable-log-requests",
         "error",
         "--enable-log-outputs --enable-log-requests",
     ),
@@ -87,8 +87,8 @@ CASES = {
     ),
     "expandable-connector": Case(
         NODE,
-        f"{EXPANDABLE} @smol {NIXL}",
-        f"{EXPANDABLE} @smol {NIXL} --enable-sleep-mode",
+        f"{EXPANDABLE} @smol {CONNECTOR}",
+        f"{EXPANDABLE} @smol {CONNECTOR} --enable-sleep-mode",
         "error",
         f"{ALLOCATOR} --kv-transfer-config",
     ),

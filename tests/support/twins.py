@@ -5,8 +5,8 @@ import struct
 from dataclasses import dataclass, field
 
 from lab.models import sparse_gguf
+from support import models
 from support.files import LFS_POINTER, edit_config
-from support.models import model, write
 from support.planning import gpu, gpu_node, llama_pod, plan, vllm_pod
 
 ROOMY = gpu_node(gpu("80Gi", "9.0"))
@@ -23,30 +23,44 @@ EVENTS = (
 @dataclass
 class Start:
     machine: dict
-    flags: str = ""
+    flags: str | list[str] = ""
     model: str | None = "smol"  # a checkpoint's name, or a GGUF's shape
     env: dict = field(default_factory=dict)
     files: dict = field(default_factory=dict)  # written into a copy of the model; None deletes
 
     def planned(self, folder):
-        named = [self._model(folder)] if self.model else []
-        env = {name: str(value).replace("DIR", str(folder)) for name, value in self.env.items()}
-        return plan(self.machine, *named, *self.flags.replace("DIR", str(folder)).split(), **env)
+        args, env = self.written(folder)
+        return plan(self.machine, *args, **env)
 
-    def _model(self, folder):
-        if not self.files:
-            return sparse_gguf(self.model) if "llama_server" in self.machine else model(self.model)
-        write(folder, self.model)
-        for name, content in self.files.items():
-            if content is None:
-                (folder / name).unlink()
-            elif isinstance(content, int):
-                os.truncate(folder / name, content)
-            elif isinstance(content, dict):
-                edit_config(folder, **content)
-            else:
-                (folder / name).write_bytes(content.encode("latin-1"))
-        return folder
+    def written(self, folder, write=models.write, shared=models.model):
+        """Return the start's arguments and variables, in which DIR is now its model's folder.
+
+        `write` makes a copy of a model, and `shared` returns one that must not be changed.
+        """
+        name = self.model or "smol"
+        if self.files:
+            _edit(write(folder, name), self.files)
+        else:
+            folder = (sparse_gguf if "llama_server" in self.machine else shared)(name)
+        words = self.flags.split() if isinstance(self.flags, str) else self.flags
+        args = [str(folder)] * bool(self.model) + [
+            word.replace("DIR", str(folder)) for word in words
+        ]
+        env = {name: str(value).replace("DIR", str(folder)) for name, value in self.env.items()}
+        return args, env
+
+
+def _edit(folder, files):
+    for name, content in files.items():
+        if content is None:
+            (folder / name).unlink()
+        elif isinstance(content, int):
+            os.truncate(folder / name, content)
+        elif isinstance(content, dict):
+            edit_config(folder, **content)
+        else:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.encode("latin-1"))
 
 
 def flags(refused, launched, machine=ROOMY, **same):
@@ -92,7 +106,13 @@ def flashinfer(cubin):
     return gpu_node(gpu(), flashinfer={"version": "0.6.16", "cubin_version": cubin})
 
 
-OWN_CODE = {"config.json": {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}}
+OWN_CLASSES = {"AutoConfig": "own.Config", "AutoModel": "own.Model"}
+OWN_CODE = {"config.json": {"model_type": "own", "auto_map": OWN_CLASSES}}
+OWN_MODULE = """
+from transformers import LlamaConfig, LlamaModel
+class Config(LlamaConfig): model_type = "own"
+class Model(LlamaModel): config_class = Config
+"""
 HUGE_HEADER = struct.pack("<Q", 2**40).decode("latin-1") + "{" + " " * 64
 NO_WEIGHTS = dict.fromkeys([SHARD.replace("2-of", f"{n}-of") for n in (1, 2, 3)])
 SMALL, LARGE = {"model": "llama-3.2-1b"}, {"model": "llama-8b"}
@@ -184,7 +204,7 @@ TWINS = [
         "model.remote-code",
         (
             Start(SCANNED, "--trust-remote-code", files=OWN_CODE),
-            Start(SCANNED, "--trust-remote-code", files=OWN_CODE | {"own.py": ""}),
+            Start(SCANNED, "--trust-remote-code", files=OWN_CODE | {"own.py": OWN_MODULE}),
         ),
     ),
     (

@@ -75,6 +75,11 @@ def test_a_parser_may_be_named_in_the_config_file(tmp_path):
     ).refused
 
 
+def test_an_older_release_logs_requests_by_negating_the_switch_that_hides_them():
+    flags = ("--enable-log-outputs", "--no-disable-log-requests")
+    assert not plan(gpu_node(H100, version="0.11.0"), model(), *flags).refused
+
+
 def test_lmcache_needs_a_model_without_recurrent_layers():
     assert plan(gpu_node(H100), model("hybrid-9b"), *LMCACHE.split()).refusal("args.conflict")
     assert not plan(gpu_node(H100), model("hybrid-9b"), *NIXL_FLAGS.split()).refused
