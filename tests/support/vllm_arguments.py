@@ -23,7 +23,8 @@ FAULTS = [
     ("args.path", "--chat-template chatml.jinja", "--chat-template template_chatml.jinja"),
     ("args.path", "--chat-template messages", "--chat-template {{messages}}"),
     ("args.path", "--chat-template DIR/adapter", "--chat-template None"),
-    ("args.path", "--chat-template DIR/dangling", "--chat-template DIR/dangling --headless"),
+    ("args.path", "--chat-template DIR/dangling", "--chat-template DIR/chat.jinja"),
+    ("args.path", "--headless --chat-template DIR/no", "--headless --ssl-certfile DIR/no"),
     (
         "args.path",
         "--enable-lora --lora-modules a=DIR/tls.pem",

@@ -83,7 +83,8 @@ def _template(draft: VllmDraft) -> Iterator[Named]:
     if given is None or any(character in given[1] for character in INLINE_TEMPLATE):
         return
     option, path = given
-    needed = READ & serves_http(draft)
+    # `vllm serve` checks the template before it sees that a headless start has no use for one.
+    needed = READ & (release.checked if draft.args.in_use("--headless") else serves_http(draft))
     if not _is_path(path):
         bundled = release.install.chat_templates
         if path in (bundled or ()):
