@@ -27,9 +27,6 @@ TOKENIZER_WORDS = re.compile(r"token|vocab|piece|bpe|tekken")
 TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 TRANSFORMERS_MODES = ("auto", "hf")
 AS_IN_NEWEST = fact("the newest vLLM behaves this way")
-# A model's own code has this attribute if it uses transformers' attention interface.
-BACKEND_ATTRIBUTE = b"_supports_attention_backend"
-MAX_MODULE_BYTES = 2**20
 TRUST_REMOTE_CODE = Fix("if you trust the model's code, pass ", SetFlag("--trust-remote-code"))
 
 
@@ -209,8 +206,6 @@ def _check_code(files: ModelFiles, config: Config, loading: Loading) -> Iterator
             fails = unknown("vLLM may fall back on transformers")
             yield error(codes.MODEL_REMOTE_CODE, message, TRUST_REMOTE_CODE, rests_on=fails)
         return
-    if builtin is False and _is_unknown_type(config, loading):
-        yield from _check_backend(files, config, classes)
     modules = {
         f"{target.partition('.')[0]}.py": role == "AutoConfig"
         for role, target in sorted(classes.items(), key=lambda item: item[0] == "AutoConfig")
@@ -225,31 +220,6 @@ def _check_code(files: ModelFiles, config: Config, loading: Loading) -> Iterator
             )
             fix = "download the model's .py files too"
             yield error(codes.MODEL_REMOTE_CODE, message, fix, rests_on=is_loaded)
-
-
-def _check_backend(
-    files: ModelFiles, config: Config, classes: Mapping[str, Any]
-) -> Iterator[Finding]:
-    """Report a model whose own code does not seem to use transformers' attention interface.
-
-    vLLM can run a model's own code only through that interface.
-    """
-    targets = [str(target) for role, target in classes.items() if role.startswith("AutoModel")]
-    modules = {f"{target.partition('.')[0]}.py" for target in targets}
-    for module in modules:
-        # The module is in another repository, or `_check_code` reports it as absent.
-        if files.size(module) is None:
-            return
-        with files.open(module) as file:
-            if BACKEND_ATTRIBUTE in file.read(MAX_MODULE_BYTES):
-                return
-    message = (
-        f"vLLM does not implement {config.architecture},"
-        " and the model's own code is not written for vLLM"
-    )
-    fix = "use a newer vLLM, or the image or the plugin that the model's card names"
-    fails = unknown("the model's code may inherit what vLLM needs")
-    yield error(codes.MODEL_TOO_NEW, message, fix, rests_on=fails)
 
 
 def _loads_own_config(config: Config, loading: Loading) -> Known:

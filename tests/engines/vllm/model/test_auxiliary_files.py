@@ -95,18 +95,6 @@ def test_a_hub_model_that_is_too_new_is_refused_only_where_the_cache_is_final(tm
     ]
 
 
-@pytest.mark.parametrize(
-    ("code", "codes"), [("", ["model.too-new"]), ("_supports_attention_backend = True", [])]
-)
-def test_a_models_own_code_must_be_written_for_vllm(code, codes, tmp_path):
-    """This case comes from XHToken/Spark-X2.5#6."""
-    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
-    write(tmp_path, model_type="own", architectures=["OwnForCausalLM"], auto_map=classes)
-    (tmp_path / "own.py").write_text(code)
-    node = gpu_node(H100, model_types=["llama"], architectures=["LlamaForCausalLM"])
-    assert plan(node, tmp_path, "--trust-remote-code").codes(*SERIOUS) == codes
-
-
 @pytest.mark.parametrize(("text", "codes"), [("{,}", ["model.config-invalid"]), ("{}", [])])
 def test_a_processors_config_that_is_not_json_warns(text, codes, tmp_path):
     """This case comes from vllm-project/vllm#26161."""
