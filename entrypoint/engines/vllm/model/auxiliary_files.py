@@ -5,15 +5,14 @@ This module also holds `Loading`, the options that decide which files vLLM reads
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from entrypoint.core import codes
 from entrypoint.core.certainty import Known, fact, unknown
 from entrypoint.core.edits import Fix, SetFlag
-from entrypoint.core.finding import Finding, Refusal, error
+from entrypoint.core.finding import Finding, error
 from entrypoint.engines.vllm.model import families
-from entrypoint.model.facts import Unsized
 from entrypoint.model.files import ModelFiles, fault, listed, reject_impostor
 from entrypoint.model.hf.config import KEY_ALIASES, Config
 from entrypoint.model.hf.json_files import read_json
@@ -65,8 +64,6 @@ def check_files(files: ModelFiles, config: Config, loading: Loading) -> Iterator
     yield from _check_config(config, loading)
     yield from check_type(config, loading)
     yield from _check_code(files, config, loading)
-    if not files.remote:
-        yield from _check_processor(files)
     if loading.own_tokenizer:
         yield from _check_tokenizer(files, config, loading)
 
@@ -89,19 +86,6 @@ def _check_config(config: Config, loading: Loading) -> Iterator[Finding]:
                 rests_on=fails,
             )
             return
-
-
-def _check_processor(files: ModelFiles) -> Iterator[Finding]:
-    """Report an invalid preprocessor_config.json.
-
-    vLLM parses that file for every model, and its own error does not name the file.
-    """
-    try:
-        read_json(files, "preprocessor_config.json")
-    except Refusal as refusal:
-        yield replace(refusal.finding, rests_on=unknown("transformers may read another file"))
-    except Unsized:
-        return  # A file that the launcher cannot read may still be valid.
 
 
 def _is_unknown_type(config: Config, loading: Loading) -> bool:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.cards import H100, H100_PAIR
+from support.cards import H100
 from support.checkpoints import SCANNED_NODE, UNLISTED, roomy_node
 from support.files import LFS_POINTER, edit_config
 from support.models import write
@@ -93,11 +93,3 @@ def test_a_hub_model_that_is_too_new_is_refused_only_where_the_cache_is_final(tm
     assert plan(NODE_WITH_LISTS, "org/next", HF_HUB_CACHE=tmp_path).codes(*SERIOUS) == [
         "model.too-new"
     ]
-
-
-@pytest.mark.parametrize(("text", "codes"), [("{,}", ["model.config-invalid"]), ("{}", [])])
-def test_a_processors_config_that_is_not_json_warns(text, codes, tmp_path):
-    """This case comes from vllm-project/vllm#26161."""
-    (write(tmp_path) / "preprocessor_config.json").write_text(text)
-    planned = plan(H100_PAIR, tmp_path)
-    assert (planned.codes(*SERIOUS), planned.refused) == (codes, False)
