@@ -87,7 +87,7 @@ MORE_TWINS = [
     ("model.remote-code", texts("config.json", OWN_CODE, OWN_CODE | {"model_type": "llama"})),
     ("model.format", flags("DIR/a.gguf", "DIR", model=None, files={"a.gguf": "GGUF"})),
     ("model.ambiguous", flags("DIR/two", "DIR", model=None, files=TWO_MODELS)),
-    ("engine.package", flags("--load-format tensorizer", "", env={"PATH": "BIN"})),
+    ("engine.package", flags("--distributed-executor-backend ray", "", env={"PATH": "BIN"})),
     ("memory.weights", machines(L4_NODE, ROOMY, "--max-model-len 8192", model="deepseek")),
     ("memory.kv-cache", flags("--max-model-len 128K", "", L4_NODE, model="llama-8b")),
     (
