@@ -74,8 +74,8 @@ TWO_MODELS = {
     f"two/{n}/{file}": "{}" for n in "ab" for file in ("config.json", "model.safetensors")
 }
 SERVER = "BIN/python -m vllm.entrypoints.{} --model DIR"
-# The other tables have no case for these refusals that suits a rehearsal. BIN stands for the folder
-# of the engine's programs.
+# The other tables have no case for these codes that suits a rehearsal. BIN stands for the folder of
+# the engine's programs.
 MORE_TWINS = [
     (
         "args.module",
@@ -95,6 +95,7 @@ MORE_TWINS = [
         machines(ROOMY | {"gpus": [CARDS["T4"]]}, ROOMY, model="gpt-oss"),
     ),
 ]
+MORE_REPAIRS = [("lora.rank", Start(ROOMY, ADAPTER))]
 
 
 def card_of(start):
@@ -129,6 +130,6 @@ def cases():
         *(Case(code, *pair) for code, pair in (*TWINS, *MORE_TWINS)),
         *(Case(code, *flags(*pair, NODE_WITH_LISTS)) for code, *pair in FAULTS),
         *(_conflict(name, case) for name, case in conflict_cases.CASES.items()),
-        *(Case(code, start) for code, start in REPAIRS),
+        *(Case(code, start) for code, start in (*REPAIRS, *MORE_REPAIRS)),
     )
     return list(filter(_suits, found))
