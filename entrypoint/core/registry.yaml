@@ -1015,8 +1015,8 @@ GPUs:
   parallel.invalid:
     levels: [warning, error]
     cause: >-
-      The parallel sizes do not divide the model's heads, vocabulary or quantised weights,
-      or they ask for pipeline stages that the model does not support.
+      The parallel sizes do not divide the model's heads or vocabulary, they split bitsandbytes
+      weights, or they ask for pipeline stages that the model does not support.
     fix: Use the parallel sizes that the line shows.
     limits: >-
       The start is refused only for the attention heads of a verified family, and for bitsandbytes

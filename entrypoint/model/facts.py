@@ -232,7 +232,6 @@ class Checkpoint(Model):
     # These are the weight files in loading order, if they are on this machine.
     weight_paths: tuple[str, ...] = ()
     quantization: str | None = None
-    group_size: int | None = None  # This many quantised weights share one scale.
     weight_only: bool = True  # The activations are not quantised.
     # The activations are quantised to floats of this many bits, on a GPU that supports those.
     activation_bits: int | None = None

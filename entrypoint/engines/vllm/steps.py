@@ -177,7 +177,6 @@ LAST: Sequence[Step] = (
     registered_names.check_names,
     optional_packages.check_packages,
     conflicts.check_quantization,
-    quantised.check_groups,
     quantised.check_unsplit,
     conflicts.check_server_flags,
     conflicts.check_forced_v1,

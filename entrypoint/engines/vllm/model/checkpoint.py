@@ -120,7 +120,6 @@ def _describe(files: ModelFiles, config: Config, loading: Loading, tally: Tally)
         file_bytes=tally.file_bytes,
         weight_paths=tuple(tally.paths),
         quantization=method,
-        group_size=Config(config.quantization or {}).number("group_size") or None,
         weight_only='"input_activations": {' not in scheme,
         activation_bits=_activation_bits(method, scheme),
         kv_quantised=_quantises_kv(method, scheme),

@@ -34,20 +34,3 @@ def test_a_method_that_is_not_the_checkpoints_is_refused():
     assert plan(H100_PAIR, *followed(planned, "args.conflict", words)[0]).codes(*SERIOUS) == []
     for same in ("awq", "awq_marlin", "moe_wna16"):
         assert plan(H100_PAIR, model("qwen-awq"), "--quantization", same).codes(*SERIOUS) == []
-
-
-def test_a_split_through_a_quantised_group_warns(tmp_path):
-    """In QwenLM/Qwen3-VL#831, 29,568 columns make 231 groups."""
-    settings = {"quant_method": "awq", "bits": 4, "group_size": 128}
-    odd, even = (
-        write(tmp_path / str(n), "qwen-awq", intermediate_size=n, quantization_config=settings)
-        for n in (29568, 29696)
-    )
-    planned = plan(H100_PAIR, odd, "-tp", 2)
-    assert "231 groups" in planned.said("parallel.invalid")
-    words, _ = followed(planned, "parallel.invalid", [odd, "-tp", 2])
-    assert (
-        plan(H100_PAIR, *words).codes(*SERIOUS)
-        == plan(H100_PAIR, even, "-tp", 2).codes(*SERIOUS)
-        == []
-    )
