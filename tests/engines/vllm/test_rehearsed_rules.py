@@ -11,7 +11,7 @@ from entrypoint.core.registry import registry
 from lab.rehearsals import Start as Command
 from support.conflict_cases import CASES
 from support.rehearsed_rules.cases import BEYOND, Case, cases
-from support.rehearsed_rules.claims import Claim, claims_of
+from support.rehearsed_rules.claims import Claim, claims_of, without_claims
 from support.rehearsed_rules.comparison import compare, report
 from support.twins import ROOMY, Start, flags
 
@@ -82,6 +82,15 @@ def test_a_start_must_fail_without_a_repair_only_if_that_is_needed(tmp_path):
 
 def test_nothing_is_claimed_of_a_release_that_gets_no_such_finding(tmp_path):
     assert claimed(Case("args.removed", Start(ROOMY, "--swap-space 4")), tmp_path, "0.9.1") == []
+
+
+def test_a_refusal_that_became_a_warning_is_described_with_that_warning(tmp_path):
+    case = Case("args.invalid", *flags("--dtype int3", "--dtype float"))
+    unchecked = {"version": "9.0.0", "device": "cuda"}
+    assert claimed(case, tmp_path, unchecked["version"]) == []
+    name, warning = without_claims(case, unchecked, lambda s: s.written(tmp_path)).splitlines()
+    assert name == "args.invalid: --dtype int3"
+    assert re.match(r" +warning: .*int3", warning)
 
 
 def claim(verdict, word="model", refusal="", **env):

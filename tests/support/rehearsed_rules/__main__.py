@@ -17,7 +17,7 @@ from lab.rehearsing import rehearse_all
 from lab.vllm import cuda_env, cuda_prefix
 from support.planning import run
 from support.rehearsed_rules.cases import BEYOND, LEFT_OUT, cases
-from support.rehearsed_rules.claims import claims_of
+from support.rehearsed_rules.claims import claims_of, without_claims
 from support.rehearsed_rules.comparison import compare, report
 from support.rehearsed_rules.models import loadable, write_loadable
 
@@ -27,10 +27,6 @@ def _written(start, scratch, programs):
     args, env = start.written(folder, write_loadable, partial(loadable, scratch=scratch))
     placed = partial(re.compile(r"^BIN\b").sub, str(programs))
     return list(map(placed, args)), {name: placed(value) for name, value in env.items()}
-
-
-def _in_short(start):
-    return start.flags or start.env or start.files or start.model
 
 
 def _rehearse(commands, env):
@@ -52,7 +48,7 @@ def main(version, *prefixes):
         claims, silent = [], []
         for case in chosen:
             claims += (own := claims_of(case, install, written))
-            silent += [] if own else [f"{case.name}: {_in_short(case.start)}"]
+            silent += [] if own else [without_claims(case, install, written)]
         say(f"rehearsing {len(chosen) - len(silent)} cases on vLLM {version}")
         comparisons = list(compare(claims, partial(_rehearse, env=env)))
     text, status = report(comparisons, silent, BEYOND, LEFT_OUT)

@@ -25,8 +25,7 @@ def claims_of(case, install, written):
     """
     asked, planned = _planned(case.start, install, written)
     level = "error" if case.twin else "change"
-    found = (each for each in planned.findings if case.name in (each.code, each.conflict))
-    finding = next((each for each in found if each.level == level), None)
+    finding = next((each for each in _own(case, planned.findings) if each.level == level), None)
     if finding is None:
         return []
     claims = []
@@ -41,6 +40,19 @@ def claims_of(case, install, written):
     refusal = "; ".join(each.message for each in planned.findings if each.level == "error")
     role = "its twin" if case.twin else "as repaired"
     return [*claims, Claim(case.name, role, "passes", finding.message, command, refusal)]
+
+
+def without_claims(case, install, written):
+    """Describe a case that has no claims, with any warning that took its refusal's place."""
+    start = case.start
+    findings = _planned(start, install, written)[1].findings
+    warnings = (each for each in _own(case, findings) if each.level == "warning")
+    lines = [f"{case.name}: {start.flags or start.env or start.files or start.model}"]
+    return "\n    ".join([*lines, *(f"warning:  {each.message}" for each in warnings)])
+
+
+def _own(case, findings):
+    return (each for each in findings if case.name in (each.code, each.conflict))
 
 
 def _planned(start, install, written):
