@@ -53,6 +53,9 @@ LEFT_OUT = {
         "--tool-parser-plugin DIR/plugin.py",
     ),
     "they need a hub or a bucket": ("org/", "s3://"),
+    "they name no model, which is refused on purpose, as vLLM would serve its own default": (
+        "--seed 1",
+    ),
     "a rehearsal binds no port that a start names": ("--port 65536",),
     "vLLM looks for an unused tokenizer if it is offline, as it is in a rehearsal": (
         "DIR/no --skip-tokenizer-init",
