@@ -17,6 +17,7 @@ TESTED_APART |= {"model.denied"}  # in model/test_access.py
 TESTED_APART |= {"model.no-space"}  # in rules/test_model_location.py
 TESTED_APART |= {"engine.package"}  # in engines/vllm/arguments/test_optional_packages.py
 TESTED_APART |= {"engine.feature"}  # in engines/llama/install/test_support.py
+TESTED_APART |= {"rehearsal.failed"}  # in real/test_rehearsals.py
 # In each engine's test_*_foreseen.py.
 TESTED_APART |= {"args.path", "args.no-such-name", "model.too-new", "engine.library"}
 
