@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from entrypoint.core.certainty import Known, fact, unknown
-from entrypoint.engines.vllm.arguments.defaults import element_bytes, on_cpu
+from entrypoint.engines.vllm.arguments.defaults import element_bytes, is_pooling, on_cpu
 from entrypoint.engines.vllm.arguments.grammar import VllmDraft, release_of
 from entrypoint.engines.vllm.install import traits
 from entrypoint.engines.vllm.memory import kv_pages
@@ -20,7 +20,7 @@ from entrypoint.model.facts import Checkpoint, Layer
 from entrypoint.util.units import ceil_div, round_up
 
 # These are the default numbers of tokens in a block.
-GPU_BLOCK, CPU_BLOCK = 16, 128
+NARROW_BLOCK, GPU_BLOCK, CPU_BLOCK = 16, 64, 128
 LATENT_HYBRID_BLOCK = 128  # The blocks of an MLA hybrid grow in steps of this many tokens.
 # No release that frees the cache outside a window batches fewer tokens by default.
 LEAST_DEFAULT_BATCH = 2048
@@ -30,6 +30,12 @@ CHECKED_CAPABILITY = "9.0"  # The model families were verified for this compute 
 DTYPE_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2, "fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1}
 # Since 0.36, vLLM stores a recurrent state of these dtypes with a scale for each row.
 SCALED_STATES = ("int8", "fp8")
+# With its trait, each kind of recurrent layer holds a further block for a state from the prefill.
+CHECKPOINTED = {
+    "mamba2": traits.CHECKPOINTS_PREFILL,
+    "delta": traits.CHECKPOINTS_DELTA,
+    **dict.fromkeys(("conv", "kda", "lightning"), traits.CHECKPOINTS_OTHERS),
+}
 # These flags change the cache in ways that are not modelled.
 NOT_MODELLED = ("--kv-cache-dtype-skip-layers", "--worker-cls", "--model-class-overrides")
 # These KV connectors declare SupportsHMA in vLLM 0.32, so they work with the hybrid cache manager.
@@ -83,7 +89,7 @@ def cache_of(
     """
     if by_window:
         return _smallest_layout(draft, model, batched)
-    release, topology = release_of(draft), topology_of(draft)
+    topology = topology_of(draft)
     model, speculation = with_drafting(draft, model), speculation_of(draft)
     block = _block_tokens(draft, model)
     if any(layer.compression for layer in model.distinct_layers):
@@ -93,26 +99,31 @@ def cache_of(
         layout = kv_pages.padded(
             _pages(model, lambda layer: _layer_pages(draft, model, layer, block))
         )
-    overlaps = (
-        release.has(traits.TWO_BATCHES_IN_FLIGHT).likely
-        and not on_cpu(draft)
-        and draft.args.switch("--async-scheduling") is not False
-    )
     layers_per_stage = ceil_div(len(model.layers), topology.pp)
     return Cache(
         block_tokens=block,
         block_bytes=ceil_div(layout.block_bytes * layers_per_stage, len(model.layers)),
         groups=layout.groups,
         batched=batched,
-        in_flight=batched * max(topology.pp, 2 if overlaps else 1),
+        in_flight=batched * max(topology.pp, 2 if _overlaps_batches(draft, model) else 1),
         state_blocks=_state_blocks(draft, model) + (speculation.tokens if speculation else 0),
         held_back=_held_back(draft, model),
     )
 
 
+def _overlaps_batches(draft: VllmDraft, model: Checkpoint) -> bool:
+    """Return whether vLLM schedules a batch while the one before it is still running."""
+    release, asked = release_of(draft), draft.args.switch("--async-scheduling")
+    if on_cpu(draft) or not release.has(traits.TWO_BATCHES_IN_FLIGHT).likely:
+        return False
+    # A pooling model does so only if asked, but an older release may not take it for one.
+    pools = is_pooling(draft, model) and release.has(traits.POOLS_BARE_DECODERS).likely
+    return not pools if asked is None else asked
+
+
 def _smallest_layout(draft: VllmDraft, model: Checkpoint, batched: int) -> Cache:
     """Return a layout with no padding and no drafter, which frees all that is outside a window."""
-    block = _block_tokens(draft, model)
+    block = _block_tokens(draft, model, least=True)
     layout = kv_pages.unpadded(
         _pages(model, lambda layer: _least_pages(draft, model, layer, block))
     )
@@ -223,9 +234,9 @@ def _state_blocks(draft: VllmDraft, model: Checkpoint) -> int:
     is_hybrid = any(layer.kv_heads for layer in model.distinct_layers)
     if is_off or not is_hybrid or not release.has(traits.CACHES_STATES).likely:
         return 1
-    is_mamba2 = any(layer.recurrence == "mamba2" for layer in model.distinct_layers)
-    checkpoints = is_mamba2 and not on_cpu(draft) and release.has(traits.CHECKPOINTS_PREFILL).likely
-    return 3 if checkpoints else 2
+    needed = (CHECKPOINTED.get(layer.recurrence or "") for layer in model.distinct_layers)
+    checkpoints = any(release.has(trait).likely for trait in needed if trait)
+    return 3 if checkpoints and not on_cpu(draft) else 2
 
 
 def _held_back(draft: VllmDraft, model: Checkpoint) -> int:
@@ -252,15 +263,18 @@ def _frees_outside_windows(draft: VllmDraft, layer: Layer) -> bool:
     return keeps_windows and release.has(traits.CONNECTORS_FREE_WINDOWS).likely
 
 
-def _block_tokens(draft: VllmDraft, model: Checkpoint) -> int:
+def _block_tokens(draft: VllmDraft, model: Checkpoint, *, least: bool = False) -> int:
     """Return the tokens in a block, before a hybrid's blocks grow to hold a recurrent state."""
     release, given = release_of(draft), draft.args.integer("--block-size")
     if on_cpu(draft) and any(layer.latent for layer in model.distinct_layers):
-        return GPU_BLOCK  # The CPU's MLA kernel takes no other block size.
+        return NARROW_BLOCK  # The CPU's MLA kernel takes no other block size.
     if given and given > 0:
         return given
+    if not on_cpu(draft):
+        # For a lower bound, the block is the narrowest that any backend may choose.
+        return GPU_BLOCK if release.has(traits.WIDE_BLOCKS).likely and not least else NARROW_BLOCK
     has_ipex = any(name.startswith("intel") for name in release.install.plugins or ())
     is_wide = release.has(traits.CPU_WIDE_BLOCKS).likely or (
         has_ipex and release.has(traits.CPU_WIDE_BLOCKS_WITH_IPEX).likely
     )
-    return CPU_BLOCK if on_cpu(draft) and is_wide else GPU_BLOCK
+    return CPU_BLOCK if is_wide else NARROW_BLOCK
