@@ -174,6 +174,7 @@ class Splitting(NamedTuple):
     shared_experts: float  # These are copied only with both data and expert parallelism.
     kv_projections: float  # These are copied if there are more ranks than KV heads.
     experts: int  # Each layer has this many. Expert parallelism gives each rank whole ones.
+    expert_width: int  # Tensor parallelism cuts this width of each expert into slices.
     # An expert is cut into at most this many slices. None means no limit.
     expert_slices: int | None
     width: int  # This number divides the width of every feed-forward matrix.

@@ -132,6 +132,7 @@ CHECKPOINTS_DELTA = Trait("keeps a gated delta state from the prefill too", ("0.
 CHECKPOINTS_OTHERS = Trait("keeps other recurrent states from the prefill", ("0.34.0", "0.35.0"))
 WIDE_BLOCKS = Trait("uses blocks of 64 tokens on a GPU", ("0.33.0", "0.34.0"))
 POOLS_BARE_DECODERS = Trait("runs MistralModel and its like as embedders", ("0.34.0", "0.35.0"))
+PADS_EXPERTS = Trait("pads the slices of unquantised experts on Hopper", ("0.34.0", "0.35.0"))
 STATE_PER_SEQUENCE = Trait("needs a block of state for each sequence", ("0.17.1", "0.18.0"))
 CACHES_MEDIA = Trait("keeps 4 GiB of processed images and audio", ("0.7.3", "0.8.0"))
 COMPILES_FOR_LOGPROBS = Trait("compiles a kernel for logprobs even when eager", ("0.9.2", "0.10.0"))

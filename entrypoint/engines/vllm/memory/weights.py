@@ -11,7 +11,7 @@ from entrypoint.engines.vllm.memory import lora
 from entrypoint.engines.vllm.memory.speculation import LOOKUPS, speculation_of
 from entrypoint.engines.vllm.parallel.topology import Topology, topology_of
 from entrypoint.model.facts import Checkpoint, Part, Size
-from entrypoint.util.units import ceil_div
+from entrypoint.util.units import ceil_div, round_up
 
 
 class OnLoad(NamedTuple):
@@ -59,6 +59,9 @@ STORED_QUANTISED = (
     "mxfp4",
     "mxfp8",
 )
+# Hopper's default kernels pad an expert's slice to a multiple of this width, by quantisation. The
+# widths are from vLLM 0.36's fused_moe/oracle.
+HOPPER_SLICE_STEPS = {None: 32, "mxfp4": 64}
 OFFLOADS = ("--cpu-offload-gb", "--offload-group-size")
 # With any of these flags, the model is built or split in a way that the launcher cannot see.
 NOT_MODELLED = (
@@ -212,4 +215,18 @@ def _expert_share(draft: VllmDraft, model: Checkpoint, topology: Topology) -> fl
     splitting, shards = model.stored.splitting, topology.expert_shards
     if splitting.experts and draft.args.switch("--enable-expert-parallel"):
         return ceil_div(splitting.experts, shards) / splitting.experts
-    return 1 / min(shards, splitting.expert_slices or shards)
+    slices = min(shards, splitting.expert_slices or shards)
+    if splitting.expert_width and (step := _slice_step(draft, model)):
+        return round_up(ceil_div(splitting.expert_width, slices), step) / splitting.expert_width
+    return 1 / slices
+
+
+def _slice_step(draft: VllmDraft, model: Checkpoint) -> int | None:
+    """Return the number to whose multiples vLLM pads the width of an expert's slice, if any."""
+    is_hopper = {gpu.capability for gpu in draft.machine.gpus or ()} == {"9.0"}
+    if not (is_hopper and release_of(draft).has(traits.PADS_EXPERTS).likely):
+        return None
+    method = model.quantization or _asked_method(draft)
+    if method is None and model.model_type == "gpt_oss":  # vLLM was seen to leave these unpadded.
+        return None
+    return HOPPER_SLICE_STEPS.get(method)

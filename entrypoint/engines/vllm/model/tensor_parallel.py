@@ -36,6 +36,7 @@ def splitting_of(config: Config, layers: tuple[Layer, ...], elements: Elements) 
         shared_experts=elements.shared_experts / dense if is_sequence_parallel else 0.0,
         kv_projections=elements.kv_projections / dense,
         experts=config.get("experts"),
+        expert_width=config.expert_width if config.get("experts") else 0,
         expert_slices=max(1, config.expert_width // KIMI_MIN_SLICE) if pads else None,
         width=math.gcd(config.get("width"), config.expert_width if config.get("experts") else 0),
     )
