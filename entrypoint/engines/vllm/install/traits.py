@@ -147,6 +147,8 @@ ADAPTS_EXPERTS = Trait("has LoRA slots for routed experts", ("0.11.0", "0.11.1")
 ADAPTS_EMBEDDINGS = Trait("has LoRA slots for embeddings by default", went=("0.34.0", "0.35.0"))
 TOWERS_TURN_LORA_ON = Trait("turns LoRA on for --enable-tower-connector-lora", ("0.35.0", "0.36.0"))
 ADAPTS_BIGCODE_QKV = Trait("has its own GPTBigCode, with QKV slots", went=("0.24.0", "0.25.0"))
+ADAPTS_PHI3_QKV = Trait("has its own Phi-3, with QKV slots", went=("0.34.0", "0.35.0"))
+FUSES_GEMMA_GATES = Trait("has one slot for both inputs of a Gemma 4 expert", ("0.34.0", "0.35.0"))
 
 # The CPU backend
 CPU_AUTO_BIND = Trait("binds its threads by default", ("0.9.0.1", "0.9.1"))

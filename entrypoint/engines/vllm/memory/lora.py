@@ -26,6 +26,8 @@ _ONLY_EMBEDDING = """
 """
 ADAPTED_HEAD = frozenset(_BOTH.split())
 ADAPTED_EMBEDDING = ADAPTED_HEAD.union(_ONLY_EMBEDDING.split())
+# The fused attention matrix of these model types has slots only in releases with this trait.
+ADAPTED_QKV = {"gpt_bigcode": traits.ADAPTS_BIGCODE_QKV, "phi3": traits.ADAPTS_PHI3_QKV}
 
 
 def rank_cap(draft: VllmDraft) -> int:
@@ -83,8 +85,10 @@ def _adapted(draft: VllmDraft, model: Checkpoint) -> list[Matrix]:
     matrices = list(model.matrices)
     if not release.has(traits.ADAPTS_EXPERTS).likely:
         matrices = [matrix for matrix in matrices if EXPERTS not in matrix.names]
-    if model.model_type == "gpt_bigcode" and not release.has(traits.ADAPTS_BIGCODE_QKV).likely:
+    if model.model_type in ADAPTED_QKV and not release.has(ADAPTED_QKV[model.model_type]).likely:
         matrices = [matrix for matrix in matrices if "qkv_proj" not in matrix.names]
+    if model.model_type == "gemma4_text" and release.has(traits.FUSES_GEMMA_GATES).likely:
+        matrices = _with_fused_expert_gates(matrices)
     if targets:
         # If the user names one part of a fused module, all its parts get slots.
         fused = {matrix.names[-1] for matrix in matrices if set(matrix.names) & set(targets.values)}
@@ -96,6 +100,13 @@ def _adapted(draft: VllmDraft, model: Checkpoint) -> list[Matrix]:
         HEAD: is_wanted and model.model_type in ADAPTED_HEAD and model.task == "generate",
     }
     return [matrix for matrix in matrices if has_slots.get(matrix.names[0], True)]
+
+
+def _with_fused_expert_gates(matrices: list[Matrix]) -> list[Matrix]:
+    """Return the matrices with the experts' gate and up projections joined into one."""
+    halves = [each for each in matrices if EXPERTS in each.names and each.split == "outputs"]
+    fused = [half._replace(outputs=2 * half.outputs) for half in halves[:1]]
+    return [matrix for matrix in matrices if matrix not in halves] + fused
 
 
 def _rank(draft: VllmDraft, matrix: Matrix) -> int:
