@@ -8,7 +8,6 @@ vLLM needs and that do not affect size, those keys were added.
 import functools
 import json
 import re
-import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,11 +15,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from lab.oracle.rehearsed import replies_to
 from lab.sparse_checkpoint import ELEMENT_BYTES, Tensor, write_shard
-from lab.vllm import vllm_env, vllm_prefix
+from lab.vllm import CUDA_CURRENT
 
 DATA = Path(__file__).parent.with_name("data")
 CASES, RECORD = DATA / "family_cases.jsonl", DATA / "family_answers.jsonl"
+# These answers of an older release are never asked for again. They cover the models that vLLM has
+# since removed, and a model for each estimate that depends on the release.
+OLDER_RECORD = DATA / "family_answers_older.jsonl"
 FIGURES = ("length", "request_bytes", "weights")
 # This placeholder is never read, because vLLM is told to use dummy weights.
 UNREAD = [("unread", "BF16", 1, 1)]
@@ -38,6 +41,7 @@ class Case:
     # These are the flags of each start. The first start builds the whole model on one GPU.
     starts: list[str]
     file: str = "config.json"
+    last_release: str | None = None  # vLLM removed the model after this release.
 
     def write(self, folder: Path, tensors: Iterable[Tensor]) -> Path:
         folder.mkdir(parents=True)
@@ -52,6 +56,7 @@ class Case:
 @dataclass(frozen=True)
 class Answers:
     name: str
+    release: str
     # For each start's flags, this gives the context length, the KV bytes for that length, and the
     # bytes of weights on one GPU.
     starts: dict[str, dict[str, int]]
@@ -74,9 +79,20 @@ def cases() -> dict[str, Case]:
     return {row["name"]: Case(**row) for row in rows_of(CASES)}
 
 
+def current_cases() -> dict[str, Case]:
+    """Return the cases whose model vLLM still has."""
+    return {name: case for name, case in cases().items() if not case.last_release}
+
+
+@functools.cache
+def older() -> dict[str, Answers]:
+    return {row["name"]: Answers(**row) for row in rows_of(OLDER_RECORD)}
+
+
 @functools.cache
 def recorded() -> dict[str, Answers]:
-    return {row["name"]: Answers(**row) for row in rows_of(RECORD)}
+    """Return the newest answers for each case."""
+    return older() | {row["name"]: Answers(**row) for row in rows_of(RECORD)}
 
 
 def ask(chosen: Iterable[Case]) -> dict[str, Answers | str]:
@@ -91,33 +107,14 @@ def ask(chosen: Iterable[Case]) -> dict[str, Answers | str]:
     return {case.name: _answers(case, [next(replies) for _ in case.starts]) for case in chosen}
 
 
-def replies_to(starts: list[list[str]]) -> list[dict[str, Any]]:
-    """Return vLLM's reply for each start, which is a model's folder followed by flags."""
-    with tempfile.TemporaryDirectory() as home:
-        questions, answers = Path(home, "questions"), Path(home, "answers")
-        questions.write_text("".join(json.dumps(words) + "\n" for words in starts))
-        env = vllm_env(
-            HOME=home,
-            VLLM_PLUGINS="",
-            VLLM_LOGGING_LEVEL="CRITICAL",
-            CUDA_VISIBLE_DEVICES="",
-            OMP_NUM_THREADS="1",
-        )
-        script = Path(__file__).with_name("ask.py")
-        argv = [vllm_prefix() / "bin/python", "-B", script, questions, answers]
-        run = subprocess.run(argv, env=env, capture_output=True, text=True)
-        if run.returncode:
-            raise RuntimeError(run.stderr)
-        return rows_of(answers)
-
-
 def _answers(case: Case, replies: list[dict[str, Any]]) -> Answers | str:
     starts = {}
     for flags, reply in zip(case.starts, replies, strict=True):
         if "error" in reply:
             return f"{case.name} {flags}\n{reply['error']}"
         starts[flags] = {figure: reply[figure] for figure in FIGURES}
-    return Answers(case.name, starts, _folded(replies[0]["tensors"]), replies[0]["has_stages"])
+    folded, has_stages = _folded(replies[0]["tensors"]), replies[0]["has_stages"]
+    return Answers(case.name, CUDA_CURRENT, starts, folded, has_stages)
 
 
 def _folded(tensors: Mapping[str, tuple[str, int]]) -> Folded:

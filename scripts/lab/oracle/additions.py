@@ -3,7 +3,7 @@
 python -m lab.oracle.additions [--ask]
 
 The record, addition_answers.jsonl, is also the list of questions. To add a question, write its
-case, flags and drafter there.
+case, flags, release and drafter there. Only the rows of the newest release are asked again.
 """
 
 import argparse
@@ -12,6 +12,8 @@ import tempfile
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+
+from packaging.version import Version
 
 from entrypoint.engines.vllm.arguments import defaults
 from entrypoint.engines.vllm.gpu.overhead import batch_of
@@ -22,6 +24,7 @@ from entrypoint.planning.runner import run_steps
 from lab import oracle
 from lab.oracle.compare import draft_of, read
 from lab.sparse_checkpoint import Tensor
+from lab.vllm import CUDA_CURRENT
 
 RECORD = oracle.DATA / "addition_answers.jsonl"
 DRAFTER = "DRAFTER"  # In the flags, this word stands for the folder of the drafter's case.
@@ -31,13 +34,14 @@ DRAFTER = "DRAFTER"  # In the flags, this word stands for the folder of the draf
 class Addition:
     case: str
     flags: str
+    release: str
     drafter: str | None = None
     slots: int = 0  # This field and the next two are bytes on one GPU.
     drafter_weights: int = 0
     request_bytes: int = 0
 
     def __str__(self) -> str:
-        return f"{self.case} {self.flags}"
+        return f"{self.case} {self.flags} on {self.release}"
 
     def folder(self, home: Path) -> Path:
         return _written(self.case, home, oracle.UNREAD)
@@ -58,6 +62,11 @@ def recorded() -> list[Addition]:
     return [Addition(**row) for row in oracle.rows_of(RECORD)]
 
 
+def newest() -> list[Addition]:
+    release = max((addition.release for addition in recorded()), key=Version)
+    return [addition for addition in recorded() if addition.release == release]
+
+
 def ask(additions: list[Addition], home: Path) -> list[Addition]:
     starts = [[str(one.folder(home)), *one.flags_in(home).split()] for one in additions]
     answered = []
@@ -67,7 +76,8 @@ def ask(additions: list[Addition], home: Path) -> list[Addition]:
         answered.append(
             replace(
                 addition,
-                slots=sum(reply["adapters"].values()),
+                release=CUDA_CURRENT,
+                slots=reply["slots"],
                 drafter_weights=reply["drafter"],
                 request_bytes=reply["request_bytes"],
             )
@@ -81,7 +91,7 @@ def ratios(addition: Addition, home: Path) -> dict[str, float]:
     The model is read from its config alone, and a drafter is read from its files.
     """
     flags = f"--load-format dummy {addition.flags_in(home)}"
-    draft = replace(draft_of(flags), model=read(addition.folder(home), flags))
+    draft = replace(draft_of(flags, addition.release), model=read(addition.folder(home), flags))
     draft, _ = run_steps(draft, [drafter.read_drafter])
     model = draft.model
     assert model is not None
@@ -100,7 +110,9 @@ def main() -> None:
     parser.add_argument("--ask", action="store_true", help="ask vLLM again")
     with tempfile.TemporaryDirectory() as home:
         if parser.parse_args().ask:
-            rows = (asdict(addition) for addition in ask(recorded(), Path(home)))
+            asked = newest()
+            older = [addition for addition in recorded() if addition not in asked]
+            rows = map(asdict, (*ask(asked, Path(home)), *older))
             RECORD.write_text("".join(json.dumps(row) + "\n" for row in rows))
         for addition in recorded():
             found = ratios(addition, Path(home)).items()

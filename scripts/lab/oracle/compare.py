@@ -8,23 +8,18 @@ from entrypoint.engines.recognition import read_invocation
 from entrypoint.engines.vllm.arguments import defaults, grammar
 from entrypoint.engines.vllm.gpu import memory
 from entrypoint.engines.vllm.gpu.overhead import batch_of
-from entrypoint.engines.vllm.install.facts import Vllm
 from entrypoint.engines.vllm.memory.kv_cache import cache_of
 from entrypoint.engines.vllm.memory.weights import least_on_one_worker
 from entrypoint.engines.vllm.model.checkpoint import read_checkpoint
 from entrypoint.engines.vllm.model.load_options import loading_of
-from entrypoint.machine.facts import Gpu, Machine
 from entrypoint.model.facts import Checkpoint
 from entrypoint.model.files import Folder
 from entrypoint.preflight import read_request
 from lab.oracle import Answers
+from lab.oracle.rehearsed import h100s
 from lab.vllm import CURRENT
 
 KV_TOLERANCE, WEIGHTS_TOLERANCE = 0.03, 0.05
-H100S = Machine(
-    gpus=(Gpu("NVIDIA H100", "9.0", 80 * 2**30),) * 16,
-    installs={"vllm": Vllm(version=CURRENT, device="cuda")},
-)
 
 
 @dataclass(frozen=True)
@@ -45,14 +40,14 @@ def read(folder: Path, flags: str = "", remote: bool = False) -> Checkpoint:
     return model
 
 
-def draft_of(flags: str) -> grammar.VllmDraft:
+def draft_of(flags: str, release: str = CURRENT) -> grammar.VllmDraft:
     request = read_request(read_invocation(["model", *flags.split()]), {})
-    return grammar.begin(request, H100S, ("vllm", "serve"))
+    return grammar.begin(request, h100s(release), ("vllm", "serve"))
 
 
 def ratios(model: Checkpoint, answers: Answers) -> Iterator[Ratios]:
     for flags, theirs in answers.starts.items():
-        draft, length = draft_of(flags), theirs["length"]
+        draft, length = draft_of(flags, answers.release), theirs["length"]
         batched = batch_of(draft, model, length).tokens
         caches = (cache_of(draft, model, batched, by_window=thrifty) for thrifty in (False, True))
         kv, least_kv = (cache.blocks_for(length) * cache.block_bytes for cache in caches)

@@ -1,7 +1,7 @@
 """Decide whether a model belongs to a family whose cache and weights were checked against vLLM.
 
 families.txt lists those families, each with the features that were checked.
-tests/real/test_families.py asks vLLM about every line and every feature.
+scripts/lab/oracle writes it from vLLM's answers, and docs/families.md names their releases.
 """
 
 import re

@@ -7,6 +7,7 @@ from entrypoint.engines.vllm.model import families
 from lab import oracle
 from lab.oracle.compare import draft_of, faults, read
 from lab.oracle.table import config_of, table
+from lab.vllm import CUDA_CURRENT
 from support.families import write_family
 from support.planning import gpu, gpu_node, plan
 
@@ -15,6 +16,18 @@ from support.planning import gpu, gpu_node, plan
 def test_a_family_is_sized_as_vllm_sized_it(name, tmp_path):
     model = read(write_family(tmp_path, name))
     assert (model.doubt, faults(model, oracle.recorded()[name])) == (None, [])
+
+
+@pytest.mark.parametrize("name", oracle.older())
+def test_an_older_release_keeps_its_figures(name, tmp_path):
+    answers = oracle.older()[name]
+    model = read(oracle.cases()[name].write(tmp_path / name, answers.tensors()))
+    assert faults(model, answers) == []
+
+
+def test_only_a_removed_model_lacks_answers_from_the_current_release():
+    current = {name for name, each in oracle.recorded().items() if each.release == CUDA_CURRENT}
+    assert current == oracle.current_cases().keys()
 
 
 def test_the_table_and_the_cases_cover_each_other():
