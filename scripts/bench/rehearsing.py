@@ -30,7 +30,12 @@ def _pod(start: Start) -> dict[str, object]:
     gpus = {"limits": {"nvidia.com/gpu": start.gpu.partition(":")[2] or 1}}
     image = f"vllm/vllm-openai:v{CUDA_CURRENT}"
     container = {"name": start.name, "image": image, "args": start.args, "resources": gpus}
-    return {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [container]}}
+    container["volumeMounts"] = [{"name": "shm", "mountPath": "/dev/shm"}]
+    spec = {
+        "containers": [container],
+        "volumes": [{"name": "shm", "emptyDir": {"medium": "Memory"}}],
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "spec": spec}
 
 
 def _check_seconds(starts: Sequence[Start]) -> float:
