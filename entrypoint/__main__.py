@@ -14,6 +14,8 @@ def _stop(number: int, _frame: object) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
     signal.signal(signal.SIGINT, _stop)
+    # The bundle's command blocks them, so that they are not lost while Python starts.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, (signal.SIGTERM, signal.SIGINT))
     # This process is short-lived, and collecting garbage would take a tenth of its time.
     gc.disable()
     # The import comes after the handlers, so that a signal that arrives during it is not lost.

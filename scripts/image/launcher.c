@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,7 +54,18 @@ static char *find_python(void) {
     return python;
 }
 
+/* PID 1 loses a signal that it has no handler for, but keeps one that is blocked. Python unblocks
+ * these once it has its handlers. */
+static void hold_stop_signals(void) {
+    sigset_t stops;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTERM);
+    sigaddset(&stops, SIGINT);
+    sigprocmask(SIG_BLOCK, &stops, NULL);
+}
+
 int main(int argc, char **argv) {
+    hold_stop_signals();
     char *python = find_python();
     char *leading[] = {python, "-IBc", BOOT};
     char **words = calloc(1, sizeof leading + (argc + 1) * sizeof *argv);
