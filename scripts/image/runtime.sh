@@ -49,6 +49,7 @@ install_python_packages() {
         --disable-pip-version-check --root-user-action=ignore --no-cache-dir --no-compile \
         --no-deps --only-binary=:all: --require-hashes --requirement "$here/requirements.txt" \
         --target $bundle/$library/site-packages
+    mv $bundle/$library/site-packages/bin/py-spy $bundle/libexec
     rm -r $bundle/$library/site-packages/bin
     rm -r about/libexpat-* $bundle/licenses/libexpat-* # only pip needed it
 }
