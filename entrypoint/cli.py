@@ -23,6 +23,7 @@ COMMAND_MODULES = {
     "diagnose": "entrypoint.commands.diagnose.command",
     "snapshot": "entrypoint.commands.snapshot",
     "health": "entrypoint.commands.health",
+    "status": "entrypoint.commands.status",
     "prepare": "entrypoint.commands.prepare",
     "copy-to": "entrypoint.commands.copy_to",
     "explain": "entrypoint.commands.explain",

@@ -10,7 +10,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from entrypoint.core import codes, report
 from entrypoint.core.errors import ProgramError
@@ -21,6 +21,9 @@ from entrypoint.machine import programs
 from entrypoint.planning.files import Files
 from entrypoint.request.request import Request
 from entrypoint.rules.model_location import is_modelcar, is_pending
+
+if TYPE_CHECKING:
+    from entrypoint.commands.watch.prelude import Prelude
 
 POLL_SECONDS, PROGRESS_SECONDS = 0.1, 10
 # scripts/image/launcher.c adds this prefix to variables that would disturb the launcher's Python.
@@ -70,7 +73,7 @@ def wait_for_model(request: Request, files: Files) -> None:
     files.has_waited = True
 
 
-def launch(plan: Plan, request: Request) -> NoReturn:
+def launch(plan: Plan, request: Request, prelude: "Prelude | None" = None) -> NoReturn:
     """Create the plan's folders, run its tasks, log the command line, and exec the engine."""
     env = {name: value for name, value in request.env.items() if name not in plan.env_unset}
     env |= plan.env_set
@@ -97,21 +100,26 @@ def launch(plan: Plan, request: Request) -> NoReturn:
             notes.append(warning(codes.INIT_MISSING, message, fix, about="PREFLIGHT_INIT"))
     notes.append(info(codes.EXEC, report.command_line(plan)))
     report.log(notes, request.settings.log_format, plan.secrets)
-    if request.settings.watch:
-        _leave_a_watcher(plan, request)
+    if prelude:
+        _leave_a_watcher(plan, request, env, prelude)
     become(path, argv, env)
 
 
-def _leave_a_watcher(plan: Plan, request: Request) -> None:
+def _leave_a_watcher(
+    plan: Plan, request: Request, env: Mapping[str, str], prelude: "Prelude"
+) -> None:
     """Fork, and return in the child while the parent watches. If that fails, log a warning."""
     try:
         from entrypoint.commands.watch.fork import leave_a_watcher
 
-        leave_a_watcher(plan, request.settings)
+        leave_a_watcher(plan, request.settings, env, prelude)
     except Exception as failure:  # A failure in the launcher must never stop a start.
-        message = f"the watcher could not be set up, so the engine starts without it: {failure}"
-        note = warning(codes.WATCH_FAILED, message, "check the limits on PIDs and open files")
-        report.log([note], request.settings.log_format, plan.secrets)
+        report.log([no_watcher(failure)], request.settings.log_format, plan.secrets)
+
+
+def no_watcher(failure: Exception) -> Finding:
+    message = f"the watcher could not be set up, so the engine starts without it: {failure}"
+    return warning(codes.WATCH_FAILED, message, "check the limits on PIDs and open files")
 
 
 def _run_tasks(

@@ -118,6 +118,7 @@ def _observed(plan: Plan, unchanged: Plan) -> Plan:
         planned_memory=plan.memory,
         as_asked=expected,
         engine_version=plan.engine_version,
+        model_bytes=plan.model_bytes,
         secrets=plan.secrets,
         refused=False,
     )
@@ -167,6 +168,7 @@ def _run_engine_steps(request: Request, source: MachineSource) -> Plan:
         planned_memory=memory,
         as_asked=expected,
         engine_version=None if version is None else str(version),
+        model_bytes=draft.model.weights if draft.model else None,
         port=address.port if address else None,
         secrets=find_secrets([*request.invocation.words, "--", *argv, *from_files], request.env),
     )

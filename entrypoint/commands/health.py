@@ -12,12 +12,11 @@ from collections.abc import Mapping, Sequence
 import psutil
 
 from entrypoint.commands.options import parse_options
+from entrypoint.commands.watch.status.reader import read_board
 from entrypoint.core.errors import ProgramError
 from entrypoint.engines.engine import Address
 from entrypoint.engines.recognition import ENGINES
-from entrypoint.engines.running import running_engines
-from entrypoint.machine.facts import Machine
-from entrypoint.planning.runner import run_steps
+from entrypoint.engines.running import draft_as_typed, running_engines
 from entrypoint.request.request import Request
 from entrypoint.request.settings import Settings
 
@@ -27,40 +26,48 @@ LOOPBACK_FOR_WILDCARD = {None: "127.0.0.1", "": "127.0.0.1", "0.0.0.0": "127.0.0
 
 def run(args: Sequence[str], env: Mapping[str, str]) -> int:
     parse_options("health", args)
-    return 0 if is_serving() else 1
+    start = running_start()
+    reason = why_not_serving(*start) if start else "no engine runs in this container"
+    if reason is None:
+        return 0
+    if (state := read_board()) and state["verdict"] != "serving":
+        stall, stage = state["stall"], f"{state['stage']}, {state['seconds']} s after it began"
+        reason += (
+            f". The start is stalled: {stall['message']}" if stall else f". Its stage: {stage}"
+        )
+    raise ProgramError(1, reason)
 
 
-def is_serving() -> bool:
-    start = _running_start()
-    if start is None:
-        return False
-    process, request = start
+def why_not_serving(process: psutil.Process, request: Request) -> str | None:
+    """Return why the engine does not count as serving, or None if it serves."""
     engine = ENGINES[request.invocation.engine or ""].planner()
-    draft = engine.begin(request, Machine(), request.invocation.program)
-    address = engine.address(run_steps(draft, engine.read_settings)[0].args)
+    address = engine.address(draft_as_typed(request).args)
     if address is None:  # A worker has no HTTP server.
-        return True
+        return None
     if address.port is None and address.socket is None:
         address = address._replace(port=_listening_port(process))
         if address.port is None:
-            return False
+            return "the engine listens on no port yet"
+    where = address.socket or f"port {address.port}"
     try:
         with contextlib.closing(_connect(address)) as connection:
             if address.grpc:  # A gRPC server listens only once the model is loaded.
                 connection.connect()
-                return True
+                return None
             connection.request("GET", f"{address.prefix}/health")
-            return connection.getresponse().status == http.client.OK
-    except (OSError, http.client.HTTPException):
-        return False
+            status = connection.getresponse().status
+    except (OSError, http.client.HTTPException) as failure:
+        cause = getattr(failure, "strerror", None) or type(failure).__name__
+        return f"the engine does not answer on {where} ({cause})"
+    return None if status == http.client.OK else f"/health on {where} answers {status}"
 
 
-def _running_start() -> tuple[psutil.Process, Request] | None:
+def running_start() -> tuple[psutil.Process, Request] | None:
     """Return the engine's process and the request that started it, or None if no engine runs."""
     try:
         engines = list(running_engines())
     except OSError as failure:
-        message = f"health finds the engine through /proc, which cannot be read: {failure.strerror}"
+        message = f"the engine is found through /proc, which cannot be read: {failure.strerror}"
         raise ProgramError(1, message) from None
     for pid, invocation in engines:
         with contextlib.suppress(psutil.Error, OSError):

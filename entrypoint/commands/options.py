@@ -299,6 +299,10 @@ def _add_copy_to_options(parser: Parser) -> None:
     )
 
 
+def _add_status_options(parser: Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="Print JSON.")
+
+
 def _add_explain_options(parser: Parser) -> None:
     parser.add_argument("code", metavar="CODE", help="Name a code, such as model.missing.")
 
@@ -346,7 +350,14 @@ COMMANDS = {
     "health": Syntax(
         "",
         "Ask the engine in this container whether it is serving.",
-        "The exit status is 0 if it is serving, and 1 if it is not.",
+        "The exit status is 0 if it is serving, and 1, with the reason, if it is not.",
+    ),
+    "status": Syntax(
+        "[--json]",
+        "Print how far the start in this container has got.",
+        "In watch mode it gives the time in each stage, any stall, and what the launcher changed."
+        " The exit status is 1 if no engine runs.",
+        _add_status_options,
     ),
     "prepare": Syntax(
         "",

@@ -22,7 +22,9 @@ For an engine's own help, run: llm-entrypoint llama-server --help
   PREFLIGHT_MIN_CONTEXT  refuse rather than choose a shorter context
   PREFLIGHT_LOG_FORMAT   text (default) or json
   PREFLIGHT_INIT         1 to exec through tini, so that a stop during loading is not lost
-  PREFLIGHT_WATCH        1 to stay as the engine's parent, and diagnose its crash
+  PREFLIGHT_WATCH        1 to stay as the engine's parent, follow its start and diagnose its crash
+  PREFLIGHT_STALL        in watch mode, the seconds without progress that make a stall (default 120)
+  PREFLIGHT_STATUS_PORT  in watch mode, the port for /livez, /status and /metrics
   PREFLIGHT_WAIT         seconds to wait for a KServe modelcar (default 600)
   PREFLIGHT_RECORDS      the folder where prepare keeps its records
   PREFLIGHT_CACHE        a volume that keeps vLLM's compiled code from one start to the next

@@ -223,7 +223,12 @@ PARALLEL_NODES = Code("parallel.nodes", Input.NONE, Effect.HARMLESS)
 PARALLEL_RAY_ADDRESS = Code("parallel.ray-address", Input.NONE, Effect.BY_LEVEL)
 
 # After the start
+START_PROGRESS = Code("start.progress", Input.NONE, Effect.HARMLESS)
+START_STALLED = Code("start.stalled", Input.NONE, Effect.BY_LEVEL)
+START_STOPPED = Code("start.stopped", Input.NONE, Effect.BY_LEVEL)
+START_READY = Code("start.ready", Input.NONE, Effect.HARMLESS)
 WATCH_FAILED = Code("watch.failed", Input.NONE, Effect.BY_LEVEL)
+WATCH_STATUS_PORT = Code("watch.status-port", Input.NONE, Effect.BY_LEVEL)
 WATCH_MEMORY = Code("watch.memory", Input.NONE, Effect.HARMLESS)
 CRASH_OUT_OF_MEMORY = Code("crash.out-of-memory", Input.NONE, Effect.BY_LEVEL)
 CRASH_UNKNOWN = Code("crash.unknown", Input.NONE, Effect.BY_LEVEL)

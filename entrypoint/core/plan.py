@@ -80,3 +80,4 @@ class Plan:
     # This differs from `memory` only in observe mode, where `memory` describes the start as asked.
     planned_memory: MemoryUse | None = None
     engine_version: str | None = None
+    model_bytes: int | None = None  # This is the size of the weights on disk.

@@ -1032,12 +1032,40 @@ GPUs:
     fix: Set `VLLM_HOST_IP` to the pod's IP.
 
 After the start:
+  start.progress:
+    levels: [info]
+    cause: >-
+      The engine has been silent for 30 s, so the watcher gives its stage and its progress. The line
+      also says when a stalled start moves again.
+    limits: The bytes come from the kernel's counters, so they include other files than the weights.
+  start.stalled:
+    levels: [warning]
+    cause: >-
+      The start has shown no progress by any measure for `PREFLIGHT_STALL` seconds. The line says
+      what the engine's processes wait for.
+    fix: Follow the line's own fix. If the pause is normal for this start, raise `PREFLIGHT_STALL`.
+    limits: The watcher ends nothing. Work that a GPU does while the host only waits is not seen.
+  start.stopped:
+    levels: [warning]
+    cause: The container was told to stop before the engine served. The line says how far it got.
+    fix: If a probe stopped a start that was advancing, give the probe more time, or use `/livez`.
+    limits: The watcher cannot tell a probe from any other reason to stop.
+  start.ready:
+    levels: [info]
+    cause: >-
+      The engine serves. The line gives the time in each stage, and what would shorten the longest.
   watch.failed:
     levels: [warning]
     cause: >-
       The watcher could not be started, so the engine runs without it, or the watcher's diagnosis of
       a crash failed.
     fix: Check the container's limits on PIDs and open files, or read the engine's own log.
+  watch.status-port:
+    levels: [warning]
+    cause: >-
+      `PREFLIGHT_STATUS_PORT` is set, but nothing answers there. Watch mode is off, the port cannot be
+      opened, or the engine needs it. A probe of `/livez` would fail.
+    fix: Set `PREFLIGHT_WATCH=1`, and choose a free port above 1023.
   watch.memory:
     levels: [info]
     cause: >-

@@ -47,6 +47,17 @@ class Reservation(NamedTuple):
     host: int  # The start needs this many bytes of host memory.
 
 
+class Course(NamedTuple):
+    """A start is expected to go this way. The watcher follows it."""
+
+    stage_lines: Mapping[str, str]  # A log line with this phrase begins this stage.
+    advice: Mapping[str, str]  # This says what would shorten each stage.
+    usual_seconds: int  # A start usually takes this long, apart from reading the weights.
+    has_peers: bool  # The start spans several machines.
+    # The engine takes file locks below each of these folders, at names that match the pattern.
+    locks: Sequence[tuple[str, str]] = ()
+
+
 class Describer(NamedTuple):
     """These functions describe an install that cannot be probed."""
 
@@ -138,6 +149,9 @@ class Engine(ABC):
     @abstractmethod
     def start_seconds(self, install: Install) -> int:
         """Return how many seconds a start may take, apart from reading the weights."""
+
+    @abstractmethod
+    def course(self, draft: Draft[Any]) -> Course: ...
 
     @abstractmethod
     def describer(self) -> Describer: ...

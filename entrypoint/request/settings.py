@@ -24,10 +24,14 @@ NAMES = (
     "PREFLIGHT_LOG_FORMAT",
     "PREFLIGHT_INIT",
     "PREFLIGHT_WATCH",
+    "PREFLIGHT_STALL",
+    "PREFLIGHT_STATUS_PORT",
     "PREFLIGHT_WAIT",
     "PREFLIGHT_RECORDS",
     "PREFLIGHT_CACHE",
 )
+# This is twice the interval of vLLM's notice about its workers, which working starts also log.
+DEFAULT_STALL_SECONDS = 120
 DEFAULT_WAIT_SECONDS = 600  # The startup probe of KServe's LLMInferenceService allows this long.
 
 
@@ -46,6 +50,8 @@ class Settings:
     log_format: str = "text"
     init: bool = False
     watch: bool = False
+    stall: int = DEFAULT_STALL_SECONDS
+    status_address: tuple[str, int] | None = None  # An empty host means every address.
     wait: int = DEFAULT_WAIT_SECONDS
     cache: str | None = None  # This is the path of a volume that outlives the container.
 
@@ -82,6 +88,7 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         return read(name, lambda item: known.get(item.lower()), " or ".join(choices)) or choices[0]
 
     wait = read("WAIT", _count, "a number of seconds")
+    stall = read("STALL", _count, "a number of seconds, or 0 for none")
     return Settings(
         config=text("CONFIG") or None,
         skip=skip,
@@ -95,6 +102,8 @@ def read_settings(env: Mapping[str, str]) -> Settings:
         log_format=choice("LOG_FORMAT", "text", "json"),
         init=bool(read("INIT", parse_boolean, "1 or 0")),
         watch=bool(read("WATCH", parse_boolean, "1 or 0")),
+        stall=DEFAULT_STALL_SECONDS if stall is None else stall,
+        status_address=read("STATUS_PORT", _address, "a port such as 8001, or 127.0.0.1:8001"),
         wait=DEFAULT_WAIT_SECONDS if wait is None else wait,
         cache=read("CACHE", _folder, "the absolute path of a mounted volume, such as /cache"),
     )
@@ -113,6 +122,12 @@ def _skipped(items: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 def _count(text: str) -> int | None:
     return None if text.startswith("-") else parse_whole(text)
+
+
+def _address(text: str) -> tuple[str, int] | None:
+    host, _, number = text.rpartition(":")
+    port = _count(number)
+    return (host.strip("[]"), port) if port and port < 2**16 and "/" not in host else None
 
 
 def _folder(text: str) -> str | None:

@@ -10,13 +10,15 @@ import re
 from support.files import serving_http
 
 COMMIT = "c" * 40
+PIECE, LARGE = 100_000, 50_000_000
 
 
 @contextlib.contextmanager
-def serving_hub(folder, listing=None, files=None):
+def serving_hub(folder, listing=None, files=None, before_piece=None):
     """Yield the hub's URL.
 
     `listing` and `files` are each a status and headers, with which those requests are denied.
+    `before_piece` is called with the offset of each piece of a large file, and may delay it.
     """
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -30,6 +32,10 @@ def serving_hub(folder, listing=None, files=None):
                 return self.answer(200, json.dumps({"branches": branches}).encode())
             if "/tree/" in self.path:
                 return self.answer(200, json.dumps(list(map(_item, folder.iterdir()))).encode())
+            if self.path.startswith("/api/"):
+                names = [{"rfilename": path.name} for path in folder.iterdir()]
+                about = {"id": "any/model", "sha": COMMIT, "siblings": names}
+                return self.answer(200, json.dumps(about).encode())
             path = folder / self.path.rpartition("/")[2]
             if not path.exists():
                 return self.answer(404, b"", {"X-Error-Code": "EntryNotFound"})
@@ -37,7 +43,8 @@ def serving_hub(folder, listing=None, files=None):
             start, end = bounds if len(bounds) == 2 else (0, path.stat().st_size - 1)
             with path.open("rb") as file:
                 body = os.pread(file.fileno(), end - start + 1, start)
-            return self.answer(206 if len(bounds) == 2 else 200, body)
+            headers = {"ETag": f'"{etag_of(path.name)}"', "X-Repo-Commit": COMMIT}
+            return self.answer(206 if len(bounds) == 2 else 200, body, headers)
 
         do_HEAD = do_GET
 
@@ -47,7 +54,10 @@ def serving_hub(folder, listing=None, files=None):
                 self.send_header(name, str(value))
             self.end_headers()
             with contextlib.suppress(ConnectionError):
-                self.wfile.write(body if self.command == "GET" else b"")
+                for offset in range(0, len(body) if self.command == "GET" else 0, PIECE):
+                    if before_piece and len(body) > LARGE:
+                        before_piece(offset)
+                    self.wfile.write(body[offset : offset + PIECE])
 
         def log_message(self, *_):
             pass
@@ -56,6 +66,10 @@ def serving_hub(folder, listing=None, files=None):
         yield url
 
 
+def etag_of(name):
+    return hashlib.sha1(name.encode()).hexdigest()
+
+
 def _item(path):
-    oid = hashlib.sha1(path.name.encode()).hexdigest()
+    oid = etag_of(path.name)
     return {"type": "file", "path": path.name, "size": path.stat().st_size, "oid": oid}

@@ -7,11 +7,15 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
 from entrypoint.commands.watch import parent
 from entrypoint.commands.watch.handover import Handover
+from entrypoint.commands.watch.prelude import Prelude
+from entrypoint.commands.watch.progress.expected import Expected
+from entrypoint.commands.watch.progress.outlook import expected_of
 from entrypoint.core import codes, report
 from entrypoint.core.finding import info
 from entrypoint.core.plan import Plan
@@ -30,11 +34,17 @@ parent.watch(Handover(*facts))
 """
 
 
-def leave_a_watcher(plan: Plan, settings: Settings) -> None:
+def leave_a_watcher(
+    plan: Plan, settings: Settings, env: Mapping[str, str], prelude: Prelude
+) -> None:
     """Fork, and turn the parent into the watcher. Only the child returns.
 
     If this raises an exception, there was no fork, and the process can still exec the engine.
     """
+    expected, port = _expected(plan, settings, env), _port(plan)
+    report.log(
+        prelude.end(plan, port or (expected.port if expected else None)), settings.log_format
+    )
     folder = memory_folder()
     note = info(
         codes.WATCH_MEMORY,
@@ -44,7 +54,7 @@ def leave_a_watcher(plan: Plan, settings: Settings) -> None:
     handover = Handover(
         engine=0,
         streams=[],
-        port=_port(plan),
+        port=port,
         loading_lines=[line.encode() for each in ENGINES.values() for line in each.loading_lines],
         serving_lines=[line.encode() for each in ENGINES.values() for line in each.serving_lines],
         termination_log=report.TERMINATION_LOG,
@@ -52,6 +62,10 @@ def leave_a_watcher(plan: Plan, settings: Settings) -> None:
         cgroup=str(folder) if folder else None,
         limit=read_limits().memory,
         planned=_planned_host_bytes(plan),
+        expected=tuple(expected or ()),
+        board=prelude.board.file,
+        facts=prelude.board.facts,
+        listener=prelude.listener,
         log_format=settings.log_format,
         secrets=plan.secrets,
     )
@@ -63,7 +77,9 @@ def leave_a_watcher(plan: Plan, settings: Settings) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, parent.SIGNALS)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, signal.SIG_DFL)
-        if engine := os.fork():
+        engine = os.fork()
+        _give_own_group(engine)
+        if engine:
             for _, writer, _ in channels:
                 os.close(writer)
             streams = [(reader, group[0]) for reader, _, group in channels]
@@ -71,6 +87,27 @@ def leave_a_watcher(plan: Plan, settings: Settings) -> None:
         for _, writer, group in channels:
             for output in group:
                 os.dup2(writer, output)
+
+
+def _give_own_group(engine: int) -> None:
+    """Put the engine in a process group of its own, unless it shares a terminal with the watcher.
+
+    A signal to the watcher's group, as `tini -g` sends it, would otherwise reach the engine twice.
+    Both sides of the fork call this, so that neither has to wait for the other.
+    """
+    try:
+        os.close(os.open("/dev/tty", os.O_RDONLY | os.O_NONBLOCK))
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.setpgid(engine, engine)
+
+
+def _expected(plan: Plan, settings: Settings, env: Mapping[str, str]) -> Expected | None:
+    """Return what to expect of the start, or None if its arguments cannot be read."""
+    try:
+        return expected_of(plan, settings, env)
+    except Exception:  # The engine is still watched, although its start is not followed.
+        return None
 
 
 def _planned_host_bytes(plan: Plan) -> int | None:
@@ -149,8 +186,10 @@ def _become_watcher(handover: Handover) -> NoReturn:
         file = os.memfd_create("handover", 0)
         os.write(file, marshal.dumps((path, tuple(handover))))
         os.lseek(file, 0, os.SEEK_SET)
-        for reader, _ in handover.streams:
-            os.set_inheritable(reader, True)
+        readers = (reader for reader, _ in handover.streams)
+        for descriptor in (*readers, handover.board, handover.listener):
+            if descriptor is not None:
+                os.set_inheritable(descriptor, True)
         needs_home = "PYTHONHOME" in os.environ and not sys.flags.ignore_environment
         options = "-BS" if needs_home else "-BIS"
         # Preloading the engine's allocator would cost the watcher 9 MiB more.

@@ -1,6 +1,6 @@
 """The launcher hands these facts to the watcher, which runs in a fresh interpreter."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from entrypoint.util.masking import Secrets
@@ -21,5 +21,9 @@ class Handover(NamedTuple):
     limit: int | None  # This is the container's memory limit in bytes.
     # The plan expects the engine to hold this many bytes of the host at its peak.
     planned: int | None
+    expected: tuple[Any, ...]  # These are the fields of `Expected`, or none if they are unknown.
+    board: int | None  # This is the descriptor of the file that `status` reads.
+    facts: dict[str, Any]  # The board tells this much of the plan.
+    listener: int | None  # This is the descriptor of the status port.
     log_format: str
     secrets: "Secrets"

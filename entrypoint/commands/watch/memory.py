@@ -1,10 +1,9 @@
 """Keep the container's memory use in the termination log, as an OOM kill may end the watcher."""
 
-import contextlib
-import os
 import time
 
 from entrypoint.commands.watch.handover import Handover
+from entrypoint.commands.watch.termination_log import TerminationNote
 from entrypoint.machine.kernel_files import counters_of, held_bytes
 
 MIB = 2**20
@@ -23,6 +22,7 @@ class Gauge:
         self._kills: int | None = None
         self._killed_at: float | None = None
         self._noted_mib: int | None = None
+        self._termination_note = TerminationNote(handover.termination_log)
         self._is_noting = True
         self.peak: int | None = None
 
@@ -47,14 +47,14 @@ class Gauge:
             return STEADY_SECONDS
         self._noted_mib = mib
         if self._is_noting:
-            self._write(self._note(held))
+            self._termination_note.replace(self._note(held))
         return CHANGING_SECONDS
 
-    def withdraw_note(self) -> None:
-        """Empty the termination log and stop writing it, as the container is ending another way."""
+    def withdraw_note(self, instead: str = "") -> None:
+        """Take the note out of the termination log for good, as the container ends another way."""
         if self._is_noting:
             self._is_noting = False
-            self._write("")
+            self._termination_note.replace(instead)
 
     def _note(self, held: int | None) -> str:
         planned, limit = self._handover.planned, self._handover.limit
@@ -65,16 +65,6 @@ class Gauge:
             parts.append(f"{(self.peak or 0) // MIB} MiB at most")
         parts.append("no limit" if limit is None else f"a limit of {limit // MIB} MiB")
         return self._handover.note.format(", ".join(parts))
-
-    def _write(self, text: str) -> None:
-        # Only Kubernetes creates the file. It is truncated after the write, so that it is never
-        # empty between two notes.
-        with contextlib.suppress(OSError):
-            file = os.open(self._handover.termination_log, os.O_WRONLY | os.O_NONBLOCK)
-            try:
-                os.ftruncate(file, os.write(file, text.encode()))
-            finally:
-                os.close(file)
 
     def _counters(self, *names: str) -> dict[str, int]:
         """Return the counters of the first of these files that the cgroup has, or an empty dict."""

@@ -10,8 +10,11 @@ from typing import NoReturn
 
 from entrypoint.commands.watch import stopping
 from entrypoint.commands.watch.handover import Handover
+from entrypoint.commands.watch.lifeline import Lifeline
 from entrypoint.commands.watch.memory import STEADY_SECONDS, Gauge
+from entrypoint.commands.watch.progress.follower import Follower
 from entrypoint.commands.watch.relay import Relay, Tail
+from entrypoint.commands.watch.status.board import Board
 
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 # These signals report the watcher's own faults, or are job control, which must stop the watcher
@@ -34,8 +37,8 @@ SI_KERNEL = 0x80  # Linux sets this si_code on a signal that the kernel sent.
 
 # An engine that is stopped while it loads has this long before it is killed.
 LOADING_GRACE_SECONDS = 1.0
-# The last output of an engine that was stopped or killed gets this long to pass.
-DRAIN_SECONDS = 0.5
+# The last output of an engine gets this long to pass after a stop, and after a SIGKILL.
+DRAIN_SECONDS, KILLED_DRAIN_SECONDS = 0.5, 5.0
 DIAGNOSIS_SECONDS = 10  # A diagnosis takes 0.3 s on one CPU.
 POLL_SECONDS = 0.01
 
@@ -57,6 +60,9 @@ class Parent:
         self._tail = Tail()
         self._relays = [Relay(source, target, self._tail) for source, target in handover.streams]
         self._gauge = Gauge(handover)
+        self._board = Board(handover.board, handover.facts)
+        self._follower: Follower | None = None
+        self._lifeline: Lifeline | None = None
         # This maps a child's PID to its exit code, or to None while it runs.
         self._exit_codes: dict[int, int | None] = {handover.engine: None}
         self._stop_signal: int | None = None  # This is the first signal that asked for a stop.
@@ -65,6 +71,10 @@ class Parent:
 
     def wait_for_engine(self) -> int:
         """Wait until the engine ends, and return its exit code or the negative of its signal."""
+        self._keep_relaying()
+        for begin in (self._tie_lifeline, self._follow, self._serve_status):
+            with contextlib.suppress(Exception):  # The engine runs on without any of these.
+                begin()
         while (exit_code := self._exit_codes[self._handover.engine]) is None:
             self._keep_relaying()
             self._take_signal(self._run_timed_work())
@@ -81,14 +91,34 @@ class Parent:
         """Pass on the engine's last output, and diagnose its exit unless it was told to stop."""
         was_stopped = self._stop_signal is not None or -exit_code in STOP_SIGNALS
         with contextlib.suppress(Exception):
+            if self._follower:
+                self._follower.end()
             self._gauge.read()
             self._gauge.withdraw_note()
+            if self._lifeline:
+                self._lifeline.release()
         for relay in self._relays:
             relay.close()
-        # Without a watcher, an engine that exits by itself would also wait for a stalled reader.
-        self._wait_until(self._is_drained, DRAIN_SECONDS if exit_code < 0 else float("inf"))
+        # Without a watcher, an engine that ends by itself would also wait for a stalled reader.
+        patience = KILLED_DRAIN_SECONDS if exit_code == -signal.SIGKILL else float("inf")
+        self._wait_until(
+            self._is_drained, DRAIN_SECONDS if was_stopped and exit_code < 0 else patience
+        )
         if not was_stopped:
             self._diagnose(exit_code)
+
+    def _tie_lifeline(self) -> None:
+        self._lifeline = Lifeline(self._handover.engine)
+
+    def _follow(self) -> None:
+        self._follower = Follower(self._handover, self._tail, self._relays, self._board.post)
+        self._follower.start()
+
+    def _serve_status(self) -> None:
+        if self._handover.listener is not None:
+            from entrypoint.commands.watch.status.port import StatusPort
+
+            StatusPort(self._handover.listener, self._board)
 
     def _is_drained(self) -> bool:
         self._keep_relaying()
@@ -136,8 +166,11 @@ class Parent:
             # stops listening and would seem to be loading.
             if stopping.is_loading(self._tail.read(), self._handover):
                 self._kill_at = time.monotonic() + LOADING_GRACE_SECONDS
+        explanation = ""
         with contextlib.suppress(Exception):
-            self._gauge.withdraw_note()
+            explanation = self._follower.stop() if self._follower else ""
+        with contextlib.suppress(Exception):
+            self._gauge.withdraw_note(explanation)
 
     def _reap(self) -> None:
         with contextlib.suppress(ChildProcessError):

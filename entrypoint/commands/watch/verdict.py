@@ -11,6 +11,7 @@ from entrypoint.commands.diagnose.diagnosis import diagnose
 from entrypoint.commands.diagnose.signatures import signatures
 from entrypoint.commands.diagnose.wording import RootCause
 from entrypoint.commands.watch.handover import Handover
+from entrypoint.commands.watch.termination_log import TerminationNote
 from entrypoint.core import codes, report
 from entrypoint.core.certainty import fact
 from entrypoint.core.finding import Finding, error, warning
@@ -51,7 +52,8 @@ def announce(ending: Ending, handover: Handover) -> None:
             return
         finding, secrets = judge(ending, handover)
         # The termination log comes first, because the log's reader may be stalled.
-        report.write_termination_log([finding], secrets)
+        text = f"{report.finding_as_text(finding, secrets)}\n"
+        TerminationNote(handover.termination_log).replace(text)
     # The termination log stays empty, so the kubelet can show the end of the log instead.
     except Exception as failure:
         message = f"{ending}, and the diagnosis failed ({type(failure).__name__})"

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from entrypoint.engines.engine import Describer, Engine, Planner, Words
+from entrypoint.engines.engine import Course, Describer, Engine, Planner, Words
 from entrypoint.engines.llama import NAME, SECTION
 from entrypoint.machine.facts import Install
 from entrypoint.machine.probes import Probes
+from entrypoint.planning.draft import Draft
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
@@ -73,6 +74,11 @@ class LlamaEngine(Engine):
 
     def start_seconds(self, install: Install) -> int:
         return START_SECONDS
+
+    def course(self, draft: Draft[Any]) -> Course:
+        from entrypoint.engines.llama.course import course_of
+
+        return course_of(draft)
 
     def describer(self) -> Describer:
         from entrypoint.engines.llama.install.from_machine_file import DESCRIBER

@@ -6,13 +6,14 @@ The methods import those parts lazily, so that a start loads only what it uses.
 import os
 import re
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from entrypoint.core.finding import Finding
-from entrypoint.engines.engine import Describer, Engine, Planner, Words
+from entrypoint.engines.engine import Course, Describer, Engine, Planner, Words
 from entrypoint.engines.vllm import NAME, SECTION, SERVER_MODULES
 from entrypoint.machine.facts import Install
 from entrypoint.machine.probes import Probes
+from entrypoint.planning.draft import Draft
 from entrypoint.request.request import EngineSettings
 
 if TYPE_CHECKING:
@@ -79,6 +80,11 @@ class VllmEngine(Engine):
 
     def start_seconds(self, install: Install) -> int:
         return CPU_START_SECONDS if install.device == "cpu" else GPU_START_SECONDS
+
+    def course(self, draft: Draft[Any]) -> Course:
+        from entrypoint.engines.vllm.startup.course import course_of
+
+        return course_of(draft)
 
     def describer(self) -> Describer:
         from entrypoint.engines.vllm.install.from_machine_file import DESCRIBER

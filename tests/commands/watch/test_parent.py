@@ -43,7 +43,9 @@ def test_signals_are_forwarded_and_a_stop_is_no_crash(tmp_path):
             assert process.stdout.readline() == answer
         process.terminate()
         out, err = process.communicate(timeout=30)
-    assert (process.returncode, out, engines_part(err)) == (9, b"Error: bye\n", b"")
+    (line,) = engines_part(err).splitlines()
+    assert (process.returncode, out) == (9, b"Error: bye\n")
+    assert line.startswith(b"[preflight] WARNING start.stopped: ")
 
 
 @pytest.mark.slow

@@ -1,0 +1,152 @@
+"""Answer for a start in watch mode until the watcher takes over.
+
+The launcher may wait minutes for a modelcar, and may itself hang on the model's storage.
+"""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from entrypoint import __version__
+from entrypoint.commands.watch.progress import speaker
+from entrypoint.commands.watch.progress.expected import PREFLIGHT
+from entrypoint.commands.watch.progress.outlook import own_start_time, stall_seconds
+from entrypoint.commands.watch.progress.timeline import Notice, Progress
+from entrypoint.commands.watch.status.board import FILE_NAME, Board
+from entrypoint.commands.watch.termination_log import TerminationNote
+from entrypoint.core import codes, report
+from entrypoint.core.finding import Finding, warning
+from entrypoint.core.plan import Plan
+from entrypoint.machine.kernel_files import text_of
+from entrypoint.machine.process_tree import with_descendants
+from entrypoint.request.request import Request
+from entrypoint.util.masking import find_secrets
+
+READING_SECONDS = 0.5
+# The watcher has five threads, and its diagnosis is one more process.
+WATCHER_TASKS = 6
+
+
+class Prelude:
+    """If making this raises an exception, the start can still go on without a watcher."""
+
+    def __init__(self, request: Request) -> None:
+        _try_threads(WATCHER_TASKS)
+        self._request, self._settings = request, request.settings
+        self._began = own_start_time()
+        self._stall: Progress | None = None
+        self._note = TerminationNote(report.TERMINATION_LOG)
+        self.board = Board(None, facts_of(None))
+        with contextlib.suppress(OSError):  # Without the file, `status` says less.
+            self.board.file = os.memfd_create(FILE_NAME)
+        self._post()
+        self.listener: int | None = None
+        self._endings = contextlib.ExitStack()
+        self._is_over = threading.Event()
+        thread = threading.Thread(target=self._run, daemon=True)
+        thread.start()
+        self._endings.callback(thread.join)
+        self._endings.callback(self._is_over.set)
+
+    def open_port(self) -> Iterator[Finding]:
+        """Serve the status port, if one is set. Yield a warning if that fails."""
+        if address := self._settings.status_address:
+            from entrypoint.commands.watch.status.port import StatusPort, listen
+
+            try:
+                self.listener = listen(*address)
+            except OSError as failure:
+                yield _no_port(f"port {address[1]} cannot be opened ({failure.strerror})")
+            else:
+                self._endings.callback(StatusPort(self.listener, self.board).hand_over)
+
+    def end(self, plan: Plan, engine_port: int | None) -> Iterator[Finding]:
+        """Stop the threads before the fork. Yield a warning if the engine needs the status port."""
+        self._endings.close()
+        self._note.replace("")
+        self.board.facts = facts_of(plan)
+        address = self._settings.status_address
+        if self.listener is not None and address and address[1] == engine_port:
+            os.close(self.listener)
+            self.listener = None
+            yield _no_port(f"the engine itself listens on port {engine_port}")
+
+    def explain_stop(self, is_waiting_for_modelcar: bool) -> None:
+        seconds = time.monotonic() - self._began
+        doing = "waiting for the modelcar" if is_waiting_for_modelcar else "making its checks"
+        message = f"the start was stopped in the preflight, {seconds:.0f} s into it, while {doing}"
+        fix = "if a probe stopped it, raise its allowance, or probe /livez on PREFLIGHT_STATUS_PORT"
+        notice = Notice(codes.START_STOPPED, "warning", message, fix, {"seconds": round(seconds)})
+        if self._stall and (stall := self._stall.stall):
+            notice = notice._replace(message=f"{message}: {stall.message}", fix=stall.fix)
+        self._say(notice)
+
+    def _run(self) -> None:
+        """Report a stall if the launcher's main thread stays in one system call for too long."""
+        allowed, last, moved_at = stall_seconds(self._settings), "", time.monotonic()
+        while not self._is_over.wait(READING_SECONDS):
+            status = text_of(f"/proc/self/task/{os.getpid()}/status")
+            switches = status.partition("voluntary_ctxt_switches")[2]
+            # A child is a probe, which has a deadline of its own.
+            if not switches or switches != last or with_descendants(os.getpid())[1:]:
+                last, moved_at, self._stall = switches, time.monotonic(), None
+            elif 0 < allowed <= time.monotonic() - moved_at and not self._stall:
+                with contextlib.suppress(Exception):
+                    self._report_stall(time.monotonic() - moved_at)
+            self._post()
+
+    def _report_stall(self, seconds: float) -> None:
+        from entrypoint.commands.watch.stall.explanation import explain_own_wait
+
+        cause = explain_own_wait(find_secrets(self._request.invocation.words, self._request.env))
+        message = f"there has been no progress for {seconds:.0f} s in the preflight"
+        notice = Notice(codes.START_STALLED, "warning", f"{message}. {cause.message}", cause.fix)
+        self._stall = Progress(PREFLIGHT, {}, {}, notice, cause.kind)
+        self._post()
+        self._say(notice)
+
+    def _say(self, notice: Notice) -> None:
+        """Log a line, and keep it in the termination log, as a SIGKILL may be what comes next."""
+        if notice.code not in self._settings.skip:
+            self._note.replace(f"{speaker.as_text(notice)}\n")
+            speaker.say(notice, self._settings.log_format, is_mid_line=False)
+
+    def _post(self) -> None:
+        spent = round(time.monotonic() - self._began, 1)
+        progress = self._stall or Progress(PREFLIGHT, {}, {})
+        self.board.post(progress._replace(seconds={PREFLIGHT: spent}, numbers={"seconds": spent}))
+
+
+def facts_of(plan: Plan | None) -> dict[str, Any]:
+    """Return what the board tells of a plan, as plain data with its secrets masked."""
+    findings = (
+        [report.finding_as_json(each, plan.secrets) for each in plan.findings] if plan else []
+    )
+    kinds = dict.fromkeys((str(each["code"]), each["level"]) for each in findings)
+    changes = (each for each in findings if each["level"] == "change")
+    return {
+        "engine": plan and plan.engine,
+        "versions": {"launcher": __version__, "engine": plan and plan.engine_version},
+        "as_asked": plan and plan.as_asked.outcome,
+        "findings": [{"code": code, "level": level} for code, level in kinds],
+        "changes": [{"code": str(each["code"]), "message": each["message"]} for each in changes],
+    }
+
+
+def _no_port(reason: str) -> Finding:
+    fix = "set PREFLIGHT_STATUS_PORT to a free port above 1023"
+    return warning(codes.WATCH_STATUS_PORT, f"nothing answers /livez, because {reason}", fix)
+
+
+def _try_threads(count: int) -> None:
+    """Raise an exception unless the container's limits allow this many more threads."""
+    release = threading.Event()
+    with contextlib.ExitStack() as started:
+        for _ in range(count):
+            thread = threading.Thread(target=release.wait, daemon=True)
+            thread.start()
+            started.callback(thread.join)
+            started.callback(release.set)

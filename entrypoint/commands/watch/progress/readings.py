@@ -1,0 +1,102 @@
+"""Read what the engine's processes are doing from the kernel's files."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from entrypoint.machine.kernel_files import counters_of, sizes_of, text_of
+
+TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
+PAGE = os.sysconf("SC_PAGE_SIZE")
+# The hub's library and llama-server give a file these endings until its download is complete.
+PARTIAL_FILE = re.compile(r"\.(incomplete|downloadInProgress)$")
+LISTEN, ESTABLISHED, CONNECTING = "0A", "01", "02"  # These are states in /proc/net/tcp.
+
+
+class Usage(NamedTuple):
+    """These are one process's totals so far, and its present memory."""
+
+    name: str
+    state: str
+    cpu_seconds: float
+    children_seconds: float  # This is the CPU time of its children that have ended.
+    read: int  # This counts the bytes of every read call, and `from_storage` those of mappings too.
+    from_storage: int
+    written: int
+    anonymous: int
+    mapped: int
+
+
+class Connection(NamedTuple):
+    """This is a TCP socket. Its addresses are in the kernel's hexadecimal form."""
+
+    local: str
+    remote: str
+    state: str
+
+
+def usage_of(pid: int) -> Usage | None:
+    """Return a process's figures, or None if the kernel does not show them."""
+    name, _, rest = text_of(f"/proc/{pid}/stat").partition("(")[2].rpartition(")")
+    if not (fields := rest.split()):
+        return None
+    own, own_system, children, children_system = map(int, fields[11:15])
+    io, memory = counters_of(f"/proc/{pid}/io"), sizes_of(f"/proc/{pid}/status")
+    if fields[0] != "Z" and not io:
+        return None
+    return Usage(
+        name=name,
+        state=fields[0],
+        cpu_seconds=(own + own_system) / TICKS_A_SECOND,
+        children_seconds=(children + children_system) / TICKS_A_SECOND,
+        read=io.get("rchar:", 0),
+        from_storage=io.get("read_bytes:", 0),
+        written=io.get("wchar:", 0),
+        anonymous=memory.get("RssAnon", memory.get("VmRSS", 0)) + memory.get("RssShmem", 0),
+        mapped=memory.get("RssFile", 0),
+    )
+
+
+def read_again(cgroup: str | None) -> int:
+    """Return the bytes that the container has had to read again, because they had been evicted."""
+    stat = counters_of(f"{cgroup}/memory.stat") if cgroup else {}
+    return PAGE * stat.get("workingset_refault_file", stat.get("workingset_refault", 0))
+
+
+def open_files(pid: int) -> Iterator[str]:
+    """Yield the path of each open file, or a name such as `socket:[123]`. No storage is touched."""
+    with contextlib.suppress(OSError):
+        for number in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                yield os.readlink(f"/proc/{pid}/fd/{number}")
+
+
+def connections(files: set[str]) -> list[Connection]:
+    """Return the TCP sockets among these open files."""
+    rows = (text_of(f"/proc/net/{table}").splitlines()[1:] for table in ("tcp", "tcp6"))
+    cells = (row.split() for table in rows for row in table)
+    return [Connection(*row[1:4]) for row in cells if f"socket:[{row[9]}]" in files]
+
+
+def to_outsiders(sockets: list[Connection]) -> list[Connection]:
+    """Return the established connections whose other end is not among these sockets."""
+    # One end may be IPv6 where the other is IPv4, so only the ports are compared.
+    own = {(each.local[-4:], each.remote[-4:]) for each in sockets}
+    established = (each for each in sockets if each.state == ESTABLISHED)
+    return [each for each in established if (each.remote[-4:], each.local[-4:]) not in own]
+
+
+def touched_since_last_call(pid: int) -> int | None:
+    """Return the bytes of memory that a process has used since the last call, or None if unknown.
+
+    The kernel marks each page as it is used, and this clears the marks.
+    """
+    touched = sizes_of(f"/proc/{pid}/smaps_rollup").get("Referenced")
+    try:
+        with open(f"/proc/{pid}/clear_refs", "w") as marks:
+            marks.write("1")
+    except OSError:
+        return None
+    return touched
