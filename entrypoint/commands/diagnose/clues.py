@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 
-from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.lines import Line
 from entrypoint.commands.diagnose.signatures import Signature, landmarks, signatures
 from entrypoint.core import codes
@@ -21,6 +20,10 @@ _FAILURE = re.compile(r"\b(?:error|failed|unable to)\b")
 _COMPLAINT = re.compile(r"(?<![\w./-])(?:error|failed|fatal|cannot|could not|unable to)[: ]", re.I)
 # This matches a traceback's frames and the source lines that it shows.
 _SOURCE_CODE = re.compile(r"""\s*(?:File "|raise\b|assert\b|except\b|f?["']|[~^]+$|#\d+ )""")
+_DIGIT = re.compile(r"\d")
+# No signature depends on the value of an id or of a number above 999, so errors that differ only in
+# those are judged once.
+_SERIAL = re.compile(r"\b(?:[1-9]\d{3,}|[\da-f]{16,})\b")
 
 
 class Rank(IntEnum):
@@ -50,14 +53,23 @@ class Clue:
 
 # Equal clues share one object, so that a scan can compare them by identity.
 _shared_clue = lru_cache(maxsize=1000)(Clue)
+RECORD = Clue(is_record=True)
 
 
-def clue_of(row: bytes) -> Clue | None:
+def numbers_matter(line: Line) -> bool:
+    """Return whether the line could mean something else with other numbers, as an error can."""
+    is_judged = not line.is_quiet and not _SOURCE_CODE.match(line.text)
+    return is_judged and bool(_DIGIT.search(line.text)) and _may_be_error(line)
+
+
+def clue_of(line: Line) -> Clue | None:
     """Return what the line shows, or None if it is of no interest."""
-    if lines.is_record(row):
-        return Clue(is_record=True)
-    line, known = lines.parse(row), landmarks()
-    text = line.text
+    return _clue_of(Line(_SERIAL.sub("1000", line.text), line.is_error, line.is_quiet))
+
+
+@lru_cache(maxsize=500)
+def _clue_of(line: Line) -> Clue | None:
+    text, known = line.text, landmarks()
     if _SOURCE_CODE.match(text):
         return None
     marks = {mark for phrase, mark in known.marks.items() if phrase in text}
@@ -85,8 +97,7 @@ def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
             not refusal["code"].startswith("crash.") or refusal["code"] == codes.CRASH_OUT_OF_MEMORY
         )
         return (Rank.LAUNCHER if is_new_information else Rank.PASSED), ()
-    may_be_error = line.is_error or any(map(text.lower().__contains__, known.trouble))
-    if not may_be_error or known.harmless.search(text):
+    if not _may_be_error(line) or known.harmless.search(text):
         return None, ()
     matches = tuple(signature for signature in signatures() if signature.match.search(text))
     if matches:
@@ -96,6 +107,10 @@ def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
     if _is_native_error(line) or EXCEPTION.search(text):
         return Rank.ERROR, ()
     return (Rank.COMPLAINT if _COMPLAINT.search(text) else None), ()
+
+
+def _may_be_error(line: Line) -> bool:
+    return line.is_error or any(map(line.text.lower().__contains__, landmarks().trouble))
 
 
 def _is_native_error(line: Line) -> bool:

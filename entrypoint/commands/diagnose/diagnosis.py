@@ -4,17 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from entrypoint.commands.diagnose import lines
-from entrypoint.commands.diagnose.clues import Clue, clue_of
+from entrypoint.commands.diagnose.clues import RECORD, Clue, clue_of, numbers_matter
 from entrypoint.commands.diagnose.log_blocks import whole_lines
-from entrypoint.commands.diagnose.signatures import landmarks
 from entrypoint.commands.diagnose.starts import Evidence, Starts
 from entrypoint.commands.diagnose.wording import RootCause, root_cause_of
 from entrypoint.core.finding import Finding
 from entrypoint.util.masking import Secret, Secrets, find_secrets
 
-# Lines that differ only in these characters, as times, counts and ids do, mean the same. Each such
-# shape of a line is judged once.
-_VARYING = b"0123456789abcdef"
+# A line's shape has a zero for each character that varies in times, counts and ids. Each shape is
+# judged once, unless its numbers may change its meaning.
+_TO_SHAPE = bytes.maketrans(b"123456789abcdef", b"0" * 15)
 REMEMBERED_LINES = 20_000
 LONGEST_REMEMBERED = 1000  # A longer line is judged each time.
 MOST_SOURCES = 256  # A source is a pod or a service.
@@ -89,8 +88,7 @@ class _Scan:
             last = clue
             row, number = rows[index], first + index * step
             if clue.is_record:
-                # An empty record has the same shape as one that holds only a number, so this row
-                # may have nothing to unwrap.
+                # A row that is not valid JSON may have the same shape as a record.
                 if (inner := lines.unwrapped(row)) != row:
                     self.take(inner, number, step=0)
                 continue
@@ -105,15 +103,15 @@ class _Scan:
 
     def _clues(self, batch: bytes, rows: list[bytes]) -> Iterator[tuple[int, Clue]]:
         """Yield the index and the clue of each row that has one."""
-        known, exit_status = self._clues_by_shape, landmarks().exit_status
-        for index, shape in enumerate(batch.translate(None, _VARYING).split(b"\n")):
+        known = self._clues_by_shape
+        for index, shape in enumerate(batch.translate(_TO_SHAPE).split(b"\n")):
             clue = known.get(shape, _UNSEEN)
             if clue is _UNSEEN:
-                clue = clue_of(rows[index])
+                line = None if lines.is_record(rows[index]) else lines.parse(rows[index])
+                clue = clue_of(line) if line else RECORD
                 if len(known) >= REMEMBERED_LINES:
                     known.clear()
-                # An exit status is the one number that changes what a line means.
-                if len(shape) <= LONGEST_REMEMBERED and not exit_status.search(rows[index]):
+                if len(shape) <= LONGEST_REMEMBERED and not (line and numbers_matter(line)):
                     known[shape] = clue
             if clue:
                 yield index, clue

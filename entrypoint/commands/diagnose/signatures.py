@@ -44,7 +44,6 @@ class Landmarks:
     errors_as_warnings: tuple[str, ...]
     headers: tuple[re.Pattern[str], ...]
     function_prefix: re.Pattern[str]
-    exit_status: re.Pattern[bytes]
     echoes: re.Pattern[str]
     harmless: re.Pattern[str]
     figures: tuple[re.Pattern[str], ...]
@@ -78,7 +77,6 @@ def landmarks() -> Landmarks:
         errors_as_warnings=listed("errors_as_warnings"),
         headers=tuple(map(re.compile, listed("headers"))),
         function_prefix=re.compile("|".join(listed("function_prefixes"))),
-        exit_status=re.compile("|".join(listed("exit_statuses")).encode(), re.I),
         echoes=re.compile("|".join(listed("echoes"))),
         harmless=re.compile("|".join(listed("harmless"))),
         figures=tuple(map(re.compile, listed("figures"))),

@@ -6,7 +6,7 @@ import tracemalloc
 from entrypoint.commands.diagnose.diagnosis import diagnose
 from entrypoint.commands.diagnose.log_blocks import BLOCK
 from entrypoint.util.units import MIB
-from support.diagnosing import HEALTHY, KV, OK, SCARES, findings_of, log_of
+from support.diagnosing import HEALTHY, KV, OK, SCARES, cause_of, findings_of, log_of
 
 
 def test_each_pod_is_judged_alone():
@@ -15,6 +15,13 @@ def test_each_pod_is_judged_alone():
     mixed = "".join(itertools.chain(*itertools.zip_longest(*columns, fillvalue="")))
     found = {finding.message.partition(":")[0]: finding.code for finding in findings_of(mixed)}
     assert found == {"pod/chat-0/s": "crash.kv-cache", "pod/chat-2/s": "crash.shm"}
+
+
+def test_errors_that_differ_only_in_a_number_keep_their_own_causes():
+    line = "[pod/c-{0}/s] E gguf_init: failed to open GGUF file 'm-0000{0}-of-00003.gguf'\n".format
+    alone = [cause_of(line(part)).code for part in (1, 2)]
+    assert len(set(alone)) == 2
+    assert [finding.code for finding in findings_of(line(1) + line(2))] == alone
 
 
 def test_memory_does_not_grow_with_the_log():

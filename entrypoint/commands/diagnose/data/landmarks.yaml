@@ -52,10 +52,6 @@ headers:
 # Native code begins a message with one of these, which name the function that logs it.
 function_prefixes: []
 
-# A line that has one of these, in upper or lower case, may give an exit status.
-exit_statuses:
-  - exit
-
 # These only repeat that something failed.
 echoes:
   - CancelledError|BrokenPipeError|EOFError|ConnectionResetError|ZMQError

@@ -39,9 +39,6 @@ marks:
 headers:
   - '\b(DEBUG|INFO|WARNING|ERROR|CRITICAL) (?:\d\d-\d\d [\d:.]+ (?:\[?[\w/.-]+:\d+\] ?)?|\[[\w/.-]+:\d+\] ?)'
 
-exit_statuses:
-  - core proc
-
 echoes:
   - See (?:root cause|stack trace)
   - (?:EngineCore|WorkerProc|Engine process) (?:failed|encountered|hit|initialization failed)
