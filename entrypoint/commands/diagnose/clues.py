@@ -10,7 +10,12 @@ from entrypoint.commands.diagnose.signatures import Signature, landmarks, signat
 from entrypoint.core import codes
 from entrypoint.util.masking import declares_secret
 
-LAUNCHER_ERROR = re.compile(r"\[preflight\] ERROR (?P<code>[\w.-]+): (?P<text>.*)")
+OWN_LINE = re.compile(
+    r"\[preflight\] (?:(?P<level>ERROR|WARNING) )?(?P<code>[\w.-]+): (?P<text>.*)"
+)
+_VERDICT = re.compile(r"the engine (?:exited with status|died of signal) \d")
+# The launcher logs these for every start, before it refuses the start or execs the engine.
+_PLANNING_CODES = (codes.MACHINE, codes.MEMORY, codes.SUMMARY)
 EXCEPTION = re.compile(
     r"(?:^|(?<=[\s\]|)]))(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|Interrupt)(?::\s|$|\()"
     r"|^(?:[a-z_]\w*\.)+[A-Z]\w+: "
@@ -64,7 +69,7 @@ def numbers_matter(line: Line) -> bool:
 
 def clue_of(line: Line) -> Clue | None:
     """Return what the line shows, or None if it is of no interest."""
-    return _clue_of(Line(_SERIAL.sub("1000", line.text), line.is_error, line.is_quiet))
+    return _clue_of(line._replace(text=_SERIAL.sub("1000", line.text), process=""))
 
 
 @lru_cache(maxsize=500)
@@ -72,9 +77,12 @@ def _clue_of(line: Line) -> Clue | None:
     text, known = line.text, landmarks()
     if _SOURCE_CODE.match(text):
         return None
+    names_secrets = declares_secret(text)
+    if line.is_own or known.requests.search(text):
+        marks, rank = _judge_own(text) if line.is_own else (set(), None)
+        return _shared_clue(frozenset(marks), (), rank, (), names_secrets)
     marks = {mark for phrase, mark in known.marks.items() if phrase in text}
     figures = tuple(index for index, figure in enumerate(known.figures) if figure.search(text))
-    names_secrets = declares_secret(text)
     rank, matches = _judge(line)
     if matches and matches[0].kind == "symptom":
         marks.add("fatal")
@@ -85,19 +93,27 @@ def _clue_of(line: Line) -> Clue | None:
     return _shared_clue(frozenset(marks), figures, rank, matches, names_secrets)
 
 
+def _judge_own(text: str) -> tuple[set[str], Rank | None]:
+    """Return the marks and the rank of a line that the launcher or the watcher logged."""
+    own = OWN_LINE.match(text)
+    if own is None:
+        return set(), None
+    code = own["code"]
+    if code == codes.EXEC and not own["level"]:
+        return {"begins", "execs"}, None
+    if own["level"] != "ERROR":
+        return {"plans"} if code in _PLANNING_CODES else set(), None
+    if not (code.startswith("crash.") and _VERDICT.match(own["text"])):
+        return {"refuses"}, Rank.LAUNCHER
+    # The watcher diagnosed its crash from these same lines, and this version may know more
+    # signatures. Only an OOM kill is something that the log does not show.
+    return {"ended"}, Rank.LAUNCHER if code == codes.CRASH_OUT_OF_MEMORY else Rank.PASSED
+
+
 def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
     """Return the line's rank, or None if it is not an error, and the signatures that it matches."""
     text, known = line.text, landmarks()
-    if line.is_quiet:
-        return None, ()
-    if refusal := LAUNCHER_ERROR.match(text):
-        # The watcher diagnosed its crash from these same lines, and this version may know more
-        # signatures. Only an OOM kill is something that the log does not show.
-        is_new_information = (
-            not refusal["code"].startswith("crash.") or refusal["code"] == codes.CRASH_OUT_OF_MEMORY
-        )
-        return (Rank.LAUNCHER if is_new_information else Rank.PASSED), ()
-    if not _may_be_error(line) or known.harmless.search(text):
+    if line.is_quiet or not _may_be_error(line) or known.harmless.search(text):
         return None, ()
     matches = tuple(signature for signature in signatures() if signature.match.search(text))
     if matches:

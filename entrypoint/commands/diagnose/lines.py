@@ -23,6 +23,16 @@ _PREFIXES = re.compile(
     )[ \t]?)*""",
     re.VERBOSE,
 )
+LAUNCHER = "[preflight] "
+# After any other text, the launcher's mark is part of something that the engine quotes.
+_BEFORE_LAUNCHER = re.compile(
+    r"""\s*(?:[^\s'"`]*[^\s'"`:]\ +){0,3}  # an unknown collector's words
+      | [^'"`]*(?:\d%|/s\]|/it\]|\.\.)\ *  # a progress bar that did not end its line
+    """,
+    re.VERBOSE,
+)
+# This matches a JSON record's level, or the label that `kubectl describe` gives a last message.
+_LABEL = re.compile(r"\s*(?:[A-Z]+|Message): +")
 _PROCESS = re.compile(r"pid=\d+|\[rank\d+\]")
 _ERROR_INITIALS = "ECF"  # The levels ERROR, CRITICAL and FATAL begin with these letters.
 _RECORD_TEXTS = ("log", "message", "msg", "textPayload", "MESSAGE", "line")
@@ -36,6 +46,7 @@ class Line(NamedTuple):
     is_error: bool = False  # Its logger gave it the level of an error.
     is_quiet: bool = False  # Its level is a warning or lower.
     process: str = ""  # This is the PID or the rank in its prefix.
+    is_own: bool = False  # The launcher or the watcher logged it.
 
 
 def parse(row: bytes) -> Line:
@@ -46,9 +57,9 @@ def parse(row: bytes) -> Line:
     text = _COLOURS.sub("", text).replace("\xa0", " ").rstrip()
     process = " ".join(_PROCESS.findall(text, 0, 200))
     text = _without_prefixes(text)
-    if "[preflight] " in text:
-        message = text.partition("[preflight] ")[2]
-        return Line(f"[preflight] {message}", is_quiet=not message.startswith("ERROR "))
+    before, is_marked, message = text.partition(LAUNCHER)
+    if is_marked and _may_precede_launcher(before):
+        return Line(LAUNCHER + message, is_quiet=not message.startswith("ERROR "), is_own=True)
     known = landmarks()
     if not any(phrase in text for phrase in known.errors_as_warnings):
         for header in known.headers:
@@ -56,6 +67,13 @@ def parse(row: bytes) -> Line:
                 is_error = found[1][0] in _ERROR_INITIALS
                 return Line(_without_prefixes(text[found.end() :]), is_error, not is_error, process)
     return Line(text, process=process)
+
+
+def _may_precede_launcher(text: str) -> bool:
+    if _LABEL.fullmatch(text):
+        return True
+    is_logged = any(header.search(text) for header in landmarks().headers)
+    return not is_logged and bool(_BEFORE_LAUNCHER.fullmatch(text))
 
 
 def _without_prefixes(text: str) -> str:
@@ -94,7 +112,7 @@ def unwrapped(row: bytes) -> bytes:
     level = str(record.get("level", record.get("levelname", ""))).upper()
     if record.get("event") == "preflight":
         fix = f". Fix: {record['fix']}" if record.get("fix") else ""
-        mark = "ERROR " if level == "ERROR" else ""
+        mark = f"{level} " if level in ("ERROR", "WARNING") else ""
         text = f"[preflight] {mark}{record.get('code')}: {text}{fix}"
     elif level:
         prefix += f"{level}: "

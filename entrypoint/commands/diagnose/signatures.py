@@ -46,6 +46,7 @@ class Landmarks:
     function_prefix: re.Pattern[str]
     echoes: re.Pattern[str]
     harmless: re.Pattern[str]
+    requests: re.Pattern[str]
     figures: tuple[re.Pattern[str], ...]
 
 
@@ -79,5 +80,6 @@ def landmarks() -> Landmarks:
         function_prefix=re.compile("|".join(listed("function_prefixes"))),
         echoes=re.compile("|".join(listed("echoes"))),
         harmless=re.compile("|".join(listed("harmless"))),
+        requests=re.compile("|".join(listed("requests"))),
         figures=tuple(map(re.compile, listed("figures"))),
     )

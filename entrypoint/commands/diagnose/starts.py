@@ -32,6 +32,7 @@ class Starts:
 
     def __init__(self) -> None:
         self._earlier: Failure | None = None
+        self._is_planning = False  # The launcher has begun a start, and not yet run the engine.
         self._begin()
         self.is_loading = False
 
@@ -39,18 +40,22 @@ class Starts:
         self._best: dict[Rank, Evidence] = {}
         self._figures: dict[int, bytes] = {}
         self.is_fatal = self._is_stopping = self._was_ready = self.is_serving = False
+        self._has_ended = False  # The watcher has reported the engine's end.
         self.is_loading = True
 
     def follow(self, clue: Clue, row: bytes) -> None:
         """Update the state of the start from a line's marks and figures."""
         marks = clue.marks
-        if "begins" in marks and (self._best or self.is_serving or not self.is_loading):
+        is_used = self._best or self.is_serving or not self.is_loading
+        if ("begins" in marks and is_used) or ("plans" in marks and not self._is_planning):
             self._close_start()
             self._begin()
+        if marks:
+            self._is_planning = "plans" in marks
         if "ready" in marks:
             self._close_start()
             self._best.clear()
-            self.is_fatal = self._is_stopping = self.is_loading = False
+            self.is_fatal = self._is_stopping = self.is_loading = self._has_ended = False
             self._was_ready = self.is_serving = True
         if not self.is_fatal and not self._is_stopping:
             self._follow_running(marks)
@@ -62,6 +67,9 @@ class Starts:
         if "serves" in marks:
             self.is_serving, self.is_loading = True, False
             self._forget_errors()
+            # The launcher logs an error last. If the engine serves after one, a prompt held it.
+            self._best.pop(Rank.LAUNCHER, None)
+            self._has_ended = False
             # Without a `ready` line, the lines may come from several starts, in any order.
             if self._was_ready:
                 self._demote(Rank.CAUSE)
@@ -70,6 +78,7 @@ class Starts:
         if "advances" in marks:
             self._forget_errors()
             self._demote(Rank.CAUSE)
+        self._has_ended |= "ended" in marks
         self.is_fatal = "fatal" in marks or "announces" in marks
         self._is_stopping = "stops" in marks and self.is_serving and not self.is_fatal
 
@@ -94,6 +103,9 @@ class Starts:
         """Return whether the clue is the first of its rank, or says more than the one kept."""
         if clue.rank is None or self._is_stopping:
             return False
+        # The launcher cannot refuse a start that serves, so the line is part of a prompt.
+        if "refuses" in clue.marks and self.is_serving:
+            return False
         kept = self._best.get(clue.rank)
         return kept is None or _refines(clue, kept.clue)
 
@@ -106,7 +118,7 @@ class Starts:
         if not self._best:
             return None
         rank = min(self._best)
-        is_fatal = self.is_fatal or has_failed
+        is_fatal = self.is_fatal or self._has_ended or has_failed
         is_request_error = self.is_serving and rank > Rank.CAUSE
         if not is_fatal and (is_request_error or rank == Rank.PASSED):
             return None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose import lines
-from entrypoint.commands.diagnose.clues import EXCEPTION, LAUNCHER_ERROR, Rank
+from entrypoint.commands.diagnose.clues import EXCEPTION, OWN_LINE, Rank
 from entrypoint.commands.diagnose.signatures import landmarks
 from entrypoint.commands.diagnose.starts import Evidence, Failure
 from entrypoint.core import codes
@@ -51,7 +51,8 @@ def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> R
     signature = next(
         (each for each in evidence.clue.signatures if not each.after or each.after in fields), None
     )
-    if refusal := LAUNCHER_ERROR.match(text):
+    refusal = OWN_LINE.match(text) if lines.parse(evidence.row).is_own else None
+    if refusal:
         message, _, fix = mask(refusal["text"], hidden).partition(". Fix: ")
         finding = Finding(
             _failure_code(refusal["code"]), "error", message, Fix(fix) if fix else None

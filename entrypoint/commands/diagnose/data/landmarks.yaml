@@ -4,8 +4,7 @@
 # A mark is a list of plain phrases, which may appear anywhere in a line.
 marks:
   # A new start begins.
-  begins:
-    - "[preflight] exec:"
+  begins: []
   # The engine has got further, so it has survived any earlier error.
   advances: []
   # The server has finished starting. Uvicorn writes these lines.
@@ -27,7 +26,6 @@ marks:
     - Application startup failed
     - terminate called
     - Fatal Python error
-    - "[preflight] ERROR crash."
 
 # A line with no level is tried against the signatures only if it has one of these phrases, in upper
 # or lower case.
@@ -66,6 +64,9 @@ harmless:
   - Unable to register cu\w+ factory|^numa_\w+ failed|get_mempolicy|set_mempolicy
   - exited with code 0
   - destroy_process_group|leaked (?:semaphore|shared_memory)
+
+# These quote a client's request or the answer to it, so nothing in them is evidence.
+requests: []
 
 # A signature's text may use these numbers, from any line of the same start.
 figures: []

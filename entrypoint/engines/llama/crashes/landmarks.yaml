@@ -41,6 +41,9 @@ harmless:
   - is normal during memory fitting
   - ^(?:print_info|llama_model_loader):\s+(?:- |\S+ +=)
 
+requests:
+  - 'log_server_r\w*: (?:done )?(?:request|response): '
+
 figures:
   - n_ctx += (?P<context>\d+)
   - n_ctx_(?:per_)?seq \((?P<context>\d+)\)

@@ -52,6 +52,9 @@ harmless:
   - Error retrieving (?:safetensors|file list).*retrying
   - Failed to import (?:from|Triton kernels)|Cannot use FA version
 
+requests:
+  - '^(?:Received request|Generated response) \S+|^Request \S+ details: '
+
 figures:
   - 'Available KV cache memory: (?P<kv>-?[\d.]+ GiB)'
   - Model loading took (?P<weights>[\d.]+ ?Gi?B)
