@@ -1,6 +1,7 @@
 """Judge a single line of a log, without regard to the lines around it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
@@ -20,9 +21,17 @@ EXCEPTION = re.compile(
     r"(?:^|(?<=[\s\]|)]))(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|Interrupt)(?::\s|$|\()"
     r"|^(?:[a-z_]\w*\.)+[A-Z]\w+: "
 )
-_NATIVE_ERROR = re.compile(r"^error\b|what\(\): |\.(?:cpp|cu|c|h):\d+: |panicked at")
+_NATIVE_ERROR = re.compile(
+    r"^(?:\w+ )?error: |^error\b|what\(\): |\.(?:cpp|cu|c|h):\d+: |panicked at"
+)
 _FAILURE = re.compile(r"\b(?:error|failed|unable to)\b")
-_COMPLAINT = re.compile(r"(?<![\w./-])(?:error|failed|fatal|cannot|could not|unable to)[: ]", re.I)
+_COMPLAINT = re.compile(
+    r"(?<![\w./-])(?:error|failed|fatal|cannot|could not|unable to)[: ]"
+    r"|: (?:command not found|not found|No such file or directory|Permission denied)$",
+    re.I,
+)
+# Python prints one of these between an exception and the next one that it led to.
+_CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct")
 # This matches a traceback's frames and the source lines that it shows.
 _SOURCE_CODE = re.compile(r"""\s*(?:File "|raise\b|assert\b|except\b|f?["']|[~^]+$|#\d+ )""")
 _DIGIT = re.compile(r"\d")
@@ -47,7 +56,8 @@ class Rank(IntEnum):
 class Clue:
     """This is what one line shows about a start."""
 
-    marks: frozenset[str] = frozenset()  # These are the names of its marks in landmarks.yaml.
+    # These are the names of its marks, from landmarks.yaml or from this module.
+    marks: frozenset[str] = frozenset()
     # These are the indexes of the landmarks' figures that it matches.
     figures: tuple[int, ...] = ()
     rank: Rank | None = None  # This is None if the line is not an error.
@@ -84,13 +94,28 @@ def _clue_of(line: Line) -> Clue | None:
     marks = {mark for phrase, mark in known.marks.items() if phrase in text}
     figures = tuple(index for index, figure in enumerate(known.figures) if figure.search(text))
     rank, matches = _judge(line)
-    if matches and matches[0].kind == "symptom":
-        marks.add("fatal")
+    marks.update(_marks_of_error(line, rank, matches))
     if line.is_quiet:  # A line below the error level may quote a user's prompt.
         marks -= {"fatal", "announces"}
     if rank is None and not (marks or figures or names_secrets):
         return None
     return _shared_clue(frozenset(marks), figures, rank, matches, names_secrets)
+
+
+def _marks_of_error(line: Line, rank: Rank | None, matches: tuple[Signature, ...]) -> Iterator[str]:
+    """Yield the marks that `Starts` needs to choose among the errors of one rank."""
+    text, known = line.text, landmarks()
+    if _CHAIN.match(text) and not line.is_quiet:
+        yield "chains"
+    if rank is None:
+        return
+    is_symptom = bool(matches) and matches[0].kind == "symptom"
+    if is_symptom or known.aborts.search(text):
+        yield "fatal"
+    if known.vague.search(text):
+        yield "vague"
+    if not is_symptom and EXCEPTION.search(text):
+        yield "logged" if line.is_error else "uncaught"
 
 
 def _judge_own(text: str) -> tuple[set[str], Rank | None]:
@@ -120,13 +145,15 @@ def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
         return (Rank.CAUSE if matches[0].kind == "cause" else Rank.ERROR), matches
     if known.echoes.search(text):
         return Rank.ECHO, ()
-    if _is_native_error(line) or EXCEPTION.search(text):
+    if _is_native_error(line) or EXCEPTION.search(text) or known.vague.search(text):
         return Rank.ERROR, ()
     return (Rank.COMPLAINT if _COMPLAINT.search(text) else None), ()
 
 
 def _may_be_error(line: Line) -> bool:
-    return line.is_error or any(map(line.text.lower().__contains__, landmarks().trouble))
+    text, known = line.text, landmarks()
+    has_trouble = line.is_error or any(map(text.lower().__contains__, known.trouble))
+    return has_trouble or bool(known.aborts.search(text))
 
 
 def _is_native_error(line: Line) -> bool:

@@ -35,6 +35,8 @@ _BEFORE_LAUNCHER = re.compile(
 _LABEL = re.compile(r"\s*(?:[A-Z]+|Message): +")
 _PROCESS = re.compile(r"pid=\d+|\[rank\d+\]")
 _ERROR_INITIALS = "ECF"  # The levels ERROR, CRITICAL and FATAL begin with these letters.
+# A warning that begins like this is an error, and llama-server often exits soon after one.
+_ERROR = re.compile(r"(?:\w+: )?error: ")
 _RECORD_TEXTS = ("log", "message", "msg", "textPayload", "MESSAGE", "line")
 _RECORD_TRACES = ("exc_info", "exception", "stack_trace")
 
@@ -64,8 +66,9 @@ def parse(row: bytes) -> Line:
     if not any(phrase in text for phrase in known.errors_as_warnings):
         for header in known.headers:
             if found := header.search(text):
-                is_error = found[1][0] in _ERROR_INITIALS
-                return Line(_without_prefixes(text[found.end() :]), is_error, not is_error, process)
+                level, text = found[1][0], _without_prefixes(text[found.end() :])
+                is_error = level in _ERROR_INITIALS or (level == "W" and bool(_ERROR.match(text)))
+                return Line(text, is_error, not is_error, process)
     return Line(text, process=process)
 
 

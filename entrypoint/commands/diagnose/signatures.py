@@ -45,9 +45,12 @@ class Landmarks:
     headers: tuple[re.Pattern[str], ...]
     function_prefix: re.Pattern[str]
     echoes: re.Pattern[str]
+    aborts: re.Pattern[str]
+    vague: re.Pattern[str]
     harmless: re.Pattern[str]
     requests: re.Pattern[str]
     figures: tuple[re.Pattern[str], ...]
+    hints: tuple[tuple[re.Pattern[str], str], ...]  # Each pattern comes with its fix.
 
 
 @cache
@@ -79,7 +82,14 @@ def landmarks() -> Landmarks:
         headers=tuple(map(re.compile, listed("headers"))),
         function_prefix=re.compile("|".join(listed("function_prefixes"))),
         echoes=re.compile("|".join(listed("echoes"))),
+        aborts=re.compile("|".join(listed("aborts"))),
+        vague=re.compile("|".join(listed("vague"))),
         harmless=re.compile("|".join(listed("harmless"))),
         requests=re.compile("|".join(listed("requests"))),
         figures=tuple(map(re.compile, listed("figures"))),
+        hints=tuple(
+            (re.compile(hint["match"]), hint["fix"])
+            for document in documents
+            for hint in document.get("hints", ())
+        ),
     )

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose.clues import Clue, Rank
 
+_EXCEPTION = {"logged", "uncaught"}  # A Python exception has one of these marks.
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -15,6 +17,7 @@ class Evidence:
     row: bytes
     before: list[bytes]
     after: list[bytes]
+    sequel: "Evidence | None" = None  # This is the last exception that the error led to.
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Starts:
         self._figures: dict[int, bytes] = {}
         self.is_fatal = self._is_stopping = self._was_ready = self.is_serving = False
         self._has_ended = False  # The watcher has reported the engine's end.
+        self._is_last_kept = False  # The last exception is the one kept, or one that it led to.
+        self._is_chained = False  # The next exception follows from the one that is kept.
         self.is_loading = True
 
     def follow(self, clue: Clue, row: bytes) -> None:
@@ -59,6 +64,11 @@ class Starts:
             self._was_ready = self.is_serving = True
         if not self.is_fatal and not self._is_stopping:
             self._follow_running(marks)
+        if "chains" in marks:
+            self._is_chained = self._is_last_kept
+        elif marks & _EXCEPTION:
+            self._is_last_kept = False
+            self._is_chained &= clue.rank == Rank.ERROR
         for figure in clue.figures:
             self._figures[figure] = row
 
@@ -107,11 +117,25 @@ class Starts:
         if "refuses" in clue.marks and self.is_serving:
             return False
         kept = self._best.get(clue.rank)
-        return kept is None or _refines(clue, kept.clue)
+        if kept is None or self._continues_chain(clue) or _refines(clue, kept.clue):
+            return True
+        if "vague" in kept.clue.marks:
+            return "vague" not in clue.marks
+        # The engine caught the exception that it logged, and then died of one that it did not.
+        return "logged" in kept.clue.marks and "uncaught" in clue.marks and not self.is_fatal
+
+    def _continues_chain(self, clue: Clue) -> bool:
+        return self._is_chained and clue.rank == Rank.ERROR and bool(clue.marks & _EXCEPTION)
 
     def keep(self, evidence: Evidence) -> None:
-        assert evidence.clue.rank is not None
-        self._best[evidence.clue.rank] = evidence
+        clue = evidence.clue
+        assert clue.rank is not None
+        kept = self._best.get(clue.rank)
+        # A chain is told by its first exception, unless only a later one has a signature.
+        if kept and self._continues_chain(clue) and (kept.clue.signatures or not clue.signatures):
+            evidence = replace(kept, sequel=evidence)
+        self._best[clue.rank] = evidence
+        self._is_last_kept, self._is_chained = clue.rank == Rank.ERROR, False
 
     def _current(self, has_failed: bool) -> Failure | None:
         """Return the failure of the current start, or None if its lines show none."""

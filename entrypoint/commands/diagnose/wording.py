@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.clues import EXCEPTION, OWN_LINE, Rank
-from entrypoint.commands.diagnose.signatures import landmarks
+from entrypoint.commands.diagnose.signatures import Signature, landmarks, signatures
 from entrypoint.commands.diagnose.starts import Evidence, Failure
 from entrypoint.core import codes
 from entrypoint.core.certainty import fact
@@ -48,9 +48,7 @@ def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> R
     quote = _shortened(masked, LONGEST_QUOTE)
     basis = fact(f"line {evidence.number}: {quote}")
     fields = _figures([*(lines.parse(row).text for row in failure.figures.values()), text])
-    signature = next(
-        (each for each in evidence.clue.signatures if not each.after or each.after in fields), None
-    )
+    signature = _signature(evidence, text, fields)
     refusal = OWN_LINE.match(text) if lines.parse(evidence.row).is_own else None
     if refusal:
         message, _, fix = mask(refusal["text"], hidden).partition(". Fix: ")
@@ -68,7 +66,9 @@ def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> R
         known = {name: number for name, number in numbers.items() if number is not None}
         finding = Finding(_failure_code(signature.code), "error", cause, Fix(fix), (), known, basis)
     else:
-        finding = error(codes.CRASH_UNKNOWN, *_unknown_cause(evidence, quote), rests_on=basis)
+        finding = error(
+            codes.CRASH_UNKNOWN, *_unknown_cause(evidence, quote, hidden), rests_on=basis
+        )
     message = f"{source}: {finding.message}" if source else finding.message
     if failure.is_over:
         message = f"{message}. A later start in this log is serving"
@@ -76,12 +76,20 @@ def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> R
     return RootCause(finding, None if refusal else Quote(evidence.number, quote))
 
 
+def _signature(evidence: Evidence, text: str, fields: Mapping[str, str]) -> Signature | None:
+    """Return the best signature for the whole message, which may say more than its first line."""
+    matches = (
+        each for each in signatures() if each in evidence.clue.signatures or each.match.search(text)
+    )
+    return next((each for each in matches if not each.after or each.after in fields), None)
+
+
 def _failure_code(name: str) -> Code:
     """Return a code for a name that a signature or a logged refusal gives to a failed start."""
     return Code(name, Input.NONE, Effect.FAILS)
 
 
-def _unknown_cause(evidence: Evidence, quote: str) -> tuple[str, str]:
+def _unknown_cause(evidence: Evidence, quote: str, secrets: frozenset[Secret]) -> tuple[str, str]:
     """Return the message and the fix for an error that matches no signature."""
     if evidence.clue.rank == Rank.ECHO:
         return (
@@ -90,11 +98,21 @@ def _unknown_cause(evidence: Evidence, quote: str) -> tuple[str, str]:
             "give the whole log, with both streams. If this is all of it, a process died without"
             " logging an error, most often for lack of memory",
         )
-    return (
-        f"the cause is not known, because no signature matches. The first error is: {quote}"
-        f"{_frame(evidence)}",
-        "read the log around that error, and search the engine's issues for it",
-    )
+    message = f"the cause is not known, because no signature matches. The first error is: {quote}"
+    # An error such as `AssertionError` says nothing without the place where it was raised.
+    frames = _FRAME.findall("\n".join(_from_same_process(evidence, evidence.before)))
+    if frames:
+        message += f" (at {frames[-1][0][-LONGEST_FIELD:]}:{frames[-1][1]})"
+    errors = [quote]
+    if evidence.sequel:
+        text = _whole_message(evidence.sequel)
+        masked = mask(text, secrets | find_secrets([text], {}), is_foreign=True)
+        errors.append(_shortened(masked, LONGEST_QUOTE))
+        message += f". It led to: {errors[-1]}"
+    traceback = "\n".join([*(file for file, _ in frames), *errors])
+    hint = next((fix for pattern, fix in landmarks().hints if pattern.search(traceback)), None)
+    general = "read the log around that error, and search the engine's issues for it"
+    return message, f"{hint}. Otherwise, {general}" if hint else general
 
 
 def filled(template: str, fields: Mapping[str, str]) -> str:
@@ -113,12 +131,15 @@ def in_general(template: str) -> str:
 
 
 def _whole_message(evidence: Evidence) -> str:
-    """Return the error's message, joined to the next lines if it only introduces them.
+    """Return the error's message, joined to the lines around it that give its reason.
 
-    The errors of pydantic and NCCL do that. Unknown text before an exception's name is dropped.
+    The errors of pydantic and NCCL only introduce the next lines. Unknown text before an
+    exception's name is dropped.
     """
     text = lines.parse(evidence.row).text.strip()
-    if re.search(r"validation errors? for \w+$|:$", text):
+    if "vague" in evidence.clue.marks:
+        return " ".join([*_reason_above(evidence), text])
+    if re.search(r"validation errors? for .*[\w\]]$|:$", text):
         following = _from_same_process(evidence, evidence.after)
         text = " ".join([text, *following[: 2 if "validation" in text else 1]])
         text = re.sub(r" \[type=.*", "", text)
@@ -127,13 +148,10 @@ def _whole_message(evidence: Evidence) -> str:
     return text[start.start() :] if start and is_after_a_prefix else text
 
 
-def _frame(evidence: Evidence) -> str:
-    """Return the place where the error was raised, or "" if the log shows no traceback.
-
-    An error such as `AssertionError` says nothing without it.
-    """
-    frames = _FRAME.findall("\n".join(_from_same_process(evidence, evidence.before)))
-    return f" (at {frames[-1][0][-LONGEST_FIELD:]}:{frames[-1][1]})" if frames else ""
+def _reason_above(evidence: Evidence) -> list[str]:
+    """Return the line above a vague error, or nothing if that line tells of no trouble."""
+    above = _from_same_process(evidence, evidence.before)[-1:]
+    return [text for text in above if any(word in text.lower() for word in landmarks().trouble)]
 
 
 def _from_same_process(evidence: Evidence, rows: list[bytes]) -> list[str]:

@@ -46,3 +46,19 @@ def test_our_own_line_is_read_after_a_prefix_or_a_progress_bar(before):
 
 def test_a_restart_may_be_refused_after_a_start_that_served():
     assert cause_of(f"{HEALTHY}[preflight] machine: 2 CPUs\n{REFUSAL}").code == "model.missing"
+
+
+@pytest.mark.parametrize("error", ["EOFError: Ran out of input", "ZMQError: No such device"])
+def test_an_exception_with_a_message_of_its_own_is_no_echo(error):
+    log = f"EOFError\n{error}\nRuntimeError: Engine core initialization failed.\n"
+    assert cause_of(log).message.endswith(error)
+
+
+def test_an_error_that_is_logged_as_a_warning_counts_until_the_engine_gets_past_it():
+    error = "0.00.100.000 W get_repo_commit: error: HTTPS is not supported. Please rebuild with:\n"
+    assert cause_of(error).code == "crash.build-lacks"
+    assert findings_of(f"{error}0.00.200.000 I srv    load_model: loading model 'm.gguf'\n") == ()
+
+
+def test_a_shells_complaint_is_quoted():
+    assert "vlm: command not found" in cause_of("bash: line 1: vlm: command not found\n").message

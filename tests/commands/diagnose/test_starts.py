@@ -100,3 +100,42 @@ def test_a_later_start_may_end_with_another_status():
         "[preflight] exec: vllm serve\nRuntimeError: Failed core proc(s): {{'EngineCore': {}}}\n"
     )
     assert cause_of(start.format(-4) + start.format(-9)).code == "crash.worker-killed"
+
+
+ABORT = "/app/ggml/src/ggml-cuda/ggml-cuda.cu:106: CUDA error\n"
+REASON = (
+    "0.09.000.000 E CUDA error: the frob is askew\n"
+    "0.09.000.001 E   current device: 0, in function mul_mat at /app/ggml-cuda.cu:1554\n"
+)
+LISTENS = "0.01.000.000 I srv  llama_server: listening on http://127.0.0.1:8080\n"
+
+
+@pytest.mark.parametrize("before", ["", LISTENS])
+@pytest.mark.parametrize("crash", [REASON + ABORT, ABORT + REASON])
+def test_the_reason_for_an_abort_wins_whichever_is_logged_first(before, crash):
+    assert "the frob is askew" in cause_of(f"{before}{crash}Aborted (core dumped)\n").message
+
+
+def test_an_abort_is_quoted_with_the_line_above_it():
+    log = f"{LISTENS}Unsupported frob size 7\n/app/ggml/src/fattn.cu:9: fatal error\nAborted\n"
+    assert "Unsupported frob size 7 /app/ggml/src/fattn.cu:9" in cause_of(log).message
+
+
+def test_an_abort_with_its_own_reason_ends_an_engine_that_served():
+    assert "no frob" in cause_of(f"{LISTENS}/app/src/llama-graph.cpp:9: no frob\n").message
+
+
+def test_an_exception_that_nothing_caught_wins_over_one_that_was_logged():
+    plugin = traceback("ERROR", "ModuleNotFoundError: No module named 'plugin'")
+    assert "FrobError" in cause_of(f"{plugin}FrobError: askew\n").message
+    died = vllm_lines("ERROR", "EngineCore failed to start.") + plugin
+    assert cause_of(f"{died}FrobError: askew\n").code == "crash.module-missing"
+
+
+def test_a_chain_of_exceptions_is_told_by_both_ends():
+    link = "\n\nDuring handling of the above exception, another exception occurred:\n\n"
+    chain = link.join(["KeyError: 'a'", "TypeError: b", "FrobError: askew"])
+    other = link.join(["\nIndexError: 1", "IndexError: 2"])
+    assert cause_of(chain + other).message.endswith("KeyError: 'a'. It led to: FrobError: askew")
+    denied = "PermissionError: [Errno 13] Permission denied: '/a'"
+    assert cause_of(chain + link + denied).code == "crash.denied"

@@ -45,8 +45,23 @@ def test_a_validation_error_is_quoted_with_its_reason():
         "OSError: bad call with password=s3cr3ts3cr3t",
         vllm_lines("INFO", "non-default args: {'api_key': ['s3cr3ts3cr3t']}")
         + "KeyError: s3cr3ts3cr3t",
+        "KeyError: 1\nThe above exception was the direct cause\nOSError: password=s3cr3ts3cr3t",
         f"OSError: {'x' * 480} --api-key s3cr3ts3cr3t",
     ],
 )
 def test_secrets_are_masked(log):
     assert "s3cr" not in repr(cause_of(log))
+
+
+@pytest.mark.parametrize(
+    ("file", "error", "advice"),
+    [
+        ("torch/_inductor/graph.py", "FrobError: askew", "`--enforce-eager`"),
+        ("vllm/model_executor/model_loader/weight_utils.py", "AssertionError", "config.json"),
+        ("vllm/a.py", "ValueError: frobs are not supported with LoRA", "remove the setting"),
+        ("vllm/a.py", "FrobError: askew", "read the log"),
+    ],
+)
+def test_an_unknown_error_gets_the_fix_for_its_kind(file, error, advice):
+    finding = cause_of(f'  File "/venv/site-packages/{file}", line 7, in f\n    f()\n{error}\n')
+    assert (finding.code, advice in str(finding.fix)) == ("crash.unknown", True)

@@ -31,7 +31,7 @@ marks:
 # or lower case.
 trouble: [error, fail, exception, fatal, cannot, "can't", "couldn't", "could not", unable, invalid,
   unknown, "not ", "no ", requires, assert, abort, kill, fault, illegal, insufficient, terminat,
-  exit, interrupt, "what()", died, panic, denied]
+  exit, interrupt, "what()", died, panic, denied, unsupported]
 
 # A line that has one of these is tried against the signatures, although it is logged as a warning.
 errors_as_warnings:
@@ -52,17 +52,30 @@ function_prefixes: []
 
 # These only repeat that something failed.
 echoes:
-  - CancelledError|BrokenPipeError|EOFError|ConnectionResetError|ZMQError
+  - CancelledError|BrokenPipeError|ConnectionResetError
+  # With any other message, these two are errors in their own right.
+  - EOFError:?$
+  - 'ZMQError(?:$|: (?:Context was terminated|Socket operation on non-socket|not a socket))'
   - Exception in ASGI|Application startup failed
   - Connection (?:closed|reset) by peer
   - terminate called
   - '^KeyboardInterrupt$'
+
+# The engine dies straight after it logs one of these, even if it was serving.
+aborts:
+  - (?:^|\d )Aborted(?:$|\s+\(core dumped\))
+
+# These say where the engine gave up, and a line near them says why. A later error is preferred to
+# one of these, and otherwise the line above is quoted with it.
+vague:
+  - (?:^|\d )Aborted(?:$|\s+\(core dumped\))
 
 # These look like errors but are not, or are only the fixed lines of a traceback.
 harmless:
   - ^Traceback \(most|^During handling of|^The above exception|^Exception ignored|^Process \S+:$
   - Unable to register cu\w+ factory|^numa_\w+ failed|get_mempolicy|set_mempolicy
   - exited with code 0
+  - ^Could not attach to process
   - destroy_process_group|leaked (?:semaphore|shared_memory)
 
 # These quote a client's request or the answer to it, so nothing in them is evidence.
@@ -70,3 +83,19 @@ requests: []
 
 # A signature's text may use these numbers, from any line of the same start.
 figures: []
+
+# An error that matches no signature gets the fix of the first hint that matches it. A hint is tried
+# on the files of the traceback's last frames, one to a line, with the error as the last line.
+hints:
+  - match: '(?:Import|ModuleNotFound)Error'
+    fix: a package is absent or has the wrong version, so use the engine's own image, or reinstall it
+  - match: '(?i)NotImplementedError|not (?:yet |currently )?(?:supported|implemented)|unsupported|(?:does not|doesn''t|only) support'
+    fix: remove the setting that asks for what the error names, or use a newer engine
+  - match: 'FileNotFoundError|No such file or directory|: (?:command )?not found'
+    fix: check that the file or the program that it names exists inside the container
+  - match: 'JSONDecodeError|UnpicklingError|Ran out of input|UnicodeDecodeError'
+    fix: a file that the engine reads is damaged, so download the model again, and empty the caches
+  - match: '(?:Connect|Connection|Proxy|Protocol)Error|(?:Read|Connect)Timeout|[Ff]ailed to connect|name resolution'
+    fix: check that the container can reach the address, through `HTTPS_PROXY` if necessary
+  - match: 'validation errors? for'
+    fix: correct the setting that it names. If you did not set it, it comes from the model's config

@@ -36,6 +36,15 @@ echoes:
   - failed to (?:load model|create.context)(?! from \S+\.gguf\. )
   - error while trying to fit params|exiting due to
 
+# ggml_abort() logs its caller's file and line, and then a message.
+aborts:
+  - '^\S*(?:ggml|llama|src|tools|common)\S*\.(?:c|cc|cpp|cu|cuh|h|m):\d+: '
+
+vague:
+  - '\.\w+:\d+: (?:!")?(?:fatal|CUDA|ROCm|MUSA|SYCL|CANN) error"?$'
+  - '^ggml_\w+_compute_forward: \w+ failed$'
+  - '^\s*current device: -?\d+, in function '
+
 harmless:
   - failed to fit params|failed to mlock|failed to find ggml_backend
   - is normal during memory fitting
@@ -50,3 +59,11 @@ figures:
   - offloaded (?P<offloaded>\d+)/\d+ layers
   - (?P<no_https>HTTPS is not supported)
   - GET failed \((?P<listing_status>\d+)\)
+
+hints:
+  - match: '(?:ggml|src/llama)\S*\.(?:c|cpp|cu|cuh|h):\d+: '
+    fix: >-
+      llama.cpp gave up in its own code. Try a newer build, and then leave out the flags that choose
+      kernels, such as `--flash-attn`, `--cache-type-k` and `--split-mode`
+  - match: 'error loading model'
+    fix: use a newer build, or a GGUF that was converted for this one

@@ -65,3 +65,11 @@ figures:
   - Tried to allocate (?P<needed>[\d.]+ [KMG]iB)
   - total capacit?y of (?P<total>[\d.]+ [MG]iB) of which (?P<free>[\d.]+ [KMG]iB) is free
   - Directly load (?:AOT compilation|the compiled graph)(?P<compile_cache>.)
+
+hints:
+  - match: 'torch[/.]_(?:dynamo|inductor)|vllm/compilation/(?:backends|compiler_interface)'
+    fix: it came from the compiler, so try `--enforce-eager`, an empty compile cache, or a newer vLLM
+  - match: '(?:model_loader/\w+|model_executor/parameter)\.py\n(?:.*\n)*(?:Key|Assertion|Index|Runtime)Error'
+    fix: >-
+      it came while the weights loaded, so check that config.json describes them, and then try a
+      newer vLLM or a lower `--tensor-parallel-size`
