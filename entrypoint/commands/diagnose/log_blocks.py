@@ -48,13 +48,17 @@ def _as_utf8(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
 def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Yield batches of whole lines, each without its last line break."""
     rest = b""
+    held: list[bytes] = []  # A batch waits here, so that an unfinished last line can join it.
     for block in blocks:
         if b"\n" not in block:  # The block holds a progress bar, or classic Mac line breaks.
             block = block.replace(b"\r", b"\n")
         batch, has_break, rest = (rest + block).rpartition(b"\n")
         if has_break:
-            yield batch
+            yield from held
+            held = [batch]
         if len(rest) > BLOCK:
             rest = rest[:LINE_END] + b" ... " + rest[-LINE_END:]
     if rest:
-        yield rest
+        held.append(rest)
+    if held:
+        yield b"\n".join(held)

@@ -65,3 +65,18 @@ def test_secrets_are_masked(log):
 def test_an_unknown_error_gets_the_fix_for_its_kind(file, error, advice):
     finding = cause_of(f'  File "/venv/site-packages/{file}", line 7, in f\n    f()\n{error}\n')
     assert (finding.code, advice in str(finding.fix)) == ("crash.unknown", True)
+
+
+@pytest.mark.parametrize(
+    ("reason", "code", "blames_quoting"),
+    [
+        ("level\n  Unexpected keyword argument [type=x]", "crash.flag-key", False),
+        ("mode\n  Input should be a valid integer [type=x]", "crash.flag-value", False),
+        ("  Invalid JSON: key must be a string [type=x]", "crash.flag-value", True),
+    ],
+)
+def test_quoting_is_blamed_only_for_a_value_that_cannot_be_parsed(reason, code, blames_quoting):
+    error = "vllm serve: error: argument --compilation-config/-cc: 1 validation error for Config"
+    finding = cause_of(f"{error}\n{reason}\n")
+    assert (finding.code, "quoting" in str(finding.fix)) == (code, blames_quoting)
+    assert "`--compilation-config`" in finding.message

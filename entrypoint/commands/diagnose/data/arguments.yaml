@@ -9,9 +9,18 @@
   source: made on vLLM 0.32 and llama-server 11669
   sample: "vllm: error: unrecognized arguments: --disable-log-requests"
 - code: crash.flag-value
-  order: 2050
-  match: 'error(?: while handling|:) argument "?(?P<flag>-[^\s":]+)"?: (?P<reason>.*)'
+  order: 2048
+  match: >-
+    error(?: while handling|:) argument "?(?P<flag>-[^\s":/]+)[^\s":]*"?:
+    (?P<reason>.*(?:Invalid JSON|function loads|parse.error|expected (?:at least )?one argument|expected value|(?:value|choice): '(?:'|\$)).*)
   cause: "the engine rejected `{flag}`: {reason}"
   fix: correct its value. An empty variable or a shell's quoting may have changed it
+  source: made on vLLM 0.32
+  sample: "vllm serve: error: argument --limit-mm-per-prompt: Value image=4 cannot be converted to <function loads>."
+- code: crash.flag-value
+  order: 2050
+  match: 'error(?: while handling|:) argument "?(?P<flag>-[^\s":/]+)[^\s":]*"?: (?P<reason>.*)'
+  cause: "the engine rejected `{flag}`: {reason}"
+  fix: give it a value that this version accepts, which the engine's `--help` describes
   source: made on vLLM 0.32 and llama-server 11669
   sample: 'error while handling argument "--cache-type-k": Unsupported cache type: fp8'

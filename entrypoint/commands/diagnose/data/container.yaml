@@ -70,6 +70,25 @@
   fix: *add-library
   source: glibc's loader, through Python
   sample: "ImportError: libcudart.so.12: cannot open shared object file: No such file or directory"
+- code: crash.noexec
+  order: 5142
+  match: '(?P<library>[^\s''"(]+): failed to map segment from shared object'
+  cause: >-
+    {library} cannot be loaded, most often because its folder is on a `noexec` mount
+  fix: >-
+    mount that folder with `exec`, as in `--tmpfs /tmp:exec`, or name another volume in
+    `PREFLIGHT_CACHE`. If it is not `noexec`, raise `ulimit -v`
+  source: glibc's loader
+  sample: "ImportError: /tmp/triton/cuda_utils.so: failed to map segment from shared object"
+- code: crash.bytecode
+  order: 5144
+  match: 'Error: (?:marshal data too short|bad marshal data|EOF read where (?:object|not) expected)'
+  cause: a file of cached Python bytecode is cut short or damaged
+  fix: >-
+    delete the `__pycache__` folders, or the folder that `PYTHONPYCACHEPREFIX` names, and check that
+    its volume is not full. If the file is part of the image, pull the image again
+  source: CPython, Python/marshal.c
+  sample: "EOFError: marshal data too short"
 - code: crash.module-missing
   order: 5160
   kind: broad

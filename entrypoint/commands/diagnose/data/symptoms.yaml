@@ -9,6 +9,16 @@
   fix: try a newer engine. In vLLM, `--enforce-eager` or another `--attention-backend` often avoids it
   source: the CUDA runtime's errors 700, 710 and 719
   sample: "RuntimeError: CUDA error: an illegal memory access was encountered"
+- code: crash.gpu-error
+  order: 6035
+  kind: symptom
+  match: '^(?:[\w.]+Error: )?(?P<api>CUDA|ROCm|HIP) error: (?P<reason>.+)'
+  cause: "a {api} call failed: {reason}"
+  fix: >-
+    check that the driver and the image suit this GPU, and that the GPU has memory to spare. Then
+    try a newer engine
+  source: https://github.com/ggml-org/llama.cpp/issues/28251
+  sample: "CUDA error: the requested functionality is not supported"
 - code: crash.nccl
   order: 6030
   kind: symptom

@@ -11,7 +11,7 @@
     failed: out of memory
 - code: crash.gpu-memory
   order: 1110
-  match: '(?:unable|failed) to allocate (?P<device>(?:CUDA|ROCm|Vulkan|SYCL)\d+) buffer(?: of size (?P<bytes>\d+))?|cudaMalloc failed: out of memory|ErrorOutOfDeviceMemory|(?:CUDA|ROCm) error: out of memory'
+  match: '(?:unable|failed) to allocate (?P<device>(?:CUDA|ROCm|Vulkan|SYCL)\d+) buffer(?: of size (?P<bytes>\d+))?|cudaMalloc failed: out of memory|ErrorOutOfDeviceMemory|(?:CUDA|ROCm) error: (?:out of memory|the resource allocation failed)'
   cause: the GPU[[ {device}]] has too little free memory for a buffer[[ of {bytes} bytes]]
   fix: *llama-gpu-fix
   source: https://github.com/ggml-org/llama.cpp/issues/11476

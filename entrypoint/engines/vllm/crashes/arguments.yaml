@@ -5,6 +5,26 @@
   fix: mount the file, and give its path inside the container
   source: made on vLLM 0.32
   sample: "ValueError: The supplied chat template string (/a.jinja) appears path-like, but doesn't exist!"
+- code: crash.flag-key
+  order: 2044
+  match: >-
+    (?:argument (?P<flag>-[^\s:/]+)\S*: \d+ validation errors? for \S+|validation errors? for (?P<config>\w+Config))
+    (?P<key>\S+) (?:Unexpected keyword argument|Extra inputs are not permitted)
+  cause: this vLLM does not know the key `{key}` of [[`{flag}`]][[its {config}]]
+  fix: &remove-key remove that key, or correct its spelling. A newer vLLM may have renamed or dropped it
+  source: https://github.com/vllm-project/vllm/pull/30708
+  sample: |-
+    vllm serve: error: argument --compilation-config/-cc: 1 validation error for CompilationConfig
+    use_inductor
+      Unexpected keyword argument [type=unexpected_keyword_argument, input_value=False]
+- code: crash.flag-key
+  order: 2046
+  kind: broad
+  match: \b(?P<config>(?:Compilation|Pass|Speculative|KVTransfer|KVEvents|EPLB|Pooler|Attention)Config)\.__init__\(\) got an unexpected keyword argument '(?P<key>\w+)'
+  cause: this vLLM does not know the key `{key}` of its {config}
+  fix: *remove-key
+  source: Python's dataclasses
+  sample: "TypeError: SpeculativeConfig.__init__() got an unexpected keyword argument 'draft'"
 - code: crash.service-link
   order: 2060
   match: (?P<name>VLLM_PORT) '\S+' appears to be a URI|invalid literal for int\(\) with base 10. 'tcp://
