@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from entrypoint.commands.diagnose.command import as_text
 from entrypoint.commands.diagnose.diagnosis import diagnose
 
 LOGS = Path(__file__).parents[1] / "commands/diagnose/logs"
@@ -19,6 +20,11 @@ def findings_of(log):
 def cause_of(log):
     (finding,) = findings_of(log)
     return finding
+
+
+def text_of(log):
+    """Return what the command prints for the log."""
+    return "\n".join(as_text(diagnose([log.encode()])))
 
 
 OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 150.00 MiB."

@@ -126,6 +126,8 @@ def _judge_own(text: str) -> tuple[set[str], Rank | None]:
     code = own["code"]
     if code == codes.EXEC and not own["level"]:
         return {"begins", "execs"}, None
+    if code == codes.MEMORY and own["text"].startswith("host: "):
+        return {"plans", "budgets"}, None
     if own["level"] != "ERROR":
         return {"plans"} if code in _PLANNING_CODES else set(), None
     if not (code.startswith("crash.") and _VERDICT.match(own["text"])):

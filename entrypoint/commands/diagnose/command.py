@@ -23,11 +23,11 @@ def run(args: Sequence[str], env: Mapping[str, str]) -> int:
         findings = [report.finding_as_json(finding, secrets) for finding in diagnosis.findings]
         show(json.dumps({"schema": report.SCHEMA, "findings": findings}))
     else:
-        show("\n".join(map(printable, _as_text(diagnosis))))
+        show("\n".join(map(printable, as_text(diagnosis))))
     return 0
 
 
-def _as_text(diagnosis: Diagnosis) -> Iterator[str]:
+def as_text(diagnosis: Diagnosis) -> Iterator[str]:
     for cause in diagnosis.causes:
         finding, quote = cause.finding, cause.quote
         message = mask(finding.message, diagnosis.secrets)
@@ -47,3 +47,5 @@ def _as_text(diagnosis: Diagnosis) -> Iterator[str]:
     else:
         yield "No findings: the log shows no engine's start. Both engines write to standard error."
     yield "A kill leaves no line: if the container has ended, see whether it was OOMKilled (137)."
+    if diagnosis.memory_advice:
+        yield f"If it was, {diagnosis.memory_advice}, or raise the memory limit."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.clues import RECORD, Clue, clue_of, numbers_matter
 from entrypoint.commands.diagnose.log_blocks import whole_lines
+from entrypoint.commands.diagnose.memory_plan import advice_for
 from entrypoint.commands.diagnose.starts import Evidence, Starts
 from entrypoint.commands.diagnose.wording import RootCause, root_cause_of
 from entrypoint.core.finding import Finding
@@ -33,6 +34,8 @@ class Diagnosis:
     has_crashed: bool  # The log itself shows that its last start died.
     has_served: bool
     is_loading: bool  # The log shows the beginning of a start, but not its end.
+    # This says how to shrink the last plan. It is None unless the log has one, and one source.
+    memory_advice: str | None
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -52,6 +55,7 @@ def diagnose(
         lines_read += batch.count(b"\n") + 1
     failures = {source: starts.failure(has_failed) for source, starts in scan.sources.items()}
     has_several_sources = len(scan.sources) > 1
+    plans = [lines.parse(starts.plan).text for starts in scan.sources.values()]
     return Diagnosis(
         causes=tuple(
             root_cause_of(failure, source if has_several_sources else "", scan.secrets)
@@ -62,6 +66,7 @@ def diagnose(
         has_crashed=any(starts.is_fatal for starts in scan.sources.values()),
         has_served=any(starts.is_serving for starts in scan.sources.values()),
         is_loading=any(starts.is_loading for starts in scan.sources.values()),
+        memory_advice=advice_for(plans[0]) if len(plans) == 1 else None,
     )
 
 

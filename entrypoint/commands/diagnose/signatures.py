@@ -51,6 +51,7 @@ class Landmarks:
     requests: re.Pattern[str]
     figures: tuple[re.Pattern[str], ...]
     hints: tuple[tuple[re.Pattern[str], str], ...]  # Each pattern comes with its fix.
+    memory_parts: tuple[Mapping[str, str], ...]  # Each engine maps a plan's parts to their fixes.
 
 
 @cache
@@ -87,6 +88,7 @@ def landmarks() -> Landmarks:
         harmless=re.compile("|".join(listed("harmless"))),
         requests=re.compile("|".join(listed("requests"))),
         figures=tuple(map(re.compile, listed("figures"))),
+        memory_parts=tuple(document.get("memory_parts", {}) for document in documents),
         hints=tuple(
             (re.compile(hint["match"]), hint["fix"])
             for document in documents

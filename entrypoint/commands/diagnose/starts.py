@@ -27,6 +27,7 @@ class Failure:
     evidence: Evidence
     figures: Mapping[int, bytes]  # This maps each figure's index to the last line that gave it.
     is_fatal: bool
+    plan: bytes  # This is the launcher's line about the host's memory, or it is empty.
     is_over: bool = False  # A later start in the log is serving.
 
 
@@ -35,6 +36,7 @@ class Starts:
 
     def __init__(self) -> None:
         self._earlier: Failure | None = None
+        self.plan = b""  # This is the launcher's last line about the host's memory.
         self._is_planning = False  # The launcher has begun a start, and not yet run the engine.
         self._begin()
         self.is_loading = False
@@ -55,6 +57,10 @@ class Starts:
         if ("begins" in marks and is_used) or ("plans" in marks and not self._is_planning):
             self._close_start()
             self._begin()
+        if "budgets" in marks:
+            self.plan = row
+        elif "plans" in marks and not self._is_planning:
+            self.plan = b""
         if marks:
             self._is_planning = "plans" in marks
         if "ready" in marks:
@@ -146,7 +152,7 @@ class Starts:
         is_request_error = self.is_serving and rank > Rank.CAUSE
         if not is_fatal and (is_request_error or rank == Rank.PASSED):
             return None
-        return Failure(self._best[rank], dict(self._figures), is_fatal)
+        return Failure(self._best[rank], dict(self._figures), is_fatal, self.plan)
 
     def failure(self, has_failed: bool) -> Failure | None:
         """Return the failure of the last start that had one, or None if there is none to report."""

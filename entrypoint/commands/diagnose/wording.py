@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose import lines
 from entrypoint.commands.diagnose.clues import EXCEPTION, OWN_LINE, Rank
+from entrypoint.commands.diagnose.memory_plan import advice_for
 from entrypoint.commands.diagnose.signatures import Signature, landmarks, signatures
 from entrypoint.commands.diagnose.starts import Evidence, Failure
 from entrypoint.core import codes
@@ -69,6 +70,9 @@ def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> R
         finding = error(
             codes.CRASH_UNKNOWN, *_unknown_cause(evidence, quote, hidden), rests_on=basis
         )
+    is_kill = finding.code == codes.CRASH_OUT_OF_MEMORY or (signature and signature.may_be_oom_kill)
+    if is_kill and (advice := advice_for(lines.parse(failure.plan).text)):
+        finding = replace(finding, fix=Fix(_fix_for_kill(finding, advice)))
     message = f"{source}: {finding.message}" if source else finding.message
     if failure.is_over:
         message = f"{message}. A later start in this log is serving"
@@ -82,6 +86,12 @@ def _signature(evidence: Evidence, text: str, fields: Mapping[str, str]) -> Sign
         each for each in signatures() if each in evidence.clue.signatures or each.match.search(text)
     )
     return next((each for each in matches if not each.after or each.after in fields), None)
+
+
+def _fix_for_kill(finding: Finding, advice: str) -> str:
+    is_certain = finding.code == codes.CRASH_OUT_OF_MEMORY
+    condition = "" if is_certain else "if the container was OOMKilled, "
+    return f"{condition}{advice}, or raise the memory limit"
 
 
 def _failure_code(name: str) -> Code:

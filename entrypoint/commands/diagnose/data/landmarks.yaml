@@ -84,6 +84,9 @@ requests: []
 # A signature's text may use these numbers, from any line of the same start.
 figures: []
 
+# This maps each part of the launcher's plan for the host's memory to the way to make it smaller.
+memory_parts: {}
+
 # An error that matches no signature gets the fix of the first hint that matches it. A hint is tried
 # on the files of the traceback's last frames, one to a line, with the error as the last line.
 hints:

@@ -60,6 +60,14 @@ figures:
   - (?P<no_https>HTTPS is not supported)
   - GET failed \((?P<listing_status>\d+)\)
 
+memory_parts:
+  weights: serve a smaller quantisation
+  KV cache: lower `--ctx-size`
+  compute: lower `--ubatch-size`
+  process: allow for the server's own memory, which no flag lowers
+  checkpoints: lower `--ctx-checkpoints`
+  prompt cache: lower `--cache-ram`
+
 hints:
   - match: '(?:ggml|src/llama)\S*\.(?:c|cpp|cu|cuh|h):\d+: '
     fix: >-

@@ -66,6 +66,16 @@ figures:
   - total capacit?y of (?P<total>[\d.]+ [MG]iB) of which (?P<free>[\d.]+ [KMG]iB) is free
   - Directly load (?:AOT compilation|the compiled graph)(?P<compile_cache>.)
 
+memory_parts:
+  weights: serve a smaller or a quantised model
+  KV cache: lower `--kv-cache-memory-bytes` or `VLLM_CPU_KVCACHE_SPACE`
+  processes: run fewer workers, or pass `--enforce-eager`
+  adapters: lower `--max-cpu-loras`
+  compute: lower `--max-num-batched-tokens` and `--max-num-seqs`
+  encoder: lower `--limit-mm-per-prompt`
+  media cache: lower `--mm-processor-cache-gb`
+  logprobs: lower `--max-num-batched-tokens`
+
 hints:
   - match: 'torch[/.]_(?:dynamo|inductor)|vllm/compilation/(?:backends|compiler_interface)'
     fix: it came from the compiler, so try `--enforce-eager`, an empty compile cache, or a newer vLLM
