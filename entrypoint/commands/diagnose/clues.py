@@ -1,7 +1,7 @@
 """Judge a single line of a log, without regard to the lines around it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
@@ -17,6 +17,13 @@ OWN_LINE = re.compile(
 _VERDICT = re.compile(r"the engine (?:exited with status|died of signal) \d")
 # The launcher logs these for every start, before it refuses the start or execs the engine.
 _PLANNING_CODES = (codes.MACHINE, codes.MEMORY, codes.SUMMARY)
+_WATCHERS_MARKS: Mapping[str, str] = {
+    codes.START_PROGRESS: "resumes",
+    codes.START_STALLED: "stalls",
+    codes.START_STOPPED: "halts",
+    codes.START_READY: "ready",
+}
+_MOVES_AGAIN = re.compile(r"\bmov(?:es|ing) again")
 EXCEPTION = re.compile(
     r"(?:^|(?<=[\s\]|)]))(?:\w+\.)*(?:[A-Z]\w*)?(?:Error|Exception|Interrupt)(?::\s|$|\()"
     r"|^(?:[a-z_]\w*\.)+[A-Z]\w+: "
@@ -63,33 +70,52 @@ class Clue:
     rank: Rank | None = None  # This is None if the line is not an error.
     signatures: tuple[Signature, ...] = ()  # These signatures match the line, with the best first.
     names_secrets: bool = False
+    wait: Signature | None = None  # The log of a start that hangs may end with this line.
     is_record: bool = False  # The line is a JSON record, which holds other lines.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """This is a line that may show the cause, with its line number and the rows around it."""
+
+    clue: Clue
+    number: int
+    row: bytes
+    before: list[bytes]
+    after: list[bytes]
+    sequel: "Evidence | None" = None  # This is the last exception that the error led to.
 
 
 # Equal clues share one object, so that a scan can compare them by identity.
 _shared_clue = lru_cache(maxsize=1000)(Clue)
 RECORD = Clue(is_record=True)
+# Most lines have one of these two clues, which matter only to a start that waits.
+ORDINARY, IDLE = Clue(frozenset({"moves"})), Clue()
 
 
 def numbers_matter(line: Line) -> bool:
     """Return whether the line could mean something else with other numbers, as an error can."""
+    if _may_be_wait(line):
+        return True
     is_judged = not line.is_quiet and not _SOURCE_CODE.match(line.text)
     return is_judged and bool(_DIGIT.search(line.text)) and _may_be_error(line)
 
 
-def clue_of(line: Line) -> Clue | None:
-    """Return what the line shows, or None if it is of no interest."""
+def clue_of(line: Line) -> Clue:
+    """Return what the line shows."""
     return _clue_of(line._replace(text=_SERIAL.sub("1000", line.text), process=""))
 
 
 @lru_cache(maxsize=500)
-def _clue_of(line: Line) -> Clue | None:
+def _clue_of(line: Line) -> Clue:
     text, known = line.text, landmarks()
     if _SOURCE_CODE.match(text):
-        return None
+        return IDLE
     names_secrets = declares_secret(text)
     if line.is_own or known.requests.search(text):
         marks, rank = _judge_own(text) if line.is_own else (set(), None)
+        if not (marks or names_secrets):
+            return IDLE
         return _shared_clue(frozenset(marks), (), rank, (), names_secrets)
     marks = {mark for phrase, mark in known.marks.items() if phrase in text}
     figures = tuple(index for index, figure in enumerate(known.figures) if figure.search(text))
@@ -97,9 +123,25 @@ def _clue_of(line: Line) -> Clue | None:
     marks.update(_marks_of_error(line, rank, matches))
     if line.is_quiet:  # A line below the error level may quote a user's prompt.
         marks -= {"fatal", "announces"}
-    if rank is None and not (marks or figures or names_secrets):
+    wait = _wait_in(line)
+    if known.resumes.search(text) and not wait:
+        marks.add("resumes")
+    if rank is None and not (marks or figures or names_secrets or wait):
+        return IDLE if line.is_idle or known.harmless.search(text) else ORDINARY
+    if figures and not (rank or line.is_idle):
+        marks.add("moves")
+    return _shared_clue(frozenset(marks), figures, rank, matches, names_secrets, wait)
+
+
+def _may_be_wait(line: Line) -> bool:
+    return any(map(line.text.__contains__, landmarks().wait_phrases))
+
+
+def _wait_in(line: Line) -> Signature | None:
+    if not _may_be_wait(line):
         return None
-    return _shared_clue(frozenset(marks), figures, rank, matches, names_secrets)
+    waits = (signature for signature in signatures() if signature.kind == "wait")
+    return next((wait for wait in waits if wait.match.search(line.text)), None)
 
 
 def _marks_of_error(line: Line, rank: Rank | None, matches: tuple[Signature, ...]) -> Iterator[str]:
@@ -126,6 +168,9 @@ def _judge_own(text: str) -> tuple[set[str], Rank | None]:
     code = own["code"]
     if code == codes.EXEC and not own["level"]:
         return {"begins", "execs"}, None
+    if code in _WATCHERS_MARKS:
+        moves_again = code == codes.START_PROGRESS and _MOVES_AGAIN.search(own["text"])
+        return {"resumes", "recovers"} if moves_again else {_WATCHERS_MARKS[code]}, None
     if code == codes.MEMORY and own["text"].startswith("host: "):
         return {"plans", "budgets"}, None
     if own["level"] != "ERROR":
@@ -142,7 +187,9 @@ def _judge(line: Line) -> tuple[Rank | None, tuple[Signature, ...]]:
     text, known = line.text, landmarks()
     if line.is_quiet or not _may_be_error(line) or known.harmless.search(text):
         return None, ()
-    matches = tuple(signature for signature in signatures() if signature.match.search(text))
+    matches = tuple(
+        each for each in signatures() if each.kind != "wait" and each.match.search(text)
+    )
     if matches:
         return (Rank.CAUSE if matches[0].kind == "cause" else Rank.ERROR), matches
     if known.echoes.search(text):

@@ -44,6 +44,7 @@ def as_text(diagnosis: Diagnosis) -> Iterator[str]:
         yield "No findings: the engine served, and the log shows no crash."
     elif diagnosis.is_loading:
         yield "No findings: the log ends while the engine loads."
+        yield "A log alone cannot tell a hang from a slow start, but PREFLIGHT_WATCH=1 can."
     else:
         yield "No findings: the log shows no engine's start. Both engines write to standard error."
     yield "A kill leaves no line: if the container has ended, see whether it was OOMKilled (137)."

@@ -4,10 +4,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from entrypoint.commands.diagnose import lines
-from entrypoint.commands.diagnose.clues import RECORD, Clue, clue_of, numbers_matter
+from entrypoint.commands.diagnose.clues import (
+    IDLE,
+    ORDINARY,
+    RECORD,
+    Clue,
+    Evidence,
+    clue_of,
+    numbers_matter,
+)
 from entrypoint.commands.diagnose.log_blocks import whole_lines
 from entrypoint.commands.diagnose.memory_plan import advice_for
-from entrypoint.commands.diagnose.starts import Evidence, Starts
+from entrypoint.commands.diagnose.starts import Starts
 from entrypoint.commands.diagnose.wording import RootCause, root_cause_of
 from entrypoint.core.finding import Finding
 from entrypoint.util.masking import Secret, Secrets, find_secrets
@@ -22,7 +30,6 @@ MOST_SECRETS = 1000
 # This many lines are kept on each side of an error, because other workers' lines may stand between
 # the error and its traceback.
 CONTEXT_LINES = 12
-_UNSEEN = Clue()  # This stands for a shape that has not been judged yet.
 _SERVES = {"serves"}
 _NO_SOURCE = {""}
 
@@ -76,7 +83,8 @@ class _Scan:
     def __init__(self, secrets: Iterable[Secret]) -> None:
         self.sources: dict[str, Starts] = {}
         self.secrets = set(secrets)
-        self._clues_by_shape: dict[bytes, Clue | None] = {}
+        self._clues_by_shape: dict[bytes, Clue] = {}
+        self._waiting: set[str] = set()  # The last lines of these sources show a wait.
 
     def take(self, batch: bytes, first: int, step: int = 1) -> None:
         """Scan a batch of lines, of which the first has the line number `first`.
@@ -99,26 +107,33 @@ class _Scan:
                 continue
             if clue.names_secrets and len(self.secrets) < MOST_SECRETS:
                 self.secrets |= find_secrets([lines.parse(row).text], {})
-            starts = self._starts_of(lines.source_of(row))
-            starts.follow(clue, row)
+            source = lines.source_of(row)
+            if clue is ORDINARY and source not in self._waiting:
+                continue
+            starts = self._starts_of(source)
+            starts.follow(clue, number, row)
+            if starts.is_waiting and source in self.sources:
+                self._waiting.add(source)
+            else:
+                self._waiting.discard(source)
             if starts.wants(clue):
                 before = rows[max(0, index - CONTEXT_LINES) : index]
                 after = rows[index + 1 : index + 1 + CONTEXT_LINES]
                 starts.keep(Evidence(clue, number, row, before, after))
 
     def _clues(self, batch: bytes, rows: list[bytes]) -> Iterator[tuple[int, Clue]]:
-        """Yield the index and the clue of each row that has one."""
+        """Yield the index and the clue of each row that matters."""
         known = self._clues_by_shape
         for index, shape in enumerate(batch.translate(_TO_SHAPE).split(b"\n")):
-            clue = known.get(shape, _UNSEEN)
-            if clue is _UNSEEN:
+            clue = known.get(shape)
+            if clue is None:
                 line = None if lines.is_record(rows[index]) else lines.parse(rows[index])
                 clue = clue_of(line) if line else RECORD
                 if len(known) >= REMEMBERED_LINES:
                     known.clear()
                 if len(shape) <= LONGEST_REMEMBERED and not (line and numbers_matter(line)):
                     known[shape] = clue
-            if clue:
+            if clue is not IDLE and (clue is not ORDINARY or self._waiting):
                 yield index, clue
 
     def _starts_of(self, source: str) -> Starts:

@@ -49,6 +49,7 @@ class Line(NamedTuple):
     is_quiet: bool = False  # Its level is a warning or lower.
     process: str = ""  # This is the PID or the rank in its prefix.
     is_own: bool = False  # The launcher or the watcher logged it.
+    is_idle: bool = False  # An engine may log it without getting any further.
 
 
 def parse(row: bytes) -> Line:
@@ -63,13 +64,16 @@ def parse(row: bytes) -> Line:
     if is_marked and _may_precede_launcher(before):
         return Line(LAUNCHER + message, is_quiet=not message.startswith("ERROR "), is_own=True)
     known = landmarks()
+    is_chatter = bool(known.chatter.search(text))
     if not any(phrase in text for phrase in known.errors_as_warnings):
         for header in known.headers:
             if found := header.search(text):
                 level, text = found[1][0], _without_prefixes(text[found.end() :])
                 is_error = level in _ERROR_INITIALS or (level == "W" and bool(_ERROR.match(text)))
-                return Line(text, is_error, not is_error, process)
-    return Line(text, process=process)
+                is_idle = is_chatter or level != "I"
+                return Line(text, is_error, not is_error, process, is_idle=is_idle)
+    # A blank or an indented line belongs to the lines above it.
+    return Line(text, process=process, is_idle=is_chatter or not text[:1].strip())
 
 
 def _may_precede_launcher(text: str) -> bool:

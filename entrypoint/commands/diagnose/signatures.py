@@ -30,9 +30,12 @@ class Signature:
     source: str
     sample: str
     order: int  # If two signatures match one line, the one with the lower number wins.
-    kind: Literal["cause", "broad", "symptom"] = "cause"
+    kind: Literal["cause", "broad", "symptom", "wait"] = "cause"
     after: str | None = None  # The start must have logged this figure.
     may_be_oom_kill: bool = False  # The watcher's count of OOM kills then overrules this cause.
+    may_end_hang: bool = False  # The finding then also says what the start was waiting for.
+    times: int = 1  # A wait counts once one process has logged it this often.
+    lasts: bool = False  # Other ranks' lines may follow a wait, so only a landmark ends it.
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Landmarks:
     vague: re.Pattern[str]
     harmless: re.Pattern[str]
     requests: re.Pattern[str]
+    wait_phrases: tuple[str, ...]
+    chatter: re.Pattern[str]
+    resumes: re.Pattern[str]
     figures: tuple[re.Pattern[str], ...]
     hints: tuple[tuple[re.Pattern[str], str], ...]  # Each pattern comes with its fix.
     memory_parts: tuple[Mapping[str, str], ...]  # Each engine maps a plan's parts to their fixes.
@@ -87,6 +93,9 @@ def landmarks() -> Landmarks:
         vague=re.compile("|".join(listed("vague"))),
         harmless=re.compile("|".join(listed("harmless"))),
         requests=re.compile("|".join(listed("requests"))),
+        wait_phrases=listed("wait_phrases"),
+        chatter=re.compile("|".join(listed("chatter"))),
+        resumes=re.compile("|".join(listed("resumes"))),
         figures=tuple(map(re.compile, listed("figures"))),
         memory_parts=tuple(document.get("memory_parts", {}) for document in documents),
         hints=tuple(

@@ -3,21 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from entrypoint.commands.diagnose.clues import Clue, Rank
+from entrypoint.commands.diagnose.clues import Clue, Evidence, Rank
+from entrypoint.commands.diagnose.waits import Waits
 
 _EXCEPTION = {"logged", "uncaught"}  # A Python exception has one of these marks.
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """This is a line that may show the cause, with its line number and the rows around it."""
-
-    clue: Clue
-    number: int
-    row: bytes
-    before: list[bytes]
-    after: list[bytes]
-    sequel: "Evidence | None" = None  # This is the last exception that the error led to.
+_LAUNCH = {"plans", "execs"}  # The launcher's lines about a new start have one of these.
 
 
 @dataclass(frozen=True)
@@ -29,6 +19,8 @@ class Failure:
     is_fatal: bool
     plan: bytes  # This is the launcher's line about the host's memory, or it is empty.
     is_over: bool = False  # A later start in the log is serving.
+    # The start was last seen waiting at this line. In a hang, it is the evidence too.
+    wait: Evidence | None = None
 
 
 class Starts:
@@ -38,8 +30,13 @@ class Starts:
         self._earlier: Failure | None = None
         self.plan = b""  # This is the launcher's last line about the host's memory.
         self._is_planning = False  # The launcher has begun a start, and not yet run the engine.
+        self._waits = Waits()
         self._begin()
         self.is_loading = False
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._waits.is_waiting
 
     def _begin(self) -> None:
         self._best: dict[Rank, Evidence] = {}
@@ -50,19 +47,10 @@ class Starts:
         self._is_chained = False  # The next exception follows from the one that is kept.
         self.is_loading = True
 
-    def follow(self, clue: Clue, row: bytes) -> None:
+    def follow(self, clue: Clue, number: int, row: bytes) -> None:
         """Update the state of the start from a line's marks and figures."""
         marks = clue.marks
-        is_used = self._best or self.is_serving or not self.is_loading
-        if ("begins" in marks and is_used) or ("plans" in marks and not self._is_planning):
-            self._close_start()
-            self._begin()
-        if "budgets" in marks:
-            self.plan = row
-        elif "plans" in marks and not self._is_planning:
-            self.plan = b""
-        if marks:
-            self._is_planning = "plans" in marks
+        self._follow_launch(marks, row)
         if "ready" in marks:
             self._close_start()
             self._best.clear()
@@ -70,6 +58,7 @@ class Starts:
             self._was_ready = self.is_serving = True
         if not self.is_fatal and not self._is_stopping:
             self._follow_running(marks)
+        self._waits.follow(clue, number, row, self.is_serving)
         if "chains" in marks:
             self._is_chained = self._is_last_kept
         elif marks & _EXCEPTION:
@@ -77,6 +66,22 @@ class Starts:
             self._is_chained &= clue.rank == Rank.ERROR
         for figure in clue.figures:
             self._figures[figure] = row
+
+    def _follow_launch(self, marks: frozenset[str], row: bytes) -> None:
+        """Begin a new start if the line is the first of one, and keep the launcher's plan."""
+        is_used = self._best or self.is_serving or not self.is_loading
+        is_launched = bool(marks & _LAUNCH) and not self._is_planning
+        if is_launched or ("begins" in marks and is_used):
+            self._close_start()
+            self._begin()
+        if is_launched:
+            if report := self._waits.report:
+                self._earlier = Failure(report, {}, is_fatal=True, plan=self.plan)
+            self._waits, self.plan = Waits(), b""
+        if "budgets" in marks:
+            self.plan = row
+        if marks:
+            self._is_planning = "plans" in marks
 
     def _follow_running(self, marks: frozenset[str]) -> None:
         """Apply a line's marks to a start that has neither died nor been told to stop."""
@@ -156,13 +161,29 @@ class Starts:
 
     def failure(self, has_failed: bool) -> Failure | None:
         """Return the failure of the last start that had one, or None if there is none to report."""
-        if current := self._current(has_failed):
+        current = self._current(has_failed)
+        if has_failed:
             return current
-        if self._earlier is None or has_failed:
+        if report := self._waits.report:
+            return Failure(report, {}, is_fatal=True, plan=self.plan)
+        wait = self._waits.last
+        if current and not (wait and _outlasts(wait, current)):
+            return replace(current, wait=wait)
+        # In a crash loop, a log that is read during a restart ends wherever that start has got to.
+        if wait and not self.is_fatal and (self._earlier is None or self._waits.is_repeated):
+            return Failure(wait, dict(self._figures), is_fatal=False, plan=self.plan, wait=wait)
+        if self._earlier is None:
             return None
         if not self.is_serving:
             return self._earlier
         return replace(self._earlier, is_over=True) if self._earlier.is_fatal else None
+
+
+def _outlasts(wait: Evidence, failure: Failure) -> bool:
+    """Return whether the start went on to wait after lines that only mention an error."""
+    evidence = failure.evidence
+    is_weak = evidence.clue.rank in (Rank.COMPLAINT, Rank.ECHO) and not failure.is_fatal
+    return is_weak and wait.number >= evidence.number
 
 
 def _refines(new: Clue, kept: Clue) -> bool:

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose import lines
-from entrypoint.commands.diagnose.clues import EXCEPTION, OWN_LINE, Rank
+from entrypoint.commands.diagnose.clues import EXCEPTION, OWN_LINE, Evidence, Rank
 from entrypoint.commands.diagnose.memory_plan import advice_for
 from entrypoint.commands.diagnose.signatures import Signature, landmarks, signatures
-from entrypoint.commands.diagnose.starts import Evidence, Failure
+from entrypoint.commands.diagnose.starts import Failure
 from entrypoint.core import codes
 from entrypoint.core.certainty import fact
 from entrypoint.core.code_traits import Code, Effect, Input
 from entrypoint.core.edits import Fix
-from entrypoint.core.finding import Finding, Number, error
+from entrypoint.core.finding import Finding, Level, Number, error
 from entrypoint.util.masking import Secret, find_secrets, mask
 from entrypoint.util.units import parse_size
 
@@ -35,28 +35,48 @@ class Quote:
 @dataclass(frozen=True)
 class RootCause:
     finding: Finding
-    # A refusal that the launcher logged has no quote, because it is the finding itself.
+    # A line of the launcher or the watcher has no quote, because it is the finding itself.
     quote: Quote | None
 
 
 def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> RootCause:
     """Return the finding for a failure. `source` is the pod or service to name in it, if any."""
-    evidence = failure.evidence
+    secrets = frozenset(secrets)
+    cause, signature = _cause_in(failure.evidence, failure, secrets)
+    finding = cause.finding
+    is_kill = finding.code == codes.CRASH_OUT_OF_MEMORY or (signature and signature.may_be_oom_kill)
+    if is_kill and (advice := advice_for(lines.parse(failure.plan).text)):
+        finding = replace(finding, fix=Fix(_fix_for_kill(finding, advice)))
+    if failure.wait is failure.evidence:
+        finding = _as_possible_hang(finding)
+    elif failure.wait and signature and signature.may_end_hang:
+        finding = _after_wait(finding, _cause_in(failure.wait, failure, secrets)[0].finding)
+    message = f"{source}: {finding.message}" if source else finding.message
+    if failure.is_over:
+        finding = replace(finding, level="warning")
+        message = f"{message}. A later start in this log is serving"
+    return replace(cause, finding=replace(finding, message=message))
+
+
+def _cause_in(
+    evidence: Evidence, failure: Failure, secrets: frozenset[Secret]
+) -> tuple[RootCause, Signature | None]:
+    """Return what one line of a failed start says, and the signature that recognised it."""
     text = _whole_message(evidence)
-    hidden = frozenset(secrets) | find_secrets([text], {})
+    hidden = secrets | find_secrets([text], {})
+    if lines.parse(evidence.row).is_own and (own := OWN_LINE.match(text)):
+        message, _, fix = mask(own["text"], hidden).partition(". Fix: ")
+        level: Level = "error" if own["level"] == "ERROR" else "warning"
+        finding = Finding(_failure_code(own["code"]), level, message, Fix(fix) if fix else None)
+        return RootCause(finding, None), None
     # Masking comes first, because shortening the text could leave half a secret.
     masked = mask(text, hidden, is_foreign=True)
     quote = _shortened(masked, LONGEST_QUOTE)
     basis = fact(f"line {evidence.number}: {quote}")
     fields = _figures([*(lines.parse(row).text for row in failure.figures.values()), text])
-    signature = _signature(evidence, text, fields)
-    refusal = OWN_LINE.match(text) if lines.parse(evidence.row).is_own else None
-    if refusal:
-        message, _, fix = mask(refusal["text"], hidden).partition(". Fix: ")
-        finding = Finding(
-            _failure_code(refusal["code"]), "error", message, Fix(fix) if fix else None
-        )
-    elif signature:
+    is_wait = evidence is failure.wait
+    signature = evidence.clue.wait if is_wait else _signature(evidence, text, fields)
+    if signature:
         fields |= _groups(signature.match.search(masked) or signature.match.search(text))
         fields = {
             name: _shortened(mask(value, hidden), LONGEST_FIELD) for name, value in fields.items()
@@ -70,20 +90,30 @@ def root_cause_of(failure: Failure, source: str, secrets: Iterable[Secret]) -> R
         finding = error(
             codes.CRASH_UNKNOWN, *_unknown_cause(evidence, quote, hidden), rests_on=basis
         )
-    is_kill = finding.code == codes.CRASH_OUT_OF_MEMORY or (signature and signature.may_be_oom_kill)
-    if is_kill and (advice := advice_for(lines.parse(failure.plan).text)):
-        finding = replace(finding, fix=Fix(_fix_for_kill(finding, advice)))
-    message = f"{source}: {finding.message}" if source else finding.message
-    if failure.is_over:
-        message = f"{message}. A later start in this log is serving"
-    finding = replace(finding, message=message, level="warning" if failure.is_over else "error")
-    return RootCause(finding, None if refusal else Quote(evidence.number, quote))
+    return RootCause(finding, Quote(evidence.number, quote)), signature
+
+
+def _as_possible_hang(wait: Finding) -> Finding:
+    message = (
+        f"the log ends while {wait.message}. A log alone cannot tell a hang from a slow start,"
+        " but `PREFLIGHT_WATCH=1` can"
+    )
+    fix = Fix(f"if it gets no further, {wait.fix}")
+    return replace(wait, level="warning", message=message, fix=fix)
+
+
+def _after_wait(end: Finding, wait: Finding) -> Finding:
+    """Return the finding for a start that was ended while it waited, and so may have hung."""
+    message = f"{end.message}. It may have hung first, as it was last seen while {wait.message}"
+    return replace(end, message=message, fix=Fix(f"if it hung, {wait.fix}. Otherwise, {end.fix}"))
 
 
 def _signature(evidence: Evidence, text: str, fields: Mapping[str, str]) -> Signature | None:
     """Return the best signature for the whole message, which may say more than its first line."""
     matches = (
-        each for each in signatures() if each in evidence.clue.signatures or each.match.search(text)
+        each
+        for each in signatures()
+        if each in evidence.clue.signatures or (each.kind != "wait" and each.match.search(text))
     )
     return next((each for each in matches if not each.after or each.after in fields), None)
 

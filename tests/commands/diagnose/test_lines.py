@@ -35,6 +35,12 @@ def test_a_collectors_form_changes_nothing(how):
     assert findings_of(wrapped(how, HEALTHY)) == ()
 
 
+@pytest.mark.parametrize("how", WRAPPERS)
+def test_a_collectors_form_hides_no_hang(how):
+    log = HEALTHY[: HEALTHY.index("Loading safetensors checkpoint shards: 100%")]
+    assert cause_of(wrapped(how, log)).code == "crash.hang-loading"
+
+
 def test_an_empty_json_record_after_one_of_the_same_shape_is_passed_over():
     texts = ("42", "", "FrobError: no frobs")
     log = "\n".join(json.dumps({"log": f"{text}\n"}) for text in texts)

@@ -37,6 +37,9 @@ trouble: [error, fail, exception, fatal, cannot, "can't", "couldn't", "could not
 errors_as_warnings:
   - NCCL WARN
 
+# A line is tried against the signatures of waits only if it has one of these.
+wait_phrases: ["%|"]
+
 # The values below are regular expressions.
 
 # A logger puts one of these before its message, and the first group is the level. They are tried in
@@ -80,6 +83,17 @@ harmless:
 
 # These quote a client's request or the answer to it, so nothing in them is evidence.
 requests: []
+
+# An engine that waits may still log these, so they do not end a wait. Nor does a warning or a debug
+# line. Unlike the other patterns, these see the logger's header too.
+chatter:
+  - NCCL INFO|^[NR]CCL version
+  - '" 503 Service Unavailable'
+  - Shutting down|^Terminated$|^\^C|exited with code
+
+# These end any wait, although they do not show that the engine has survived an earlier error.
+resumes:
+  - '\d%\|'
 
 # A signature's text may use these numbers, from any line of the same start.
 figures: []

@@ -59,6 +59,7 @@
   order: 6100
   kind: symptom
   may_be_oom_kill: true
+  may_end_hang: true
   match: (?:^|\d+ )Killed(?:$|\s\s)|OOMKilled|Out of memory. Killed process|(?:exited with code|[Ee]xit [Cc]ode:?) +137\b
   cause: the engine got SIGKILL, which most often comes from the kernel for lack of memory
   fix: >-

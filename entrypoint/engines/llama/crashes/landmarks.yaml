@@ -25,6 +25,8 @@ marks:
 errors_as_warnings:
   - eranking will not work
 
+wait_phrases: [warming up the model, threadpool init, ownloading, trying to download]
+
 headers:
   - '(?<!\d)\d+\.\d\d\.\d{3}\.\d{3} ([DIWE]) '
   - '^([IWE]) (?=\w+:|srv )'
@@ -49,6 +51,12 @@ harmless:
   - failed to fit params|failed to mlock|failed to find ggml_backend
   - is normal during memory fitting
   - ^(?:print_info|llama_model_loader):\s+(?:- |\S+ +=)
+
+chatter:
+  - cleaning up before exit|Received second interrupt
+
+resumes:
+  - Downloading .* 100%
 
 requests:
   - 'log_server_r\w*: (?:done )?(?:request|response): '

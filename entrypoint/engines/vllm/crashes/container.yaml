@@ -42,6 +42,7 @@
 - code: crash.start-timeout
   order: 5180
   kind: broad
+  may_end_hang: true
   match: Timed out waiting for engine(?:.*Waited (?P<seconds>\d+)s)?
   cause: the engine was still loading when vLLM stopped waiting[[, after {seconds} s]]
   fix: raise `VLLM_ENGINE_READY_TIMEOUT_S`, or put the model on faster storage

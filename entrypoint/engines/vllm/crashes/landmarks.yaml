@@ -36,6 +36,10 @@ marks:
     - Engine background task failed
     - Got fatal signal from worker
 
+wait_phrases: ["% Completed", nccl, broadcast block, No available block, Starting to load model,
+  weights format, "Waiting for ", placement group, head node address, distributed_init_method,
+  Ray cluster, connect to GCS, client socket]
+
 headers:
   - '\b(DEBUG|INFO|WARNING|ERROR|CRITICAL) (?:\d\d-\d\d [\d:.]+ (?:\[?[\w/.-]+:\d+\] ?)?|\[[\w/.-]+:\d+\] ?)'
 
@@ -51,6 +55,12 @@ echoes:
 harmless:
   - Error retrieving (?:safetensors|file list).*retrying
   - Failed to import (?:from|Triton kernels)|Cannot use FA version
+
+chatter:
+  - '\[shutdown\]|Parent process exited'
+
+resumes:
+  - '\d% Completed|Time spent downloading weights|found in remote'
 
 requests:
   - '^(?:Received request|Generated response) \S+|^Request \S+ details: '

@@ -4,6 +4,7 @@
 - code: crash.stopped
   order: 6010
   kind: symptom
+  may_end_hang: true
   match: 'KeyboardInterrupt: terminated'
   cause: the engine was told to stop while it was still loading, usually by a probe that gave up
   fix: add a `startupProbe` whose `failureThreshold` allows more time than the load takes
