@@ -24,6 +24,7 @@ LONGEST_WAIT_SECONDS = 180  # This is twice the time of the slowest imports that
 IMPORT_BYTES = MIB
 # These values come from <sys/inotify.h>. An event on a file has no name after it.
 IN_OPEN, IN_CLOSE_NOWRITE, EVENT = 0x20, 0x10, struct.Struct("iIII")
+MADV_COLD = 20  # The value comes from <linux/mman.h>.
 
 
 def begin(
@@ -69,11 +70,21 @@ def _read_imports(listing: str) -> None:
 
 def _read_weights(paths: Sequence[str], max_bytes: int, engine: int) -> None:
     """Read the weights, and keep them cached until the engine has used them or the wait ends."""
-    files = [memoryview(file) for file in _mapped(paths, max_bytes)]
-    accesses, pace, pages = EngineAccesses(paths[: len(files)]), Pace(engine), CachedPages()
+    files = list(_mapped(paths, max_bytes))
+    try:
+        _keep_cached(files, EngineAccesses(paths[: len(files)]), engine)
+    finally:
+        # Pages that were touched again count as active, and so as the pod's working set, by which
+        # the kubelet chooses what to evict.
+        for file in files:
+            file.madvise(MADV_COLD)
+
+
+def _keep_cached(files: Sequence[mmap.mmap], accesses: "EngineAccesses", engine: int) -> None:
+    pace, pages = Pace(engine), CachedPages()
     for file in files:
         for start in range(0, len(file), STEP_BYTES):
-            pages.add(file[start : start + STEP_BYTES])
+            pages.add(memoryview(file)[start : start + STEP_BYTES])
             pace.after_step()
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     while accesses.awaited and time.monotonic() < deadline:

@@ -7,7 +7,9 @@ import time
 import psutil
 import pytest
 
-from lab.pod import MIB, evict
+from entrypoint.machine.kernel_files import counters_of
+from lab.pod import MIB, Pod, evict, limited
+from lab.volumes import volume
 
 READER = """
 import sys
@@ -53,3 +55,16 @@ def test_the_reader_holds_no_more_than_it_may_and_then_leaves(engine_does, tmp_p
             engine.kill()
             engine.wait()
         wait_until(lambda: mapped_by_reader(files[0]) is None)
+
+
+def test_what_was_read_ahead_does_not_stay_in_the_pods_working_set(pods):
+    """The kubelet counts active page cache as in use, and evicts pods by that figure."""
+    with volume() as folder, limited(Pod(400 * MIB)) as pod:
+        (path := folder / "weights").write_bytes(bytes(100 * MIB))
+        evict([path])
+        command = pod.command([sys.executable, "-c", READER, 100 * MIB, path])
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as engine:
+            wait_until(lambda: mapped_by_reader(path) == 100 * MIB)
+            path.read_bytes()
+            wait_until(lambda: pod.pids() == [engine.pid])
+            assert counters_of(pod.memory / "memory.stat")["active_file"] < 20 * MIB
