@@ -16,6 +16,7 @@ from entrypoint.core.finding import Finding, info, warning
 from entrypoint.core.plan import Plan
 from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.facts import Machine
+from entrypoint.request.settings import Settings
 from entrypoint.util.units import MIB
 
 READ_BYTES_PER_SECOND = 100 * MIB  # This is a network volume's baseline speed.
@@ -73,13 +74,27 @@ def of_default_host(start: Start, hidden: Sequence[str], found: Finding) -> Find
     return found
 
 
+def without_status_port(start: Start, settings: Settings) -> Container:
+    """Return the container without the watcher's port and its probes, which allow a slow start."""
+    container, address = start.container, settings.status_address
+    if not (address and settings.watch) or start.bypasses:
+        return container
+    probes = tuple(probe for probe in container.probes if probe.port != address[1])
+    # A startup probe of the watcher passes at once, so it does not hold back a liveness probe.
+    if any(probe.node.key == "startupProbe" for probe in container.probes if probe not in probes):
+        probes = tuple(replace(probe, is_held_back=False) for probe in probes)
+    ports = tuple(port for port in container.ports if port != address[1])
+    return replace(container, ports=ports, probes=probes)
+
+
 def of_probes(start: Start, plan: Plan, machine: Machine) -> Iterator[Finding]:
     """Yield a warning for a probe that may kill the container before the model has loaded."""
     engine = ENGINES[start.engine]
     read_seconds = (plan.memory.weights if plan.memory else 0) // READ_BYTES_PER_SECOND
     needed = engine.start_seconds(machine.installs[engine.section]) + read_seconds
     for probe in start.container.probes:
-        if probe.kills_after is None or (probe.connects_only and engine.listens_while_loading):
+        passes_early = probe.connects_only and engine.listens_while_loading
+        if probe.kills_after is None or probe.is_held_back or passes_early:
             continue
         if probe.kills_after < needed:
             message = (

@@ -243,8 +243,9 @@ def _manifest_only_findings(
     """Yield the findings about the container's command, probes, ports and memory settings."""
     start, container, plan, machine = result.start, result.container, result.plan, draft.machine
     yield from manifest_findings.of_command(start, hidden)
-    yield from manifest_findings.of_probes(start, plan, machine)
-    yield from manifest_findings.of_ports(container, plan)
+    engines_own = manifest_findings.without_status_port(start, draft.request.settings)
+    yield from manifest_findings.of_probes(replace(start, container=engines_own), plan, machine)
+    yield from manifest_findings.of_ports(engines_own, plan)
     yield from memory_limits.of_pod_limit(container)
     if memory_use:
         need = memory_use.host or memory_use.total

@@ -46,6 +46,28 @@ def test_the_engine_is_moved_only_to_a_port_that_is_meant(ports, probed, fixes):
     assert all(fix in each for fix, each in zip(fixes, said, strict=True))
 
 
+LIVEZ = {"httpGet": {"path": "/livez", "port": 8001}}
+
+
+@pytest.mark.parametrize(
+    ("watch", "probes", "found"),
+    [
+        ("1", {"livenessProbe": LIVEZ}, []),
+        ("0", {"livenessProbe": LIVEZ}, ["manifest.liveness", "manifest.port"]),
+        (
+            "1",
+            {"startupProbe": LIVEZ, "livenessProbe": {"httpGet": {"port": 8000}}},
+            ["manifest.liveness"],
+        ),
+    ],
+)
+def test_a_probe_of_the_status_port_lets_a_slow_start_live(watch, probes, found):
+    variables = {"PREFLIGHT_WATCH": watch, "PREFLIGHT_STATUS_PORT": "8001"}
+    env = [{"name": name, "value": value} for name, value in variables.items()]
+    (plan,) = checked_plans([cpu_pod(env=env, **probes)])
+    assert list(findings_by_code(plan, "manifest.")) == found
+
+
 @pytest.mark.parametrize("kind", ["livenessProbe", "startupProbe"])
 def test_a_probes_initial_delay_counts_as_time_to_load(kind):
     """Kubernetes waits out the delay, and then by default allows three tries of 10 s each."""

@@ -21,9 +21,10 @@ class Probe:
     node: Node
     port: int | str | None  # The port is a string if it is a name that is not declared.
     # A failing probe kills the container this many seconds after its start. The value is None for
-    # a probe that cannot kill a container that is still starting.
+    # a probe that cannot kill it.
     kills_after: int | None = None
     connects_only: bool = False  # The probe opens a TCP connection, and sends no request.
+    is_held_back: bool = False  # The probe does not run until a startup probe has succeeded.
 
 
 @dataclass(frozen=True)

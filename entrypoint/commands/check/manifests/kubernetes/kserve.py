@@ -178,8 +178,7 @@ def _llm_pods(pod: Pod) -> Iterator[Container]:
 def _behind_startup_probe(container: Container) -> tuple[Probe, ...]:
     """Return the probes, given that the preset's startup probe delays the liveness probe."""
     return tuple(
-        probe if probe.node.key == "startupProbe" else replace(probe, kills_after=None)
-        for probe in container.probes
+        replace(probe, is_held_back=probe.node.key != "startupProbe") for probe in container.probes
     )
 
 

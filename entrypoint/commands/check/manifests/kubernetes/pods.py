@@ -153,8 +153,6 @@ def _writable(mounts: Mounts) -> tuple[str, ...]:
 
 def _probes(container: Node) -> Iterator[Probe]:
     ports = {port["name"].text: _number(port) for port in container["ports"].items()}
-    # The liveness probe does not run until a startup probe has succeeded.
-    first_to_kill = "startupProbe" if container["startupProbe"] else "livenessProbe"
     for key in ("startupProbe", "livenessProbe", "readinessProbe"):
         if not (probe := container[key]):
             continue
@@ -164,9 +162,10 @@ def _probes(container: Node) -> Iterator[Probe]:
             probe,
             _port(probe["httpGet.port"] or probe["tcpSocket.port"], ports),
             probe["initialDelaySeconds"].integer(0) + retry_seconds
-            if key == first_to_kill
+            if key != "readinessProbe"
             else None,
             connects_only=bool(probe["tcpSocket"]),
+            is_held_back=key == "livenessProbe" and bool(container["startupProbe"]),
         )
 
 
