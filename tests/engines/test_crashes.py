@@ -8,7 +8,7 @@ from entrypoint.commands.diagnose.signatures import signatures
 from entrypoint.commands.watch.handover import Handover
 from entrypoint.commands.watch.verdict import Ending, judge
 
-HANDOVER = Handover(**dict.fromkeys(Handover._fields))._replace(secrets=frozenset())
+HANDOVER = Handover(**dict.fromkeys(Handover._fields))._replace(secrets=frozenset(), memory_plan="")
 WORKER_DIED = b"ERROR 01-05 10:00:00 [executor.py:406] Worker proc VllmWorker-0 died unexpectedly"
 PORT_TAKEN = b"OSError: [Errno 98] Address already in use"
 

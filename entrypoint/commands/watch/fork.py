@@ -49,7 +49,8 @@ def leave_a_watcher(
     note = info(
         codes.WATCH_MEMORY,
         "the container's last known memory: {}",
-        "if the reason is OOMKilled, raise the memory limit, or lower the context and the caches",
+        "if the reason is OOMKilled, raise the memory limit, or lower the context and the caches."
+        " `llm-entrypoint diagnose` reads the log, and names the setting that takes the most",
     )
     handover = Handover(
         engine=0,
@@ -62,6 +63,7 @@ def leave_a_watcher(
         cgroup=str(folder) if folder else None,
         limit=read_limits().memory,
         planned=_planned_host_bytes(plan),
+        memory_plan=str(plan.memory or ""),
         expected=tuple(expected or ()),
         board=prelude.board.file,
         facts=prelude.board.facts,

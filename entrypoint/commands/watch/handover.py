@@ -21,6 +21,7 @@ class Handover(NamedTuple):
     limit: int | None  # This is the container's memory limit in bytes.
     # The plan expects the engine to hold this many bytes of the host at its peak.
     planned: int | None
+    memory_plan: str  # This lists the parts of that memory, or is empty.
     expected: tuple[Any, ...]  # These are the fields of `Expected`, or none if they are unknown.
     board: int | None  # This is the descriptor of the file that `status` reads.
     facts: dict[str, Any]  # The board tells this much of the plan.

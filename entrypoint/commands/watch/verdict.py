@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass, replace
 
 from entrypoint.commands.diagnose.diagnosis import diagnose
+from entrypoint.commands.diagnose.memory_plan import advice_for
 from entrypoint.commands.diagnose.signatures import signatures
 from entrypoint.commands.diagnose.wording import RootCause
 from entrypoint.commands.watch.handover import Handover
@@ -19,6 +20,7 @@ from entrypoint.util.masking import Secrets
 from entrypoint.util.units import human
 
 READER_SECONDS = 1  # A stalled reader of the log must not delay the restart for longer than this.
+LOWER_EVERYTHING = "lower the context, the caches and the requests served at once"
 # A shell prints these messages for a process that a signal killed. Each has a signature.
 SHELL_MESSAGES = {
     signal.SIGKILL: "Killed",
@@ -108,7 +110,7 @@ def _out_of_memory(ending: Ending, handover: Handover) -> Finding:
     return error(
         codes.CRASH_OUT_OF_MEMORY,
         f"{ending}: the {exhausted} ran out of memory, and the kernel killed a process ({known})",
-        "raise the memory limit, or lower the context, the caches and the requests served at once",
+        f"raise the memory limit, or {advice_for(handover.memory_plan) or LOWER_EVERYTHING}",
         rests_on=fact("the cgroup's count of OOM kills"),
         planned=handover.planned,
         peak=ending.peak,
