@@ -8,7 +8,7 @@ from entrypoint.machine.kernel_files import counters_of, held_bytes
 
 MIB = 2**20
 # The next reading comes sooner while the memory in use is changing.
-CHANGING_SECONDS, STEADY_SECONDS = 0.1, 1.0
+CHANGING_SECONDS, STEADY_SECONDS = 0.25, 1.0
 # An engine may be slow to notice that a worker is gone. vLLM takes up to a minute.
 RECENT_KILL_SECONDS = 120
 

@@ -4,6 +4,7 @@ The launcher may wait minutes for a modelcar, and may itself hang on the model's
 """
 
 import contextlib
+import glob
 import os
 import threading
 import time
@@ -66,7 +67,7 @@ class Prelude:
     def end(self, plan: Plan, engine_port: int | None) -> Iterator[Finding]:
         """Stop the threads before the fork. Yield a warning if the engine needs the status port."""
         self._endings.close()
-        self._note.replace("")
+        self._move_again()
         self.board.facts = facts_of(plan)
         address = self._settings.status_address
         if self.listener is not None and address and address[1] == engine_port:
@@ -85,18 +86,22 @@ class Prelude:
         self._say(notice)
 
     def _run(self) -> None:
-        """Report a stall if the launcher's main thread stays in one system call for too long."""
+        """Report a stall if neither the launcher nor its probes have run at all for too long."""
         allowed, last, moved_at = stall_seconds(self._settings), "", time.monotonic()
         while not self._is_over.wait(READING_SECONDS):
-            status = text_of(f"/proc/self/task/{os.getpid()}/status")
-            switches = status.partition("voluntary_ctxt_switches")[2]
-            # A child is a probe, which has a deadline of its own.
-            if not switches or switches != last or with_descendants(os.getpid())[1:]:
-                last, moved_at, self._stall = switches, time.monotonic(), None
+            if (traces := _traces_of_running()) != last or not traces:
+                last, moved_at = traces, time.monotonic()
+                self._move_again()
             elif 0 < allowed <= time.monotonic() - moved_at and not self._stall:
                 with contextlib.suppress(Exception):
                     self._report_stall(time.monotonic() - moved_at)
             self._post()
+
+    def _move_again(self) -> None:
+        if self._stall:
+            self._stall = None
+            self._say(Notice(codes.START_PROGRESS, "info", "the start is moving again"))
+            self._note.replace("")
 
     def _report_stall(self, seconds: float) -> None:
         from entrypoint.commands.watch.stall.explanation import explain_own_wait
@@ -134,6 +139,16 @@ def facts_of(plan: Plan | None) -> dict[str, Any]:
         "findings": [{"code": code, "level": level} for code, level in kinds],
         "changes": [{"code": str(each["code"]), "message": each["message"]} for each in changes],
     }
+
+
+def _traces_of_running() -> str:
+    """Return text that changes whenever the launcher's main thread or a probe's thread has run."""
+    own, *probes = with_descendants(os.getpid())
+    threads = [f"/proc/{own}/task/{own}"]
+    threads += [thread for pid in probes for thread in glob.glob(f"/proc/{pid}/task/*")]
+    switches = (text_of(f"{each}/status").partition("ctxt_switches")[2] for each in threads)
+    cpu_times = (" ".join(text_of(f"{each}/stat").split()[13:17]) for each in threads)
+    return "".join((*switches, *cpu_times))
 
 
 def _no_port(reason: str) -> Finding:

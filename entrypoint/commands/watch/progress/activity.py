@@ -6,14 +6,15 @@ CPU time alone is no progress, because a rank that waits for another may spin.
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from entrypoint.commands.watch.progress.readings import Usage
+from entrypoint.commands.watch.progress.readings import Pressure, Usage
 
 MIB = 2**20
 # Processes that only wait stay below these amounts between two moments of progress.
 MOVED_BYTES, GROWN_BYTES, CHILDREN_SECONDS = MIB // 2, 2 * MIB, 1.0
 BUSY_SHARE = 0.05  # A process that uses this much of a core is either working or spinning.
-# In a few seconds, a spinning vLLM worker used 2 MiB of its memory, and a working one over 200 MiB.
+# In two seconds, a spinning vLLM worker used 0.2 MiB of its memory, and a working one 240 MiB.
 WORKING_SET_BYTES = 32 * MIB
+THRASHING_SECONDS = 5  # Thrashing is over once nothing has been read for this long.
 
 
 class Totals(NamedTuple):
@@ -31,8 +32,10 @@ class Totals(NamedTuple):
 
 
 class Activity:
-    def __init__(self, model_bytes: int | None) -> None:
-        self._model_bytes = model_bytes
+    def __init__(self, needed_bytes: int | None) -> None:
+        """One process may have to read `needed_bytes` from storage, if nothing stays cached."""
+        self._needed_bytes = needed_bytes or float("inf")
+        self._read_storage_at = 0.0
         self._usages: Mapping[int, Usage] = {}
         self._time: float | None = None
         self._output = 0
@@ -42,11 +45,12 @@ class Activity:
         self.busy: dict[int, float] = {}  # This maps each busy process to its share of a core.
         self.is_thrashing = False
 
-    def take(self, now: float, usages: Mapping[int, Usage], read_again: int, output: int) -> bool:
+    def take(
+        self, now: float, usages: Mapping[int, Usage], pressure: Pressure, output: int
+    ) -> bool:
         """Take a reading, and return whether it shows progress.
 
-        `read_again` and `output` are the totals of bytes that were evicted and read again, and of
-        bytes that the engine has logged.
+        `output` is the total of bytes that the engine has logged.
         """
         before, earlier = self.totals, self._usages
 
@@ -69,18 +73,24 @@ class Activity:
         }
         shares = {pid: cpu / seconds for pid, cpu in spent.items() if seconds}
         self.busy = {pid: share for pid, share in shares.items() if share >= BUSY_SHARE}
-        again = read_again - (read_again if self._read_again is None else self._read_again)
-        self._judge_thrashing(again, self.totals.from_storage - before.from_storage, added("read"))
-        self._usages, self._time, self._output, self._read_again = usages, now, output, read_again
+        self._usages, self._time, self._output = usages, now, output
+        self._judge_thrashing(now, pressure, self.totals.minus(before))
         return self._has_moved()
 
-    def _judge_thrashing(self, again: float, from_storage: float, by_calls: float) -> None:
-        """Weights thrash if they have all been read, and mappings now read the same pages again."""
-        if from_storage:
-            has_read_all = self.totals.from_storage > (self._model_bytes or float("inf"))
-            self.is_thrashing = (
-                has_read_all and min(again, from_storage - by_calls) > from_storage / 2
-            )
+    def _judge_thrashing(self, now: float, pressure: Pressure, added: Totals) -> None:
+        """Weights thrash if memory is full, and a process that has read them all reads them again.
+
+        Each worker may read every file once, so the processes are judged one by one.
+        """
+        earlier, self._read_again = self._read_again, pressure.read_again
+        again = 0 if earlier is None else pressure.read_again - earlier
+        if added.from_storage:
+            self._read_storage_at = now
+            most = max(usage.from_storage for usage in self._usages.values())
+            is_mostly_again = min(again, added.from_storage - added.read) > added.from_storage / 2
+            self.is_thrashing = pressure.is_full and most > self._needed_bytes and is_mostly_again
+        elif now - self._read_storage_at > THRASHING_SECONDS:
+            self.is_thrashing = False
 
     def _has_moved(self) -> bool:
         if self.is_thrashing:

@@ -24,10 +24,13 @@ from entrypoint.commands.watch.progress.timeline import Notice, Progress, Timeli
 from entrypoint.commands.watch.relay import Relay, Tail
 from entrypoint.machine.process_tree import with_descendants
 
-LOG_SECONDS, KERNEL_SECONDS = 0.2, 2.0  # The log and the kernel's files are read this often.
+LOG_SECONDS, KERNEL_SECONDS = 0.4, 2.0  # The log and the kernel's files are read this often.
 SILENT_SECONDS = 30  # After this long with no output, the watcher logs the progress.
 ADVANCING_SECONDS = 15  # A start that showed progress this recently is still advancing.
 WORK_TEST_SHARE = 0.003  # The test of a busy process may take this much of a core.
+# Weights that go to a GPU need not fit the host. An engine may read them once ahead and once to
+# copy them, and its libraries come on top.
+PASSES_WITH_GPUS = 3
 COMPILERS = ("cc1", "cc1plus", "nvcc", "cicc", "ptxas", "ninja", "clang", "ld")
 WEIGHT_FILES = (".safetensors", ".gguf")
 
@@ -44,7 +47,9 @@ class Follower:
         self._handover, self._tail, self._relays, self._post = handover, tail, relays, post
         self._expected = expected = Expected(*handover.expected)
         self._timeline, self._log = Timeline(expected, now), LogReader(expected.stage_lines)
-        self._activity = Activity(expected.model_bytes or handover.limit)
+        passes = PASSES_WITH_GPUS if expected.has_gpus else 1
+        self._activity = Activity(passes * (expected.model_bytes or handover.limit or 0))
+        self._connections = readings.RecentConnections()
         self._work = WorkTest(readings.touched_since_last_call)
         self._reading_seconds = min(KERNEL_SECONDS, expected.stall_seconds / 5 or KERNEL_SECONDS)
         self._moved_at = self._heard_at = self._next_work_test = now
@@ -112,18 +117,18 @@ class Follower:
         found = {pid: readings.usage_of(pid) for pid in with_descendants(os.getpid())[1:]}
         usages = {pid: usage for pid, usage in found.items() if usage}
         files = {path for pid in usages for path in readings.open_files(pid)}
-        sockets = readings.connections(files)
+        is_overdue = 0 < self._expected.stall_seconds <= now - self._moved_at and not self._stall
+        sockets = self._connections.among(files, now, is_urgent=is_overdue)
         if readiness.is_serving(self._expected, sockets):
             self._finish(now)
             return
         self._shown_stage = self._stage_shown_by(files, [each.name for each in usages.values()])
         self._timeline.enter(self._shown_stage or self._log.stage or IMPORTING, now)
-        again = readings.read_again(self._handover.cgroup)
-        has_moved = self._activity.take(now, usages, again, self._tail.count)
+        pressure = readings.pressure_on(self._handover.cgroup, self._handover.limit)
+        has_moved = self._activity.take(now, usages, pressure, self._tail.count)
         self._timeline.count(self._activity.totals, now)
         # A process that cannot be seen may be the one that works.
         is_hidden = self._handover.engine not in usages or any(map(_is_hidden, found.items()))
-        is_overdue = 0 < self._expected.stall_seconds <= now - self._moved_at and not self._stall
         if has_moved or is_hidden:
             self._work.reset()
             self._note_progress(now)

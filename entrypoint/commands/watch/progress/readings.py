@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from entrypoint.machine.kernel_files import counters_of, sizes_of, text_of
+from entrypoint.machine.kernel_files import counters_of, held_bytes, sizes_of, text_of
 
 TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
 # The hub's library and llama-server give a file these endings until its download is complete.
 PARTIAL_FILE = re.compile(r"\.(incomplete|downloadInProgress)$")
 LISTEN, ESTABLISHED, CONNECTING = "0A", "01", "02"  # These are states in /proc/net/tcp.
+FRESH_SECONDS = 15
+FULL_SHARE = 0.8  # Reclaim frees pages in batches, so memory that is full stays below its limit.
 
 
 class Usage(NamedTuple):
@@ -27,6 +29,11 @@ class Usage(NamedTuple):
     written: int
     anonymous: int
     mapped: int
+
+
+class Pressure(NamedTuple):
+    read_again: int  # The container has read this many bytes again, because they had been evicted.
+    is_full: bool  # With its page cache, the container or the host has little memory left.
 
 
 class Connection(NamedTuple):
@@ -59,10 +66,13 @@ def usage_of(pid: int) -> Usage | None:
     )
 
 
-def read_again(cgroup: str | None) -> int:
-    """Return the bytes that the container has had to read again, because they had been evicted."""
+def pressure_on(cgroup: str | None, limit: int | None) -> Pressure:
     stat = counters_of(f"{cgroup}/memory.stat") if cgroup else {}
-    return PAGE * stat.get("workingset_refault_file", stat.get("workingset_refault", 0))
+    again = PAGE * stat.get("workingset_refault_file", stat.get("workingset_refault", 0))
+    used = held_bytes(stat) + stat.get("active_file", 0) + stat.get("inactive_file", 0)
+    host = sizes_of("/proc/meminfo")
+    is_host_full = host.get("MemFree", 0) < (1 - FULL_SHARE) * host.get("MemTotal", 0)
+    return Pressure(again, is_host_full or used >= FULL_SHARE * (limit or float("inf")))
 
 
 def open_files(pid: int) -> Iterator[str]:
@@ -78,6 +88,24 @@ def connections(files: set[str]) -> list[Connection]:
     rows = (text_of(f"/proc/net/{table}").splitlines()[1:] for table in ("tcp", "tcp6"))
     cells = (row.split() for table in rows for row in table)
     return [Connection(*row[1:4]) for row in cells if f"socket:[{row[9]}]" in files]
+
+
+class RecentConnections:
+    """This reads the table of sockets only when it may have changed, because that takes 12 ms."""
+
+    def __init__(self) -> None:
+        self._signs: object = None
+        self._stale_at = 0.0
+        self._found: list[Connection] = []
+
+    def among(self, files: set[str], now: float, is_urgent: bool) -> list[Connection]:
+        # These counts rise when a socket begins to listen, and cost little to read.
+        tables = text_of("/proc/net/sockstat") + text_of("/proc/net/sockstat6")
+        signs = re.findall(r"TCP6?: inuse \d+", tables), {f for f in files if "socket:" in f}
+        if is_urgent or signs != self._signs or now >= self._stale_at:
+            self._signs, self._stale_at = signs, now + FRESH_SECONDS
+            self._found = connections(files)
+        return self._found
 
 
 def to_outsiders(sockets: list[Connection]) -> list[Connection]:

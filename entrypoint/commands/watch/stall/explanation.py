@@ -40,8 +40,8 @@ def explain(scene: Scene, handover: Handover) -> Cause:
 
 
 def explain_own_wait(secrets: Secrets) -> Cause:
-    """Return what the launcher itself waits for."""
-    processes = list(filter(None, [process_of(os.getpid())]))
+    """Return what the launcher itself, or a probe of its own, waits for."""
+    processes = list(filter(None, map(process_of, with_descendants(os.getpid()))))
     scene = Scene({}, is_thrashing=False, is_log_blocked=False, may_wait_for_peers=False)
     cause = cause_of(Sightings(scene, processes, mounts=mounts.read_mounts(mounts.ROOT)))
     return cause._replace(message=_safe(cause.message, secrets))
