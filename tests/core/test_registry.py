@@ -16,6 +16,10 @@ def made_in_the_source():
             maker = isinstance(node, ast.Call) and getattr(node.func, "id", None)
             if maker in LEVELS and isinstance(node.args[0], ast.Attribute):
                 yield getattr(codes, node.args[0].attr), LEVELS[maker]
+            elif maker == "Notice":  # The watcher's lines give their code and their level.
+                code, level = node.args[:2]
+                is_text = isinstance(code, ast.Constant)
+                yield code.value if is_text else getattr(codes, code.attr), level.value
 
 
 def test_the_registry_declares_every_code_and_level_and_no_other_code():

@@ -1,6 +1,7 @@
 """A mock hub serves one folder as every repository, to the launcher and to real engines."""
 
 import contextlib
+import functools
 import hashlib
 import http.server
 import json
@@ -13,6 +14,53 @@ COMMIT = "c" * 40
 PIECE, LARGE = 100_000, 50_000_000
 
 
+class HubHandler(http.server.BaseHTTPRequestHandler):
+    timeout = 10
+
+    def __init__(self, *args, folder, denials, before_piece):
+        self.folder, self.denials, self.before_piece = folder, denials, before_piece
+        super().__init__(*args)
+
+    def do_GET(self):
+        folder, (listing, files) = self.folder, self.denials
+        if denial := (listing if self.path.startswith("/api/") else files):
+            return self.answer(denial[0], b"", denial[1])
+        if self.path.endswith("/refs"):
+            branches = [{"name": "main", "targetCommit": COMMIT}]
+            return self.answer(200, json.dumps({"branches": branches}).encode())
+        if "/tree/" in self.path:
+            return self.answer(200, json.dumps(list(map(_item, folder.iterdir()))).encode())
+        if self.path.startswith("/api/"):
+            names = [{"rfilename": path.name} for path in folder.iterdir()]
+            about = {"id": "any/model", "sha": COMMIT, "siblings": names}
+            return self.answer(200, json.dumps(about).encode())
+        path = folder / self.path.rpartition("/")[2]
+        if not path.exists():
+            return self.answer(404, b"", {"X-Error-Code": "EntryNotFound"})
+        bounds = [int(number) for number in re.findall(r"\d+", self.headers["Range"] or "")]
+        start, end = bounds if len(bounds) == 2 else (0, path.stat().st_size - 1)
+        with path.open("rb") as file:
+            body = os.pread(file.fileno(), end - start + 1, start)
+        headers = {"ETag": f'"{etag_of(path.name)}"', "X-Repo-Commit": COMMIT}
+        return self.answer(206 if len(bounds) == 2 else 200, body, headers)
+
+    do_HEAD = do_GET
+
+    def answer(self, status, body, headers=None):
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        with contextlib.suppress(ConnectionError):
+            for offset in range(0, len(body) if self.command == "GET" else 0, PIECE):
+                if self.before_piece and len(body) > LARGE:
+                    self.before_piece(offset)
+                self.wfile.write(body[offset : offset + PIECE])
+
+    def log_message(self, *_):
+        pass
+
+
 @contextlib.contextmanager
 def serving_hub(folder, listing=None, files=None, before_piece=None):
     """Yield the hub's URL.
@@ -20,49 +68,8 @@ def serving_hub(folder, listing=None, files=None, before_piece=None):
     `listing` and `files` are each a status and headers, with which those requests are denied.
     `before_piece` is called with the offset of each piece of a large file, and may delay it.
     """
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        timeout = 10
-
-        def do_GET(self):
-            if denial := (listing if self.path.startswith("/api/") else files):
-                return self.answer(denial[0], b"", denial[1])
-            if self.path.endswith("/refs"):
-                branches = [{"name": "main", "targetCommit": COMMIT}]
-                return self.answer(200, json.dumps({"branches": branches}).encode())
-            if "/tree/" in self.path:
-                return self.answer(200, json.dumps(list(map(_item, folder.iterdir()))).encode())
-            if self.path.startswith("/api/"):
-                names = [{"rfilename": path.name} for path in folder.iterdir()]
-                about = {"id": "any/model", "sha": COMMIT, "siblings": names}
-                return self.answer(200, json.dumps(about).encode())
-            path = folder / self.path.rpartition("/")[2]
-            if not path.exists():
-                return self.answer(404, b"", {"X-Error-Code": "EntryNotFound"})
-            bounds = [int(number) for number in re.findall(r"\d+", self.headers["Range"] or "")]
-            start, end = bounds if len(bounds) == 2 else (0, path.stat().st_size - 1)
-            with path.open("rb") as file:
-                body = os.pread(file.fileno(), end - start + 1, start)
-            headers = {"ETag": f'"{etag_of(path.name)}"', "X-Repo-Commit": COMMIT}
-            return self.answer(206 if len(bounds) == 2 else 200, body, headers)
-
-        do_HEAD = do_GET
-
-        def answer(self, status, body, headers=None):
-            self.send_response(status)
-            for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            with contextlib.suppress(ConnectionError):
-                for offset in range(0, len(body) if self.command == "GET" else 0, PIECE):
-                    if before_piece and len(body) > LARGE:
-                        before_piece(offset)
-                    self.wfile.write(body[offset : offset + PIECE])
-
-        def log_message(self, *_):
-            pass
-
-    with serving_http(Handler) as url:
+    settings = {"folder": folder, "denials": (listing, files), "before_piece": before_piece}
+    with serving_http(functools.partial(HubHandler, **settings)) as url:
         yield url
 
 

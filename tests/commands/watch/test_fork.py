@@ -1,7 +1,9 @@
 """The engine gets the process and the streams that it would have had without a watcher."""
 
 import os
+import signal
 import subprocess
+import sys
 
 from support.watching import broken_launcher, ended, engines_part, watched
 
@@ -39,3 +41,15 @@ def test_without_a_watcher_the_engine_still_starts(tmp_path):
     with watched(tmp_path, "echo $$", launcher=broken_launcher("del os.fork")) as process:
         out, err = process.communicate(timeout=60)
     assert (int(out), b"WARNING watch.failed" in err) == (process.pid, True)
+
+
+def test_a_signal_to_the_watchers_group_reaches_the_engine_once(tmp_path):
+    """`tini -g` sends such a signal. Real-time signals are queued, so none is merged."""
+    counting = (
+        "from signal import *; pthread_sigmask(SIG_BLOCK, [SIGRTMIN]); print(flush=True);"
+        " sigwait([SIGRTMIN]); print(1 + bool(sigtimedwait([SIGRTMIN], 0.5)))"
+    )
+    with watched(tmp_path, f"exec {sys.executable} -Sc '{counting}'") as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGRTMIN)
+        assert process.stdout.read() == b"1\n"

@@ -54,3 +54,16 @@ def test_a_slow_reader_loses_nothing_at_the_exit(tmp_path):
         eventually((tmp_path / "done").exists)
         time.sleep(0.7)
         assert (len(process.stdout.read()), process.wait(30)) == (100_000, 0)
+
+
+def test_a_stalled_reader_still_gets_the_last_words_of_an_abort(tmp_path):
+    script = "head -c 100000 /dev/zero; echo assertion failed; touch done; kill -ABRT $$"
+    with watched(tmp_path, script) as process:
+        eventually((tmp_path / "done").exists)
+        time.sleep(0.7)
+        assert process.stdout.read().endswith(b"assertion failed\n")
+
+
+def test_output_that_a_wrapper_passes_on_late_is_kept(tmp_path):
+    out = ended(tmp_path, "(sleep 0.7; for n in $(seq 99); do echo $n; sleep 0.001; done) &")[1]
+    assert len(out.split()) == 99
