@@ -2,10 +2,13 @@
 
 import http.server
 import json
+import os
 import re
 import shutil
+import signal
 import ssl
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,6 +23,7 @@ from lab.volumes import volume
 from support.containers import MOUNT, answering, ended, mounting
 from support.files import serving_http
 from support.trees import tree
+from support.watching import children
 
 pytestmark = [pytest.mark.containers, pytest.mark.usefixtures("container_runtime")]
 
@@ -58,6 +62,29 @@ def test_two_copies_at_once_succeed_and_keep_the_users_files():
         copies = [pool.submit(copy_to, folder, user=user) for user in ("1234:1234", "5678:0")]
         assert [each.result()[0] for each in copies] == [0, 0]
         assert [(mine / name / "mine").exists() for name in ("bin", "lib")] == [True, True]
+
+
+@pytest.mark.parametrize("milliseconds", [0, 3])
+def test_a_stop_while_python_starts_is_not_lost_as_pid_one(copy, milliseconds):
+    command = ["unshare", "--pid", "--fork", "--kill-child", copy / "bin/llm-entrypoint"]
+    with subprocess.Popen([*command, "sleep", "20"]) as namespace:
+        try:
+            while not (started := children(namespace.pid)) or not is_python(started[0]):
+                assert namespace.poll() is None
+            time.sleep(milliseconds / 1000)
+            os.kill(started[0], signal.SIGTERM)
+            assert namespace.wait(10) == 143
+        finally:
+            namespace.kill()
+
+
+def is_python(pid):
+    return Path(f"/proc/{pid}/exe").resolve().name == "python"
+
+
+def test_the_copy_has_a_py_spy_that_runs(copy, build):
+    version = subprocess.check_output([copy / build / "libexec/py-spy", "--version"], text=True)
+    assert version.startswith("py-spy ")
 
 
 def test_the_copy_runs_at_every_moment_of_an_upgrade():

@@ -32,7 +32,7 @@ def from_hub(engine, url, folder):
     """Return the arguments and the variables of a start that downloads its model."""
     if engine == "llama":
         args = ["llama-server", "--model-url", f"{url}/any/model/resolve/main/chat.gguf"]
-        return [*args, "-c", 512], llama_env(LLAMA_CACHE=str(folder / "cache"))
+        return [*args, "-m", folder / "chat.gguf", "-c", 512], llama_env()
     cache = {"HF_HOME": str(folder / "cache"), "HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_XET": "1"}
     # By default, the hub's client gives up on a silent connection after 10 s, and tries again.
     env = vllm_env(**cache, HF_ENDPOINT=url, HF_HUB_DOWNLOAD_TIMEOUT="600")
@@ -61,7 +61,7 @@ def test_a_download_that_stops_and_then_moves_again(engine, repository, tmp_path
         serving_hub(repository, before_piece=before_piece) as url,
         followed(*from_hub(engine, url, tmp_path)) as start,
     ):
-        eventually(lambda: stopped, 300)
+        eventually(lambda: stopped or start.server.process.poll() is not None, 120)
         cause, line = start.stall(since=stopped[0])
         assert (cause, url.removeprefix("http://") in line) == ("download", True)
         resumed.set()
