@@ -17,13 +17,15 @@ spec:
           args: [--model, /mnt/models, --served-model-name, chat]
           env:
             - {name: PREFLIGHT_WATCH, value: "1"}
+            - {name: PREFLIGHT_STATUS_PORT, value: "8001"}
             - {name: HOME, value: /tmp}
             - {name: PREFLIGHT_CACHE, value: /cache}
           resources:
             limits: {cpu: "2", memory: 4Gi}
             requests: {cpu: "2", memory: 4Gi}
-          ports: [{containerPort: 8000, protocol: TCP}]
-          startupProbe: {httpGet: {path: /health, port: 8000}, failureThreshold: 180}
+          ports: [{containerPort: 8000, protocol: TCP}, {containerPort: 8001, name: status}]
+          # This passes for as long as the start advances, so it needs no startup probe before it.
+          livenessProbe: {httpGet: {path: /livez, port: 8001}, timeoutSeconds: 5, failureThreshold: 6}
           readinessProbe: {httpGet: {path: /health, port: 8000}}
           securityContext:
             runAsNonRoot: true

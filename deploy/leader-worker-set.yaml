@@ -26,10 +26,14 @@ spec:
               - --node-rank=$(LWS_WORKER_INDEX)
               - --master-addr=$(LWS_LEADER_ADDRESS)
             ports: [{containerPort: 8000, protocol: TCP}]
-            startupProbe: {httpGet: {path: /health, port: 8000}, failureThreshold: 180}
+            livenessProbe: &liveness
+              {httpGet: {path: /livez, port: 8001}, timeoutSeconds: 5, failureThreshold: 6}
             readinessProbe: {httpGet: {path: /health, port: 8000}}
             env: &env
               - {name: PREFLIGHT_WATCH, value: "1"}
+              - {name: PREFLIGHT_STATUS_PORT, value: "8001"}
+              # One pod may wait this long while the other is scheduled and pulls its image.
+              - {name: PREFLIGHT_STALL, value: "900"}
               - {name: HOME, value: /cache}
             resources: &resources
               limits: {cpu: "16", memory: 64Gi, nvidia.com/gpu: "4"}
@@ -59,6 +63,7 @@ spec:
             image: *image
             command: *command
             args: [--headless]
+            livenessProbe: *liveness
             env: *env
             resources: *resources
             securityContext: *security

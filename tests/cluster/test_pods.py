@@ -109,7 +109,7 @@ def test_the_limits_that_we_read_are_the_kernels(workloads, level):
     pod = one_pod(idle, terminationGracePeriodSeconds=1)
     pod["spec"] |= {"resources": limits} if level == "pod" else {}
     (server,) = pod["spec"]["containers"]
-    server |= {"args": ["infinity"], "startupProbe": None, "readinessProbe": None}
+    server |= {"args": ["infinity"], "livenessProbe": None, "readinessProbe": None}
     workloads.create(pod)
     folder = cgroup_of(workloads)
     # What the kubelet's MemoryQoS, and CRI-O's limit on PIDs, would set.
