@@ -26,6 +26,7 @@ class Totals(NamedTuple):
     children_seconds: float = 0
     anonymous: float = 0
     mapped: float = 0
+    traffic: float = 0
 
     def minus(self, earlier: "Totals") -> "Totals":
         return Totals(*(new - old for new, old in zip(self, earlier, strict=True)))
@@ -39,6 +40,7 @@ class Activity:
         self._usages: Mapping[int, Usage] = {}
         self._time: float | None = None
         self._output = 0
+        self._traffic: int | None = None
         self._read_again: int | None = None
         self._at_last_progress = Totals()
         self.totals = Totals()
@@ -65,6 +67,7 @@ class Activity:
             children_seconds=before.children_seconds + added("children_seconds"),
             anonymous=sum(usage.anonymous for usage in usages.values()),
             mapped=sum(usage.mapped for usage in usages.values()),
+            traffic=before.traffic,
         )
         seconds = now - (now if self._time is None else self._time)
         spent = {
@@ -76,6 +79,15 @@ class Activity:
         self._usages, self._time, self._output = usages, now, output
         self._judge_thrashing(now, pressure, self.totals.minus(before))
         return self._has_moved()
+
+    def take_traffic(self, total: int, is_the_engines: bool) -> None:
+        """Count the network's bytes since the last call, if the engine has a connection outside.
+
+        A process's own figures leave out its sockets, and the hub's client writes only every 10 MB.
+        """
+        if is_the_engines and self._traffic is not None:
+            self.totals = self.totals._replace(traffic=self.totals.traffic + total - self._traffic)
+        self._traffic = total
 
     def _judge_thrashing(self, now: float, pressure: Pressure, added: Totals) -> None:
         """Weights thrash if memory is full, and a process that has read them all reads them again.
@@ -100,7 +112,7 @@ class Activity:
             )
         change = self.totals.minus(self._at_last_progress)
         has_moved = (
-            max(change.read, change.from_storage, change.written) >= MOVED_BYTES
+            max(change.read, change.from_storage, change.written, change.traffic) >= MOVED_BYTES
             or max(abs(change.anonymous), abs(change.mapped)) >= GROWN_BYTES
             or change.children_seconds >= CHILDREN_SECONDS
         )

@@ -50,6 +50,7 @@ class Follower:
         passes = PASSES_WITH_GPUS if expected.has_gpus else 1
         self._activity = Activity(passes * (expected.model_bytes or handover.limit or 0))
         self._connections = readings.RecentConnections()
+        self._is_kernel_telling = readings.is_kernel_telling()
         self._work = WorkTest(readings.touched_since_last_call)
         self._reading_seconds = min(KERNEL_SECONDS, expected.stall_seconds / 5 or KERNEL_SECONDS)
         self._moved_at = self._heard_at = self._next_work_test = now
@@ -125,11 +126,12 @@ class Follower:
         self._shown_stage = self._stage_shown_by(files, [each.name for each in usages.values()])
         self._timeline.enter(self._shown_stage or self._log.stage or IMPORTING, now)
         pressure = readings.pressure_on(self._handover.cgroup, self._handover.limit)
+        self._activity.take_traffic(readings.network_bytes(), bool(readings.to_outsiders(sockets)))
         has_moved = self._activity.take(now, usages, pressure, self._tail.count)
         self._timeline.count(self._activity.totals, now)
         # A process that cannot be seen may be the one that works.
         is_hidden = self._handover.engine not in usages or any(map(_is_hidden, found.items()))
-        if has_moved or is_hidden:
+        if has_moved or is_hidden or not self._is_kernel_telling:
             self._work.reset()
             self._note_progress(now)
         elif is_computing := self._is_computing(now, is_overdue):

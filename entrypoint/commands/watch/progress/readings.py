@@ -75,6 +75,18 @@ def pressure_on(cgroup: str | None, limit: int | None) -> Pressure:
     return Pressure(again, is_host_full or used >= FULL_SHARE * (limit or float("inf")))
 
 
+def network_bytes() -> int:
+    """Return the bytes that have been received and sent in this network namespace."""
+    rows = (row.partition(":")[2].split() for row in text_of("/proc/net/dev").splitlines()[2:])
+    return sum(int(row[0]) + int(row[8]) for row in rows)
+
+
+def is_kernel_telling() -> bool:
+    """Return whether the kernel counts reads and shows sockets, which a sandbox may not."""
+    own = usage_of(os.getpid())
+    return bool(own and own.read) and os.path.exists("/proc/net/tcp")
+
+
 def open_files(pid: int) -> Iterator[str]:
     """Yield the path of each open file, or a name such as `socket:[123]`. No storage is touched."""
     with contextlib.suppress(OSError):

@@ -37,6 +37,15 @@ def test_a_trickle_adds_up_to_progress():
     assert moves(*steps) == [False, False, True]
 
 
+@pytest.mark.parametrize("is_connected", [True, False])
+def test_the_networks_traffic_is_progress_only_while_the_engine_is_connected(is_connected):
+    activity = Activity(GIB)
+    for now, total in ((0, GIB), (2, GIB + MIB)):
+        activity.take_traffic(total, is_connected)
+        has_moved = activity.take(now, {7: IDLE}, CALM, 0)
+    assert has_moved == is_connected
+
+
 def test_writing_the_log_is_no_progress():
     assert moves(IDLE._replace(written=3 * MIB), output=2 * MIB) == [False]
 
