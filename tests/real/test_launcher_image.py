@@ -19,11 +19,12 @@ from safetensors.numpy import save
 from lab import images
 from lab.llama import conda_prefix, llama_prefix
 from lab.models import CHAT, checkpoint, real_gguf
+from lab.server import free_port, request
 from lab.volumes import volume
 from support.containers import MOUNT, answering, ended, mounting
 from support.files import serving_http
 from support.trees import tree
-from support.watching import children
+from support.watching import children, eventually
 
 pytestmark = [pytest.mark.containers, pytest.mark.usefixtures("container_runtime")]
 
@@ -172,8 +173,14 @@ def test_it_watches_with_ubi_8s_glibc_and_no_shell(copy):
     prefix = llama_prefix()
     options = mounting(copy, (prefix / "bin", "/app", "ro"), (prefix, str(prefix), "ro"))
     env = {"PREFLIGHT_WATCH": "1", "PREFLIGHT_LOG_FORMAT": "json"}
+    env["PREFLIGHT_STATUS_PORT"] = f"127.0.0.1:{(port := free_port())}"
     with answering(images.base("old-glibc"), real_gguf(CHAT), env=env, **options) as container:
         assert container.exec_run([LAUNCHER, "health"]).exit_code == 0
+        eventually(lambda: request(port, "/status")[1]["verdict"] == "serving")
+        assert json.loads(container.exec_run([LAUNCHER, "status", "--json"]).output)["watched"]
+        # The watcher is a fresh interpreter, which no longer has the launcher's arguments.
+        watcher = Path(f"/proc/{container.attrs['State']['Pid']}/cmdline").read_text()
+        assert "parent.watch" in watcher
         # Here it would stop every program from starting.
         assert b"tcmalloc" not in container.exec_run([LAUNCHER, "snapshot"]).output
         container.kill("SIGABRT")

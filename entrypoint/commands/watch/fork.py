@@ -13,6 +13,7 @@ from typing import NoReturn
 
 from entrypoint.commands.watch import parent
 from entrypoint.commands.watch.handover import Handover
+from entrypoint.commands.watch.memory_file import memory_file
 from entrypoint.commands.watch.prelude import Prelude
 from entrypoint.commands.watch.progress.expected import Expected
 from entrypoint.commands.watch.progress.outlook import expected_of
@@ -185,11 +186,11 @@ def _become_watcher(handover: Handover) -> NoReturn:
     with contextlib.suppress(Exception):
         path = [*sys.path, str(Path(__file__).parents[3])]
         # The handover travels in a file, because a command line would expose its secrets.
-        file = os.memfd_create("handover", 0)
+        file = memory_file("handover")
         os.write(file, marshal.dumps((path, tuple(handover))))
         os.lseek(file, 0, os.SEEK_SET)
         readers = (reader for reader, _ in handover.streams)
-        for descriptor in (*readers, handover.board, handover.listener):
+        for descriptor in (file, *readers, handover.board, handover.listener):
             if descriptor is not None:
                 os.set_inheritable(descriptor, True)
         needs_home = "PYTHONHOME" in os.environ and not sys.flags.ignore_environment

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from entrypoint import __version__
+from entrypoint.commands.watch.memory_file import memory_file
 from entrypoint.commands.watch.progress import speaker
 from entrypoint.commands.watch.progress.expected import PREFLIGHT
 from entrypoint.commands.watch.progress.outlook import own_start_time, stall_seconds
@@ -41,8 +42,8 @@ class Prelude:
         self._stall: Progress | None = None
         self._note = TerminationNote(report.TERMINATION_LOG)
         self.board = Board(None, facts_of(None))
-        with contextlib.suppress(OSError):  # Without the file, `status` says less.
-            self.board.file = os.memfd_create(FILE_NAME)
+        with contextlib.suppress(Exception):  # Without the file, `status` says less.
+            self.board.file = memory_file(FILE_NAME)
         self._post()
         self.listener: int | None = None
         self._endings = contextlib.ExitStack()

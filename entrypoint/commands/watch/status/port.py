@@ -32,13 +32,13 @@ class StatusPort:
         self._listener, self._board = socket.socket(fileno=listener), board
         self._listener.setblocking(False)
         self._clients: dict[int, tuple[socket.socket, bytes]] = {}
-        self._stop = os.eventfd(0)
+        self._stop, self._stopper = os.pipe()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def hand_over(self) -> int:
         """Stop, and return the listening socket. New clients wait in its queue meanwhile."""
-        os.eventfd_write(self._stop, 1)
+        os.write(self._stopper, b"\n")
         self._thread.join()
         return self._listener.detach()
 
