@@ -146,7 +146,8 @@ def test_a_busy_wait_as_a_nameless_user(pods, public_folder, public_launcher):
 
 @pytest.mark.parametrize("moment", ["preflight", "loading"])
 @pytest.mark.parametrize("engine", BOTH)
-def test_storage_that_stops_answering(pods, tmp_path, engine, moment):
+def test_storage_that_stops_answering(require, pods, tmp_path, engine, moment):
+    require(None if shutil.which("bindfs") else "needs bindfs")
     source, mount = tmp_path / "source", tmp_path / "mount"
     shutil.copytree(checkpoint(CHAT), source / "vllm")
     shutil.copy(real_gguf(CHAT), source / "llama")
