@@ -1144,7 +1144,7 @@ Only in `check`:
   manifest.liveness:
     levels: [warning]
     cause: A probe would kill the container while the engine loads.
-    fix: Add a startup probe.
+    fix: Add a startup probe, or probe `/livez` on `PREFLIGHT_STATUS_PORT`.
     limits: The loading time is a rough estimate.
   manifest.port:
     levels: [warning]
