@@ -28,6 +28,8 @@ def node(api, tmp_path_factory):
     }
     with joined_node(api, local_by_name, models) as joined:
         api.create(claim("models", MODELS))
+        # The scheduler may put a pod off for five minutes if its claim is not yet bound.
+        api.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", "pvc/models", "--timeout=2m")
         yield joined
 
 
