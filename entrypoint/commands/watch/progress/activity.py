@@ -40,7 +40,6 @@ class Activity:
         self._usages: Mapping[int, Usage] = {}
         self._time: float | None = None
         self._output = 0
-        self._traffic: int | None = None
         self._read_again: int | None = None
         self._at_last_progress = Totals()
         self.totals = Totals()
@@ -80,14 +79,8 @@ class Activity:
         self._judge_thrashing(now, pressure, self.totals.minus(before))
         return self._has_moved()
 
-    def take_traffic(self, total: int, is_the_engines: bool) -> None:
-        """Count the network's bytes since the last call, if the engine has a connection outside.
-
-        A process's own figures leave out its sockets, and the hub's client writes only every 10 MB.
-        """
-        if is_the_engines and self._traffic is not None:
-            self.totals = self.totals._replace(traffic=self.totals.traffic + total - self._traffic)
-        self._traffic = total
+    def add_traffic(self, count: int) -> None:
+        self.totals = self.totals._replace(traffic=self.totals.traffic + count)
 
     def _judge_thrashing(self, now: float, pressure: Pressure, added: Totals) -> None:
         """Weights thrash if memory is full, and a process that has read them all reads them again.

@@ -21,6 +21,7 @@ from entrypoint.commands.watch.progress.inquiry import inquire
 from entrypoint.commands.watch.progress.log_reader import LogReader
 from entrypoint.commands.watch.progress.scene import NO_STALL, Scene
 from entrypoint.commands.watch.progress.timeline import Notice, Progress, Timeline
+from entrypoint.commands.watch.progress.traffic import Traffic
 from entrypoint.commands.watch.relay import Relay, Tail
 from entrypoint.machine.process_tree import with_descendants
 
@@ -51,6 +52,7 @@ class Follower:
         self._activity = Activity(passes * (expected.model_bytes or handover.limit or 0))
         self._connections = readings.RecentConnections()
         self._is_kernel_telling = readings.is_kernel_telling()
+        self._traffic = Traffic()
         self._work = WorkTest(readings.touched_since_last_call)
         self._reading_seconds = min(KERNEL_SECONDS, expected.stall_seconds / 5 or KERNEL_SECONDS)
         self._moved_at = self._heard_at = self._next_work_test = now
@@ -126,7 +128,7 @@ class Follower:
         self._shown_stage = self._stage_shown_by(files, [each.name for each in usages.values()])
         self._timeline.enter(self._shown_stage or self._log.stage or IMPORTING, now)
         pressure = readings.pressure_on(self._handover.cgroup, self._handover.limit)
-        self._activity.take_traffic(readings.network_bytes(), bool(readings.to_outsiders(sockets)))
+        self._activity.add_traffic(self._traffic.added(readings.to_outsiders(sockets)))
         has_moved = self._activity.take(now, usages, pressure, self._tail.count)
         self._timeline.count(self._activity.totals, now)
         # A process that cannot be seen may be the one that works.

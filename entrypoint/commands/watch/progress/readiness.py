@@ -4,7 +4,7 @@ import ipaddress
 import os
 
 from entrypoint.commands.watch.progress.expected import Expected
-from entrypoint.commands.watch.progress.readings import LISTEN, Connection
+from entrypoint.commands.watch.progress.readings import LISTEN, Connection, packed_host
 from entrypoint.machine.kernel_files import text_of
 
 ANSWER_SECONDS = 1
@@ -28,10 +28,9 @@ def is_serving(expected: Expected, sockets: list[Connection]) -> bool:
 
 
 def address_of(text: str) -> tuple[str, int]:
-    """Return the host and the port of an address in /proc/net/tcp, on a little-endian machine."""
+    """Return the host and the port of an address in /proc/net/tcp."""
     host, _, port = text.partition(":")
-    packed = b"".join(bytes.fromhex(host[at : at + 8])[::-1] for at in range(0, len(host), 8))
-    address = ipaddress.ip_address(packed)
+    address = ipaddress.ip_address(packed_host(host))
     return str(getattr(address, "ipv4_mapped", None) or address), int(port, 16)
 
 

@@ -75,10 +75,9 @@ def pressure_on(cgroup: str | None, limit: int | None) -> Pressure:
     return Pressure(again, is_host_full or used >= FULL_SHARE * (limit or float("inf")))
 
 
-def network_bytes() -> int:
-    """Return the bytes that have been received and sent in this network namespace."""
-    rows = (row.partition(":")[2].split() for row in text_of("/proc/net/dev").splitlines()[2:])
-    return sum(int(row[0]) + int(row[8]) for row in rows)
+def packed_host(host: str) -> bytes:
+    """Return the bytes of a host's address in /proc/net/tcp, on a little-endian machine."""
+    return b"".join(bytes.fromhex(host[at : at + 8])[::-1] for at in range(0, len(host), 8))
 
 
 def is_kernel_telling() -> bool:

@@ -37,13 +37,11 @@ def test_a_trickle_adds_up_to_progress():
     assert moves(*steps) == [False, False, True]
 
 
-@pytest.mark.parametrize("is_connected", [True, False])
-def test_the_networks_traffic_is_progress_only_while_the_engine_is_connected(is_connected):
+def test_traffic_is_progress():
     activity = Activity(GIB)
-    for now, total in ((0, GIB), (2, GIB + MIB)):
-        activity.take_traffic(total, is_connected)
-        has_moved = activity.take(now, {7: IDLE}, CALM, 0)
-    assert has_moved == is_connected
+    activity.take(0, {7: IDLE}, CALM, 0)
+    activity.add_traffic(MIB)
+    assert [activity.take(now, {7: IDLE}, CALM, 0) for now in (2, 4)] == [True, False]
 
 
 def test_writing_the_log_is_no_progress():

@@ -1,0 +1,26 @@
+"""The bytes on a connection are counted, and those on any other are not."""
+
+import os
+import socket
+
+import pytest
+
+from entrypoint.commands.watch.progress.readings import connections
+from entrypoint.commands.watch.progress.traffic import Traffic
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.1"])
+def test_only_the_given_connections_count(host):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection((host, server.getsockname()[1]), 30) as ours,
+        server.accept()[0] as peer,
+        socket.create_connection(server.getsockname(), 30) as another,
+    ):
+        watched, traffic = connections({os.readlink(f"/proc/self/fd/{ours.fileno()}")}), Traffic()
+        traffic.added(watched)
+        peer.sendall(bytes(1000))
+        another.sendall(bytes(5000))
+        ours.recv(1000)
+        assert (traffic.added(watched), traffic.added(watched)) == (1000, 0)
+    assert traffic.added(watched) <= 2  # The end of a connection counts as a byte each way.
