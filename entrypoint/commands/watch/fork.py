@@ -24,7 +24,6 @@ from entrypoint.engines.recognition import ENGINES
 from entrypoint.machine.cgroups import memory_folder, read_limits
 from entrypoint.request.settings import Settings
 
-PR_SET_CHILD_SUBREAPER = 36  # The value comes from linux/prctl.h.
 _WATCHER_PROGRAM = """\
 import marshal, sys
 with open(int(sys.argv[1]), "rb") as file:
@@ -74,7 +73,6 @@ def leave_a_watcher(
     )
     with contextlib.ExitStack() as descriptors:
         channels = [(*_channel(group[0], descriptors), group) for group in _output_groups()]
-        _adopt_orphans()
         # Signals stay pending, through the parent's exec, until the watcher waits for them. The
         # child unblocks them before it execs the engine.
         signal.pthread_sigmask(signal.SIG_BLOCK, parent.SIGNALS)
@@ -164,18 +162,6 @@ def _pseudo_terminal(output: int) -> tuple[int, int]:
     tty.setraw(writer)  # The real terminal adds its own carriage returns.
     fcntl.ioctl(writer, termios.TIOCSWINSZ, fcntl.ioctl(output, termios.TIOCGWINSZ, bytes(8)))
     return reader, writer
-
-
-def _adopt_orphans() -> None:
-    """Make this process the parent of the engine's orphans, so that it can reap them.
-
-    PID 1 gets them anyway, but the launcher is not PID 1 in a pod with a modelcar.
-    """
-    if os.getpid() != 1:
-        with contextlib.suppress(ImportError, OSError):  # If this fails, the orphans go to PID 1.
-            import ctypes
-
-            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _become_watcher(handover: Handover) -> NoReturn:

@@ -27,6 +27,7 @@ from entrypoint.machine.process_tree import with_descendants
 from entrypoint.request.request import Request
 from entrypoint.util.masking import find_secrets
 
+PR_SET_CHILD_SUBREAPER = 36  # The value comes from linux/prctl.h.
 READING_SECONDS = 0.5
 # The watcher has five threads, and its diagnosis is one more process.
 WATCHER_TASKS = 6
@@ -37,6 +38,7 @@ class Prelude:
 
     def __init__(self, request: Request) -> None:
         _try_threads(WATCHER_TASKS)
+        _adopt_orphans()
         self._request, self._settings = request, request.settings
         self._began = own_start_time()
         self._stall: Progress | None = None
@@ -140,6 +142,19 @@ def facts_of(plan: Plan | None) -> dict[str, Any]:
         "findings": [{"code": code, "level": level} for code, level in kinds],
         "changes": [{"code": str(each["code"]), "message": each["message"]} for each in changes],
     }
+
+
+def _adopt_orphans() -> None:
+    """Make this process the parent of the engine's orphans, so that it sees and reaps them.
+
+    PID 1 gets them anyway, but the launcher is not PID 1 in a pod with a modelcar. The process
+    that reads files ahead is an orphan too, and its reads are part of the start's progress.
+    """
+    if os.getpid() != 1:
+        with contextlib.suppress(ImportError, OSError):  # If this fails, the orphans go to PID 1.
+            import ctypes
+
+            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _traces_of_running() -> str:

@@ -60,6 +60,7 @@ class Follower:
         self._output_read = self._output_count = 0
         self._shown_stage: str | None = None  # The kernel's files show this stage at the moment.
         self._stall: tuple[Notice, str] | None = None
+        self._engines_own: set[int] = set()  # These are the engine and its descendants.
         self._is_stopped = False
         self._publish(now)
 
@@ -119,15 +120,21 @@ class Follower:
         # The engine's orphans are the watcher's children too.
         found = {pid: readings.usage_of(pid) for pid in with_descendants(os.getpid())[1:]}
         usages = {pid: usage for pid, usage in found.items() if usage}
-        files = {path for pid in usages for path in readings.open_files(pid)}
+        # The process that reads ahead holds the weights open, and touches them while it waits.
+        self._engines_own = set(with_descendants(self._handover.engine))
+        opened = {pid: set(readings.open_files(pid)) for pid in usages}
+        files = {path for paths in opened.values() for path in paths}
+        own_files = {path for pid in self._engines_own for path in opened.get(pid, ())}
         is_overdue = 0 < self._expected.stall_seconds <= now - self._moved_at and not self._stall
         sockets = self._connections.among(files, now, is_urgent=is_overdue)
         if readiness.is_serving(self._expected, sockets):
             self._finish(now)
             return
-        self._shown_stage = self._stage_shown_by(files, [each.name for each in usages.values()])
+        self._shown_stage = self._stage_shown_by(own_files, [each.name for each in usages.values()])
         self._timeline.enter(self._shown_stage or self._log.stage or IMPORTING, now)
-        pressure = readings.pressure_on(self._handover.cgroup, self._handover.limit)
+        pressure = readings.pressure_on(
+            self._handover.cgroup, self._handover.limit, self._expected.model_bytes
+        )
         self._activity.add_traffic(self._traffic.added(readings.to_outsiders(sockets)))
         has_moved = self._activity.take(now, usages, pressure, self._tail.count)
         self._timeline.count(self._activity.totals, now)
@@ -151,12 +158,13 @@ class Follower:
 
     def _is_computing(self, now: float, is_urgent: bool) -> bool | None:
         """Return whether a busy process does real work, or None while that is not yet known."""
-        if not self._activity.busy or self._activity.is_thrashing:
+        busy = {pid: cpu for pid, cpu in self._activity.busy.items() if pid in self._engines_own}
+        if not busy or self._activity.is_thrashing:
             return False
         if now < self._next_work_test and not is_urgent:
             return None
         before = time.thread_time()
-        is_working = self._work.is_working(self._activity.busy)
+        is_working = self._work.is_working(busy)
         # The test takes longer for a process with more memory, so it is then made less often.
         self._next_work_test = now + (time.thread_time() - before) / WORK_TEST_SHARE
         return is_working

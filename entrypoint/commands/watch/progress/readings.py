@@ -33,7 +33,7 @@ class Usage(NamedTuple):
 
 class Pressure(NamedTuple):
     read_again: int  # The container has read this many bytes again, because they had been evicted.
-    is_full: bool  # With its page cache, the container or the host has little memory left.
+    is_full: bool  # Page cache fills the container, or the host has no room for the weights.
 
 
 class Connection(NamedTuple):
@@ -66,12 +66,11 @@ def usage_of(pid: int) -> Usage | None:
     )
 
 
-def pressure_on(cgroup: str | None, limit: int | None) -> Pressure:
+def pressure_on(cgroup: str | None, limit: int | None, model_bytes: int | None) -> Pressure:
     stat = counters_of(f"{cgroup}/memory.stat") if cgroup else {}
     again = PAGE * stat.get("workingset_refault_file", stat.get("workingset_refault", 0))
     used = held_bytes(stat) + stat.get("active_file", 0) + stat.get("inactive_file", 0)
-    host = sizes_of("/proc/meminfo")
-    is_host_full = host.get("MemFree", 0) < (1 - FULL_SHARE) * host.get("MemTotal", 0)
+    is_host_full = sizes_of("/proc/meminfo").get("MemAvailable", float("inf")) < (model_bytes or 0)
     return Pressure(again, is_host_full or used >= FULL_SHARE * (limit or float("inf")))
 
 
