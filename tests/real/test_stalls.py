@@ -184,7 +184,7 @@ def test_a_throttled_disk_is_no_stall(pods, engine):
     pod = Pod(4 * GIB, shm=GIB, disk_rate=(4 if engine == "vllm" else 12) * MIB)
     with followed(args, env, pod) as start:
         start.assert_serves_without_a_stall()
-        assert start.status["stages"]["loading"] > STALL_SECONDS
+        assert start.status["seconds"] > 2 * STALL_SECONDS
 
 
 @VLLM
