@@ -11,7 +11,15 @@ def _stop(number: int, _frame: object) -> None:
     raise SystemExit(128 + number)
 
 
+def _stop_after_all(lost: "sys.UnraisableHookArgs") -> None:
+    """Exit if a stop was raised where Python discards exceptions, as in an import's callback."""
+    if isinstance(lost.exc_value, SystemExit):
+        os._exit(lost.exc_value.args[0])
+    sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _stop_after_all
     signal.signal(signal.SIGTERM, _stop)
     signal.signal(signal.SIGINT, _stop)
     # The bundle's command blocks them, so that they are not lost while Python starts.

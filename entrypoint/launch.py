@@ -98,6 +98,8 @@ def launch(plan: Plan, request: Request, prelude: "Prelude | None" = None) -> No
             )
             fix = "install tini in the image"
             notes.append(warning(codes.INIT_MISSING, message, fix, about="PREFLIGHT_INIT"))
+    if prelude:  # From here on, a stop waits for the watcher.
+        signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT))
     notes.append(info(codes.EXEC, report.command_line(plan)))
     report.log(notes, request.settings.log_format, plan.secrets)
     if prelude:

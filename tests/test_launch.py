@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 
 from lab.models import sparse_gguf
 from lab.server import LAUNCHER, SYSTEM_PATH
@@ -54,3 +55,13 @@ def test_an_init_stands_in_front_when_asked(model_args, recorder_env, require):
         output = process.communicate(timeout=60)[0]
     assert output.startswith("pid ")
     assert f"pid {process.pid}\n" not in output
+
+
+def test_a_stop_that_comes_during_a_finaliser_is_not_lost():
+    """Python discards an exception that is raised there, as it does in an import's callbacks."""
+    code = (
+        "import signal, weakref; from entrypoint import __main__, cli\n"
+        "cli.main = lambda _: bool(weakref.finalize(set(), signal.raise_signal, 15)) and 1\n"
+        "__main__.main()"
+    )
+    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == 143

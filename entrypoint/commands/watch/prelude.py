@@ -6,6 +6,7 @@ The launcher may wait minutes for a modelcar, and may itself hang on the model's
 import contextlib
 import glob
 import os
+import signal
 import threading
 import time
 from collections.abc import Iterator
@@ -37,7 +38,8 @@ class Prelude:
     """If making this raises an exception, the start can still go on without a watcher."""
 
     def __init__(self, request: Request) -> None:
-        _try_threads(WATCHER_TASKS)
+        with _signals_blocked():
+            _try_threads(WATCHER_TASKS)
         _adopt_orphans()
         self._request, self._settings = request, request.settings
         self._began = own_start_time()
@@ -51,7 +53,8 @@ class Prelude:
         self._endings = contextlib.ExitStack()
         self._is_over = threading.Event()
         thread = threading.Thread(target=self._run, daemon=True)
-        thread.start()
+        with _signals_blocked():
+            thread.start()
         self._endings.callback(thread.join)
         self._endings.callback(self._is_over.set)
 
@@ -65,7 +68,8 @@ class Prelude:
             except OSError as failure:
                 yield _no_port(f"port {address[1]} cannot be opened ({failure.strerror})")
             else:
-                self._endings.callback(StatusPort(self.listener, self.board).hand_over)
+                with _signals_blocked():
+                    self._endings.callback(StatusPort(self.listener, self.board).hand_over)
 
     def end(self, plan: Plan, engine_port: int | None) -> Iterator[Finding]:
         """Stop the threads before the fork. Yield a warning if the engine needs the status port."""
@@ -142,6 +146,16 @@ def facts_of(plan: Plan | None) -> dict[str, Any]:
         "findings": [{"code": code, "level": level} for code, level in kinds],
         "changes": [{"code": str(each["code"]), "message": each["message"]} for each in changes],
     }
+
+
+@contextlib.contextmanager
+def _signals_blocked() -> Iterator[None]:
+    """Start threads in this context, so that none of them takes a signal meant for the watcher."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _adopt_orphans() -> None:
