@@ -5,9 +5,8 @@ import os
 import signal
 
 from entrypoint.commands.watch.handover import Handover
+from entrypoint.commands.watch.progress.readings import LISTEN
 from entrypoint.machine.process_tree import with_descendants
-
-LISTEN = "0A"  # This is the state of a listening socket in /proc/net/tcp.
 
 
 def is_loading(output: bytes, handover: Handover) -> bool:

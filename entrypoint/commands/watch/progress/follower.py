@@ -33,7 +33,6 @@ WORK_TEST_SHARE = 0.003  # The test of a busy process may take this much of a co
 # copy them, and its libraries come on top.
 PASSES_WITH_GPUS = 3
 COMPILERS = ("cc1", "cc1plus", "nvcc", "cicc", "ptxas", "ninja", "clang", "ld")
-WEIGHT_FILES = (".safetensors", ".gguf")
 
 
 class Follower:
@@ -153,7 +152,7 @@ class Follower:
             return DOWNLOADING
         if any(name in COMPILERS for name in names):
             return COMPILING
-        has_weights_open = any(path.endswith(WEIGHT_FILES) for path in files)
+        has_weights_open = any(path.endswith(readings.WEIGHT_FILES) for path in files)
         return LOADING if has_weights_open and self._log.stage is None else None
 
     def _is_computing(self, now: float, is_urgent: bool) -> bool | None:

@@ -12,6 +12,7 @@ TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
 # The hub's library and llama-server give a file these endings until its download is complete.
 PARTIAL_FILE = re.compile(r"\.(incomplete|downloadInProgress)$")
+WEIGHT_FILES = (".safetensors", ".gguf")
 LISTEN, ESTABLISHED, CONNECTING = "0A", "01", "02"  # These are states in /proc/net/tcp.
 FRESH_SECONDS = 15
 FULL_SHARE = 0.8  # Reclaim frees pages in batches, so memory that is full stays below its limit.

@@ -83,7 +83,7 @@ def _storage(seen: Sightings) -> Iterator[Cause]:
     for process in seen.processes:
         for thread in (each for each in process.threads if each.waits_for_storage):
             # A page fault or a lookup shows no file, so the open weights are the best guess.
-            weights = (path for path in process.files if path.endswith((".safetensors", ".gguf")))
+            weights = (path for path in process.files if path.endswith(readings.WEIGHT_FILES))
             is_named = thread.file and thread.file.startswith("/")
             path = thread.file if is_named else next(weights, None)
             message = f"{process} waits for storage that does not answer"
