@@ -32,8 +32,9 @@ spec:
             env: &env
               - {name: PREFLIGHT_WATCH, value: "1"}
               - {name: PREFLIGHT_STATUS_PORT, value: "8001"}
-              # One pod may wait this long while the other is scheduled and pulls its image.
-              - {name: PREFLIGHT_STALL, value: "900"}
+              # A pod may wait this long for the other to pull its image, or for silent work on a
+              # GPU, which the watcher cannot see. KServe's own runtime allows a start as long.
+              - {name: PREFLIGHT_STALL, value: "1800"}
               - {name: HOME, value: /cache}
             resources: &resources
               limits: {cpu: "16", memory: 64Gi, nvidia.com/gpu: "4"}
