@@ -139,6 +139,7 @@ class Follower:
         self._timeline.count(self._activity.totals, now)
         # A process that cannot be seen may be the one that works.
         is_hidden = self._handover.engine not in usages or any(map(_is_hidden, found.items()))
+        is_hidden |= self._shown_stage == DOWNLOADING and self._traffic.is_uncounted
         if has_moved or is_hidden or not self._is_kernel_telling:
             self._work.reset()
             self._note_progress(now)

@@ -25,6 +25,11 @@ class Traffic:
     def __init__(self) -> None:
         self._counts: dict[Connection, int] = {}
 
+    @property
+    def is_uncounted(self) -> bool:
+        """Return whether there are connections, but the kernel counts the bytes of none."""
+        return bool(self._counts) and not any(self._counts.values())
+
     def added(self, connections: Sequence[Connection]) -> int:
         """Return the bytes that these connections have carried since the last call."""
         earlier = self._counts

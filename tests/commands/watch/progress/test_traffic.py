@@ -5,8 +5,15 @@ import socket
 
 import pytest
 
-from entrypoint.commands.watch.progress.readings import connections
+from entrypoint.commands.watch.progress.readings import ESTABLISHED, Connection, connections
 from entrypoint.commands.watch.progress.traffic import Traffic
+
+
+def test_a_connection_of_which_the_kernel_says_nothing_is_uncounted():
+    traffic = Traffic()
+    assert not traffic.is_uncounted
+    traffic.added([Connection("0100007F:0001", "0100007F:0002", ESTABLISHED)])
+    assert traffic.is_uncounted
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.1"])
@@ -23,4 +30,5 @@ def test_only_the_given_connections_count(host):
         another.sendall(bytes(5000))
         ours.recv(1000)
         assert (traffic.added(watched), traffic.added(watched)) == (1000, 0)
+        assert not traffic.is_uncounted
     assert traffic.added(watched) <= 2  # The end of a connection counts as a byte each way.
